@@ -1,0 +1,214 @@
+// Package capture holds the Exchange, the one record that the proxy and the
+// replay engine both write, and the store that keeps exchanges on disk.
+package capture
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// An Exchange is one request and what came back.
+//
+// The times of the reply are offsets from Start, kept to the microsecond. An
+// observed one is at least a microsecond, so zero means "not observed".
+type Exchange struct {
+	// Run is the ID of the run that wrote the exchange.
+	Run string
+	// Number counts the run's exchanges from 0, in the order that they began.
+	Number uint64
+
+	// Due is when the request's head reached the proxy, or its time in the trace.
+	Due time.Time
+	// Start is when the request's first byte was written to an open connection
+	// to the engine. In the proxy it is the arrival of the client's last byte if
+	// that is later, but never after the reply's head. For a request that was
+	// never written, it is when the attempt ended.
+	Start time.Time
+	// Lag holds the known parts of Start − Due.
+	Lag Lag
+
+	// Dialect names the API, such as "chat". It is empty for an unknown one.
+	Dialect string
+	// Model is the model that the request named, else the one that the reply did.
+	Model string
+
+	Request Request
+	Reply   Reply
+	Usage   Usage
+
+	Outcome Outcome
+	// ErrorType is a short name for the failure, such as "overloaded_error".
+	ErrorType string
+	// ErrorMessage may quote the prompt. A shape-only capture keeps none.
+	ErrorMessage string
+
+	// Origin is the trace request that this exchange repeats; nil in the proxy.
+	Origin *Origin
+	// Speech is nil unless the request carried audio.
+	Speech *Speech
+
+	// KernelTimes says that the kernel stamped the chunks as they arrived, and
+	// not our clock as they were read.
+	KernelTimes bool
+	// HeldBack says that the client read so slowly that the proxy stopped reading
+	// the engine. The times after that are the client's pace, not the engine's.
+	HeldBack bool
+	// Lost says what was relayed but not kept.
+	Lost Lost
+}
+
+// Lag is what an exchange waited for between Due and Start. Whatever these
+// parts leave unexplained is our own lateness.
+type Lag struct {
+	// Upload is the time that the client took to send its body.
+	Upload time.Duration
+	// Slot is the wait for a place under the concurrency limit.
+	Slot time.Duration
+	// Turn is the wait for an earlier turn of the conversation.
+	Turn time.Duration
+	// Connect is the time spent opening a connection to the engine.
+	Connect time.Duration
+}
+
+// A Header is one header line.
+type Header struct {
+	Name, Value string
+}
+
+// Request is what was sent to the engine.
+type Request struct {
+	Method string
+	// Target is the path, with only the allow-listed query parameters.
+	Target string
+	// Header holds only the allow-listed lines, so never a credential.
+	Header []Header
+	// Size is the length of the body as sent, whether or not it was kept.
+	Size int64
+	// Body is the whole body without transfer framing, or nil: never a part.
+	Body []byte
+	// Shape stands in for Body in a shape-only capture.
+	Shape json.RawMessage
+}
+
+// Reply is what the engine answered.
+type Reply struct {
+	// Status is 0 if no head arrived.
+	Status int
+	// Header holds only the allow-listed lines.
+	Header []Header
+	// Size is the length of the body as received, whether or not it was kept.
+	Size int64
+	// Body has no transfer framing but keeps its Content-Encoding. Where
+	// Lost.ReplyBody is set it is nil or the body's beginning.
+	Body []byte
+	// Chunks cuts the body into the pieces in which it was read.
+	Chunks []Chunk
+
+	// Streamed says that the body was a stream of frames: SSE or NDJSON.
+	Streamed bool
+	// Events are the frames of a streamed reply that carried output.
+	Events []Event
+	// FinishReason is the last one that the engine gave, in its own words.
+	FinishReason string
+
+	// Head is when the final response head arrived.
+	Head time.Duration
+	// FirstFrame is when the first frame of any kind arrived, pings aside.
+	FirstFrame time.Duration
+	// Finish is when the last frame with output or a finish reason arrived or,
+	// if the reply was not streamed, its last byte.
+	Finish time.Duration
+	// End is when the exchange was over, for whatever reason.
+	End time.Duration
+}
+
+// A Chunk is the body bytes that one read returned.
+type Chunk struct {
+	At   time.Duration
+	Size int
+}
+
+// An Event is a frame that carried generated output for one choice.
+type Event struct {
+	// At is when the frame's last byte arrived.
+	At time.Duration
+	// Choice tells apart the answers of a request that asked for several.
+	Choice int32
+	// Reasoning says that the frame held reasoning and no other output.
+	Reasoning bool
+	// Coalesced says that a later event of the same choice came in the same
+	// read, so At is only an upper bound.
+	Coalesced bool
+}
+
+// Usage holds an exchange's token counts.
+type Usage struct {
+	// Input is the whole prompt, cached tokens included.
+	Input Count
+	// Output is summed over the choices and includes reasoning.
+	Output Count
+	// Cached is the part of Input that the engine's prefix cache held.
+	Cached Count
+}
+
+// A Count is a number of tokens and how it is known. The zero Count is absent,
+// which differs from a count of 0.
+type Count struct {
+	Tokens int
+	Source CountSource
+}
+
+// CountSource says where a Count came from.
+type CountSource string
+
+// The sources of a Count, best first.
+const (
+	FromEngine    CountSource = "engine"
+	FromTokenizer CountSource = "tokenizer"
+	Estimated     CountSource = "estimate"
+)
+
+// Outcome says how an exchange ended.
+type Outcome string
+
+// Every outcome but OK and Cancelled is a failure.
+const (
+	OK          Outcome = "ok"
+	HTTPError   Outcome = "http_error"   // a status outside 2xx
+	StreamError Outcome = "stream_error" // an error frame inside a 200
+	Truncated   Outcome = "truncated"    // broken off, or ended without its dialect's finish
+	Cancelled   Outcome = "cancelled"    // the client left first
+	Timeout     Outcome = "timeout"
+	Unreachable Outcome = "unreachable"
+)
+
+// Origin ties a replayed exchange to its trace.
+type Origin struct {
+	// ID is the trace request's. A trace made of a capture names each request
+	// "<Run>/<Number>", so a replay can be paired with what it repeats.
+	ID string
+	// Loop counts the passes through the trace from 0.
+	Loop int
+	// Pinned is the length that the reply was asked to have, summed over its
+	// choices. It is absent if the length was not pinned.
+	Pinned Count
+}
+
+// Speech holds what is known of a request's audio and its transcription.
+type Speech struct {
+	// Duration is zero if the audio's format gave none.
+	Duration time.Duration
+	// Edits is the edit distance from the reference transcript, which has Words
+	// words. Both are zero where there was no reference or no transcript.
+	Edits, Words int
+}
+
+// Lost says which parts of an exchange were not kept because a limit was
+// reached. A shape-only capture leaves out bodies by choice and loses nothing.
+type Lost struct {
+	// RequestBody is also set when the upload itself never finished.
+	RequestBody bool
+	ReplyBody   bool
+	// Times says that Chunks and Events stop before the reply did.
+	Times bool
+}

@@ -1,0 +1,57 @@
+package capture
+
+import "time"
+
+// A Run is one life of a proxy, or one pass of a replay.
+type Run struct {
+	// ID is unique among all runs anywhere, and safe in a file name.
+	ID   string
+	Kind RunKind
+	// Version is that of the program that wrote the run.
+	Version string
+	Began   time.Time
+	// Ended is zero while the run lasts, and for good if its writer died.
+	Ended time.Time
+
+	// Settings holds the options that shaped the load, by flag name. It holds no
+	// credential.
+	Settings map[string]string
+	// Trace is the fingerprint of the trace that a replay sent.
+	Trace string
+	// Shard is nil unless the run sent one share of a trace.
+	Shard *Shard
+
+	// Dropped counts the exchanges that were served but could not be stored.
+	Dropped int64
+	// Warnings are what the writer knew to make the run's figures misleading, in
+	// plain words. They quote no prompt.
+	Warnings []string
+	// Engine holds samples of the engine's own metrics, oldest first.
+	Engine []EngineSample
+}
+
+// RunKind says what wrote a run.
+type RunKind string
+
+// The kinds of run.
+const (
+	ProxyRun  RunKind = "proxy"
+	ReplayRun RunKind = "replay"
+)
+
+// Shard places a run among those that together sent one pass of a trace.
+type Shard struct {
+	// Group is the same for all shards of the pass, and for no other run.
+	Group string
+	// Index counts from 0 to Count − 1.
+	Index, Count int
+}
+
+// An EngineSample is one reading of the engine's metrics. A nil value is one
+// that the engine does not publish.
+type EngineSample struct {
+	At               time.Time
+	Waiting, Running *float64
+	// KVUse and CacheHits are shares from 0 to 1.
+	KVUse, CacheHits *float64
+}

@@ -1,0 +1,68 @@
+// Command tokentape records the traffic of an inference server, replays it on
+// time and measures the replies.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tokentape/tokentape/internal/version"
+)
+
+var commands []func() *cobra.Command
+
+func register(command func() *cobra.Command) { commands = append(commands, command) }
+
+func main() { os.Exit(run(os.Args[1:])) }
+
+func run(args []string) int {
+	// The first signal asks the command to wind up; a second one ends the process.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	root := newRoot()
+	root.SetArgs(spreadLists(root, args))
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	// Cobra's own errors, about flags and arguments, carry no status.
+	status := exitUsage
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		status = exit.status
+	}
+	fmt.Fprintln(os.Stderr, "tokentape:", printable(err.Error()))
+	if status == exitUsage {
+		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+	}
+	return status
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tokentape",
+		Short: "Record inference traffic, replay it on time and measure it",
+		Example: `  tokentape demo
+  tokentape proxy --upstream http://127.0.0.1:8000 --capture ./capture
+  tokentape replay ./capture --base-url http://127.0.0.1:8001`,
+		Version:       version.Number,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, command := range commands {
+		root.AddCommand(failsWithStatus(command()))
+	}
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
+	})
+	return root
+}

@@ -1,0 +1,13 @@
+package testenv
+
+import (
+	"os"
+	"testing"
+)
+
+// Python returns an interpreter with the reference libraries that .ci/tools
+// installs: tokenizers, jinja2, numpy, scipy, pyarrow and aiohttp.
+func Python(t testing.TB) string {
+	t.Helper()
+	return existing(t, os.Getenv("TOKENTAPE_TEST_PYTHON"), "Python with the reference libraries (see .ci/tools)")
+}
