@@ -1,0 +1,152 @@
+// Package engine talks to an inference server's side routes: its models, its
+// tokenizer, its cache reset and its metrics. Measured requests never go this way.
+package engine
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	maxAnswer   = 32 << 20
+	callTimeout = 30 * time.Second
+)
+
+// A Client calls one engine. It is safe for concurrent use and holds no
+// connection between calls, so it needs no closing.
+type Client struct {
+	base   *url.URL
+	header http.Header
+	http   *http.Client
+}
+
+// ParseURL reads a base URL. It may have a path, which a gateway needs.
+func ParseURL(baseURL string) (*url.URL, error) {
+	u, err := url.Parse(baseURL)
+	switch {
+	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
+		return nil, errors.New("the base URL must look like http://127.0.0.1:8000 or https://host/prefix")
+	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
+		return nil, errors.New("the base URL may hold no user, password or query; give a key in OPENAI_API_KEY or with --header")
+	}
+	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
+	return u, nil
+}
+
+// Target puts a base URL's path before a request's target. OpenAI's SDKs teach
+// people to end the base in /v1, which most targets begin with: it goes once.
+func Target(base *url.URL, target string) string {
+	prefix := base.EscapedPath()
+	if strings.HasPrefix(target, "/v1/") {
+		prefix = strings.TrimSuffix(prefix, "/v1")
+	}
+	return prefix + target
+}
+
+// New returns a client that sends header with every call. A nil config trusts
+// the system's authorities.
+func New(baseURL string, header http.Header, config *tls.Config) (*Client, error) {
+	base, err := ParseURL(baseURL)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{base: base, header: header, http: &http.Client{
+		// An idle connection would tie up one of llama.cpp's few HTTP threads.
+		Transport:     &http.Transport{DisableKeepAlives: true, TLSClientConfig: config.Clone()},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Timeout:       callTimeout,
+	}}, nil
+}
+
+// A StatusError is an answer outside 2xx. The engine was reached.
+type StatusError struct {
+	Method, Route string
+	Status        int
+}
+
+func (e *StatusError) Error() string {
+	text := fmt.Sprintf("%s %s answered %d %s", e.Method, e.Route, e.Status, http.StatusText(e.Status))
+	if e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden {
+		text += " (give the key in OPENAI_API_KEY or with --header)"
+	}
+	return text
+}
+
+func status(err error) int {
+	if answer, ok := errors.AsType[*StatusError](err); ok {
+		return answer.Status
+	}
+	return 0
+}
+
+func (c *Client) get(ctx context.Context, route string) ([]byte, error) {
+	return c.call(ctx, http.MethodGet, route, nil)
+}
+
+// Post calls a route that takes no body, such as vLLM's /start_profile.
+func (c *Client) Post(ctx context.Context, route string) error {
+	_, err := c.call(ctx, http.MethodPost, route, nil)
+	return err
+}
+
+func (c *Client) call(ctx context.Context, method, route string, body []byte) ([]byte, error) {
+	root := strings.TrimSuffix(c.base.String(), "/v1")
+	req, err := http.NewRequestWithContext(ctx, method, root+route, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	if c.header != nil {
+		req.Header = c.header.Clone()
+	}
+	req.Host = req.Header.Get("Host")
+	if body != nil {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	resp, err := c.http.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		err = failed.Err
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach the engine at %s: %w", c.base, err)
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode/100 != 2 {
+		return nil, &StatusError{method, route, resp.StatusCode}
+	}
+	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
+	if err == nil && len(answer) > maxAnswer {
+		err = fmt.Errorf("it is over %d MiB", maxAnswer>>20)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the answer to %s %s: %w", method, route, err)
+	}
+	return answer, nil
+}
+
+// WaitReady returns once the engine answers and no longer says that it is
+// starting. It asks again every second for as long as patience lasts.
+func (c *Client) WaitReady(ctx context.Context, patience time.Duration) error {
+	for deadline := time.Now().Add(patience); ; {
+		_, err := c.get(ctx, "/health")
+		// An engine without the route says 404, which shows as well that it is up.
+		if code := status(err); err == nil || code != 0 && code < http.StatusInternalServerError {
+			return nil
+		}
+		if !time.Now().Before(deadline) {
+			return fmt.Errorf("the engine was not ready within %s: %w", patience, err)
+		}
+		select {
+		case <-time.After(min(time.Second, time.Until(deadline))):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
