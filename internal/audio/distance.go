@@ -1,0 +1,50 @@
+package audio
+
+// maxCells bounds the table of one exact comparison: a few tenths of a second.
+const maxCells = 1 << 32
+
+// distance is the Levenshtein distance, by Myers' bit-vector method (J. ACM
+// 46(3), 1999): 64 rows of the table at a time, in memory linear in b.
+// matches has a zero for every id, and is left that way.
+func distance(a, b []int32, matches []uint64) int {
+	if int64(len(a))*int64(len(b)) > maxCells {
+		i, j := len(a)/2, len(b)/2
+		return distance(a[:i], b[:j], matches) + distance(a[i:], b[j:], matches)
+	}
+	// steps[j] is how much the last finished row grows from column j to j+1.
+	steps := make([]int8, len(b))
+	for j := range steps {
+		steps[j] = 1
+	}
+	for from := 0; from < len(a); from += 64 {
+		band := a[from:min(from+64, len(a))]
+		for i, id := range band {
+			matches[id] |= 1 << i
+		}
+		advance(steps, b, matches, len(band)-1)
+		for _, id := range band {
+			matches[id] = 0
+		}
+	}
+	total := len(a)
+	for _, step := range steps {
+		total += int(step)
+	}
+	return total
+}
+
+// advance moves steps down through one band, whose last row is bit last.
+func advance(steps []int8, b []int32, matches []uint64, last int) {
+	downPlus, downMinus := ^uint64(0), uint64(0)
+	for j, id := range b {
+		inPlus, inMinus := uint64(max(steps[j], 0)), uint64(max(-steps[j], 0))
+		equal := matches[id]
+		down := equal | downMinus
+		equal |= inMinus
+		across := ((equal&downPlus + downPlus) ^ downPlus) | equal
+		plus, minus := downMinus|^(across|downPlus), downPlus&across
+		steps[j] = int8(plus>>last&1) - int8(minus>>last&1)
+		plus, minus = plus<<1|inPlus, minus<<1|inMinus
+		downPlus, downMinus = minus|^(down|plus), plus&down
+	}
+}
