@@ -1,0 +1,41 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// check refuses a request that could not be written as one HTTP request.
+func (r *Request) check() error {
+	switch {
+	case r.ID == "":
+		return errors.New("it has no id")
+	case r.At < 0 || r.Think < 0 || r.HangUp < 0 || r.Audio < 0:
+		return errors.New("it has a negative time")
+	case r.ReplyTurn < 0 || r.Input.Tokens < 0 || r.Output.Tokens < 0:
+		return errors.New("it has a negative count")
+	case r.Method != "" && !isToken(r.Method):
+		return fmt.Errorf("%q is not an HTTP method", r.Method)
+	case !strings.HasPrefix(r.Target, "/") || strings.ContainsFunc(r.Target, func(c rune) bool { return c <= ' ' || c == unicode.MaxASCII }):
+		return fmt.Errorf("the target %q is not a path such as /v1/chat/completions", r.Target)
+	}
+	for _, h := range r.Header {
+		if !isToken(h.Name) || strings.ContainsAny(h.Value, "\r\n\x00") {
+			return fmt.Errorf("the header %q is not valid", h.Name)
+		}
+		switch strings.ToLower(h.Name) {
+		case "host", "content-length", "transfer-encoding", "connection":
+			return fmt.Errorf("the header %s is for the sender to set", h.Name)
+		}
+	}
+	return nil
+}
+
+// isToken reports whether s is a token of RFC 9110.
+func isToken(s string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(c rune) bool {
+		return c <= ' ' || c >= unicode.MaxASCII || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c)
+	})
+}
