@@ -1,0 +1,152 @@
+// Package sim is a simulated inference engine, and a server that plays recorded
+// replies back. It shares no code with the packages that decode replies, so
+// that a mistake there is not mirrored here.
+package sim
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Options describe the engine. The zero value answers at once and without limit.
+type Options struct {
+	// Model is the name that /v1/models lists; empty means "sim". Requests may
+	// name any model.
+	Model string
+	// TTFT is the time from getting a slot to the first token, prefill aside.
+	TTFT time.Duration
+	// Prefill is added to TTFT for each prompt token that is not cached.
+	Prefill time.Duration
+	// ITL is the time from each token to the next.
+	ITL time.Duration
+	// Slots is how many requests run at once while the rest queue in order; 0
+	// means no limit.
+	Slots int
+	// OutputTokens is the length of a reply whose request sets no cap; 0 means
+	// 32. A request with a cap gets exactly that many.
+	OutputTokens int
+	// Faults gives each fault's share of the requests.
+	Faults map[Fault]float64
+	// Seed decides which requests meet a fault.
+	Seed uint64
+}
+
+// An Engine answers the OpenAI routes with made-up words. A token is a word.
+type Engine struct {
+	Options
+	routes *http.ServeMux
+	slots  chan struct{}
+	cache  prefixCache
+
+	waiting, running atomic.Int64
+
+	mu   sync.Mutex
+	dice *rand.Rand
+}
+
+// New returns an engine with an empty prefix cache.
+func New(o Options) *Engine {
+	o.Model = cmp.Or(o.Model, "sim")
+	o.OutputTokens = cmp.Or(o.OutputTokens, 32)
+	e := &Engine{Options: o, routes: http.NewServeMux(), dice: rand.New(rand.NewPCG(o.Seed, 0))}
+	if o.Slots > 0 {
+		e.slots = make(chan struct{}, o.Slots)
+	}
+	for pattern, handler := range map[string]http.HandlerFunc{
+		"POST /v1/chat/completions":     e.chat,
+		"POST /v1/completions":          e.completions,
+		"POST /v1/embeddings":           e.embeddings,
+		"POST /v1/audio/transcriptions": e.transcriptions,
+		"POST /v1/audio/translations":   e.transcriptions,
+		"POST /reset_prefix_cache":      func(http.ResponseWriter, *http.Request) { e.cache.reset() },
+		"GET /v1/models":                func(w http.ResponseWriter, _ *http.Request) { writeModels(w, []string{e.Model}) },
+		"GET /metrics":                  e.metrics,
+		"GET /health":                   func(http.ResponseWriter, *http.Request) {},
+		"/": func(w http.ResponseWriter, r *http.Request) {
+			writeError(w, http.StatusNotFound, "not_found_error", "the simulated engine has no route "+r.Method+" "+r.URL.Path)
+		},
+	} {
+		e.routes.HandleFunc(pattern, handler)
+	}
+	return e
+}
+
+// maxBody bounds a request, since each is read whole.
+const maxBody = 256 << 20
+
+func (e *Engine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+	e.routes.ServeHTTP(w, r)
+}
+
+// admit waits for a slot. Unless the client left first, the caller must call
+// leave.
+func (e *Engine) admit(ctx context.Context) bool {
+	if e.slots != nil {
+		e.waiting.Add(1)
+		defer e.waiting.Add(-1)
+		select {
+		case e.slots <- struct{}{}:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	e.running.Add(1)
+	return true
+}
+
+func (e *Engine) leave() {
+	e.running.Add(-1)
+	if e.slots != nil {
+		<-e.slots
+	}
+}
+
+// metrics uses vLLM's names, which more tools know than any other engine's.
+func (e *Engine) metrics(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
+	hits, queries := e.cache.counts()
+	fmt.Fprintf(w, "vllm:num_requests_waiting %d\nvllm:num_requests_running %d\n", e.waiting.Load(), e.running.Load())
+	fmt.Fprintf(w, "vllm:prefix_cache_hits_total %d\nvllm:prefix_cache_queries_total %d\n", hits, queries)
+	if e.Slots > 0 {
+		fmt.Fprintf(w, "vllm:kv_cache_usage_perc %g\n", float64(e.running.Load())/float64(e.Slots))
+	}
+}
+
+// sleepUntil reports whether the client is still there.
+func sleepUntil(ctx context.Context, t time.Time) bool {
+	if wait := time.Until(t); wait > 0 {
+		timer := time.NewTimer(wait)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body)
+}
+
+func writeModels(w http.ResponseWriter, names []string) {
+	list := modelList{Object: "list", Data: []model{}}
+	for _, name := range names {
+		list.Data = append(list.Data, model{ID: name, Object: "model", OwnedBy: "tokentape"})
+	}
+	writeJSON(w, http.StatusOK, list)
+}
+
+func writeError(w http.ResponseWriter, status int, kind, message string) {
+	writeJSON(w, status, failure{problem{Message: message, Type: kind, Code: status}})
+}

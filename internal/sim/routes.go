@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+func (e *Engine) chat(w http.ResponseWriter, r *http.Request) {
+	body, ok := readJSON(w, r, "messages")
+	if !ok {
+		return
+	}
+	var prompt []string
+	for _, turn := range body.Get("messages").Array() {
+		// Like a chat template, the role takes a token.
+		prompt = append(prompt, turn.Get("role").Str)
+		prompt = appendTokens(prompt, turn.Get("content"))
+	}
+	e.generate(w, r, newJob(chatAPI, body, prompt))
+}
+
+func (e *Engine) completions(w http.ResponseWriter, r *http.Request) {
+	if body, ok := readJSON(w, r, "prompt"); ok {
+		e.generate(w, r, newJob(completionsAPI, body, appendTokens(nil, body.Get("prompt"))))
+	}
+}
+
+func newJob(kind api, body gjson.Result, prompt []string) job {
+	return job{
+		api:     kind,
+		model:   body.Get("model").Str,
+		prompt:  prompt,
+		cap:     int(cmp.Or(body.Get("max_completion_tokens").Int(), body.Get("max_tokens").Int())),
+		choices: int(cmp.Or(body.Get("n").Int(), 1)),
+		stream:  body.Get("stream").Bool(),
+		usage:   body.Get("stream_options.include_usage").Bool(),
+	}
+}
+
+// audioTokenBytes makes a second of 16 kHz 16-bit audio 50 tokens, as in Whisper.
+const audioTokenBytes = 640
+
+func (e *Engine) transcriptions(w http.ResponseWriter, r *http.Request) {
+	if err := r.ParseMultipartForm(maxBody); err != nil || len(r.MultipartForm.File["file"]) == 0 {
+		refuse(w, `want a multipart form with a "file"`)
+		return
+	}
+	limit, _ := strconv.Atoi(r.FormValue("max_completion_tokens"))
+	e.generate(w, r, job{
+		api:         transcriptionAPI,
+		model:       r.FormValue("model"),
+		audioTokens: int(r.MultipartForm.File["file"][0].Size / audioTokenBytes),
+		cap:         limit,
+		choices:     1,
+		stream:      strings.EqualFold(r.FormValue("stream"), "true"),
+		usage:       strings.EqualFold(r.FormValue("stream_include_usage"), "true"),
+		plainText:   r.FormValue("response_format") == "text",
+	})
+}
+
+func (e *Engine) embeddings(w http.ResponseWriter, r *http.Request) {
+	body, ok := readJSON(w, r, "input")
+	if !ok {
+		return
+	}
+	inputs := []gjson.Result{body.Get("input")}
+	if input := inputs[0]; input.IsArray() && input.Get("0").Type != gjson.Number {
+		inputs = input.Array()
+	}
+	list := embeddingList{Object: "list", Model: cmp.Or(body.Get("model").Str, e.Model)}
+	for i, input := range inputs {
+		tokens := appendTokens(nil, input)
+		list.Usage.Prompt += len(tokens)
+		dice := rand.New(rand.NewPCG(hashTokens(0, tokens), 0))
+		vector := make([]float32, 8)
+		for j := range vector {
+			vector[j] = dice.Float32()
+		}
+		list.Data = append(list.Data, embedding{"embedding", i, vector})
+	}
+	list.Usage.Total = list.Usage.Prompt
+
+	if !e.admit(r.Context()) {
+		return
+	}
+	defer e.leave()
+	if sleepUntil(r.Context(), time.Now().Add(e.TTFT+time.Duration(list.Usage.Prompt)*e.Prefill)) && !e.roll().strikeWhole(w, r) {
+		writeJSON(w, http.StatusOK, list)
+	}
+}
+
+// readJSON answers the request itself unless its body is JSON with that field.
+func readJSON(w http.ResponseWriter, r *http.Request, field string) (gjson.Result, bool) {
+	data, err := io.ReadAll(r.Body)
+	body := gjson.ParseBytes(data)
+	switch {
+	case err != nil:
+		refuse(w, "reading the body: "+err.Error())
+	case !json.Valid(data):
+		refuse(w, "the body is not JSON")
+	case !body.Get(field).Exists():
+		refuse(w, fmt.Sprintf("the body has no %q", field))
+	default:
+		return body, true
+	}
+	return body, false
+}
+
+func refuse(w http.ResponseWriter, message string) {
+	writeError(w, http.StatusBadRequest, "invalid_request_error", message)
+}
+
+// appendTokens reads text, token ids, content parts, or lists of them. An image
+// is one token.
+func appendTokens(tokens []string, v gjson.Result) []string {
+	switch {
+	case v.Type == gjson.String:
+		return append(tokens, strings.Fields(v.Str)...)
+	case v.IsArray():
+		for _, item := range v.Array() {
+			tokens = appendTokens(tokens, item)
+		}
+		return tokens
+	case v.Get("text").Exists():
+		return appendTokens(tokens, v.Get("text"))
+	case v.Type == gjson.Null:
+		return tokens
+	}
+	return append(tokens, v.Raw)
+}
