@@ -1,0 +1,190 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+)
+
+const convertedRevision = "refs/convert/parquet"
+
+// A Split is the files that hold one split of one config of a dataset.
+type Split struct {
+	// Config and Name are empty if the user named a file.
+	Config, Name string
+	// Files are in the order of their rows.
+	Files []File
+	// Folder says that Files are clips or images, with any metadata file first,
+	// and not tables of rows.
+	Folder bool
+}
+
+// Resolve finds the files of a dataset, which is named "owner/name", optionally
+// followed by "@revision" and by "/path/of/a/file". An empty config or split is
+// the default one. No data is downloaded.
+func (c *Client) Resolve(ctx context.Context, dataset, config, split string) (*Split, error) {
+	parts := strings.SplitN(dataset, "/", 3)
+	repo, err := parseRepo(strings.Join(parts[:min(2, len(parts))], "/"), true)
+	if err != nil {
+		return nil, err
+	}
+	if len(parts) == 3 && parts[2] != "" {
+		return &Split{Files: []File{repo.File(parts[2])}}, nil
+	}
+	found, err := c.resolve(ctx, repo, config, split)
+	if err != nil {
+		return nil, fmt.Errorf("dataset %s: %w", repo, err)
+	}
+	return found, nil
+}
+
+func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Split, error) {
+	var own *Split
+	var ownErr error
+	findOwn := func() bool {
+		if own == nil && ownErr == nil {
+			own, ownErr = c.resolveOwn(ctx, r, config, split)
+		}
+		return own != nil
+	}
+	// Python's libraries cache a repository's own files, not the Parquet copy.
+	s := c.shelf(r)
+	if slices.ContainsFunc(s.list(r.revision), isData) && findOwn() && s.held(r.revision, own.Files[0].Path) != "" {
+		return own, nil
+	}
+	if r.revision != "main" {
+		findOwn()
+		return own, ownErr
+	}
+
+	cat, err := c.converted(ctx, r)
+	if errors.Is(err, ErrGated) || errors.Is(err, ErrBadToken) || isRateLimit(err) || ctx.Err() != nil {
+		return nil, err
+	}
+	copied, copyErr := cat.choose(config, split)
+	switch {
+	case copyErr == nil && !c.isPartial(ctx, copied):
+		return copied, nil
+	case findOwn():
+		return own, nil
+	case copyErr == nil:
+		c.notef("the Hub's Parquet copy of %s holds only the first rows of the split %q", r, copied.Name)
+		return copied, nil
+	case len(cat.configs) > 0:
+		return nil, copyErr
+	}
+	return nil, ownErr
+}
+
+func isRateLimit(err error) bool { return errors.Is(err, ErrRateLimited) }
+
+// isPartial says that the Hub stopped converting the split before its end.
+func (c *Client) isPartial(ctx context.Context, s *Split) bool {
+	first := s.Files[0]
+	v, err := remembered(c.shelf(first.repo), first.link, func() (edition, error) { return c.stat(ctx, first) })
+	return err == nil && strings.HasPrefix(path.Base(path.Dir(v.Path)), "partial-")
+}
+
+// resolveOwn looks among the files that the dataset's authors uploaded.
+func (c *Client) resolveOwn(ctx context.Context, r Repo, config, split string) (*Split, error) {
+	paths, err := c.list(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	var configs []cardConfig
+	if slices.Contains(paths, cardName) {
+		if configs, err = c.readCard(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	return layOut(r, paths, configs).choose(config, split)
+}
+
+// A catalogue is a dataset's files by config and split.
+type catalogue struct {
+	configs   map[string]map[string][]File
+	preferred string
+}
+
+func (c *catalogue) add(config, split string, f File) {
+	if c.configs == nil {
+		c.configs = map[string]map[string][]File{}
+	}
+	if c.configs[config] == nil {
+		c.configs[config] = map[string][]File{}
+	}
+	c.configs[config][split] = append(c.configs[config][split], f)
+}
+
+func (c catalogue) choose(config, split string) (*Split, error) {
+	if len(c.configs) == 0 {
+		return nil, errors.New("it holds no Parquet, JSON, CSV, audio or image files")
+	}
+	if config == "" {
+		config = c.defaultConfig(split)
+	}
+	splits := c.configs[config]
+	switch {
+	case config == "":
+		return nil, fmt.Errorf("it has several configs (subsets); name one of %s", names(c.configs))
+	case splits == nil:
+		return nil, fmt.Errorf("no config (subset) %q; it has %s", config, names(c.configs))
+	}
+	if split == "" {
+		split = defaultSplit(splits)
+	}
+	files := splits[split]
+	switch {
+	case split == "":
+		return nil, fmt.Errorf("the config %q has several splits; name one of %s", config, names(splits))
+	case files == nil:
+		return nil, fmt.Errorf("the config %q has no split %q; it has %s", config, split, names(splits))
+	}
+	folder := slices.ContainsFunc(files, func(f File) bool { return isMedia(f.Path) })
+	return &Split{Config: config, Name: split, Files: files, Folder: folder}, nil
+}
+
+func (c catalogue) defaultConfig(split string) string {
+	for _, name := range []string{c.preferred, "default"} {
+		if c.configs[name] != nil {
+			return name
+		}
+	}
+	var fitting []string
+	for name, splits := range c.configs {
+		if len(c.configs) == 1 || splits[split] != nil {
+			fitting = append(fitting, name)
+		}
+	}
+	if len(fitting) != 1 {
+		return ""
+	}
+	return fitting[0]
+}
+
+func defaultSplit(splits map[string][]File) string {
+	for name := range splits {
+		if len(splits) == 1 {
+			return name
+		}
+	}
+	for _, name := range []string{"train", "test"} {
+		if splits[name] != nil {
+			return name
+		}
+	}
+	return ""
+}
+
+func names[T any](set map[string]T) string {
+	const most = 30
+	all := slices.Sorted(maps.Keys(set))
+	if len(all) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(all[:most], ", "), len(all)-most)
+	}
+	return strings.Join(all, ", ")
+}
