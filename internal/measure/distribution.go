@@ -1,0 +1,131 @@
+package measure
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/HdrHistogram/hdrhistogram-go"
+)
+
+const (
+	// exactValues is how many values a Distribution keeps before it turns to a
+	// histogram.
+	exactValues = 1_000_000
+	// histogramRange is the longest time that a histogram tells apart.
+	histogramRange = 30 * 24 * time.Hour
+)
+
+// A Distribution collects durations and gives their statistics in milliseconds,
+// each Absent while it is empty. The zero value is ready to use. Reading one
+// may reorder it, so it is not safe for concurrent use.
+type Distribution struct {
+	// Exact is how many values are kept as they are; 0 means a million. Past that,
+	// percentiles are within 0.1%.
+	Exact int
+
+	count    int
+	min, max time.Duration
+	// The sums are of distances from the first value, which keeps a small spread
+	// around a large mean from being lost to rounding.
+	first        time.Duration
+	sum, squares float64
+
+	values    []time.Duration
+	sorted    bool
+	histogram *hdrhistogram.Histogram
+}
+
+// Add adds values, which must not be negative.
+func (d *Distribution) Add(values ...time.Duration) {
+	if len(values) == 0 {
+		return
+	}
+	if d.count == 0 {
+		d.first, d.min = values[0], values[0]
+		if d.Exact == 0 {
+			d.Exact = exactValues
+		}
+	}
+	d.count += len(values)
+	low, high, sum, squares := d.min, d.max, 0.0, 0.0
+	for _, v := range values {
+		low, high = min(low, v), max(high, v)
+		distance := float64(v - d.first)
+		sum += distance
+		squares += distance * distance
+	}
+	d.min, d.max, d.sum, d.squares = low, high, d.sum+sum, d.squares+squares
+
+	if d.count <= d.Exact {
+		d.values, d.sorted = append(d.values, values...), false
+		return
+	}
+	if d.histogram == nil {
+		d.histogram = hdrhistogram.New(1, int64(histogramRange), 3)
+		d.record(d.values)
+		d.values = nil
+	}
+	d.record(values)
+}
+
+func (d *Distribution) record(values []time.Duration) {
+	for _, v := range values {
+		// The only error is a value out of range.
+		_ = d.histogram.RecordValue(int64(min(max(v, 0), histogramRange)))
+	}
+}
+
+// Count is the number of values.
+func (d *Distribution) Count() int { return d.count }
+
+// Mean is the arithmetic mean.
+func (d *Distribution) Mean() Number {
+	return (Number(d.first) + Ratio(d.sum, float64(d.count))) / Number(time.Millisecond)
+}
+
+// Std is the standard deviation in its population form.
+func (d *Distribution) Std() Number {
+	if d.count == 0 {
+		return Absent
+	}
+	n := float64(d.count)
+	return Number(math.Sqrt(max(d.squares/n-d.sum/n*d.sum/n, 0))) / Number(time.Millisecond)
+}
+
+// Median is the 50th percentile.
+func (d *Distribution) Median() Number { return d.Percentile(50) }
+
+// Max is the largest value.
+func (d *Distribution) Max() Number { return d.Percentile(100) }
+
+// Percentile interpolates linearly between the two nearest ranks, as NumPy
+// does. p is from 0 to 100.
+func (d *Distribution) Percentile(p float64) Number {
+	if d.count == 0 {
+		return Absent
+	}
+	rank, fraction := math.Modf(float64(d.count-1) * p / 100)
+	below, above := d.Rank(int(rank)), d.Rank(int(rank)+1)
+	return (Number(below) + Number(fraction)*Number(above-below)) / Number(time.Millisecond)
+}
+
+// Rank returns the value at an index of the sorted values, or at the nearer
+// end if the index is outside them.
+func (d *Distribution) Rank(index int) time.Duration {
+	switch {
+	case index <= 0:
+		return d.min
+	case index >= d.count-1:
+		return d.max
+	case d.histogram != nil:
+		// The histogram rounds the share to a count of values.
+		v := d.histogram.ValueAtPercentile(100 * float64(index+1) / float64(d.count))
+		return min(max(time.Duration(v), d.min), d.max)
+	}
+	if !d.sorted {
+		slices.Sort(d.values)
+		d.sorted = true
+	}
+	return d.values[index]
+}

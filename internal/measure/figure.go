@@ -1,0 +1,240 @@
+// Package measure turns exchanges into figures. It reads no file and no clock.
+package measure
+
+import (
+	"iter"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// A Figure is a kind of latency, by its name in flags and JSON keys.
+type Figure string
+
+// The figures. docs/metrics.md defines them.
+const (
+	FigureTTFT Figure = "ttft"
+	FigureTPOT Figure = "tpot"
+	FigureITL  Figure = "itl"
+	FigureE2EL Figure = "e2el"
+	FigureTTFC Figure = "ttfc"
+	FigureTTFA Figure = "ttfa"
+	FigureLag  Figure = "lag"
+)
+
+// Figures lists every figure in the order of a report.
+var Figures = []Figure{FigureTTFT, FigureTPOT, FigureITL, FigureE2EL, FigureTTFC, FigureTTFA, FigureLag}
+
+// Of returns the exchange's value of the figure, or false if it has none. ITL
+// has many values, so it is only to be had from Gaps.
+func (f Figure) Of(x *capture.Exchange) (time.Duration, bool) {
+	switch f {
+	case FigureTTFT:
+		return TTFT(x)
+	case FigureTPOT:
+		return TPOT(x)
+	case FigureE2EL:
+		return E2EL(x)
+	case FigureTTFC:
+		return TTFC(x)
+	case FigureTTFA:
+		return TTFA(x)
+	case FigureLag:
+		return Lag(x)
+	default:
+		return 0, false
+	}
+}
+
+// onePieceSpan is the spread of output below which there is no pace to measure.
+const onePieceSpan = time.Millisecond
+
+// Failed reports whether the outcome is neither ok nor cancelled.
+func Failed(x *capture.Exchange) bool {
+	return x.Outcome != capture.OK && x.Outcome != capture.Cancelled
+}
+
+// TTFT is the time to the first output of a streamed reply, ok or cancelled.
+func TTFT(x *capture.Exchange) (time.Duration, bool) {
+	if Failed(x) || !x.Reply.Streamed || len(x.Reply.Events) == 0 {
+		return 0, false
+	}
+	return x.Reply.Events[0].At, true
+}
+
+// TTFC is the time to the first frame of any kind.
+func TTFC(x *capture.Exchange) (time.Duration, bool) {
+	_, hasOutput := TTFT(x)
+	if !hasOutput && x.Outcome != capture.OK || !x.Reply.Streamed {
+		return 0, false
+	}
+	return x.Reply.FirstFrame, x.Reply.FirstFrame > 0
+}
+
+// TTFA is the time to the first output that is not reasoning.
+func TTFA(x *capture.Exchange) (time.Duration, bool) {
+	if _, ok := TTFT(x); !ok {
+		return 0, false
+	}
+	for i, event := range x.Reply.Events {
+		if event.Reasoning {
+			continue
+		}
+		// A client can only hold back what follows the first output.
+		if x.HeldBack && i > 0 {
+			break
+		}
+		return event.At, true
+	}
+	return 0, false
+}
+
+// E2EL is the time to the end of an ok reply that no client held back.
+func E2EL(x *capture.Exchange) (time.Duration, bool) {
+	if x.Outcome != capture.OK || x.HeldBack {
+		return 0, false
+	}
+	at := finish(x)
+	return at, at > 0
+}
+
+// finish is when an ok reply was complete. The end of the exchange stands in
+// where the last frames were not decoded.
+func finish(x *capture.Exchange) time.Duration {
+	reply := &x.Reply
+	undecoded := x.Lost.Times && len(reply.Events) > 0 && reply.Finish <= reply.Events[len(reply.Events)-1].At
+	if reply.Finish == 0 || undecoded {
+		return reply.End
+	}
+	return reply.Finish
+}
+
+// TPOT is the time per output token after the first, of an ok reply that no
+// client held back.
+func TPOT(x *capture.Exchange) (time.Duration, bool) {
+	if x.Outcome != capture.OK || x.HeldBack {
+		return 0, false
+	}
+	return pace(x)
+}
+
+func pace(x *capture.Exchange) (time.Duration, bool) {
+	span, tokens := outputSpan(x), x.Usage.Output
+	if x.Lost.Times && len(x.Reply.Events) > 0 {
+		// An estimate counts only the events that were kept.
+		if tokens.Source != capture.FromEngine {
+			return 0, false
+		}
+		span = finish(x) - x.Reply.Events[0].At
+	}
+	if span <= onePieceSpan {
+		return 0, false
+	}
+	choices := countChoices(x.Reply.Events)
+	if tokens.Tokens <= choices {
+		return 0, false
+	}
+	return span * time.Duration(choices) / time.Duration(tokens.Tokens-choices), true
+}
+
+func outputSpan(x *capture.Exchange) time.Duration {
+	events := x.Reply.Events
+	if !x.Reply.Streamed || len(events) == 0 {
+		return 0
+	}
+	return events[len(events)-1].At - events[0].At
+}
+
+func oneChoice(events []capture.Event) bool {
+	for i := range events {
+		if events[i].Choice != events[0].Choice {
+			return false
+		}
+	}
+	return true
+}
+
+func countChoices(events []capture.Event) int {
+	if oneChoice(events) {
+		return 1
+	}
+	seen := map[int32]bool{}
+	for _, event := range events {
+		seen[event.Choice] = true
+	}
+	return len(seen)
+}
+
+// Gaps yields the exchange's values of ITL: the times between consecutive
+// output events of one choice.
+func Gaps(x *capture.Exchange) iter.Seq[time.Duration] {
+	return func(yield func(time.Duration) bool) {
+		for _, gap := range appendGaps(nil, x) {
+			if !yield(gap) {
+				return
+			}
+		}
+	}
+}
+
+func appendGaps(gaps []time.Duration, x *capture.Exchange) []time.Duration {
+	if Failed(x) || x.HeldBack || outputSpan(x) <= onePieceSpan {
+		return gaps
+	}
+	events := x.Reply.Events
+	if oneChoice(events) {
+		for i := 1; i < len(events); i++ {
+			gaps = append(gaps, events[i].At-events[i-1].At)
+		}
+		return gaps
+	}
+	last := map[int32]time.Duration{}
+	for _, event := range events {
+		if before, ok := last[event.Choice]; ok {
+			gaps = append(gaps, event.At-before)
+		}
+		last[event.Choice] = event.At
+	}
+	return gaps
+}
+
+// OnePiece reports whether an ok reply's output came all at once, streamed or
+// not. A reply that generates nothing, such as an embedding, has no pieces.
+func OnePiece(x *capture.Exchange) bool {
+	if x.Outcome != capture.OK {
+		return false
+	}
+	if !x.Reply.Streamed {
+		return x.Usage.Output.Tokens > 0 || x.Speech != nil
+	}
+	return len(x.Reply.Events) > 0 && !x.Lost.Times && outputSpan(x) <= onePieceSpan
+}
+
+// GaveUp returns how long a client waited, if it left before any output.
+func GaveUp(x *capture.Exchange) (time.Duration, bool) {
+	reply := &x.Reply
+	// Without events to go by, any byte of the body may have been output.
+	undecoded := x.Dialect == "" || x.Lost.Times || !reply.Streamed
+	if x.Outcome != capture.Cancelled || len(reply.Events) > 0 || undecoded && reply.Size > 0 {
+		return 0, false
+	}
+	return reply.End, true
+}
+
+// Lag is the time from when an ok or cancelled request was due to its start.
+func Lag(x *capture.Exchange) (time.Duration, bool) {
+	if Failed(x) || x.Due.IsZero() {
+		return 0, false
+	}
+	return max(x.Start.Sub(x.Due), 0), true
+}
+
+// Lateness is the part of the lag that is tokentape's own doing.
+func Lateness(x *capture.Exchange) (time.Duration, bool) {
+	lag, ok := Lag(x)
+	// With no reply, Start may be when an attempt was abandoned.
+	if !ok || x.Outcome != capture.OK && x.Reply.Status == 0 {
+		return 0, false
+	}
+	return max(lag-x.Lag.Upload-x.Lag.Slot-x.Lag.Turn-x.Lag.Connect, 0), true
+}

@@ -1,0 +1,89 @@
+package measure
+
+import (
+	"container/heap"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// longestReply bounds the seconds that are counted ahead of the latest start.
+const longestReply = 24 * 60 * 60
+
+// peaks finds the busiest second and instant. Exchanges come in order of start,
+// so what lies before the latest start is settled and need not be kept.
+type peaks struct {
+	open     earliestFirst
+	mostOpen int
+
+	// events counts output events by second, from the second that begins at from.
+	from       time.Time
+	events     []int
+	mostEvents int
+}
+
+func (p *peaks) add(x *capture.Exchange) {
+	if x.Outcome == capture.Unreachable {
+		return
+	}
+	end := x.Reply.End
+	if x.Outcome == capture.OK {
+		end = finish(x)
+		p.addEvents(x)
+	}
+	start := x.Start.UnixMicro()
+	for len(p.open) > 0 && p.open[0] <= start {
+		heap.Pop(&p.open)
+	}
+	heap.Push(&p.open, start+end.Microseconds())
+	p.mostOpen = max(p.mostOpen, len(p.open))
+}
+
+func (p *peaks) addEvents(x *capture.Exchange) {
+	if p.from.IsZero() {
+		p.from = x.Start
+	}
+	if settled := x.Start.Sub(p.from) / time.Second; settled > 0 {
+		p.events = p.events[min(int64(settled), int64(len(p.events))):]
+		p.from = p.from.Add(settled * time.Second)
+	}
+	if !x.Reply.Streamed {
+		return
+	}
+	offset := x.Start.Sub(p.from)
+	for i := range x.Reply.Events {
+		second := int((offset + x.Reply.Events[i].At) / time.Second)
+		if second < 0 || second > longestReply {
+			continue
+		}
+		for second >= len(p.events) {
+			p.events = append(p.events, 0)
+		}
+		p.events[second]++
+		p.mostEvents = max(p.mostEvents, p.events[second])
+	}
+}
+
+func (p *peaks) result() (output, concurrency Number) {
+	observed := func(n int) Number {
+		if n == 0 {
+			return Absent
+		}
+		return Number(n)
+	}
+	return observed(p.mostEvents), observed(p.mostOpen)
+}
+
+// earliestFirst is a heap of Unix microseconds.
+type earliestFirst []int64
+
+func (h earliestFirst) Len() int           { return len(h) }
+func (h earliestFirst) Less(i, j int) bool { return h[i] < h[j] }
+func (h earliestFirst) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *earliestFirst) Push(end any)      { *h = append(*h, end.(int64)) }
+
+// Pop returns nothing, since no caller wants the value.
+func (h *earliestFirst) Pop() any {
+	*h = (*h)[:len(*h)-1]
+	return nil
+}

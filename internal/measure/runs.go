@@ -1,0 +1,83 @@
+package measure
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// namesShown is how many runs or shards a warning names.
+const namesShown = 10
+
+// Sampled returns the share of its traffic that a run recorded, 1 for all.
+func Sampled(run capture.Run) float64 {
+	if share, err := strconv.ParseFloat(run.Settings["sample"], 64); err == nil && share > 0 && share < 1 {
+		return share
+	}
+	return 1
+}
+
+// runWarnings tells of what the runs did not record. A shard is only missing if
+// it is not among the stored runs, whichever of them were selected.
+func runWarnings(s *Summary, stored []capture.Run) []string {
+	var w warnings
+	w.add(s.Dropped > 0,
+		"%d exchanges were served but dropped from the capture, at any time in its runs. No figure includes them.", s.Dropped)
+
+	var unfinished, passes []string
+	workloads := map[string]bool{}
+	for _, run := range s.Runs {
+		workloads[string(run.Kind)+run.Trace] = true
+		share := Sampled(run)
+		w.add(share < 1,
+			"The proxy recorded a sample of %.4g%% of its traffic. Counts, throughputs and peaks are those of the sample; latencies need no scaling.", 100*share)
+		switch {
+		case run.Shard != nil && !slices.Contains(passes, run.Shard.Group):
+			passes = append(passes, run.Shard.Group)
+			w.addShards(*run.Shard, stored)
+		case run.Shard == nil && run.Ended.IsZero():
+			unfinished = append(unfinished, run.ID)
+		}
+		w = append(w, run.Warnings...)
+	}
+	w.add(len(unfinished) > 0,
+		"Not every run has ended (%s): its writer is still at work or died, so its last exchanges may be missing.", listed(unfinished))
+	w.add(len(workloads) > 1,
+		"These figures pool %d different workloads. To set one against another, use compare.", len(workloads))
+
+	seen := map[string]bool{}
+	return slices.DeleteFunc(w, func(warning string) bool {
+		repeated := seen[warning]
+		seen[warning] = true
+		return repeated
+	})
+}
+
+func (w *warnings) addShards(pass capture.Shard, runs []capture.Run) {
+	ended := map[int]bool{}
+	for _, run := range runs {
+		if run.Shard != nil && run.Shard.Group == pass.Group {
+			ended[run.Shard.Index] = !run.Ended.IsZero()
+		}
+	}
+	var missing, dead []string
+	for index := range pass.Count {
+		name := strconv.Itoa(index) + "/" + strconv.Itoa(pass.Count)
+		if done, found := ended[index]; !found {
+			missing = append(missing, name)
+		} else if !done {
+			dead = append(dead, name)
+		}
+	}
+	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(missing))
+	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(dead))
+}
+
+func listed(names []string) string {
+	if len(names) > namesShown {
+		return strings.Join(names[:namesShown], ", ") + " and " + strconv.Itoa(len(names)-namesShown) + " more"
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,207 @@
+package measure
+
+import (
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// Outcomes lists every outcome in the order of a report.
+var Outcomes = []capture.Outcome{
+	capture.OK, capture.HTTPError, capture.StreamError, capture.Truncated,
+	capture.Cancelled, capture.Timeout, capture.Unreachable,
+}
+
+// A Summary holds the figures of a set of exchanges. Counts and sums are of
+// the ok ones unless their comment says otherwise.
+type Summary struct {
+	Totals
+	// Runs are those that the figures come from.
+	Runs []capture.Run
+	// Groups break the totals down by model and endpoint, the largest first. There
+	// is always at least one if there is an exchange.
+	Groups []*Group
+
+	Outcomes map[capture.Outcome]int
+	// Errors are the kinds of failure, the most common first.
+	Errors []Error
+	// GaveUp holds the waits of the clients that left before any output.
+	GaveUp Distribution
+	// Dropped counts the exchanges that the runs served and could not store.
+	Dropped int64
+
+	// Limits are those behind Goodput.
+	Limits Limits
+	// PeakOutput is the most output events in one second.
+	PeakOutput Number
+	// PeakConcurrency is the most exchanges, of any outcome, open at one instant.
+	PeakConcurrency Number
+
+	// LagParts sums the known parts of the lag, over the exchanges that have a lag.
+	LagParts capture.Lag
+	// Lateness is the rest of the lag.
+	Lateness Distribution
+
+	// OnePiece counts the replies whose output came all at once.
+	OnePiece int
+	Pinned   Pinned
+	Speech   Speech
+
+	// Warnings say in plain words what makes the figures misleading.
+	Warnings []string
+}
+
+// Totals are the figures that a summary and each of its groups have.
+type Totals struct {
+	// Duration is the time that the runs covered. A group's is the summary's, so
+	// that the groups' rates add up.
+	Duration time.Duration
+
+	Completed, Failed, Cancelled int
+	// Good counts the exchanges that met the goodput limits.
+	Good          int
+	Input, Output Tokens
+	Cache         Cache
+	// Latency has an entry for each of Figures. A group's has ttft, tpot, itl and
+	// e2el.
+	Latency map[Figure]*Distribution
+}
+
+// A Group is the exchanges of one model at one endpoint.
+type Group struct {
+	Model, Endpoint string
+	// Other marks the group that takes all that came after the first maxGroups.
+	Other bool
+	Totals
+
+	// promptsWithUsage sums the prompts that the engine counted itself.
+	promptsWithUsage int64
+}
+
+// Tokens sums one kind of token count.
+type Tokens struct {
+	Sum int64
+	// These count exchanges, by where their count came from.
+	FromEngine, FromTokenizer, Estimated int
+}
+
+// Counted is the number of exchanges that have a count.
+func (t Tokens) Counted() int { return t.FromEngine + t.FromTokenizer + t.Estimated }
+
+// Total is the sum, or Absent if no exchange has a count.
+func (t Tokens) Total() Number {
+	if t.Counted() == 0 {
+		return Absent
+	}
+	return Number(t.Sum)
+}
+
+// Cache says how much of the prompts the engine's prefix cache held.
+type Cache struct {
+	// Tokens were cached, of Prompts tokens that the engine could have said so of.
+	Tokens, Prompts int64
+	// Reported counts the replies that gave a cached count.
+	Reported int
+}
+
+// Total is the number of cached tokens, or Absent if the engine gave none.
+func (c Cache) Total() Number {
+	if c.Reported == 0 {
+		return Absent
+	}
+	return Number(c.Tokens)
+}
+
+// Share is the cached part of the prompts, from 0 to 1.
+func (c Cache) Share() Number { return Ratio(c.Tokens, c.Prompts) }
+
+// Pinned counts the replies that were asked for a length.
+type Pinned struct {
+	Asked, Obeyed int
+	// Unchecked counts those whose own length the engine did not give.
+	Unchecked int
+	// Estimated counts those whose recorded length was an estimate.
+	Estimated int
+}
+
+// Speech sums what is known of the requests that carried audio.
+type Speech struct {
+	// Requests counts them whatever their outcome, and Completed the ok ones.
+	Requests, Completed int
+	// Timed counts the clips of known length, which is Audio in all.
+	Timed int
+	Audio time.Duration
+	// Scored counts the transcripts that had a reference.
+	Scored       int
+	Edits, Words int64
+}
+
+// Seconds is the length of the audio.
+func (s Speech) Seconds() Number {
+	if s.Timed == 0 {
+		return Absent
+	}
+	return Number(s.Audio.Seconds())
+}
+
+// WER is the word error rate, as a fraction.
+func (s Speech) WER() Number { return Ratio(s.Edits, s.Words) }
+
+// An Error is one kind of failure.
+type Error struct {
+	Outcome capture.Outcome
+	// Status is 0 if no head arrived.
+	Status int
+	Type   string
+	Count  int
+	// Message is the first of this kind. It may quote a prompt.
+	Message string
+}
+
+// Exchanges counts the exchanges of every outcome.
+func (t *Totals) Exchanges() int { return t.Completed + t.Failed + t.Cancelled }
+
+// Seconds is the duration, or Absent if there is no exchange.
+func (t *Totals) Seconds() Number {
+	if t.Duration <= 0 {
+		return Absent
+	}
+	return Number(t.Duration.Seconds())
+}
+
+// RequestThroughput is ok requests per second.
+func (t *Totals) RequestThroughput() Number { return Number(t.Completed) / t.Seconds() }
+
+// OutputThroughput is output tokens per second.
+func (t *Totals) OutputThroughput() Number { return t.Output.Total() / t.Seconds() }
+
+// InputThroughput is input tokens per second. It is Absent unless the engine
+// counted some, since nothing else can count the tokens of audio.
+func (t *Totals) InputThroughput() Number {
+	if t.Input.FromEngine == 0 {
+		return Absent
+	}
+	return t.Input.Total() / t.Seconds()
+}
+
+// TotalThroughput is input and output tokens per second. An embedding has no
+// output, but every request has input, so without that count there is no total.
+func (t *Totals) TotalThroughput() Number {
+	return (t.Input.Total() + Number(t.Output.Sum)) / t.Seconds()
+}
+
+// Goodput is the ok requests per second that met the limits, if there are any.
+func (s *Summary) Goodput() Number {
+	if !s.Limits.Any() {
+		return Absent
+	}
+	return Number(s.Good) / s.Seconds()
+}
+
+// RTFx is seconds of audio per second.
+func (s *Summary) RTFx() Number { return s.Speech.Seconds() / s.Seconds() }
+
+// MeanLag gives the mean of one of LagParts, in milliseconds.
+func (s *Summary) MeanLag(part time.Duration) Number {
+	return Ratio(Milliseconds(part), Number(s.Latency[FigureLag].Count()))
+}

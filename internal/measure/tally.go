@@ -1,0 +1,271 @@
+package measure
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// Clients choose model names and paths, and engines error types, so their
+// numbers are capped.
+const (
+	maxGroups = 32
+	maxErrors = 20
+	// exactGroupValues keeps all the groups together smaller than the totals.
+	exactGroupValues = 50_000
+)
+
+var groupFigures = []Figure{FigureTTFT, FigureTPOT, FigureITL, FigureE2EL}
+
+// Options shape a summary. The zero value asks for no goodput.
+type Options struct {
+	Goodput Limits
+	// Since and Until are the window that selected the exchanges, if one did. The
+	// drops and warnings of runs outside it are left out.
+	Since, Until time.Time
+}
+
+// Summarize reads exchanges in order of start and keeps none of them.
+func Summarize(runs []capture.Run, exchanges iter.Seq2[*capture.Exchange, error], o Options) (*Summary, error) {
+	tally := NewTally(runs, o)
+	for x, err := range exchanges {
+		if err != nil {
+			return nil, err
+		}
+		tally.Add(x)
+	}
+	return tally.Summary(), nil
+}
+
+// A Tally builds a Summary one exchange at a time.
+type Tally struct {
+	summary *Summary
+	options Options
+	spans   *spans
+	peaks   peaks
+	doubts  doubts
+	groups  map[groupKey]*Group
+	gaps    []time.Duration
+}
+
+type groupKey struct {
+	model, endpoint string
+	other           bool
+}
+
+// NewTally starts a summary of exchanges from the given runs.
+func NewTally(runs []capture.Run, o Options) *Tally {
+	return &Tally{
+		summary: &Summary{Totals: newTotals(Figures, 0), Runs: runs, Outcomes: map[capture.Outcome]int{}, Limits: o.Goodput},
+		options: o,
+		spans:   newSpans(runs),
+		groups:  map[groupKey]*Group{},
+	}
+}
+
+func newTotals(figures []Figure, exact int) Totals {
+	totals := Totals{Latency: map[Figure]*Distribution{}}
+	for _, figure := range figures {
+		totals.Latency[figure] = &Distribution{Exact: exact}
+	}
+	return totals
+}
+
+// Add counts an exchange. Only the peaks need them in order of start.
+func (t *Tally) Add(x *capture.Exchange) {
+	s, group := t.summary, t.group(x)
+	s.Outcomes[x.Outcome]++
+	good := s.Limits.Any() && s.Limits.Met(x)
+	s.count(x, good)
+	group.count(x, good)
+	t.spans.add(x)
+	t.peaks.add(x)
+	if x.Speech != nil {
+		s.Speech.add(x)
+	}
+	if Failed(x) {
+		s.addError(x)
+		return
+	}
+	t.addLatencies(x, group)
+	t.doubts.add(x, len(t.gaps))
+	if wait, ok := GaveUp(x); ok {
+		s.GaveUp.Add(wait)
+	}
+	if x.Outcome != capture.OK {
+		return
+	}
+	group.addCached(x.Usage)
+	s.Pinned.add(x)
+	if OnePiece(x) {
+		s.OnePiece++
+	}
+}
+
+func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
+	s := t.summary
+	for _, figure := range Figures {
+		value, ok := figure.Of(x)
+		if !ok {
+			continue
+		}
+		s.Latency[figure].Add(value)
+		if inGroup := group.Latency[figure]; inGroup != nil {
+			inGroup.Add(value)
+		}
+	}
+	t.gaps = appendGaps(t.gaps[:0], x)
+	s.Latency[FigureITL].Add(t.gaps...)
+	group.Latency[FigureITL].Add(t.gaps...)
+
+	s.LagParts.Upload += x.Lag.Upload
+	s.LagParts.Slot += x.Lag.Slot
+	s.LagParts.Turn += x.Lag.Turn
+	s.LagParts.Connect += x.Lag.Connect
+	if late, ok := Lateness(x); ok {
+		s.Lateness.Add(late)
+	}
+}
+
+func (t *Tally) group(x *capture.Exchange) *Group {
+	endpoint, _, _ := strings.Cut(x.Request.Target, "?")
+	key := groupKey{model: x.Model, endpoint: endpoint}
+	group := t.groups[key]
+	if group == nil && len(t.groups) >= maxGroups {
+		key = groupKey{other: true}
+		group = t.groups[key]
+	}
+	if group == nil {
+		group = &Group{Model: key.model, Endpoint: key.endpoint, Other: key.other, Totals: newTotals(groupFigures, exactGroupValues)}
+		t.groups[key] = group
+		t.summary.Groups = append(t.summary.Groups, group)
+	}
+	return group
+}
+
+// Summary ends the tally.
+func (t *Tally) Summary() *Summary {
+	s := t.summary
+	s.Duration = t.spans.union()
+	s.PeakOutput, s.PeakConcurrency = t.peaks.result()
+	for _, group := range s.Groups {
+		group.Duration = s.Duration
+		// vLLM leaves out a cached count of 0. So where an endpoint gives the count
+		// at all, usage without it means that nothing was cached.
+		if group.Cache.Reported > 0 {
+			group.Cache.Prompts = group.promptsWithUsage
+		}
+		s.Cache.Tokens += group.Cache.Tokens
+		s.Cache.Prompts += group.Cache.Prompts
+		s.Cache.Reported += group.Cache.Reported
+	}
+	slices.SortStableFunc(s.Groups, func(a, b *Group) int { return cmp.Compare(b.Exchanges(), a.Exchanges()) })
+	slices.SortStableFunc(s.Errors, func(a, b Error) int { return cmp.Compare(b.Count, a.Count) })
+
+	stored := s.Runs
+	s.Runs = slices.DeleteFunc(slices.Clone(stored), func(run capture.Run) bool {
+		return !t.spans.saw(run.ID) && t.options.excludes(run)
+	})
+	for _, run := range s.Runs {
+		s.Dropped += run.Dropped
+	}
+	s.Warnings = slices.Concat(runWarnings(s, stored), figureWarnings(s, t.doubts, t.spans.paced()))
+	return s
+}
+
+func (o Options) excludes(run capture.Run) bool {
+	return !o.Until.IsZero() && run.Began.After(o.Until) || !run.Ended.IsZero() && run.Ended.Before(o.Since)
+}
+
+func (t *Totals) count(x *capture.Exchange, good bool) {
+	switch x.Outcome {
+	case capture.OK:
+		t.Completed++
+		t.Input.add(x.Usage.Input)
+		t.Output.add(x.Usage.Output)
+	case capture.Cancelled:
+		t.Cancelled++
+	default:
+		t.Failed++
+	}
+	if good {
+		t.Good++
+	}
+}
+
+func (t *Tokens) add(count capture.Count) {
+	switch count.Source {
+	case capture.FromEngine:
+		t.FromEngine++
+	case capture.FromTokenizer:
+		t.FromTokenizer++
+	case capture.Estimated:
+		t.Estimated++
+	default:
+		return
+	}
+	t.Sum += int64(count.Tokens)
+}
+
+func (g *Group) addCached(usage capture.Usage) {
+	if usage.Input.Source != capture.FromEngine {
+		return
+	}
+	g.promptsWithUsage += int64(usage.Input.Tokens)
+	if usage.Cached.Source != "" {
+		g.Cache.Reported++
+		g.Cache.Tokens += int64(min(usage.Cached.Tokens, usage.Input.Tokens))
+	}
+}
+
+func (p *Pinned) add(x *capture.Exchange) {
+	if x.Origin == nil || x.Origin.Pinned.Source == "" {
+		return
+	}
+	p.Asked++
+	if x.Origin.Pinned.Source == capture.Estimated {
+		p.Estimated++
+	}
+	switch {
+	case x.Usage.Output.Source != capture.FromEngine:
+		p.Unchecked++
+	case x.Usage.Output.Tokens == x.Origin.Pinned.Tokens:
+		p.Obeyed++
+	}
+}
+
+func (s *Speech) add(x *capture.Exchange) {
+	s.Requests++
+	if x.Outcome != capture.OK {
+		return
+	}
+	s.Completed++
+	if x.Speech.Duration > 0 {
+		s.Timed++
+		s.Audio += x.Speech.Duration
+	}
+	if x.Speech.Words > 0 {
+		s.Scored++
+		s.Edits += int64(x.Speech.Edits)
+		s.Words += int64(x.Speech.Words)
+	}
+}
+
+func (s *Summary) addError(x *capture.Exchange) {
+	kind := Error{Outcome: x.Outcome, Status: x.Reply.Status, Type: x.ErrorType, Message: x.ErrorMessage}
+	same := func(e Error) bool { return e.Outcome == kind.Outcome && e.Status == kind.Status && e.Type == kind.Type }
+	i := slices.IndexFunc(s.Errors, same)
+	if i < 0 && len(s.Errors) >= maxErrors {
+		kind.Status, kind.Type = 0, "other"
+		i = slices.IndexFunc(s.Errors, same)
+	}
+	if i < 0 {
+		i, s.Errors = len(s.Errors), append(s.Errors, kind)
+	}
+	s.Errors[i].Count++
+	s.Errors[i].Message = cmp.Or(s.Errors[i].Message, x.ErrorMessage)
+}

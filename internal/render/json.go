@@ -1,0 +1,163 @@
+package render
+
+import (
+	"slices"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/version"
+)
+
+// Summary gives the keys of vLLM's result file from "duration" on, in its
+// order, and then ours.
+func Summary(s *measure.Summary, o Options) Object {
+	object := Object{
+		{"duration", s.Seconds()},
+		{"completed", s.Completed},
+		{"failed", s.Failed},
+		{"total_input_tokens", s.Input.Total()},
+		{"total_output_tokens", s.Output.Total()},
+		{"request_throughput", s.RequestThroughput()},
+		{"request_goodput", s.Goodput()},
+		{"output_throughput", s.OutputThroughput()},
+		{"total_token_throughput", s.TotalThroughput()},
+		{"max_output_tokens_per_s", s.PeakOutput},
+		{"max_concurrent_requests", s.PeakConcurrency},
+	}
+	if o.Pooling {
+		object = slices.DeleteFunc(object, func(f Field) bool { return slices.Contains(notPoolingKeys, f.Key) })
+	}
+	for _, figure := range measure.Figures {
+		if o.shows(s, figure) {
+			object.addStatistics(string(figure), s.Latency[figure], o)
+		}
+	}
+	if s.Speech.Requests > 0 {
+		object = append(object, Object{
+			{"input_throughput", s.InputThroughput()},
+			{"audio_seconds", s.Speech.Seconds()},
+			{"rtfx", s.RTFx()},
+			{"wer", s.Speech.WER()},
+		}...)
+	}
+	return append(object, ownKeys(s, o)...)
+}
+
+var notPoolingKeys = []string{
+	"failed", "total_output_tokens", "request_goodput", "output_throughput",
+	"max_output_tokens_per_s", "max_concurrent_requests",
+}
+
+func (o *Object) addStatistics(name string, d *measure.Distribution, options Options) {
+	suffix := "_" + name + "_ms"
+	o.Set("mean"+suffix, d.Mean())
+	o.Set("median"+suffix, d.Median())
+	o.Set("std"+suffix, d.Std())
+	percentiles := options.percentiles()
+	if options.Figures == nil {
+		percentiles = slices.Concat(standardPercentiles, percentiles)
+	}
+	for _, p := range percentiles {
+		o.Set("p"+percentileName(p)+suffix, d.Percentile(p))
+	}
+	if options.Figures == nil {
+		o.Set("max"+suffix, d.Max())
+	}
+}
+
+func ownKeys(s *measure.Summary, o Options) Object {
+	outcomes := Object{}
+	for _, outcome := range measure.Outcomes {
+		outcomes.Set(string(outcome), s.Outcomes[outcome])
+	}
+	object := Object{
+		{"tokentape_version", version.Number},
+		{"outcomes", outcomes},
+		{"failures", Failures(s.Errors, o.ShowErrors)},
+		{"gave_up", Object{{"count", s.GaveUp.Count()}, {"median_wait_ms", s.GaveUp.Median()}, {"max_wait_ms", s.GaveUp.Max()}}},
+		{"one_piece", s.OnePiece},
+		{"cached_tokens", s.Cache.Total()},
+		{"cached_share", s.Cache.Share()},
+		{"token_sources", Object{{"input", tokenSources(s.Input)}, {"output", tokenSources(s.Output)}}},
+		{"lag_parts", Object{
+			{"mean_upload_ms", s.MeanLag(s.LagParts.Upload)},
+			{"mean_slot_ms", s.MeanLag(s.LagParts.Slot)},
+			{"mean_turn_ms", s.MeanLag(s.LagParts.Turn)},
+			{"mean_connect_ms", s.MeanLag(s.LagParts.Connect)},
+			{"mean_lateness_ms", s.Lateness.Mean()},
+			{"p99_lateness_ms", s.Lateness.Percentile(99)},
+		}},
+	}
+	if p := s.Pinned; p.Asked > 0 {
+		object.Set("pinned", Object{{"asked", p.Asked}, {"obeyed", p.Obeyed}, {"unchecked", p.Unchecked}, {"estimated", p.Estimated}})
+	}
+	if len(s.Groups) > 1 {
+		object.Set("breakdown", groupObjects(s.Groups))
+	}
+	object.Set("runs", runObjects(s.Runs))
+	object.Set("dropped", s.Dropped)
+	object.Set("warnings", append([]string{}, s.Warnings...))
+	return object
+}
+
+// Failures lists the kinds of failure, with a message each only if asked.
+func Failures(errors []measure.Error, messages bool) []Object {
+	objects := []Object{}
+	for _, e := range errors {
+		object := Object{{"outcome", e.Outcome}, {"status", orNull(e.Status)}, {"type", orNull(e.Type)}, {"count", e.Count}}
+		if messages {
+			object.Set("message", orNull(e.Message))
+		}
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+func tokenSources(t measure.Tokens) Object {
+	return Object{
+		{string(capture.FromEngine), t.FromEngine},
+		{string(capture.FromTokenizer), t.FromTokenizer},
+		{string(capture.Estimated), t.Estimated},
+	}
+}
+
+func groupObjects(groups []*measure.Group) []Object {
+	var objects []Object
+	for _, g := range groups {
+		object := Object{
+			{"model", orNull(g.Model)},
+			{"endpoint", orNull(g.Endpoint)},
+			{"completed", g.Completed},
+			{"failed", g.Failed},
+			{"cancelled", g.Cancelled},
+			{"total_input_tokens", g.Input.Total()},
+			{"total_output_tokens", g.Output.Total()},
+			{"request_throughput", g.RequestThroughput()},
+			{"output_throughput", g.OutputThroughput()},
+			{"cached_share", g.Cache.Share()},
+		}
+		for _, figure := range measure.Figures {
+			if d := g.Latency[figure]; d != nil {
+				object.addStatistics(string(figure), d, Options{})
+			}
+		}
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+func runObjects(runs []capture.Run) []Object {
+	objects := []Object{}
+	for _, run := range runs {
+		objects = append(objects, Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", orNull(run.Trace)}})
+	}
+	return objects
+}

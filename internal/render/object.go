@@ -1,0 +1,72 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+)
+
+// An Object is a JSON object that keeps its keys in order.
+type Object []Field
+
+// A Field is a key with any value that encoding/json can write.
+type Field struct {
+	Key   string
+	Value any
+}
+
+// Set replaces the value of a key, or adds the key at the end.
+func (o *Object) Set(key string, value any) {
+	if i := o.index(key); i >= 0 {
+		(*o)[i].Value = value
+		return
+	}
+	*o = append(*o, Field{key, value})
+}
+
+// InsertAfter puts fields behind a key, or at the end if there is no such key.
+func (o *Object) InsertAfter(key string, fields ...Field) {
+	at := o.index(key) + 1
+	if at == 0 {
+		at = len(*o)
+	}
+	*o = slices.Insert(*o, at, fields...)
+}
+
+func (o Object) index(key string) int {
+	return slices.IndexFunc(o, func(f Field) bool { return f.Key == key })
+}
+
+// MarshalJSON writes the object on one line.
+func (o Object) MarshalJSON() ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	out.WriteByte('{')
+	for i, field := range o {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		for j, part := range []any{field.Key, field.Value} {
+			if j > 0 {
+				out.WriteByte(':')
+			}
+			if err := encoder.Encode(part); err != nil {
+				return nil, fmt.Errorf("writing %q: %w", field.Key, err)
+			}
+			out.Truncate(out.Len() - len("\n"))
+		}
+	}
+	out.WriteByte('}')
+	return out.Bytes(), nil
+}
+
+// JSON writes the object indented, with a final newline.
+func JSON(w io.Writer, o Object) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(o)
+}

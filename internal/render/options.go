@@ -1,0 +1,45 @@
+// Package render writes figures as text, JSON and Markdown.
+package render
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/tokentape/tokentape/internal/measure"
+)
+
+// Options choose what is shown of a summary. The zero value is a full report.
+type Options struct {
+	// Figures limits the output to these, with vLLM's statistics only. Nil means
+	// all. A run with audio always has e2el.
+	Figures []measure.Figure
+	// Percentiles are shown in the order given. Nil means 90 and 99, which the
+	// JSON of a full report has in any case.
+	Percentiles []float64
+	// Pooling leaves out the lines and keys about output, as vLLM does for
+	// embeddings and reranking.
+	Pooling bool
+	// MaxConcurrency and RequestRate get a line of the table if they are positive
+	// and finite.
+	MaxConcurrency int
+	RequestRate    float64
+	// ShowErrors puts engines' error messages, which may quote prompts, in JSON.
+	// The table always has them.
+	ShowErrors bool
+}
+
+var standardPercentiles = []float64{90, 99}
+
+func (o Options) percentiles() []float64 {
+	if o.Percentiles == nil {
+		return standardPercentiles
+	}
+	return o.Percentiles
+}
+
+func (o Options) shows(s *measure.Summary, figure measure.Figure) bool {
+	return o.Figures == nil || slices.Contains(o.Figures, figure) || figure == measure.FigureE2EL && s.Speech.Requests > 0
+}
+
+// percentileName writes 99 as "99" and 99.9 as "99.9".
+func percentileName(p float64) string { return strconv.FormatFloat(p, 'f', -1, 64) }

@@ -1,0 +1,200 @@
+package render
+
+import (
+	"cmp"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tokentape/tokentape/internal/measure"
+)
+
+const bannerWidth = 50
+
+var figureTitles = map[measure.Figure]string{
+	measure.FigureTTFT: "Time to First Token",
+	measure.FigureTPOT: "Time per Output Token (excl. 1st token)",
+	measure.FigureITL:  "Inter-token Latency",
+	measure.FigureE2EL: "End-to-end Latency",
+	measure.FigureTTFC: "Time to First Chunk",
+	measure.FigureTTFA: "Time to First Answer (after reasoning)",
+	measure.FigureLag:  "Lag (from due to sent)",
+}
+
+// Table writes a summary in the layout of vllm bench serve. What vLLM's table
+// has no line for follows it, but for failures, which stand above the figures.
+func Table(w io.Writer, s *measure.Summary, o Options) error {
+	var p page
+	p.banner(" Serving Benchmark Result ", '=')
+	p.outcomes(s)
+	p.totals(s, o)
+	for _, figure := range measure.Figures {
+		if o.shows(s, figure) && (o.Figures != nil || worthABlock(s, figure)) {
+			p.figure(figure, s.Latency[figure], o)
+		}
+	}
+	if o.Figures == nil {
+		p.lagParts(s)
+	}
+	p.banner("", '=')
+	p.work(s)
+	p.breakdown(s.Groups)
+	p.notes("Warnings", s.Warnings)
+	return p.flush(w)
+}
+
+// worthABlock leaves out the variants of TTFT where they would only repeat it.
+func worthABlock(s *measure.Summary, figure measure.Figure) bool {
+	if figure != measure.FigureTTFC && figure != measure.FigureTTFA {
+		return true
+	}
+	d, ttft := s.Latency[figure], s.Latency[measure.FigureTTFT]
+	return d.Count() != ttft.Count() || d.Count() > 0 && d.Mean() != ttft.Mean()
+}
+
+func (p *page) banner(title string, fill rune) {
+	left := (bannerWidth - len(title)) / 2
+	p.printf("%s%s%s\n", strings.Repeat(string(fill), left), title, strings.Repeat(string(fill), bannerWidth-len(title)-left))
+}
+
+func (p *page) row(label, value string)               { p.printf("%-40s %-10s\n", label+":", value) }
+func (p *page) count(label string, n int)             { p.row(label, strconv.Itoa(n)) }
+func (p *page) number(label string, n measure.Number) { p.row(label, Decimal(n, 2)) }
+
+func (p *page) outcomes(s *measure.Summary) {
+	p.count("Successful requests", s.Completed)
+	p.count("Failed requests", s.Failed)
+	for _, e := range s.Errors {
+		p.count("  "+Plain(errorName(e), nameLength), e.Count)
+		if e.Message != "" {
+			p.printf("    %s\n", Plain(e.Message, messageLength))
+		}
+	}
+	if s.Cancelled > 0 {
+		p.count("Cancelled requests", s.Cancelled)
+	}
+	if s.GaveUp.Count() > 0 {
+		p.count("  before any output", s.GaveUp.Count())
+		p.number("  their median wait (ms)", s.GaveUp.Median())
+		p.number("  their longest wait (ms)", s.GaveUp.Max())
+	}
+	if s.Dropped > 0 {
+		p.row("Dropped from the capture", strconv.FormatInt(s.Dropped, 10))
+	}
+}
+
+func errorName(e measure.Error) string {
+	name := string(e.Outcome)
+	if e.Status != 0 {
+		name += " " + strconv.Itoa(e.Status)
+	}
+	return strings.TrimSpace(name + " " + e.Type)
+}
+
+func (p *page) totals(s *measure.Summary, o Options) {
+	if o.MaxConcurrency > 0 {
+		p.count("Maximum request concurrency", o.MaxConcurrency)
+	}
+	if o.RequestRate > 0 && !math.IsInf(o.RequestRate, 1) {
+		p.number("Request rate configured (RPS)", measure.Number(o.RequestRate))
+	}
+	p.number("Benchmark duration (s)", s.Seconds())
+	p.row("Total input tokens", Decimal(s.Input.Total(), 0))
+	if !o.Pooling {
+		p.row("Total generated tokens", Decimal(s.Output.Total(), 0))
+	}
+	p.number("Request throughput (req/s)", s.RequestThroughput())
+	if s.Limits.Any() {
+		p.number("Request goodput (req/s)", s.Goodput())
+	}
+	if !o.Pooling {
+		p.number("Output token throughput (tok/s)", s.OutputThroughput())
+		p.number("Peak output token throughput (tok/s)", s.PeakOutput)
+		p.number("Peak concurrent requests", s.PeakConcurrency)
+	}
+	p.number("Total token throughput (tok/s)", s.TotalThroughput())
+	if s.Speech.Requests > 0 {
+		p.number("Input token throughput (tok/s)", s.InputThroughput())
+		p.number("Total audio duration (s)", s.Speech.Seconds())
+		p.number("RTFx (Inverse Real-Time Factor)", s.RTFx())
+		p.number("Word error rate (%)", 100*s.Speech.WER())
+	}
+}
+
+func (p *page) figure(figure measure.Figure, d *measure.Distribution, o Options) {
+	p.banner(figureTitles[figure], '-')
+	name := " " + strings.ToUpper(string(figure)) + " (ms)"
+	if figure == measure.FigureLag {
+		name = " lag (ms)"
+	}
+	p.number("Mean"+name, d.Mean())
+	p.number("Median"+name, d.Median())
+	for _, percentile := range o.percentiles() {
+		p.number("P"+percentileName(percentile)+name, d.Percentile(percentile))
+	}
+	if o.Figures == nil {
+		p.number("Max"+name, d.Max())
+	}
+}
+
+func (p *page) lagParts(s *measure.Summary) {
+	for _, part := range []struct {
+		name string
+		sum  time.Duration
+	}{
+		{"client's upload", s.LagParts.Upload},
+		{"wait for a slot", s.LagParts.Slot},
+		{"wait for an earlier turn", s.LagParts.Turn},
+		{"connecting", s.LagParts.Connect},
+	} {
+		if part.sum > 0 {
+			p.number("  mean, "+part.name+" (ms)", s.MeanLag(part.sum))
+		}
+	}
+	p.number("  mean, our own lateness (ms)", s.Lateness.Mean())
+	p.number("  p99, our own lateness (ms)", s.Lateness.Percentile(99))
+}
+
+// work says what the engine was spared and how it answered.
+func (p *page) work(s *measure.Summary) {
+	p.number("Cached share of prompt tokens (%)", 100*s.Cache.Share())
+	if s.OnePiece > 0 {
+		p.count("Replies that came in one piece", s.OnePiece)
+	}
+	if s.Pinned.Asked > 0 {
+		p.row("Pinned lengths obeyed", strconv.Itoa(s.Pinned.Obeyed)+" of "+strconv.Itoa(s.Pinned.Asked))
+		p.count("Pinned lengths that were estimates", s.Pinned.Estimated)
+	}
+}
+
+func (p *page) breakdown(groups []*measure.Group) {
+	if len(groups) < 2 {
+		return
+	}
+	rows := [][]string{{"Model", "Endpoint", "OK", "Failed", "Cancelled", "Req/s", "Out tok/s", "TTFT", "TPOT", "ITL", "E2EL"}}
+	for _, g := range groups {
+		unnamed := "(none)"
+		if g.Other {
+			unnamed = "(other)"
+		}
+		row := []string{
+			Plain(cmp.Or(g.Model, unnamed), nameLength), Plain(cmp.Or(g.Endpoint, unnamed), nameLength),
+			strconv.Itoa(g.Completed), strconv.Itoa(g.Failed), strconv.Itoa(g.Cancelled),
+			Decimal(g.RequestThroughput(), 2), Decimal(g.OutputThroughput(), 2),
+		}
+		for _, figure := range measure.Figures {
+			switch d := g.Latency[figure]; {
+			case d == nil:
+			case d.Count() == 0:
+				row = append(row, absent)
+			default:
+				row = append(row, Decimal(d.Median(), 1)+" / "+Decimal(d.Percentile(99), 1))
+			}
+		}
+		rows = append(rows, row)
+	}
+	p.printf("\nBy model and endpoint (latencies as median / p99, in ms):\n")
+	p.columns(rows)
+}

@@ -1,0 +1,96 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tokentape/tokentape/internal/measure"
+)
+
+const (
+	absent = "n/a"
+	// The most characters shown of what a client or an engine wrote.
+	nameLength    = 60
+	messageLength = 200
+	warningLength = 1000
+	wrapWidth     = 100
+)
+
+// Plain makes text from outside safe to print: one line of at most limit
+// characters, with nothing that steers a terminal or reorders what follows.
+func Plain(text string, limit int) string {
+	var out strings.Builder
+	for _, r := range text {
+		if limit--; limit < 0 {
+			return out.String() + "..."
+		}
+		switch {
+		case unicode.IsSpace(r):
+			r = ' '
+		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+			r = unicode.ReplacementChar
+		}
+		out.WriteRune(r)
+	}
+	return out.String()
+}
+
+// Decimal writes a number with that many places, or n/a.
+func Decimal(n measure.Number, places int) string {
+	if !n.Known() {
+		return absent
+	}
+	return strconv.FormatFloat(float64(n), 'f', places, 64)
+}
+
+// Columns aligns rows of cells that hold no tab or line break.
+func Columns(w io.Writer, rows [][]string) error {
+	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(aligned, strings.Join(row, "\t"))
+	}
+	return aligned.Flush()
+}
+
+// A page is text in the making, so that writing it can fail in one place only.
+type page struct{ strings.Builder }
+
+func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
+
+func (p *page) columns(rows [][]string) { _ = Columns(p, rows) }
+
+// notes writes a titled list of sentences, if there are any.
+func (p *page) notes(title string, notes []string) {
+	if len(notes) == 0 {
+		return
+	}
+	p.printf("\n%s:\n", title)
+	for _, note := range notes {
+		p.wrap("- ", "  ", Plain(note, warningLength))
+	}
+}
+
+func (p *page) wrap(first, later, text string) {
+	line, empty := first, true
+	for word := range strings.FieldsSeq(text) {
+		if !empty && utf8.RuneCountInString(line+word) >= wrapWidth {
+			p.printf("%s\n", line)
+			line, empty = later, true
+		}
+		if !empty {
+			line += " "
+		}
+		line, empty = line+word, false
+	}
+	p.printf("%s\n", line)
+}
+
+func (p *page) flush(w io.Writer) error {
+	_, err := io.WriteString(w, p.String())
+	return err
+}
