@@ -1,0 +1,101 @@
+package upstream
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// An address is where an engine is.
+type address struct {
+	host   string // for the Host header
+	dial   string
+	prefix string
+	tls    *tls.Config // nil for http
+}
+
+func parseAddress(baseURL string, o Options) (address, error) {
+	baseURL = strings.TrimSpace(baseURL)
+	if !strings.Contains(baseURL, "://") {
+		baseURL = "http://" + baseURL
+	}
+	u, err := url.Parse(baseURL)
+	// No message quotes the URL, which may hold a password.
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return address{}, errors.New("the engine's URL must look like http://127.0.0.1:8000 or https://engine.example")
+	}
+	if u.User != nil || u.RawQuery != "" {
+		return address{}, errors.New("the engine's URL may hold no user, password or query; credentials go in a header")
+	}
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return address{}, fmt.Errorf("the engine's URL has port %s, but ports end at 65535", port)
+	}
+	a := address{
+		host: u.Host,
+		dial: net.JoinHostPort(u.Hostname(), port),
+		// SDKs want a base URL that ends in /v1, but our targets bring their own.
+		prefix: strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/v1"),
+	}
+	if u.Scheme == "http" {
+		return a, nil
+	}
+	a.tls = &tls.Config{
+		ServerName:         u.Hostname(),
+		NextProtos:         []string{"http/1.1"},
+		InsecureSkipVerify: o.Insecure,
+		ClientSessionCache: tls.NewLRUClientSessionCache(1),
+	}
+	if o.CAFile != "" {
+		pem, err := os.ReadFile(o.CAFile)
+		if err != nil {
+			return address{}, fmt.Errorf("reading the engine's CA: %w", err)
+		}
+		a.tls.RootCAs = x509.NewCertPool()
+		if !a.tls.RootCAs.AppendCertsFromPEM(pem) {
+			return address{}, fmt.Errorf("reading the engine's CA: %s holds no PEM certificate", o.CAFile)
+		}
+	}
+	return a, nil
+}
+
+// URL returns the base URL as it was understood: a target is appended to it.
+func (p *Pool) URL() string {
+	if p.tls != nil {
+		return "https://" + p.host + p.prefix
+	}
+	return "http://" + p.host + p.prefix
+}
+
+// TLSConfig returns the settings with which another client can reach the same
+// engine, or nil for http.
+func (p *Pool) TLSConfig() *tls.Config { return p.tls.Clone() }
+
+// AppendRequestLine appends the request line and the Host line. The base URL's
+// path, less a final /v1, goes before the target.
+func (p *Pool) AppendRequestLine(dst []byte, method, target string) []byte {
+	dst = append(append(dst, method...), ' ')
+	if target != "*" {
+		dst = append(dst, p.prefix...)
+	}
+	dst = append(append(dst, target...), " HTTP/1.1\r\nHost: "...)
+	return append(append(dst, p.host...), "\r\n"...)
+}
+
+// AppendRequest appends a whole request. Header is "Name: value\r\n" lines
+// without Host and Content-Length. The caller vouches for method, target and header.
+func (p *Pool) AppendRequest(dst []byte, method, target string, header, body []byte) []byte {
+	dst = append(p.AppendRequestLine(dst, method, target), header...)
+	if len(body) > 0 || method != "GET" && method != "HEAD" {
+		dst = strconv.AppendInt(append(dst, "Content-Length: "...), int64(len(body)), 10)
+		dst = append(dst, "\r\n"...)
+	}
+	return append(append(dst, "\r\n"...), body...)
+}
