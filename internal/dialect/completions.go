@@ -1,0 +1,21 @@
+package dialect
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// Completions is OpenAI's text completions.
+var Completions = &Dialect{
+	name:  "completions",
+	paths: []string{"/v1/completions", "/completions"},
+	frame: func(d *Decoder, v gjson.Result) {
+		// At /completions without /v1, llama.cpp answers in its own dialect.
+		if !strings.Contains(v.Raw, `"choices"`) && v.Get("stop").IsBool() {
+			readLlamaCpp(d, v)
+			return
+		}
+		readChoices(d, v)
+	},
+}

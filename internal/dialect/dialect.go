@@ -1,0 +1,73 @@
+// Package dialect knows what the requests and replies of each inference API
+// look like. Each API has one file, and one table lists them.
+package dialect
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// A Dialect is one API. The nil *Dialect stands for an unknown one, and every
+// method accepts it.
+type Dialect struct {
+	name string
+	// paths holds the endings of its request paths, the usual path first.
+	paths []string
+	// silent is set where replies hold no generated tokens.
+	silent bool
+
+	// frame reads one frame of a stream or, where whole is nil, a whole reply.
+	frame func(*Decoder, gjson.Result)
+	whole func(*Decoder, gjson.Result)
+}
+
+// all is searched in order, so a path comes before those that it ends with.
+var all = []*Dialect{
+	Chat, Completions, Responses, Messages, Embeddings, Rerank, Transcription,
+	OllamaChat, OllamaGenerate, OllamaEmbed, SGLang, TGI, LlamaCpp,
+}
+
+// ByPath returns the dialect of a request target, or nil. Gateways put their
+// own prefixes before an API's path, so only its ending counts.
+func ByPath(target string) *Dialect {
+	path, _, _ := strings.Cut(target, "?")
+	path = strings.TrimSuffix(path, "/")
+	for _, d := range all {
+		for _, ending := range d.paths {
+			if strings.HasSuffix(path, ending) {
+				return d
+			}
+		}
+	}
+	return nil
+}
+
+// ByName returns the dialect of that name, or nil.
+func ByName(name string) *Dialect {
+	for _, d := range all {
+		if d.name == name {
+			return d
+		}
+	}
+	return nil
+}
+
+// Name is what an exchange calls the dialect. It is empty for an unknown one.
+func (d *Dialect) Name() string {
+	if d == nil {
+		return ""
+	}
+	return d.name
+}
+
+// Path is where engines usually serve the dialect.
+func (d *Dialect) Path() string {
+	if d == nil {
+		return ""
+	}
+	return d.paths[0]
+}
+
+// Generates reports whether replies hold generated tokens, as embeddings do not.
+func (d *Dialect) Generates() bool { return d != nil && !d.silent }

@@ -1,0 +1,62 @@
+package dialect
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// maxMessage is how much of an error message is kept, in bytes.
+const maxMessage = 1 << 10
+
+// isError reports whether the value of an "error" key tells of one. Some
+// servers send the key with every frame, empty.
+func isError(v gjson.Result) bool {
+	return v.Str != "" || v.IsObject() && len(v.Raw) > len("{}")
+}
+
+// failed reads the error of a frame or body, if it has one.
+func (d *Decoder) failed(v gjson.Result) bool {
+	if !strings.Contains(v.Raw, `"error"`) {
+		return false
+	}
+	if !isError(v.Get("error")) && v.Get("object").Str != "error" && v.Get("type").Str != "error" {
+		return false
+	}
+	d.fail(v)
+	return true
+}
+
+// failWithBody reads text that is known to tell of an error, in JSON or not.
+func (d *Decoder) failWithBody(text string) {
+	if strings.HasPrefix(text, "{") {
+		d.fail(gjson.Parse(text))
+		return
+	}
+	d.failAs("", text)
+}
+
+// fail reads an error that is nested under "error", is that key's string, or
+// lies flat in v.
+func (d *Decoder) fail(v gjson.Result) {
+	inner := v.Get("error")
+	if inner.IsObject() {
+		v = inner
+	}
+	kind := v.Get("type").Str
+	if kind == "error" {
+		kind = ""
+	}
+	kind = cmp.Or(kind, v.Get("error_type").Str, v.Get("code").String(), v.Get("http_status_code").String())
+	d.failAs(kind, cmp.Or(v.Get("message").Str, inner.Str, v.Get("detail").String(), v.Raw))
+}
+
+// failAs keeps the first error that has a message.
+func (d *Decoder) failAs(kind, message string) {
+	if d.reply.ErrorMessage != "" {
+		return
+	}
+	d.reply.Failed, d.reply.ErrorType = true, identifier(kind)
+	d.reply.ErrorMessage = strings.Clone(strings.ToValidUTF8(message[:min(len(message), maxMessage)], ""))
+}

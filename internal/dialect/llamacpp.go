@@ -1,0 +1,45 @@
+package dialect
+
+import "github.com/tidwall/gjson"
+
+// LlamaCpp is llama.cpp's own /completion.
+var LlamaCpp = &Dialect{
+	name:  "llamacpp",
+	paths: []string{"/completion"},
+	frame: readLlamaCpp,
+	whole: func(d *Decoder, v gjson.Result) {
+		each(v, func(_ int, v gjson.Result) { readLlamaCpp(d, v) })
+		if v.IsObject() {
+			readLlamaCpp(d, v)
+		}
+	},
+}
+
+func readLlamaCpp(d *Decoder, v gjson.Result) {
+	if d.failed(v) {
+		return
+	}
+	choice := choiceOf(v.Get("index"))
+	d.emit(choice, answerText, v.Get("content").Str)
+	if v.Get("stop").Bool() {
+		d.setModel(v.Get("model"))
+		d.finish(choice, v.Get("stop_type").Str)
+		d.reply.Closed = d.answers.open == 0
+		readTimings(d, v.Get("timings"), choice)
+	}
+	d.usage.input.update(countOf(v.Get("tokens_evaluated")))
+	d.countOutput(choice, countOf(v.Get("tokens_predicted")))
+}
+
+// readTimings reads the counts that llama.cpp sends even when no usage was
+// asked for. Beside a usage object they say the same, and that one is read last.
+func readTimings(d *Decoder, timings gjson.Result, choice int) {
+	if !timings.IsObject() {
+		return
+	}
+	// prompt_n leaves out the cached tokens, so alone it is not the prompt's length.
+	if cached, fresh := countOf(timings.Get("cache_n")), countOf(timings.Get("prompt_n")); cached.Known && fresh.Known {
+		d.usage.input, d.usage.cached = cached.plus(fresh), cached
+	}
+	d.countOutput(choice, countOf(timings.Get("predicted_n")))
+}

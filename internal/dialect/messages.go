@@ -1,0 +1,78 @@
+package dialect
+
+import "github.com/tidwall/gjson"
+
+// Messages is Anthropic's Messages API.
+var Messages = &Dialect{
+	name:  "messages",
+	paths: []string{"/v1/messages"},
+	frame: readMessagesFrame,
+	whole: readMessagesReply,
+}
+
+func readMessagesFrame(d *Decoder, v gjson.Result) {
+	switch v.Get("type").Str {
+	case "content_block_delta":
+		readBlock(d, v.Get("delta"))
+	case "content_block_start":
+		readBlock(d, v.Get("content_block"))
+	case "message_start":
+		// Its output count is left out: it is given before there is any output.
+		d.setModel(v.Get("message.model"))
+		readMessagesInput(d, v.Get("message.usage"))
+	case "message_delta":
+		if reason := v.Get("delta.stop_reason").Str; reason != "" {
+			d.finish(0, reason)
+		}
+		readMessagesInput(d, v.Get("usage"))
+		d.countOutput(allChoices, countOf(v.Get("usage.output_tokens")))
+	case "message_stop":
+		d.reply.Closed = true
+	default:
+		d.failed(v)
+	}
+}
+
+func readMessagesReply(d *Decoder, v gjson.Result) {
+	if d.failed(v) {
+		return
+	}
+	d.setModel(v.Get("model"))
+	each(v.Get("content"), func(_ int, block gjson.Result) {
+		readBlock(d, block)
+		d.emit(0, toolText, block.Get("input").Raw)
+	})
+	d.close(v.Get("stop_reason").Str)
+	readMessagesInput(d, v.Get("usage"))
+	d.countOutput(allChoices, countOf(v.Get("usage.output_tokens")))
+}
+
+// readBlock reads a content block or a delta of one.
+func readBlock(d *Decoder, block gjson.Result) {
+	block.ForEach(func(key, v gjson.Result) bool {
+		switch key.Str {
+		case "text":
+			d.emit(0, answerText, v.Str)
+		case "thinking":
+			d.emit(0, reasoningText, v.Str)
+		case "name", "partial_json":
+			d.emit(0, toolText, v.Str)
+		}
+		return true
+	})
+}
+
+// readMessagesInput adds up the prompt, which this API counts in three parts,
+// any of which a later frame may repeat or leave out.
+func readMessagesInput(d *Decoder, v gjson.Result) {
+	u := &d.usage
+	uncached, cached := countOf(v.Get("input_tokens")), countOf(v.Get("cache_read_input_tokens"))
+	written := countOf(v.Get("cache_creation_input_tokens"))
+	if uncached.Tokens+cached.Tokens+written.Tokens == 0 {
+		return // no prompt is empty: these are placeholders
+	}
+	u.uncached.update(uncached)
+	u.cached.update(cached)
+	u.written.update(written)
+	u.input = u.uncached.plus(u.cached).plus(u.written)
+}

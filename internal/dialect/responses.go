@@ -1,0 +1,73 @@
+package dialect
+
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+)
+
+// Responses is OpenAI's Responses API.
+var Responses = &Dialect{
+	name:  "responses",
+	paths: []string{"/v1/responses", "/responses"},
+	frame: readResponsesFrame,
+	whole: readResponse,
+}
+
+func readResponsesFrame(d *Decoder, v gjson.Result) {
+	switch v.Get("type").Str {
+	case "response.output_text.delta", "response.refusal.delta":
+		d.emit(0, answerText, v.Get("delta").Str)
+	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta", "response.reasoning.delta":
+		d.emit(0, reasoningText, v.Get("delta").Str)
+	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
+		d.emit(0, toolText, v.Get("delta").Str)
+	case "response.output_item.added":
+		if item := v.Get("item"); isCall(item) {
+			d.emit(0, toolText, item.Get("name").Str)
+		}
+	case "response.created":
+		d.setModel(v.Get("response.model"))
+	case "response.completed", "response.incomplete":
+		// These repeat the output, which has been counted.
+		endResponse(d, v.Get("response"))
+	case "response.failed":
+		d.failAs("response.failed", "")
+		endResponse(d, v.Get("response"))
+	default:
+		d.failed(v)
+	}
+}
+
+func isCall(item gjson.Result) bool {
+	kind := item.Get("type").Str
+	return kind == "function_call" || kind == "custom_tool_call"
+}
+
+func readResponse(d *Decoder, v gjson.Result) {
+	each(v.Get("output"), func(_ int, item gjson.Result) {
+		kind := answerText
+		if item.Get("type").Str == "reasoning" {
+			kind = reasoningText
+		}
+		read := func(_ int, part gjson.Result) {
+			d.emit(0, kind, cmp.Or(part.Get("text").Str, part.Get("refusal").Str))
+		}
+		each(item.Get("summary"), read)
+		each(item.Get("content"), read)
+		if isCall(item) {
+			d.emit(0, toolText, item.Get("name").Str+item.Get("arguments").Str+item.Get("input").Str)
+		}
+	})
+	endResponse(d, v)
+}
+
+func endResponse(d *Decoder, response gjson.Result) {
+	status := response.Get("status").Str
+	if !d.failed(response) && status == "failed" {
+		d.failAs("response.failed", "")
+	}
+	d.setModel(response.Get("model"))
+	d.close(cmp.Or(response.Get("incomplete_details.reason").Str, status))
+	d.readUsage(response.Get("usage"), allChoices)
+}

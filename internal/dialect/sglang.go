@@ -1,0 +1,66 @@
+package dialect
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+// SGLang is SGLang's /generate. TGI serves its unstreamed API at the same path,
+// so this dialect reads those bodies too.
+var SGLang = &Dialect{
+	name:  "sglang",
+	paths: []string{"/generate"},
+	frame: func(d *Decoder, v gjson.Result) { readSGLang(d, choiceOf(v.Get("index")), v) },
+	whole: func(d *Decoder, v gjson.Result) {
+		if !strings.Contains(v.Raw, `"meta_info"`) {
+			readTGIReply(d, v)
+			return
+		}
+		each(v, func(i int, v gjson.Result) { readSGLang(d, min(i, maxChoices-1), v) })
+		if v.IsObject() {
+			readSGLang(d, 0, v)
+		}
+	},
+}
+
+func readSGLang(d *Decoder, choice int, v gjson.Result) {
+	if d.failed(v) {
+		return
+	}
+	meta := v.Get("meta_info")
+	tokens := countOf(meta.Get("completion_tokens"))
+	// Frames hold either all the text so far or only the new part, so it is the
+	// count that tells of output.
+	if a := d.answers.at(choice); tokens.Tokens > a.tokens.Tokens {
+		d.markOutput(choice, answerText)
+	}
+	d.addText(choice, answerText, newSGLangText(d.answers.at(choice), v, tokens.Tokens))
+	d.countOutput(choice, tokens)
+	d.usage.input.update(countOf(meta.Get("prompt_tokens")))
+	d.usage.cached.update(countOf(meta.Get("cached_tokens")))
+	if reason := meta.Get("finish_reason"); reason.IsObject() {
+		kind := reason.Get("type").Str
+		if kind == "abort" {
+			d.failAs(kind, reason.Get("message").Str)
+		}
+		d.finish(choice, kind)
+	}
+}
+
+func newSGLangText(a *answer, frame gjson.Result, tokens int) string {
+	text := frame.Get("text").Str
+	if a.text == nil || a.incremental {
+		return text
+	}
+	rest, repeats := strings.CutPrefix(text, view(a.text[answerText]))
+	// The same text again may be one token said twice. Then only its own id comes with it.
+	if repeats && rest == "" && a.tokens.Tokens == 1 && tokens == 2 {
+		repeats = frame.Get("output_ids.#").Int() != 1
+	}
+	if !repeats {
+		a.incremental = true
+		return text
+	}
+	return rest
+}

@@ -1,0 +1,43 @@
+package dialect
+
+import "github.com/tidwall/gjson"
+
+// TGI is Text Generation Inference's /generate_stream.
+var TGI = &Dialect{
+	name:  "tgi",
+	paths: []string{"/generate_stream"},
+	frame: readTGIFrame,
+	whole: readTGIReply,
+}
+
+func readTGIFrame(d *Decoder, v gjson.Result) {
+	if d.failed(v) {
+		return
+	}
+	if token := v.Get("token"); !token.Get("special").Bool() {
+		d.emit(0, answerText, token.Get("text").Str)
+	}
+	// The index counts tokens, from 1.
+	if index := countOf(v.Get("index")); index.Tokens > 0 {
+		d.countOutput(allChoices, index)
+	}
+	if v.Get("generated_text").Type == gjson.String {
+		endTGI(d, v.Get("details"))
+	}
+}
+
+func readTGIReply(d *Decoder, v gjson.Result) {
+	if v.IsArray() {
+		v = v.Get("0")
+	}
+	if !d.failed(v) {
+		d.emit(0, answerText, v.Get("generated_text").Str)
+		endTGI(d, v.Get("details"))
+	}
+}
+
+func endTGI(d *Decoder, details gjson.Result) {
+	d.close(details.Get("finish_reason").Str)
+	d.usage.input.update(countOf(details.Get("input_length")))
+	d.countOutput(allChoices, countOf(details.Get("generated_tokens")))
+}

@@ -1,0 +1,67 @@
+package dialect
+
+import (
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// Transcription is OpenAI's transcriptions and translations, and whisper.cpp's
+// /inference. Its requests are multipart forms.
+var Transcription = &Dialect{
+	name:  "transcription",
+	paths: []string{"/v1/audio/transcriptions", "/audio/transcriptions", "/audio/translations", "/inference"},
+	frame: readTranscriptFrame,
+	whole: readTranscript,
+}
+
+func readTranscriptFrame(d *Decoder, v gjson.Result) {
+	switch v.Get("type").Str {
+	case "transcript.text.delta":
+		d.emit(0, answerText, v.Get("delta").Str)
+	case "transcript.text.segment":
+		d.emit(0, answerText, v.Get("text").Str+" ")
+	case "transcript.text.done":
+		if d.reply.TextSize == 0 {
+			d.emit(0, answerText, v.Get("text").Str)
+		}
+		d.close("")
+		d.readUsage(v.Get("usage"), allChoices)
+	default: // vLLM and SGLang stream transcripts as they do chat
+		readChoices(d, v)
+	}
+}
+
+func readTranscript(d *Decoder, v gjson.Result) {
+	if d.failed(v) {
+		return
+	}
+	d.emit(0, answerText, v.Get("text").Str)
+	d.readUsage(v.Get("usage"), allChoices)
+	// usage.seconds is rounded up, so only "duration" will do. vLLM's is a string.
+	if seconds := v.Get("duration").Float(); seconds > 0 && seconds < 1e6 {
+		d.reply.Audio = time.Duration(seconds * float64(time.Second))
+	}
+}
+
+// transcriptOf returns the spoken words of plain text or of SRT or WebVTT
+// subtitles, whose cue numbers and times would count as errors.
+func transcriptOf(text string) string {
+	if !strings.Contains(text, "-->") {
+		return text
+	}
+	var spoken []string
+	inCue := false
+	for line := range strings.Lines(text) {
+		switch line = strings.TrimSpace(line); {
+		case line == "":
+			inCue = false
+		case inCue:
+			spoken = append(spoken, line)
+		default:
+			inCue = strings.Contains(line, "-->")
+		}
+	}
+	return strings.Join(spoken, " ")
+}

@@ -1,0 +1,108 @@
+package observe
+
+import (
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	// batchDelay is how long work may gather before a worker is woken for it.
+	// Waking one costs more than decoding a dozen frames.
+	batchDelay = 10 * time.Millisecond
+	// batchSize is how many taps may gather.
+	batchSize = 256
+	// turn is how long a worker runs before it lets waiting goroutines go first.
+	turn = 200 * time.Microsecond
+)
+
+// A lane is a queue of taps that have work, and the workers that do it.
+type lane struct {
+	mu      sync.Mutex
+	ready   sync.Cond
+	queue   []*Tap
+	first   int // queue[:first] has been taken
+	timer   *time.Timer
+	armed   bool
+	closed  bool
+	workers sync.WaitGroup
+}
+
+func newLane(workers int) *lane {
+	l := &lane{}
+	l.ready.L = &l.mu
+	l.timer = time.AfterFunc(time.Hour, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.armed = false
+		l.ready.Signal()
+	})
+	l.timer.Stop()
+	for range workers {
+		l.workers.Go(l.work)
+	}
+	return l
+}
+
+// push queues a tap, and wakes a worker now or within batchDelay.
+func (l *lane) push(t *Tap, now bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.first > 0 && l.first >= len(l.queue)/2 {
+		n := copy(l.queue, l.queue[l.first:])
+		clear(l.queue[n:])
+		l.queue, l.first = l.queue[:n], 0
+	}
+	l.queue = append(l.queue, t)
+	switch {
+	case now || len(l.queue)-l.first >= batchSize:
+		l.ready.Signal()
+	case !l.armed && !l.closed:
+		l.armed = true
+		l.timer.Reset(batchDelay)
+	}
+}
+
+func (l *lane) wake() { l.ready.Signal() }
+
+// pop waits for a tap. It returns nil once the lane is closed and empty.
+func (l *lane) pop() *Tap {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.first == len(l.queue) {
+		if l.closed {
+			return nil
+		}
+		l.ready.Wait()
+	}
+	t := l.queue[l.first]
+	l.queue[l.first] = nil
+	l.first++
+	if len(l.queue)-l.first >= batchSize {
+		l.ready.Signal()
+	}
+	return t
+}
+
+func (l *lane) work() {
+	var s scratch
+	rested := time.Now()
+	for t := l.pop(); t != nil; t = l.pop() {
+		if more := t.work(&s, l); more {
+			l.push(t, true)
+		}
+		if time.Since(rested) > turn {
+			runtime.Gosched()
+			rested = time.Now()
+		}
+	}
+}
+
+func (l *lane) close() {
+	l.mu.Lock()
+	l.closed = true
+	l.timer.Stop()
+	l.ready.Broadcast()
+	l.mu.Unlock()
+	l.workers.Wait()
+}

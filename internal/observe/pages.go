@@ -1,0 +1,87 @@
+package observe
+
+import (
+	"encoding/binary"
+	"sync"
+	"time"
+)
+
+const (
+	pageSize = 4 << 10
+	// Each read in a page comes after its time and its length.
+	readHeader = 8 + 2
+)
+
+// A page holds reads that wait to be decoded. Pages have one size, so that they
+// can be pooled and an open stream allocates nothing.
+type page struct {
+	next *page
+	used int
+	data [pageSize - 24]byte
+}
+
+var pagePool = sync.Pool{New: func() any { return new(page) }}
+
+func (p *page) full() bool { return len(p.data)-p.used <= readHeader }
+
+// put copies as much of b as fits, and returns the rest.
+func (p *page) put(at time.Duration, b []byte) []byte {
+	room := p.data[p.used:]
+	n := copy(room[readHeader:], b)
+	binary.LittleEndian.PutUint64(room, uint64(at))
+	binary.LittleEndian.PutUint16(room[8:], uint16(n))
+	p.used += readHeader + n
+	return b[n:]
+}
+
+func (p *page) reads(yield func(at time.Duration, b []byte) bool) {
+	for rest := p.data[:p.used]; len(rest) > 0; {
+		end := readHeader + int(binary.LittleEndian.Uint16(rest[8:]))
+		if !yield(time.Duration(binary.LittleEndian.Uint64(rest)), rest[readHeader:end]) {
+			return
+		}
+		rest = rest[end:]
+	}
+}
+
+func (p *page) free(b *budget) {
+	p.next, p.used = nil, 0
+	pagePool.Put(p)
+	b.add(-pageSize)
+}
+
+// inbox is a tap's pages, oldest first.
+type inbox struct {
+	first, last *page
+	pages       int
+}
+
+// grow adds an empty page if there is room for one.
+func (in *inbox) grow(b *budget) bool {
+	if int64(in.pages)*pageSize > b.maxReply() || !b.take(pageSize, readsShare) {
+		return false
+	}
+	p := pagePool.Get().(*page)
+	if in.last == nil {
+		in.first = p
+	} else {
+		in.last.next = p
+	}
+	in.last = p
+	in.pages++
+	return true
+}
+
+// take removes the oldest page, or returns nil. The page being filled is taken
+// only with all.
+func (in *inbox) take(all bool) *page {
+	p := in.first
+	if p == nil || p == in.last && !all {
+		return nil
+	}
+	if in.first = p.next; in.first == nil {
+		in.last = nil
+	}
+	in.pages--
+	return p
+}

@@ -1,0 +1,54 @@
+package observe
+
+// firstCapacity is the most that a request's word alone makes us set aside.
+const firstCapacity = 256 << 10
+
+// upload holds a request's body, whole or not at all.
+type upload struct {
+	body []byte
+	size int64
+	// declared is the Content-Length, or 0.
+	declared    int64
+	whole, lost bool
+}
+
+func (u *upload) add(p []byte, b *budget) {
+	u.size += int64(len(p))
+	if u.lost {
+		return
+	}
+	if u.size > int64(cap(u.body)) && !u.grow(b) {
+		u.shed(b)
+		u.lost = true
+		return
+	}
+	u.body = append(u.body, p...)
+}
+
+// grow makes room for size bytes. Where the length is declared it gets there in
+// a few long steps, so that large uploads leave little garbage.
+func (u *upload) grow(b *budget) bool {
+	capacity := max(u.size, min(2*int64(cap(u.body)), b.maxRequest()))
+	if u.declared >= u.size {
+		for capacity = u.declared; capacity > firstCapacity && capacity/8 >= u.size; {
+			capacity /= 8
+		}
+	}
+	if max(capacity, u.declared) > b.maxRequest() || !b.take(capacity, requestShare) {
+		return false
+	}
+	grown := append(make([]byte, 0, capacity), u.body...)
+	b.add(-int64(cap(u.body)))
+	u.body = grown
+	return true
+}
+
+// shed gives up the body, and reports whether that freed anything.
+func (u *upload) shed(b *budget) bool {
+	if u.body == nil {
+		return false
+	}
+	b.add(-int64(cap(u.body)))
+	u.body, u.lost = nil, true
+	return true
+}
