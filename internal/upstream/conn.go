@@ -38,6 +38,10 @@ type Conn struct {
 
 var epoch = time.Now()
 
+// Alive reports whether a connection that has waited unused since Get can still
+// carry a request.
+func (c *Conn) Alive() bool { return c.sock.Quiet() }
+
 // Send writes a whole request without waiting for the engine: what the kernel
 // does not take at once follows in the background, so that an early reply is
 // still received. The bytes must not change before Release. Receive reports any
