@@ -1,0 +1,17 @@
+package datasets
+
+import "time"
+
+// bailianKind is Alibaba's Qwen-Bailian traces. Only chat_id tells them from Mooncake's.
+var bailianKind = &kind{
+	name:  "bailian",
+	timed: true,
+	is:    func(r *row) bool { return r.has("chat_id", "timestamp", "input_length", "output_length") },
+	read: func(_ *pass, r *row, s *Sample) error {
+		s.ID = r.get("chat_id").label()
+		if parent := r.get("parent_chat_id").label(); parent != "-1" {
+			s.Parent = parent
+		}
+		return readHashed(r, time.Second, 16, s)
+	},
+}

@@ -1,0 +1,145 @@
+package datasets
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// maxTitleLines is how far down a file its header is looked for.
+const maxTitleLines = 20
+
+// csvHeader is the line that names the columns.
+type csvHeader struct {
+	names     []string
+	separator rune
+	line, end int // its number, and the offset of what follows it
+}
+
+// findHeader returns the first line that names the columns of a dataset under
+// some separator. If none does it returns the first line with text, whose
+// names then go into the error.
+func findHeader(head []byte, isHeader func(*row) bool) csvHeader {
+	var first csvHeader
+	line, end := 0, 0
+	for text := range bytes.Lines(head) {
+		if line, end = line+1, end+len(text); line > maxTitleLines && first.names != nil {
+			break
+		}
+		var known, widest csvHeader
+		for _, separator := range ",\t;|" {
+			reader := newCSVReader(bytes.NewReader(text), separator)
+			reader.LazyQuotes = true
+			names, _ := reader.Read()
+			if isBlank(names) {
+				continue
+			}
+			h := csvHeader{names, separator, line, end}
+			if len(names) > len(widest.names) {
+				widest = h
+			}
+			if len(names) > len(known.names) && isHeader(&row{value: value{&cells{header: names}}}) {
+				known = h
+			}
+		}
+		if known.names != nil {
+			return known
+		}
+		if first.names == nil {
+			first = widest
+		}
+	}
+	return first
+}
+
+func newCSVReader(r io.Reader, separator rune) *csv.Reader {
+	reader := csv.NewReader(r)
+	reader.Comma, reader.FieldsPerRecord, reader.ReuseRecord = separator, -1, true
+	return reader
+}
+
+func isBlank(fields []string) bool {
+	return !slices.ContainsFunc(fields, func(s string) bool { return strings.TrimSpace(s) != "" })
+}
+
+func readCSV(f *file, text *textStream, isHeader func(*row) bool, next emit) error {
+	header := findHeader(text.head, isHeader)
+	line := &cells{header: header.names}
+	r := row{value: value{line}, file: f, line: header.line}
+	if !isHeader(&r) {
+		// The reader of the kind can say which column is missing.
+		if !next(&r) {
+			return nil
+		}
+		return r.wrap(errors.New("no line names the columns of a known dataset"))
+	}
+	if _, err := text.Discard(header.end); err != nil {
+		return r.wrap(err)
+	}
+	bounded := &io.LimitedReader{R: text}
+	read := quotedRecords(bounded, header.separator)
+	if header.separator == '\t' && commonVoiceKind.is(&r) {
+		read = literalRecords(bounded)
+	}
+	for {
+		bounded.N = maxRowBytes
+		fields, number, err := read()
+		line.fields, r.line = fields, header.line+number
+		switch {
+		case bounded.N == 0:
+			return r.wrap(errLongRow)
+		case err == io.EOF:
+			return nil
+		case err != nil:
+			return r.wrap(err)
+		case isBlank(fields), slices.Equal(fields, header.names): // files joined with cat repeat the header
+			continue
+		case slices.ContainsFunc(fields, func(s string) bool { return !utf8.ValidString(s) }):
+			return r.wrap(errNotUTF8)
+		case !isBlank(fields[min(len(fields), len(header.names)):]):
+			return r.wrap(fmt.Errorf("the row has %d fields and the header %d; put double quotes round a field that holds %q",
+				len(fields), len(header.names), header.separator))
+		}
+		if !next(&r) {
+			return nil
+		}
+	}
+}
+
+// records returns the fields of the next record and the line where it begins.
+type records func() (fields []string, line int, err error)
+
+func quotedRecords(r io.Reader, separator rune) records {
+	reader := newCSVReader(r, separator)
+	line := 0
+	return func() ([]string, int, error) {
+		fields, err := reader.Read()
+		if bad, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, bad.StartLine, fmt.Errorf("%w; put double quotes round the field and double those inside it", bad.Err)
+		}
+		if len(fields) > 0 {
+			line, _ = reader.FieldPos(0)
+		}
+		return fields, line, err
+	}
+}
+
+// literalRecords splits lines at tabs, for files in which a quote is only text.
+func literalRecords(r io.Reader) records {
+	reader := bufio.NewReader(r)
+	line := 0
+	return func() ([]string, int, error) {
+		text, err := reader.ReadString('\n')
+		if err == io.EOF && text != "" {
+			err = nil
+		}
+		line++
+		return strings.Split(strings.TrimRight(text, "\r\n"), "\t"), line, err
+	}
+}

@@ -1,0 +1,65 @@
+package datasets
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/valyala/fastjson"
+)
+
+// customKind is a prompt in each row, with an output length and images if it
+// likes. A row may also be just the prompt, as in an array of strings.
+var customKind = &kind{
+	name: "custom",
+	is: func(r *row) bool {
+		_, bare := r.text()
+		return bare || r.has("prompt")
+	},
+	read: readCustom,
+}
+
+var outputLengthFields = []string{"output_tokens", "output_len", "output_length", "max_tokens", "max_completion_tokens"}
+
+func readCustom(p *pass, r *row, s *Sample) (err error) {
+	prompt := r.value
+	if _, bare := r.text(); !bare {
+		field := cmp.Or(p.options.PromptField, "prompt")
+		if !r.has(field) {
+			return noPromptField(r, field)
+		}
+		if prompt = r.get(field); isTokenList(prompt) {
+			return fmt.Errorf("%q is a list of token ids; a prompt must be text or messages", field)
+		}
+	}
+	for _, name := range outputLengthFields {
+		if r.get(name).label() == "" {
+			continue
+		}
+		if s.OutputTokens, err = r.count(name); err != nil {
+			return err
+		}
+		break
+	}
+	if prompt.isNull() {
+		prompt = value{""}
+	}
+	return p.readTurns(r, prompt.items(), s)
+}
+
+func isTokenList(v value) bool {
+	items, _ := v.list()
+	if len(items) == 0 {
+		return false
+	}
+	switch first := items[0].v.(type) {
+	case *fastjson.Value:
+		return first.Type() == fastjson.TypeNumber
+	case int32, int64:
+		return true
+	}
+	return false
+}
+
+func noPromptField(r *row, field string) error {
+	return fmt.Errorf("%w; name the prompt's field with --prompt-field", r.lacks(field))
+}

@@ -1,0 +1,176 @@
+// Package datasets reads prompts, conversations, images, speech and production
+// traces from files, folders and the Hugging Face Hub as samples.
+//
+// It knows nothing of engines or schedules. Which samples to send, how often
+// and when is for the caller to choose.
+package datasets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Dataset is an opened source of samples. Its methods may be called from
+// several goroutines.
+type Dataset struct {
+	ctx     context.Context
+	options Options
+	kind    *kind
+	rows    iter.Seq2[*row, error]
+	origin  time.Duration // the time that the source gives its first sample
+	media   mediaFiles
+
+	generator *generator // of a synthetic dataset
+
+	mu      sync.Mutex
+	skipped map[string]int
+	counted int // rows before this one are in skipped already
+	closers []io.Closer
+}
+
+// Kind returns which of Kinds the dataset is.
+func (d *Dataset) Kind() string { return d.kind.name }
+
+// Timed reports whether the samples have times of their own in At.
+func (d *Dataset) Timed() bool { return d.kind.timed }
+
+// Samples yields the usable rows in the source's order, and ends after an
+// error. Each call starts again and yields the same samples. Only as much is
+// read or downloaded as the loop asks for.
+func (d *Dataset) Samples() iter.Seq2[Sample, error] {
+	return func(yield func(Sample, error) bool) {
+		for s, err := range d.everyRow() {
+			if err == nil {
+				err = usable(&s)
+			}
+			if skip, ok := errors.AsType[*skipError](err); ok {
+				d.countSkip(s.Row, skip.reason)
+				continue
+			}
+			if !yield(s, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// Skipped returns how many rows Samples has passed over, by reason. A row
+// counts once however often it is read, and rows never reached do not count.
+func (d *Dataset) Skipped() map[string]int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return maps.Clone(d.skipped)
+}
+
+// Close releases the files of every Index.
+func (d *Dataset) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var err error
+	for _, c := range d.closers {
+		err = errors.Join(err, c.Close())
+	}
+	d.closers = nil
+	return err
+}
+
+func (d *Dataset) closeLater(c io.Closer) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closers = append(d.closers, c)
+}
+
+func (d *Dataset) countSkip(row int, reason string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if row >= d.counted {
+		d.skipped[reason]++
+		d.counted = row + 1
+	}
+}
+
+// everyRow yields each row's sample or the reason why it has none.
+func (d *Dataset) everyRow() iter.Seq2[Sample, error] {
+	return func(yield func(Sample, error) bool) {
+		p, number := &pass{Dataset: d}, 0
+		for r, err := range d.rows {
+			var s Sample
+			if err == nil {
+				s, err = p.sample(r, number)
+			}
+			if !yield(s, err) {
+				return
+			}
+			number++
+		}
+	}
+}
+
+// pass is one reading of a dataset.
+type pass struct {
+	*Dataset
+	lastOfSession map[string]string
+}
+
+func (p *pass) sample(r *row, number int) (Sample, error) {
+	s := Sample{Row: number}
+	if err := p.ctx.Err(); err != nil {
+		return s, err
+	}
+	if err := p.kind.read(p, r, &s); err != nil {
+		return Sample{Row: number}, r.wrap(err)
+	}
+	s.At -= p.origin
+	return s, nil
+}
+
+// ErrSkipped matches the error for a row that is well formed but of no use,
+// such as one whose image is missing.
+var ErrSkipped = errors.New("row skipped")
+
+type skipError struct {
+	reason string // the same for all rows of the case
+	detail string
+}
+
+func skip(reason string) error { return &skipError{reason: reason} }
+
+func (e *skipError) Is(target error) bool { return target == ErrSkipped }
+
+func (e *skipError) Error() string {
+	if e.detail == "" {
+		return e.reason
+	}
+	return e.reason + ": " + e.detail
+}
+
+// usable returns the reason why no request can be made of a conversation.
+func usable(s *Sample) error {
+	if s.Audio != nil || s.Body != nil || s.InputTokens > 0 {
+		return nil
+	}
+	problem := "no user turn"
+	for _, t := range s.Turns {
+		switch {
+		case !slices.Contains([]Role{System, User, Assistant, Tool}, t.Role):
+			return &skipError{"unknown role", fmt.Sprintf("%.40q", t.Role)}
+		case t.Role != User || problem == "":
+		case strings.TrimSpace(t.Text) != "" || len(t.Images) > 0:
+			problem = ""
+		default:
+			problem = "empty prompt"
+		}
+	}
+	if problem != "" {
+		return skip(problem)
+	}
+	return nil
+}

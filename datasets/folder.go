@@ -1,0 +1,139 @@
+package datasets
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tokentape/tokentape/internal/hub"
+)
+
+var (
+	audioName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|oga|opus|m4a)$`)
+	tableName    = regexp.MustCompile(`(?i)\.(parquet|jsonl?|ndjson|csv|tsv)(\.gz|\.zst)?$`)
+	metadataName = regexp.MustCompile(`(^|/)metadata\.(csv|jsonl|parquet)$`)
+)
+
+// folder is a local folder and the paths of its files, with slashes, in order.
+type folder struct {
+	dir   string
+	names []string
+}
+
+func listFolder(dir string) (folder, error) {
+	f := folder{dir: dir}
+	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return fmt.Errorf("listing %s: %w", dir, err)
+		}
+		hidden := name != "." && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "__MACOSX")
+		switch {
+		case !entry.IsDir() && !hidden:
+			f.names = append(f.names, name)
+		case entry.IsDir() && hidden:
+			return fs.SkipDir
+		case entry.Name() == "clips" && f.isCommonVoice(path.Dir(name)):
+			return fs.SkipDir // up to millions of files, which its lists name
+		}
+		return nil
+	})
+	return f, err
+}
+
+func (f folder) path(name string) string { return filepath.Join(f.dir, filepath.FromSlash(name)) }
+
+func (f folder) matching(is func(name string) bool) []string {
+	return slices.DeleteFunc(slices.Clone(f.names), func(name string) bool { return !is(name) })
+}
+
+func (f folder) files(names []string) []*file {
+	files := make([]*file, len(names))
+	for i, name := range names {
+		files[i] = localFile(f.path(name))
+	}
+	return files
+}
+
+// useFolder reads a folder by its layout: a corpus's own, or else that of a
+// dataset on the Hub.
+func (d *Dataset) useFolder(dir string) error {
+	f, err := listFolder(dir)
+	if err != nil {
+		return err
+	}
+	config, split := d.options.Config, d.options.Split
+	whole := config == "" && split == ""
+	clips, tables := f.matching(audioName.MatchString), f.matching(tableName.MatchString)
+	atTop := f.matching(func(name string) bool { return path.Dir(name) == "." && metadataName.MatchString(name) })
+
+	if d.kind == clipsKind && whole {
+		d.useClips(f.files(clips))
+		return nil
+	}
+	for _, layout := range []func(config, split string) ([]string, error){f.commonVoiceList, f.libriSpeechLists} {
+		lists, err := layout(config, split)
+		if err != nil {
+			return fmt.Errorf("%s: %w", dir, err)
+		}
+		if len(lists) == 1 && !isLibriSpeechList(lists[0]) {
+			d.notef("reading %s", f.path(lists[0]))
+		}
+		if len(lists) > 0 {
+			d.useFiles(f.files(lists))
+			return nil
+		}
+	}
+	switch {
+	case len(clips)+len(tables) == 0:
+		return fmt.Errorf("%s: %w: it holds no Parquet, JSON, CSV or audio files", dir, ErrUnknownKind)
+	// In these two, a clip called test.wav must not be taken for a split.
+	case whole && len(atTop) > 0 && len(clips) > 0:
+		d.useFiles(f.files(atTop[:1]))
+	case whole && len(tables) == 0:
+		d.useClips(f.files(clips))
+	default:
+		found, err := hub.ResolveFolder(dir, f.names, config, split)
+		if err != nil {
+			return fmt.Errorf("%s: %w", dir, err)
+		}
+		return d.useSplit(dir, found, func(member hub.File) *file { return localFile(f.path(member.Path)) })
+	}
+	return nil
+}
+
+// useSplit reads the tables of a split, or if it has none its clips.
+func (d *Dataset) useSplit(source string, split *hub.Split, open func(hub.File) *file) error {
+	var tables, clips []*file
+	for _, f := range split.Files {
+		switch {
+		case !split.Folder || metadataName.MatchString(f.Path) && d.kind != clipsKind:
+			tables = append(tables, open(f))
+		case audioName.MatchString(f.Path):
+			clips = append(clips, open(f))
+		}
+	}
+	switch {
+	case len(tables) > 0:
+		d.useFiles(tables)
+	case len(clips) > 0:
+		d.useClips(clips)
+	default:
+		return fmt.Errorf("%s: %w: it holds images but no prompts", source, ErrUnknownKind)
+	}
+	if split.Name != "" {
+		d.notef("reading %s: config %q, split %q, %d file(s)", source, split.Config, split.Name, len(split.Files))
+	}
+	return nil
+}
+
+// notef tells of a choice that the user left to us.
+func (d *Dataset) notef(format string, args ...any) {
+	if d.options.Progress != nil {
+		fmt.Fprintf(d.options.Progress, format+"\n", args...)
+	}
+}

@@ -1,0 +1,175 @@
+package datasets
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/valyala/fastjson"
+)
+
+// Index gives a dataset's rows in any order. Its methods may be called from
+// several goroutines, until the Dataset is closed.
+type Index struct {
+	dataset *Dataset
+	entries []indexEntry
+	parsers fastjson.ParserPool
+}
+
+// indexEntry says where a row's JSON is, or else holds what the row gave.
+type indexEntry struct {
+	turns int
+
+	file         *file
+	in           io.ReaderAt
+	offset       int64
+	length, line int
+
+	sample *Sample
+	err    error
+}
+
+// Index reads the whole dataset once. Of a JSON file it keeps only where each
+// row is, and a compressed one is unpacked to a temporary file for that. The
+// samples of other files are held in memory.
+func (d *Dataset) Index() (*Index, error) {
+	b := indexBuilder{pass: &pass{Dataset: d}}
+	ix := &Index{dataset: d}
+	if d.generator != nil {
+		return ix, nil
+	}
+	for r, err := range d.rows {
+		if err != nil {
+			return nil, err
+		}
+		e, err := b.entry(r, len(ix.entries))
+		if err != nil {
+			return nil, err
+		}
+		ix.entries = append(ix.entries, e)
+	}
+	// Opened only now, when all that had to be downloaded is in the cache.
+	opened := map[*file]content{}
+	for i := range ix.entries {
+		e := &ix.entries[i]
+		if e.file == nil || e.in != nil {
+			continue
+		}
+		if opened[e.file] == nil {
+			c, err := e.file.open()
+			if err != nil {
+				return nil, err
+			}
+			opened[e.file] = c
+			d.closeLater(c)
+		}
+		e.in = opened[e.file]
+	}
+	return ix, nil
+}
+
+// Len returns the number of rows, usable or not.
+func (ix *Index) Len() int {
+	if g := ix.dataset.generator; g != nil {
+		return g.count
+	}
+	return len(ix.entries)
+}
+
+// Turns returns how many turns a row has, without reading it.
+func (ix *Index) Turns(row int) int {
+	if ix.dataset.generator != nil {
+		return 1
+	}
+	return ix.entries[row].turns
+}
+
+// Sample returns a row from 0 to Len()-1. Unlike Samples it does not ask that
+// a conversation has known roles and a prompt. The error for a row that gives
+// no sample at all matches ErrSkipped.
+func (ix *Index) Sample(number int) (Sample, error) {
+	p := &pass{Dataset: ix.dataset}
+	if p.generator != nil {
+		return p.sample(nil, number)
+	}
+	e := &ix.entries[number]
+	if e.sample != nil {
+		return *e.sample, e.err
+	}
+	r := &row{file: e.file, line: e.line, raw: make([]byte, e.length)}
+	if n, err := e.in.ReadAt(r.raw, e.offset); n < e.length {
+		return Sample{}, r.wrap(fmt.Errorf("reading the row again: %w", err))
+	}
+	parser := ix.parsers.Get()
+	defer ix.parsers.Put(parser)
+	if err := r.parse(parser); err != nil {
+		return Sample{}, err
+	}
+	return p.sample(r, number)
+}
+
+type indexBuilder struct {
+	*pass
+	spool *spool
+}
+
+func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
+	// A row of a production trace can depend on those before it.
+	rereadable := r.raw != nil && !b.kind.timed
+	if rereadable && b.kind.countTurns != nil {
+		e.turns = b.kind.countTurns(r)
+		err = b.ctx.Err()
+	} else {
+		var s Sample
+		s, err = b.sample(r, number)
+		if e.turns = len(s.Turns); !rereadable {
+			e.sample, e.err = &s, err
+		}
+	}
+	switch {
+	case err != nil && !errors.Is(err, ErrSkipped):
+		return e, err
+	case !rereadable:
+		return e, nil
+	}
+	e.file, e.line, e.length, e.offset = r.file, r.line, len(r.raw), r.offset
+	if r.offset < 0 {
+		e.in, e.offset, err = b.keep(r)
+	}
+	return e, err
+}
+
+// keep copies the text of a row that its file gives no way back to.
+func (b *indexBuilder) keep(r *row) (in io.ReaderAt, offset int64, err error) {
+	if b.spool == nil {
+		f, err := os.CreateTemp("", "tokentape-rows-")
+		if err != nil {
+			return nil, 0, fmt.Errorf("unpacking %s: %w", r.file.name, err)
+		}
+		// Where an open file can be removed, no way of ending leaves it behind.
+		b.spool = &spool{File: f, removed: os.Remove(f.Name()) == nil}
+		b.closeLater(b.spool)
+	}
+	offset = b.spool.size
+	if _, err := b.spool.Write(r.raw); err != nil {
+		return nil, 0, fmt.Errorf("unpacking %s: %w", r.file.name, err)
+	}
+	b.spool.size += int64(len(r.raw))
+	return b.spool, offset, nil
+}
+
+// spool is a temporary file of unpacked rows.
+type spool struct {
+	*os.File
+	size    int64
+	removed bool
+}
+
+func (s *spool) Close() error {
+	err := s.File.Close()
+	if !s.removed {
+		err = errors.Join(err, os.Remove(s.Name()))
+	}
+	return err
+}

@@ -1,0 +1,175 @@
+package datasets
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/valyala/fastjson"
+)
+
+// readJSON reads one array of rows, or rows that follow each other as in JSON Lines.
+func readJSON(f *file, text *textStream, next emit) error {
+	var (
+		parser fastjson.Parser
+		cutter = rowCutter{line: 1}
+		r      = row{file: f, offset: -1}
+	)
+	scanner := bufio.NewScanner(text)
+	scanner.Buffer(make([]byte, 256<<10), maxRowBytes)
+	scanner.Split(cutter.split)
+	for scanner.Scan() {
+		r.raw, r.line = scanner.Bytes(), cutter.rowLine
+		if text.direct {
+			r.offset = cutter.offset - int64(len(r.raw))
+		}
+		if err := r.parse(&parser); err != nil {
+			return err
+		}
+		if !next(&r) {
+			return nil
+		}
+	}
+	r.line = cutter.line
+	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
+		return r.wrap(errLongRow)
+	}
+	return r.wrap(scanner.Err())
+}
+
+// parse sets the row's value from its raw JSON.
+func (r *row) parse(parser *fastjson.Parser) error {
+	if !utf8.Valid(r.raw) {
+		return r.wrap(errNotUTF8)
+	}
+	v, err := parser.ParseBytes(r.raw)
+	if err == nil {
+		r.value = jsonValue(v)
+		return nil
+	}
+	// fastjson's message gives no position, and quotes the user's text.
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(r.raw, new(json.RawMessage)))
+	if !ok {
+		return r.wrap(fmt.Errorf("the row is nested deeper than %d levels", fastjson.MaxDepth))
+	}
+	r.line += bytes.Count(r.raw[:max(syntax.Offset-1, 0)], []byte("\n"))
+	return r.wrap(fmt.Errorf("not valid JSON: %w", syntax))
+}
+
+// place is where a rowCutter stands between rows.
+type place int
+
+const (
+	atStart place = iota
+	inLines
+	beforeItem
+	afterItem
+	afterArray
+)
+
+// rowCutter finds where rows begin and end without parsing them. Nearly all of
+// a dataset lies inside strings, which it crosses with IndexByte.
+type rowCutter struct {
+	place         place
+	offset        int64 // of the first byte not yet consumed
+	line, rowLine int   // of that byte, and of the latest row's first
+
+	// How far a row has been scanned, kept while more of it is read.
+	scanned, depth int
+	inString       bool
+}
+
+// split is a bufio.SplitFunc.
+func (c *rowCutter) split(data []byte, atEOF bool) (advance int, raw []byte, err error) {
+	start, err := c.skipToRow(data)
+	c.consume(data[:start])
+	if err != nil {
+		return 0, nil, err
+	}
+	rest := data[start:]
+	if len(rest) == 0 {
+		if atEOF && (c.place == beforeItem || c.place == afterItem) {
+			return 0, nil, errors.New("the file ends before its array is closed; is it cut short?")
+		}
+		return start, nil, nil
+	}
+	end := c.rowEnd(rest)
+	switch {
+	case end == 0 && !atEOF:
+		return start, nil, nil
+	case end == 0:
+		end = len(rest) // the parser will say what is missing
+	}
+	c.rowLine, c.scanned, c.depth, c.inString = c.line, 0, 0, false
+	c.consume(rest[:end])
+	if c.place == beforeItem {
+		c.place = afterItem
+	}
+	return start + end, rest[:end], nil
+}
+
+func (c *rowCutter) consume(data []byte) {
+	c.offset += int64(len(data))
+	c.line += bytes.Count(data, []byte("\n"))
+}
+
+// skipToRow returns the length of the spaces and punctuation before a row.
+func (c *rowCutter) skipToRow(data []byte) (int, error) {
+	for i, b := range data {
+		switch {
+		case b == ' ' || b == '\n' || b == '\r' || b == '\t':
+		case c.place == atStart && b == '[', c.place == afterItem && b == ',':
+			c.place = beforeItem
+		case (c.place == beforeItem || c.place == afterItem) && b == ']':
+			c.place = afterArray
+		case c.place == afterItem:
+			return i, errors.New("not valid JSON: a comma or ] must follow the row before")
+		case c.place == afterArray:
+			return i, errors.New("more follows the array; a file is one array, or one object a line")
+		case b != '{' && b != '[' && b != '"':
+			return i, fmt.Errorf("not valid JSON: a row must be an object, and this begins with %q", data[i:i+1])
+		default:
+			if c.place == atStart {
+				c.place = inLines
+			}
+			return i, nil
+		}
+	}
+	return len(data), nil
+}
+
+// rowEnd returns the length of the row that data begins with, or 0 if it does
+// not end in data.
+func (c *rowCutter) rowEnd(data []byte) int {
+	for i := c.scanned; i < len(data); i++ {
+		if c.inString {
+			n := bytes.IndexByte(data[i:], '"')
+			if n < 0 {
+				break
+			}
+			i += n
+			backslashes := 0
+			for data[i-1-backslashes] == '\\' {
+				backslashes++
+			}
+			c.inString = backslashes%2 == 1
+		} else {
+			switch data[i] {
+			case '"':
+				c.inString = true
+			case '{', '[':
+				c.depth++
+			case '}', ']':
+				c.depth--
+			}
+		}
+		if c.depth == 0 && !c.inString {
+			return i + 1
+		}
+	}
+	c.scanned = len(data)
+	return 0
+}

@@ -1,0 +1,65 @@
+package datasets
+
+import (
+	"bufio"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// libriSpeechKind is LibriSpeech as it is published: for each chapter its FLAC
+// files and a list with a line of id and transcript for each.
+var libriSpeechKind = &kind{
+	name:   "librispeech",
+	speech: true,
+	is:     func(r *row) bool { return r.has(clipField) && r.line > 0 },
+	read:   clipIn(clipField),
+}
+
+func isLibriSpeechList(name string) bool { return strings.HasSuffix(name, ".trans.txt") }
+
+// libriSpeechLists returns the lists of a subset such as test-clean, or none if
+// the folder is not LibriSpeech's. The Hub's names for it, "test.clean" and
+// the config "clean" with the split "test", find it too.
+func (f folder) libriSpeechLists(config, split string) ([]string, error) {
+	lists := f.matching(isLibriSpeechList)
+	if len(lists) == 0 {
+		return nil, nil
+	}
+	separates := func(r rune) bool { return strings.ContainsRune("/.-", r) }
+	wanted := strings.FieldsFunc(strings.NewReplacer("validation", "dev", "all", "").Replace(config+"."+split), separates)
+	lists = slices.DeleteFunc(lists, func(name string) bool {
+		found := strings.FieldsFunc(filepath.Base(f.dir)+"/"+path.Dir(name), separates)
+		return slices.ContainsFunc(wanted, func(word string) bool { return !slices.Contains(found, word) })
+	})
+	if len(lists) == 0 {
+		return nil, fmt.Errorf("no folder of it is named for %q", strings.Join(wanted, "-"))
+	}
+	return lists, nil
+}
+
+func readLibriSpeechList(f *file, text *textStream, next emit) error {
+	lines := bufio.NewScanner(text)
+	for number := 1; lines.Scan(); number++ {
+		line := strings.TrimSpace(lines.Text())
+		if line == "" {
+			continue
+		}
+		idEnd := strings.IndexFunc(line+" ", unicode.IsSpace)
+		r := clipRow(f, line[:idEnd]+".flac", line[idEnd:])
+		if r.line = number; !utf8.ValidString(line) {
+			return r.wrap(errNotUTF8)
+		}
+		if !next(r) {
+			return nil
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("reading %s: %w", f.name, err)
+	}
+	return nil
+}

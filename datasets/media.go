@@ -1,0 +1,225 @@
+package datasets
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"image"
+	_ "image/gif" // the formats that image.DecodeConfig is to know
+	_ "image/jpeg"
+	_ "image/png"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	_ "golang.org/x/image/bmp"
+	_ "golang.org/x/image/tiff"
+	_ "golang.org/x/image/webp"
+
+	"github.com/tokentape/tokentape/internal/audio"
+)
+
+const maxMediaBytes = 1 << 30
+
+// medium is images or audio.
+type medium struct {
+	name string
+	// inspect checks that bytes are of the medium, reading no more than it must.
+	inspect func(*io.SectionReader) (encoding, error)
+}
+
+type encoding struct {
+	extension, mime string
+	duration        time.Duration
+}
+
+var (
+	imageMedium = &medium{"image", inspectImage}
+	audioMedium = &medium{"audio", inspectAudio}
+)
+
+func inspectImage(r *io.SectionReader) (encoding, error) {
+	_, format, err := image.DecodeConfig(r)
+	if err != nil {
+		return encoding{}, skip("not an image")
+	}
+	return encoding{extension: format, mime: "image/" + format}, nil
+}
+
+func inspectAudio(r *io.SectionReader) (encoding, error) {
+	head := make([]byte, min(audio.SniffLen, r.Size()))
+	if _, err := io.ReadFull(r, head); err != nil {
+		return encoding{}, err
+	}
+	if !audio.Sniff(head) {
+		return encoding{}, skip("not audio of a known format")
+	}
+	data := append(make([]byte, 0, r.Size()), head...)[:r.Size()]
+	if _, err := io.ReadFull(r, data[len(head):]); err != nil {
+		return encoding{}, err
+	}
+	info, err := audio.Probe(data)
+	switch {
+	case err != nil:
+		return encoding{}, &skipError{"damaged audio", err.Error()}
+	case info.Duration == 0:
+		return encoding{}, skip("empty audio")
+	}
+	return encoding{info.Format, info.MIME, info.Duration}, nil
+}
+
+// asset is a Media that has passed inspection.
+type asset struct {
+	Media
+	duration time.Duration
+}
+
+func (m *medium) newAsset(name string, r *io.SectionReader, load func() ([]byte, error)) (*asset, error) {
+	e, err := m.inspect(r)
+	if err != nil {
+		return nil, err
+	}
+	// Some engines choose their decoder by the name of the upload.
+	name = path.Base(strings.ReplaceAll(name, `\`, "/"))
+	if name = strings.TrimSuffix(name, path.Ext(name)); name == "" || name == "/" {
+		name = m.name
+	}
+	return &asset{Media{Name: name + "." + e.extension, MIME: e.mime, Size: r.Size(), load: load}, e.duration}, nil
+}
+
+func (m *medium) embedded(name string, data []byte) (*asset, error) {
+	r := io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+	return m.newAsset(name, r, func() ([]byte, error) { return data, nil })
+}
+
+func (m *medium) inFile(path string) (*asset, error) {
+	c, err := openLocal(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, skip(m.name + " file not found")
+	case errors.Is(err, errIrregular):
+		return nil, skip(m.name + " is not a regular file")
+	case err != nil:
+		return nil, err
+	}
+	defer c.Close()
+	size := c.Size()
+	if size > maxMediaBytes {
+		return nil, skip(m.name + " file larger than 1 GiB")
+	}
+	return m.newAsset(path, io.NewSectionReader(c, 0, size), func() ([]byte, error) { return reread(path, size) })
+}
+
+func reread(path string, size int64) ([]byte, error) {
+	c, err := openLocal(path)
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	if c.Size() != size {
+		return nil, fmt.Errorf("%s has changed since its dataset was read", path)
+	}
+	data := make([]byte, size)
+	if _, err := c.ReadAt(data, 0); err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+// mediaFiles remembers the files that rows have named, so that each is
+// inspected once however many rows and passes name it.
+type mediaFiles struct{ assets sync.Map }
+
+func (files *mediaFiles) get(m *medium, path string) (*asset, error) {
+	type key struct {
+		*medium
+		path string
+	}
+	known, ok := files.assets.Load(key{m, path})
+	if !ok {
+		a, err := m.inFile(path)
+		if err != nil {
+			return nil, err
+		}
+		known, _ = files.assets.LoadOrStore(key{m, path}, a)
+	}
+	return known.(*asset), nil
+}
+
+// asset resolves a field that holds media: a path, a URL, or an object with
+// bytes and a path as Hugging Face writes it.
+func (p *pass) asset(m *medium, r *row, v value) (*asset, error) {
+	name, isText := v.text()
+	if !isText {
+		name = v.get("path", "url").label()
+	}
+	if data := embeddedBytes(v); len(data) > 0 {
+		return m.embedded(name, []byte(data))
+	}
+	name = strings.TrimSpace(name)
+	switch {
+	case name == "":
+		return nil, skip("no " + m.name)
+	case strings.HasPrefix(name, "data:"):
+		_, encoded, _ := strings.Cut(name, ";base64,")
+		data, err := base64.StdEncoding.DecodeString(encoded)
+		if err != nil {
+			return nil, fmt.Errorf("the %s's data URL is not base64: %w", m.name, err)
+		}
+		return m.embedded("", data)
+	case strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://"):
+		if m == audioMedium {
+			return nil, skip("audio given as a URL")
+		}
+		return &asset{Media: Media{URL: name}}, nil
+	}
+	local, err := r.file.sibling(filepath.FromSlash(strings.TrimPrefix(name, "file://")))
+	var a *asset
+	switch {
+	case err == nil:
+		a, err = p.media.get(m, local)
+	case errors.Is(err, fs.ErrNotExist):
+		err = skip(m.name + " file not found")
+	}
+	if s, ok := errors.AsType[*skipError](err); ok {
+		s.detail = strings.TrimSpace(fmt.Sprintf("%.200q %s", name, s.detail))
+	}
+	return a, err
+}
+
+// embeddedBytes returns the content of a media column of Parquet: an object's
+// bytes, or a bare binary value, which unlike any path holds a zero byte.
+func embeddedBytes(v value) string {
+	if data, _ := v.get("bytes").text(); data != "" {
+		return data
+	}
+	if data, _ := v.text(); strings.IndexByte(data, 0) >= 0 {
+		return data
+	}
+	return ""
+}
+
+// columnsOf returns the embedded media of one medium in all columns, whatever
+// their names.
+func columnsOf(m *medium, r *row) (found []value) {
+	if _, isParquet := r.v.(map[string]any); !isParquet {
+		return nil
+	}
+	for _, key := range r.keys() {
+		for _, item := range r.get(key).items() {
+			data := embeddedBytes(item)
+			if data == "" {
+				continue
+			}
+			if _, err := m.inspect(io.NewSectionReader(strings.NewReader(data), 0, int64(len(data)))); err == nil {
+				found = append(found, item)
+			}
+		}
+	}
+	return found
+}

@@ -1,0 +1,16 @@
+package datasets
+
+// mtBenchKind has only the user's turns, as a list of texts.
+var mtBenchKind = &kind{
+	name: "mt-bench",
+	is: func(r *row) bool {
+		_, ok := r.get("turns").list()
+		return ok
+	},
+	read: func(p *pass, r *row, s *Sample) error {
+		if err := r.need("turns"); err != nil {
+			return err
+		}
+		return p.readTurns(r, r.get("turns").unpacked().items(), s)
+	},
+}

@@ -1,0 +1,131 @@
+package datasets
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Options settle what a source's content leaves open. The zero value suits
+// most sources.
+type Options struct {
+	// Format is one of Kinds. If empty, the kind is recognised from the first row.
+	Format string
+	// PromptField names the field or column of a custom prompt, in place of
+	// "prompt". In a speech dataset it names the transcript.
+	PromptField string
+	// Config and Split choose a part of a Hub dataset or of a folder. They may
+	// be empty where there is a default or only one.
+	Config, Split string
+	// Progress, if not nil, is told of downloads and of the split that is read.
+	Progress io.Writer
+	// Synthetic shapes the sources "random" and "prefix_repetition".
+	Synthetic Synthetic
+}
+
+// ErrUnknownKind matches the error for a source that is no known dataset.
+var ErrUnknownKind = errors.New("not a known kind of dataset")
+
+// Open opens a file, a folder, "hf:owner/name", "random" or
+// "prefix_repetition". It reads up to the first usable row, and fails if there
+// is none. ctx also governs all later reading of the Dataset.
+func Open(ctx context.Context, source string, o Options) (*Dataset, error) {
+	d := &Dataset{ctx: ctx, options: o, skipped: map[string]int{}}
+	if o.Format != "" {
+		if d.kind = kindNamed(o.Format); d.kind == nil {
+			return nil, fmt.Errorf("unknown format %q; the formats of datasets are %s", o.Format, strings.Join(Kinds(), ", "))
+		}
+	}
+	if err := d.locate(source); err != nil {
+		return nil, err
+	}
+	if err := d.findFirstSample(source); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// locate sets d.rows, and d.kind if the layout of the source shows it.
+func (d *Dataset) locate(source string) error {
+	if k := kindNamed(source); k != nil && k.generate != nil {
+		return d.useGenerator(k)
+	}
+	if d.kind != nil && d.kind.generate != nil {
+		return fmt.Errorf("%s is generated and reads no file: give %q as the source", d.kind.name, d.kind.name)
+	}
+	if id, ok := strings.CutPrefix(source, hubPrefix); ok {
+		return d.useHub(id)
+	}
+	info, err := os.Stat(source)
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return d.useFolder(source)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%s is not a regular file; a dataset is read more than once, so save it first", source)
+	}
+	d.useFiles([]*file{localFile(source)})
+	return nil
+}
+
+func (d *Dataset) useFiles(files []*file) {
+	d.rows = func(yield func(*row, error) bool) {
+		for _, f := range files {
+			opening := f != files[0] && d.options.Format == ""
+			for r, err := range f.rows(d.isHeader) {
+				// Read as one, Mooncake's milliseconds would pass for Bailian's seconds.
+				if opening && err == nil && d.kind != nil && recognise(r, d.options) != d.kind {
+					err = r.wrap(fmt.Errorf("this file is not %s like those before it; name one file, or a folder of one kind", d.kind.name))
+				}
+				if opening = false; !yield(r, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// findFirstSample settles the kind and the origin of times.
+func (d *Dataset) findFirstSample(source string) error {
+	var (
+		p       = &pass{Dataset: d}
+		skipped = map[string]int{}
+		example error
+	)
+	for r, err := range d.rows {
+		if err != nil {
+			return err
+		}
+		if d.kind == nil {
+			if d.kind = recognise(r, d.options); d.kind == nil {
+				return r.wrap(fmt.Errorf("%w: %w", ErrUnknownKind, noPromptField(r, "prompt")))
+			}
+		}
+		s, err := p.sample(r, 0)
+		if err == nil {
+			err = r.wrap(usable(&s))
+		}
+		skip, ok := errors.AsType[*skipError](err)
+		if !ok {
+			d.origin = s.At
+			return err
+		}
+		if skipped[skip.reason]++; example == nil {
+			example = err
+		}
+	}
+	if example == nil {
+		return fmt.Errorf("%s has no rows", source)
+	}
+	var counts []string
+	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
+		counts = append(counts, fmt.Sprintf("%s: %d", reason, skipped[reason]))
+	}
+	return fmt.Errorf("%s has no usable row (%s); the first is %s", source, strings.Join(counts, ", "), example.Error())
+}

@@ -1,0 +1,36 @@
+package datasets
+
+import "fmt"
+
+// shareGPTKind is a list of messages in each row. LLaVA and LLaVA-OneVision
+// add images to it.
+var shareGPTKind = &kind{
+	name: "sharegpt",
+	is:   func(r *row) bool { return messagesField(r) != "" },
+	read: readShareGPT,
+	countTurns: func(r *row) int {
+		messages, _ := r.get(messagesField(r)).unpacked().list()
+		return len(messages)
+	},
+}
+
+func messagesField(r *row) string {
+	for _, name := range []string{"conversations", "messages", "conversation"} {
+		if r.has(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func readShareGPT(p *pass, r *row, s *Sample) error {
+	field := messagesField(r)
+	if field == "" {
+		return r.lacks("conversations")
+	}
+	messages, ok := r.get(field).unpacked().list()
+	if !ok && !r.get(field).isNull() {
+		return fmt.Errorf("%q is not a list of messages", field)
+	}
+	return p.readTurns(r, messages, s)
+}

@@ -1,0 +1,59 @@
+package datasets
+
+import "strings"
+
+// speechKind is a table with a column of audio, such as AMI or LibriSpeech on the Hub.
+var speechKind = &kind{
+	name:   "speech",
+	speech: true,
+	is:     func(r *row) bool { return r.has("audio") || len(columnsOf(audioMedium, r)) > 0 },
+	read: func(p *pass, r *row, s *Sample) error {
+		clip, named := r.field("audio")
+		if !named {
+			clips := columnsOf(audioMedium, r)
+			if len(clips) == 0 {
+				return skip("no audio")
+			}
+			clip = clips[0]
+		}
+		return p.readClip(r, clip, s)
+	},
+}
+
+var transcriptFields = []string{
+	"transcription", "transcript", "text", "sentence", "normalized_text", "raw_text", "raw_transcription",
+}
+
+// readClip fills s from a row's audio and its transcript.
+func (p *pass) readClip(r *row, clip value, s *Sample) error {
+	fields := transcriptFields
+	if field := p.options.PromptField; field != "" {
+		if err := r.need(field); err != nil {
+			return err
+		}
+		fields = []string{field}
+	}
+	transcript, err := r.textOf(fields...)
+	if err != nil {
+		return err
+	}
+	a, err := p.asset(audioMedium, r, clip)
+	if err != nil {
+		return err
+	}
+	s.Audio = &Audio{Media: a.Media, Duration: a.duration, Transcript: strings.TrimSpace(transcript)}
+	if s.ID = r.get("id", "audio_id").label(); s.ID == "" {
+		s.ID = a.Name[:strings.LastIndexByte(a.Name, '.')]
+	}
+	return nil
+}
+
+// clipIn returns the reader of a kind that names its clip in one field.
+func clipIn(field string) func(*pass, *row, *Sample) error {
+	return func(p *pass, r *row, s *Sample) error {
+		if err := r.need(field); err != nil {
+			return err
+		}
+		return p.readClip(r, r.get(field), s)
+	}
+}

@@ -1,0 +1,189 @@
+package datasets
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/valyala/fastjson"
+)
+
+// value is a piece of a row, so that one reader of a kind serves JSON, CSV and
+// Parquet. It holds nil (absent or null), a *fastjson.Value, *cells, or what
+// Parquet decodes to: a string, a number, []any or map[string]any.
+type value struct{ v any }
+
+// cells is a line of a CSV file.
+type cells struct{ header, fields []string }
+
+func jsonValue(v *fastjson.Value) value {
+	if v == nil || v.Type() == fastjson.TypeNull {
+		return value{}
+	}
+	return value{v}
+}
+
+func (v value) isNull() bool { return v.v == nil }
+
+// keys returns the names of an object's fields, and nil for anything else.
+func (v value) keys() (keys []string) {
+	switch v := v.v.(type) {
+	case *fastjson.Value:
+		v.GetObject().Visit(func(key []byte, _ *fastjson.Value) { keys = append(keys, string(key)) })
+	case *cells:
+		return v.header
+	case map[string]any:
+		return slices.Sorted(maps.Keys(v))
+	}
+	return keys
+}
+
+// field finds a field by its name, or else by a near spelling of it.
+func (v value) field(name string) (found value, ok bool) {
+	switch v := v.v.(type) {
+	case *fastjson.Value:
+		object := v.GetObject()
+		if object == nil {
+			return value{}, false
+		}
+		if child := object.Get(name); child != nil {
+			return jsonValue(child), true
+		}
+		object.Visit(func(key []byte, child *fastjson.Value) {
+			if !ok && sameName(string(key), name) {
+				found, ok = jsonValue(child), true
+			}
+		})
+	case *cells:
+		i := slices.Index(v.header, name)
+		if i < 0 {
+			i = slices.IndexFunc(v.header, func(key string) bool { return sameName(key, name) })
+		}
+		if ok = i >= 0; ok && i < len(v.fields) && v.fields[i] != "" {
+			found = value{v.fields[i]}
+		}
+	case map[string]any:
+		if child, ok := v[name]; ok {
+			return value{child}, true
+		}
+		best := ""
+		for key, child := range v {
+			if sameName(key, name) && (!ok || key < best) { // a map has no order of its own
+				found, ok, best = value{child}, true, key
+			}
+		}
+	}
+	return found, ok
+}
+
+// has reports whether all the fields are there, if only as null.
+func (v value) has(names ...string) bool {
+	for _, name := range names {
+		if _, ok := v.field(name); !ok {
+			return false
+		}
+	}
+	return true
+}
+
+// get returns the first of the fields that is not null.
+func (v value) get(names ...string) value {
+	for _, name := range names {
+		if child, _ := v.field(name); !child.isNull() {
+			return child
+		}
+	}
+	return value{}
+}
+
+func (v value) list() (items []value, ok bool) {
+	switch v := v.v.(type) {
+	case *fastjson.Value:
+		if v.Type() != fastjson.TypeArray {
+			return nil, false
+		}
+		items = make([]value, len(v.GetArray()))
+		for i, item := range v.GetArray() {
+			items[i] = jsonValue(item)
+		}
+		return items, true
+	case []any:
+		items = make([]value, len(v))
+		for i, item := range v {
+			items[i] = value{item}
+		}
+		return items, true
+	}
+	return nil, false
+}
+
+// items is list for a field that may also hold one item, or none.
+func (v value) items() []value {
+	if items, ok := v.list(); ok || v.isNull() {
+		return items
+	}
+	return []value{v}
+}
+
+// text returns a copy of a string, a number as it is written, and "" for null.
+// It is not ok for a list or an object.
+func (v value) text() (s string, ok bool) {
+	switch v := v.v.(type) {
+	case nil:
+		return "", true
+	case string:
+		return v, true
+	case []byte:
+		return string(v), true
+	case *fastjson.Value:
+		switch v.Type() {
+		case fastjson.TypeString:
+			return string(v.GetStringBytes()), true
+		case fastjson.TypeArray, fastjson.TypeObject:
+			return "", false
+		}
+		return v.String(), true
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64), true
+	case time.Time:
+		return v.Format(time.RFC3339Nano), true
+	case *cells, []any, map[string]any:
+		return "", false
+	}
+	return fmt.Sprint(v.v), true
+}
+
+// label is text for a name or an id, where anything else counts as none.
+func (v value) label() string {
+	s, _ := v.text()
+	return strings.TrimSpace(s)
+}
+
+// unpacked returns what a string holds as JSON, since tables keep nested data
+// that way, and any other value as it is.
+func (v value) unpacked() value {
+	s := v.label()
+	if !strings.HasPrefix(s, "[") && !strings.HasPrefix(s, "{") {
+		return v
+	}
+	parsed, err := fastjson.Parse(s)
+	if err != nil {
+		return v
+	}
+	return jsonValue(parsed)
+}
+
+// json returns the value as JSON. Keys keep their order where the source has
+// one: a chat template prints tools as they come.
+func (v value) json() (json.RawMessage, error) {
+	parsed, ok := v.v.(*fastjson.Value)
+	if !ok {
+		return json.Marshal(v.v)
+	}
+	data := parsed.MarshalTo(nil)
+	return data, fastjson.ValidateBytes(data)
+}
