@@ -83,6 +83,15 @@ func (d *Decoder) emit(choice int, kind textKind, text string) {
 	}
 }
 
+// call takes the name of a tool that is being called.
+func (d *Decoder) call(choice int, name string) {
+	const maxCalls, maxName = 128, 128
+	d.emit(choice, toolText, name)
+	if name != "" && choice == 0 && d.reply.HasText && len(d.reply.Calls) < maxCalls {
+		d.reply.Calls = append(d.reply.Calls, strings.Clone(name[:min(len(name), maxName)]))
+	}
+}
+
 func (d *Decoder) markOutput(choice int, kind textKind) {
 	// vLLM ends each clip of a long transcription with a finish reason.
 	if a := d.answers.at(choice); !a.open {

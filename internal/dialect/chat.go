@@ -7,6 +7,13 @@ var Chat = &Dialect{
 	name:  "chat",
 	paths: []string{"/v1/chat/completions", "/chat/completions"},
 	frame: readChoices,
+	grammar: grammar{
+		prompt:    func(r *Request, v gjson.Result) { r.addMessages(v.Get("messages")) },
+		write:     func(o *object, r Request) { o.set("messages", messagesOf(r.Turns, chatPart)) },
+		caps:      []string{"n_predict", "max_completion_tokens", "max_tokens"},
+		ignoreEOS: ignoringEOS,
+		minimum:   "min_tokens",
+	},
 }
 
 // readChoices reads a frame or a whole reply of the APIs that answer with
@@ -99,7 +106,19 @@ func readMessage(d *Decoder, choice int, message gjson.Result) {
 }
 
 func readCall(d *Decoder, choice int, function gjson.Result) {
-	d.emit(choice, toolText, function.Get("name").Str)
+	d.call(choice, function.Get("name").Str)
 	// Ollama's arguments are an object, whose String is its JSON.
 	d.emit(choice, toolText, function.Get("arguments").String())
+}
+
+func chatPart(_ string, p Part) string {
+	switch p.Kind {
+	case Text:
+		return objectOf("type", `"text"`, "text", quote(p.Text))
+	case Image:
+		return objectOf("type", `"image_url"`, "image_url", objectOf("url", dataURLOf(p)))
+	case Audio:
+		return objectOf("type", `"input_audio"`, "input_audio", objectOf("data", base64Of(p), "format", `"wav"`))
+	}
+	return ""
 }

@@ -18,4 +18,11 @@ var Completions = &Dialect{
 		}
 		readChoices(d, v)
 	},
+	grammar: grammar{
+		prompt:    func(r *Request, v gjson.Result) { r.addPrompts(v.Get("prompt")) },
+		write:     func(o *object, r Request) { o.set("prompt", promptsOf(r)) },
+		caps:      []string{"n_predict", "max_completion_tokens", "max_tokens"},
+		ignoreEOS: ignoringEOS,
+		minimum:   "min_tokens",
+	},
 }

@@ -20,6 +20,8 @@ type Dialect struct {
 	// frame reads one frame of a stream or, where whole is nil, a whole reply.
 	frame func(*Decoder, gjson.Result)
 	whole func(*Decoder, gjson.Result)
+
+	grammar
 }
 
 // all is searched in order, so a path comes before those that it ends with.

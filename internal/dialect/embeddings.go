@@ -8,6 +8,19 @@ var Embeddings = &Dialect{
 	paths:  []string{"/v1/embeddings", "/embeddings"},
 	silent: true,
 	frame:  readScores,
+	grammar: grammar{
+		prompt: func(r *Request, v gjson.Result) {
+			r.addPrompts(v.Get("input"))
+			r.addMessages(v.Get("messages")) // vLLM's form for images
+		},
+		write: func(o *object, r Request) {
+			if len(r.Turns) > 0 && r.Turns[0].Role != "" {
+				Chat.write(o, r)
+				return
+			}
+			o.set("input", promptsOf(r))
+		},
+	},
 }
 
 // Rerank is the reranking API that vLLM, llama.cpp, Jina and Cohere share.
@@ -16,6 +29,17 @@ var Rerank = &Dialect{
 	paths:  []string{"/v1/rerank", "/rerank", "/reranking"},
 	silent: true,
 	frame:  readScores,
+	grammar: grammar{
+		prompt: func(r *Request, v gjson.Result) {
+			r.addPrompts(v.Get("query"))
+			r.addPrompts(v.Get("documents"))
+		},
+		write: func(o *object, r Request) {
+			n := min(1, len(r.Turns))
+			o.set("query", promptsOf(Request{Turns: r.Turns[:n]}))
+			o.set("documents", promptsOf(Request{Turns: r.Turns[n:], Batch: true}))
+		},
+	},
 }
 
 func readScores(d *Decoder, v gjson.Result) {

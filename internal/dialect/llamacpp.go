@@ -13,6 +13,12 @@ var LlamaCpp = &Dialect{
 			readLlamaCpp(d, v)
 		}
 	},
+	grammar: grammar{
+		prompt:    Completions.prompt,
+		write:     Completions.write,
+		caps:      []string{"max_completion_tokens", "max_tokens", "n_predict"},
+		ignoreEOS: ignoringEOS,
+	},
 }
 
 func readLlamaCpp(d *Decoder, v gjson.Result) {

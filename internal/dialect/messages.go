@@ -1,6 +1,10 @@
 package dialect
 
-import "github.com/tidwall/gjson"
+import (
+	"net/http"
+
+	"github.com/tidwall/gjson"
+)
 
 // Messages is Anthropic's Messages API.
 var Messages = &Dialect{
@@ -8,6 +12,14 @@ var Messages = &Dialect{
 	paths: []string{"/v1/messages"},
 	frame: readMessagesFrame,
 	whole: readMessagesReply,
+	grammar: grammar{
+		prompt: func(r *Request, v gjson.Result) {
+			r.addSystem(v.Get("system"))
+			r.addMessages(v.Get("messages"))
+		},
+		write: writeMessages,
+		caps:  []string{"max_tokens"},
+	},
 }
 
 func readMessagesFrame(d *Decoder, v gjson.Result) {
@@ -55,7 +67,9 @@ func readBlock(d *Decoder, block gjson.Result) {
 			d.emit(0, answerText, v.Str)
 		case "thinking":
 			d.emit(0, reasoningText, v.Str)
-		case "name", "partial_json":
+		case "name":
+			d.call(0, v.Str)
+		case "partial_json":
 			d.emit(0, toolText, v.Str)
 		}
 		return true
@@ -75,4 +89,26 @@ func readMessagesInput(d *Decoder, v gjson.Result) {
 	u.cached.update(cached)
 	u.written.update(written)
 	u.input = u.uncached.plus(u.cached).plus(u.written)
+}
+
+func writeMessages(o *object, r Request) {
+	turns := r.Turns
+	if len(turns) > 0 && turns[0].Role == "system" {
+		o.set("system", quote(turns[0].Text()))
+		turns = turns[1:]
+	}
+	o.set("messages", messagesOf(turns, func(_ string, p Part) string {
+		switch p.Kind {
+		case Text:
+			return objectOf("type", `"text"`, "text", quote(p.Text))
+		case Image:
+			source := objectOf("type", `"base64"`, "media_type", quote(http.DetectContentType(p.Upload)), "data", base64Of(p))
+			return objectOf("type", `"image"`, "source", source)
+		}
+		return ""
+	}))
+	// A budget is refused without the type that goes with it, which is no number.
+	if r.thinks {
+		o.set("thinking", `{"type":"enabled"}`)
+	}
 }

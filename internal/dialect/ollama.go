@@ -7,6 +7,13 @@ var OllamaChat = &Dialect{
 	name:  "ollama-chat",
 	paths: []string{"/api/chat"},
 	frame: readOllama,
+	grammar: grammar{
+		prompt:   Chat.prompt,
+		write:    writeOllamaChat,
+		settings: "options",
+		caps:     []string{"num_predict"},
+		streams:  true,
+	},
 }
 
 // OllamaGenerate is Ollama's own completions API.
@@ -14,6 +21,13 @@ var OllamaGenerate = &Dialect{
 	name:  "ollama-generate",
 	paths: []string{"/api/generate"},
 	frame: readOllama,
+	grammar: grammar{
+		prompt:   readOllamaPrompt,
+		write:    writeOllamaPrompt,
+		settings: "options",
+		caps:     []string{"num_predict"},
+		streams:  true,
+	},
 }
 
 // OllamaEmbed is Ollama's own embeddings API.
@@ -22,6 +36,10 @@ var OllamaEmbed = &Dialect{
 	paths:  []string{"/api/embed"},
 	silent: true,
 	frame:  readOllama,
+	grammar: grammar{
+		prompt: Embeddings.prompt,
+		write:  Embeddings.write,
+	},
 }
 
 func readOllama(d *Decoder, frame gjson.Result) {
@@ -50,5 +68,38 @@ func readOllama(d *Decoder, frame gjson.Result) {
 	})
 	if done {
 		d.close(frame.Get("done_reason").Str)
+	}
+}
+
+func writeOllamaChat(o *object, r Request) {
+	var messages []string
+	for _, t := range r.Turns {
+		message := parseObject("").set("role", quote(t.Role)).set("content", quote(t.Text()))
+		if images := imagesOf(t); images != nil {
+			message.set("images", arrayOf(images))
+		}
+		messages = append(messages, message.String())
+	}
+	o.set("messages", arrayOf(messages))
+}
+
+func readOllamaPrompt(r *Request, v gjson.Result) {
+	r.addSystem(v.Get("system"))
+	var t Turn
+	t.add(Text, v.Get("prompt"))
+	each(v.Get("images"), func(_ int, v gjson.Result) { t.add(Image, v) })
+	r.Turns = append(r.Turns, t)
+}
+
+func writeOllamaPrompt(o *object, r Request) {
+	for _, t := range r.Turns {
+		if t.Role == "system" {
+			o.set("system", quote(t.Text()))
+			continue
+		}
+		o.set("prompt", quote(t.Text()))
+		if images := imagesOf(t); images != nil {
+			o.set("images", arrayOf(images))
+		}
 	}
 }

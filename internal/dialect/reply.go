@@ -25,6 +25,8 @@ type Reply struct {
 	TextSize int
 	// ToolCall says that choice 0 called a tool.
 	ToolCall bool
+	// Calls names the tools, if HasText.
+	Calls []string
 
 	// Choices counts the answers that began.
 	Choices int
@@ -204,11 +206,15 @@ func (d *Decoder) Held() int {
 
 // DropText frees the text and stops gathering it.
 func (d *Decoder) DropText() {
-	d.reply.HasText = false
+	d.reply.HasText, d.reply.Calls = false, nil
 	d.answers.dropTexts()
 }
 
-const doneMark = "[DONE]"
+const (
+	doneMark = "[DONE]"
+	// maxModel is the length past which a string is not taken for a model's name.
+	maxModel = 256
+)
 
 func (d *Decoder) readFrame(data []byte, isError bool) {
 	text := strings.TrimSpace(view(data))
@@ -236,7 +242,6 @@ func (d *Decoder) readFrame(data []byte, isError bool) {
 }
 
 func (d *Decoder) setModel(v gjson.Result) {
-	const maxModel = 256
 	if d.reply.Model == "" && len(v.Str) <= maxModel {
 		d.reply.Model = strings.Clone(v.Str)
 	}

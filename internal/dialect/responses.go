@@ -12,6 +12,12 @@ var Responses = &Dialect{
 	paths: []string{"/v1/responses", "/responses"},
 	frame: readResponsesFrame,
 	whole: readResponse,
+	grammar: grammar{
+		prompt:    readResponsesInput,
+		write:     func(o *object, r Request) { o.set("input", messagesOf(r.Turns, responsesPart)) },
+		caps:      []string{"max_output_tokens"},
+		ignoreEOS: []Engine{UnknownEngine, VLLMEngine, LlamaCppEngine},
+	},
 }
 
 func readResponsesFrame(d *Decoder, v gjson.Result) {
@@ -24,7 +30,7 @@ func readResponsesFrame(d *Decoder, v gjson.Result) {
 		d.emit(0, toolText, v.Get("delta").Str)
 	case "response.output_item.added":
 		if item := v.Get("item"); isCall(item) {
-			d.emit(0, toolText, item.Get("name").Str)
+			d.call(0, item.Get("name").Str)
 		}
 	case "response.created":
 		d.setModel(v.Get("response.model"))
@@ -56,7 +62,8 @@ func readResponse(d *Decoder, v gjson.Result) {
 		each(item.Get("summary"), read)
 		each(item.Get("content"), read)
 		if isCall(item) {
-			d.emit(0, toolText, item.Get("name").Str+item.Get("arguments").Str+item.Get("input").Str)
+			d.call(0, item.Get("name").Str)
+			d.emit(0, toolText, item.Get("arguments").Str+item.Get("input").Str)
 		}
 	})
 	endResponse(d, v)
@@ -70,4 +77,46 @@ func endResponse(d *Decoder, response gjson.Result) {
 	d.setModel(response.Get("model"))
 	d.close(cmp.Or(response.Get("incomplete_details.reason").Str, status))
 	d.readUsage(response.Get("usage"), allChoices)
+}
+
+func readResponsesInput(r *Request, v gjson.Result) {
+	r.addSystem(v.Get("instructions"))
+	input := v.Get("input")
+	if input.Type == gjson.String {
+		r.Turns = append(r.Turns, Turn{Role: "user"})
+		r.Turns[len(r.Turns)-1].add(Text, input)
+	}
+	each(input, func(_ int, item gjson.Result) {
+		t := Turn{Role: cmp.Or(item.Get("role").Str, "assistant")}
+		switch kind := item.Get("type").Str; {
+		case isCall(item):
+			t.addCall(item.Get("name"), item.Get("arguments"))
+		case kind == "function_call_output" || kind == "custom_tool_call_output":
+			t.Role = "tool"
+			t.addContent(item.Get("output"), false)
+		case kind == "" || kind == "message" || kind == "reasoning":
+			t.addContent(item.Get("summary"), false)
+			t.addContent(item.Get("content"), false)
+		default:
+			t.Parts = []Part{{Kind: Other, Text: item.Raw}}
+		}
+		// One reply comes back as several items: reasoning, a message, calls.
+		if last := len(r.Turns) - 1; last >= 0 && t.Role == "assistant" && r.Turns[last].Role == t.Role {
+			r.Turns[last].Parts = append(r.Turns[last].Parts, t.Parts...)
+			return
+		}
+		r.Turns = append(r.Turns, t)
+	})
+}
+
+func responsesPart(role string, p Part) string {
+	switch {
+	case p.Kind == Text && role == "assistant":
+		return objectOf("type", `"output_text"`, "text", quote(p.Text))
+	case p.Kind == Text:
+		return objectOf("type", `"input_text"`, "text", quote(p.Text))
+	case p.Kind == Image:
+		return objectOf("type", `"input_image"`, "image_url", dataURLOf(p), "detail", `"auto"`)
+	}
+	return ""
 }

@@ -22,6 +22,23 @@ var SGLang = &Dialect{
 			readSGLang(d, 0, v)
 		}
 	},
+	grammar: grammar{
+		prompt: func(r *Request, v gjson.Result) {
+			r.addPrompts(v.Get("text"))
+			r.addPrompts(v.Get("input_ids"))
+		},
+		write: func(o *object, r Request) {
+			key := "text"
+			if len(r.Turns) > 0 && len(r.Turns[0].Parts) > 0 && r.Turns[0].Parts[0].Kind == TokenIDs {
+				key = "input_ids"
+			}
+			o.set(key, promptsOf(r))
+		},
+		settings:  "sampling_params",
+		caps:      []string{"max_new_tokens"},
+		ignoreEOS: ignoringEOS,
+		minimum:   "min_new_tokens",
+	},
 }
 
 func readSGLang(d *Decoder, choice int, v gjson.Result) {

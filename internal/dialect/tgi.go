@@ -8,6 +8,12 @@ var TGI = &Dialect{
 	paths: []string{"/generate_stream"},
 	frame: readTGIFrame,
 	whole: readTGIReply,
+	grammar: grammar{
+		prompt:   func(r *Request, v gjson.Result) { r.addPrompts(v.Get("inputs")) },
+		write:    func(o *object, r Request) { o.set("inputs", promptsOf(r)) },
+		settings: "parameters",
+		caps:     []string{"max_new_tokens"},
+	},
 }
 
 func readTGIFrame(d *Decoder, v gjson.Result) {

@@ -1,0 +1,92 @@
+package dialect
+
+import (
+	"bytes"
+	"errors"
+	"mime"
+	"slices"
+	"strings"
+)
+
+// A form is a multipart body and where its fields lie, so that one can be read
+// without copying the audio and edited without touching the rest.
+type form struct {
+	body     []byte
+	boundary string
+	fields   []field
+	// closing is where the last delimiter begins.
+	closing int
+}
+
+type field struct {
+	name, file string
+	start, end int
+}
+
+const maxFields = 256
+
+var errNotForm = errors.New("the request's body is not a whole multipart form")
+
+func readForm(contentType string, body []byte) (form, error) {
+	_, params, err := mime.ParseMediaType(contentType)
+	f := form{body: body, boundary: params["boundary"]}
+	delimiter := []byte("\r\n--" + f.boundary)
+	at := bytes.Index(body, delimiter[2:])
+	if err != nil || f.boundary == "" || at < 0 {
+		return form{}, errNotForm
+	}
+	for len(f.fields) < maxFields {
+		f.closing = at
+		at += len(delimiter) - 2
+		if bytes.HasPrefix(body[at:], []byte("--")) {
+			return f, nil
+		}
+		size := bytes.Index(body[at:], delimiter)
+		if size < 0 {
+			break
+		}
+		// The blank line of a field with no value may end with the delimiter's own CRLF.
+		head, _, ok := bytes.Cut(body[at:at+size+2], []byte("\r\n\r\n"))
+		if !ok {
+			break
+		}
+		next := field{start: min(at+len(head)+4, at+size), end: at + size}
+		for line := range strings.Lines(view(head)) {
+			if name, value, _ := strings.Cut(line, ":"); strings.EqualFold(name, "Content-Disposition") {
+				_, params, _ := mime.ParseMediaType(strings.Clone(strings.TrimSpace(value)))
+				next.name, next.file = params["name"], params["filename"]
+			}
+		}
+		f.fields = append(f.fields, next)
+		at += size + 2
+	}
+	return form{}, errNotForm
+}
+
+func (f form) field(name string) (field, bool) {
+	for _, fd := range slices.Backward(f.fields) {
+		if fd.name == name {
+			return fd, true
+		}
+	}
+	return field{}, false
+}
+
+func (f form) value(name string) []byte {
+	fd, ok := f.field(name)
+	if !ok {
+		return nil
+	}
+	return f.body[fd.start:fd.end:fd.end]
+}
+
+func (f form) isTrue(name string) bool { return strings.EqualFold(view(f.value(name)), "true") }
+
+// with returns a new body in which a field has a value.
+func (f form) with(name, value string) []byte {
+	if fd, ok := f.field(name); ok {
+		return slices.Concat(f.body[:fd.start], []byte(value), f.body[fd.end:])
+	}
+	added := "--" + f.boundary + "\r\nContent-Disposition: form-data; name=\"" + name + "\"\r\n\r\n" + value + "\r\n"
+	return slices.Concat(f.body[:f.closing], []byte(added), f.body[f.closing:])
+}
