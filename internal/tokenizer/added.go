@@ -42,6 +42,7 @@ func (t *Tokenizer) addToken(token gjson.Result) error {
 	set := &t.raw
 	if token.Get("normalized").Bool() {
 		set, content = &t.normalized, t.normalize(content)
+		t.model.tokens[id] = strings.Clone(content) // the reference library decodes it so, too
 	}
 	if len(content) > maxAddedLength {
 		return fmt.Errorf("added_tokens: token %d is longer than %d bytes", id, maxAddedLength)

@@ -38,12 +38,12 @@ func Parse(data []byte) (*Tokenizer, error) {
 			return nil, fmt.Errorf("%s: %w", stage.key, err)
 		}
 	}
+	t.model.planCuts()
 	for _, token := range file["added_tokens"].Array() {
 		if err := t.addToken(token); err != nil {
 			return nil, err
 		}
 	}
-	t.model.planCuts()
 	return t, nil
 }
 
