@@ -12,6 +12,10 @@ type Run struct {
 	Began   time.Time
 	// Ended is zero while the run lasts, and for good if its writer died.
 	Ended time.Time
+	// Continues says that the writer was alive when it sealed the last segment
+	// that was read. Ended is then zero only because later segments were left
+	// out, or are yet to come.
+	Continues bool
 
 	// Settings holds the options that shaped the load, by flag name. It holds no
 	// credential.

@@ -1,0 +1,56 @@
+package capture
+
+import (
+	"iter"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Query selects exchanges and says which bodies to read. The zero Query
+// selects all, without bodies.
+type Query struct {
+	// Since and Until bound Start: Since is included and Until is not. A zero
+	// time is no bound.
+	Since, Until time.Time
+	// Path selects a request path and the paths below it: "/v1/audio" selects
+	// "/v1/audio/transcriptions".
+	Path  string
+	Model string
+	// Runs holds run IDs.
+	Runs []string
+	// RequestBodies asks for Request.Body and Request.Shape, and ReplyBodies for
+	// Reply.Body. Without them, these are nil and cost nothing.
+	RequestBodies, ReplyBodies bool
+}
+
+// Exchanges returns the exchanges that q selects, in order of Start. The caller
+// owns each. Every pass over the sequence reads the files again, in memory that
+// does not grow with their size.
+//
+// An exchange that is damaged is skipped, and a body that is damaged is marked
+// Lost; both go to Damage. An error, which ends the pass, is a fault of this
+// machine and not of the capture.
+func (r *Reader) Exchanges(q Query) iter.Seq2[*Exchange, error] {
+	return func(yield func(*Exchange, error) bool) {
+		sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
+			return s.empty || !q.overlaps(s.first, s.last) || len(q.Runs) > 0 && !slices.Contains(q.Runs, s.run)
+		})
+		newPass(r, q).merge(sources)(yield)
+	}
+}
+
+func (q *Query) overlaps(first, last int64) bool {
+	return (q.Since.IsZero() || last >= unixNano(q.Since)) && (q.Until.IsZero() || first < unixNano(q.Until))
+}
+
+func (q *Query) matches(x *Exchange) bool {
+	if q.Model != "" && x.Model != q.Model {
+		return false
+	}
+	if q.Path == "" {
+		return true
+	}
+	rest, ok := strings.CutPrefix(x.Request.Target, strings.TrimSuffix(q.Path, "/"))
+	return ok && (rest == "" || rest[0] == '/' || rest[0] == '?')
+}

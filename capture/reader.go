@@ -1,0 +1,244 @@
+package capture
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tokentape/tokentape/internal/segment"
+)
+
+// A Reader reads captures as they were when it was opened, also while they are
+// written. Its methods are safe for concurrent use.
+type Reader struct {
+	// sources is in order of first.
+	sources []*source
+	runs    []Run
+
+	mu     sync.Mutex
+	damage map[string]*damageLog
+}
+
+// A source is one segment. A sealed one is open only while it is being merged,
+// so a capture may have any number of them.
+type source struct {
+	path string
+	run  string
+	// rank orders the segments by run, and those of one run as they were written.
+	rank int
+	// first and last are the span of the starts; empty says that there is none.
+	first, last int64
+	empty       bool
+	values      int
+	// live is kept open, so that it neither grows nor goes when it is sealed.
+	live *segment.File
+	// record holds the segment's run records, merged.
+	record runRecord
+}
+
+// Open opens segment files, and the folders that hold them at any depth, as one
+// capture. A segment that is there twice counts once. Open fails if a path holds
+// no segment, if none can be read or if one has a newer format; other faults go
+// to Damage. The caller must Close the Reader.
+func Open(paths ...string) (*Reader, error) {
+	r := &Reader{damage: map[string]*damageLog{}}
+	if err := r.load(paths); err != nil {
+		_ = r.Close()
+		return nil, err
+	}
+	r.dropCopies()
+	records := map[string]*runRecord{}
+	for _, s := range r.sources {
+		if records[s.run] == nil {
+			records[s.run] = new(runRecord)
+		}
+		records[s.run].merge(s.record)
+		s.record = runRecord{}
+	}
+	for record := range maps.Values(records) {
+		r.runs = append(r.runs, record.run())
+	}
+	slices.SortFunc(r.runs, compareRuns)
+	slices.SortStableFunc(r.sources, func(a, b *source) int { return cmp.Compare(a.first, b.first) })
+	return r, nil
+}
+
+func (r *Reader) load(paths []string) error {
+	// A segment that is sealed meanwhile can be missed under both of its names, so
+	// the folders are listed again.
+	seen := map[string]bool{}
+	for round, again := 0, true; again && round < 10; round++ {
+		again = round == 0
+		for _, path := range paths {
+			files, err := segmentsAt(path)
+			if err != nil {
+				return fmt.Errorf("opening the capture: %w", err)
+			}
+			if len(files) == 0 {
+				return fmt.Errorf("%s holds no capture: no file in it ends in %s or %s", path, segment.SealedSuffix, segment.LiveSuffix)
+			}
+			for _, file := range files {
+				if seen[file] {
+					continue
+				}
+				seen[file] = true
+				err := r.add(file)
+				if _, newer := errors.AsType[*segment.NewerError](err); newer {
+					return fmt.Errorf("%s: %w", file, err)
+				} else if _, gone := os.Lstat(file); err != nil && errors.Is(gone, fs.ErrNotExist) {
+					again = true
+				} else if err != nil {
+					r.note(file, err, func(l *damageLog) { l.whole = true })
+				}
+			}
+		}
+	}
+	if len(r.sources) > 0 {
+		return nil
+	}
+	problems := []string{"no segment of the capture can be read"}
+	for _, d := range r.Damage() {
+		problems = append(problems, d.String())
+	}
+	return errors.New(strings.Join(problems, "\n  "))
+}
+
+// segmentsAt returns path if it is a file, and else the segments under it.
+func segmentsAt(path string) ([]string, error) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	var files []string
+	// The separator makes the walk follow path if it is a link.
+	err = filepath.WalkDir(path+string(filepath.Separator), func(file string, e fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission) && filepath.Base(file) == "lost+found":
+		case err != nil:
+			return err
+		case !e.IsDir() && segment.Named(e.Name()):
+			files = append(files, file)
+		}
+		return nil
+	})
+	return files, err
+}
+
+// Is reports whether path is named like a segment, or is a folder with one in it
+// or in a folder directly below. It opens no file.
+func Is(path string) bool { return holdsSegment(path, 2) }
+
+func holdsSegment(path string, depth int) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return err == nil && segment.Named(filepath.Base(path))
+	}
+	if depth == 0 {
+		return false
+	}
+	entries, _ := os.ReadDir(path) // what cannot be listed is no capture
+	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return (e.IsDir() || segment.Named(e.Name())) && holdsSegment(filepath.Join(path, e.Name()), depth-1)
+	})
+}
+
+func (r *Reader) add(path string) error {
+	f, err := segment.Open(path)
+	if err != nil {
+		return err
+	}
+	s := &source{path: path, values: f.Values}
+	if err := s.readRun(f); err != nil {
+		_ = f.Close()
+		return cmp.Or(f.Fault, err)
+	}
+	if f.Fault != nil {
+		r.note(path, f.Fault, func(l *damageLog) { l.uncounted = true })
+	}
+	var spanned bool
+	s.first, s.last, spanned = f.Span()
+	s.empty = !spanned
+	r.sources = append(r.sources, s)
+	if strings.HasSuffix(path, segment.SealedSuffix) {
+		return f.Close()
+	}
+	s.live = f
+	return nil
+}
+
+func (s *source) readRun(f *segment.File) error {
+	payloads, err := f.Runs()
+	if err != nil {
+		return err
+	}
+	for _, payload := range payloads {
+		var record runRecord
+		if err := json.Unmarshal(payload, &record); err != nil {
+			return segment.ErrMalformed
+		}
+		s.record.merge(record)
+	}
+	if s.run = s.record.ID; s.run == "" {
+		return errors.New("it names no run")
+	}
+	return nil
+}
+
+// dropCopies keeps the fullest copy of each segment.
+func (r *Reader) dropCopies() {
+	compare := func(a, b *source) int {
+		return cmp.Or(cmp.Compare(a.run, b.run), a.record.Began.Compare(b.record.Began), cmp.Compare(a.record.Segment, b.record.Segment))
+	}
+	slices.SortStableFunc(r.sources, func(a, b *source) int { return cmp.Or(compare(a, b), cmp.Compare(b.values, a.values)) })
+	kept := r.sources[:0]
+	for _, s := range r.sources {
+		if len(kept) == 0 || compare(kept[len(kept)-1], s) != 0 {
+			s.rank = len(kept)
+			kept = append(kept, s)
+		} else if s.live != nil {
+			_ = s.live.Close()
+		}
+	}
+	r.sources = kept
+}
+
+func (s *source) open() (*segment.File, error) {
+	if s.live != nil {
+		return s.live, nil
+	}
+	return segment.Open(s.path)
+}
+
+func (s *source) release(f *segment.File) {
+	if f != s.live {
+		_ = f.Close() // it was only read
+	}
+}
+
+// Runs returns the capture's runs, in the order that they began.
+func (r *Reader) Runs() []Run {
+	runs := make([]Run, len(r.runs))
+	for i, run := range r.runs {
+		runs[i] = run.clone()
+	}
+	return runs
+}
+
+// Close releases the live segments. No pass may be under way.
+func (r *Reader) Close() error {
+	var err error
+	for _, s := range r.sources {
+		if s.live != nil {
+			err = errors.Join(err, s.live.Close())
+		}
+	}
+	return err
+}

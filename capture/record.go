@@ -1,0 +1,198 @@
+package capture
+
+import (
+	"encoding/binary"
+	"math"
+	"time"
+
+	"github.com/tokentape/tokentape/internal/segment"
+)
+
+// A record is an exchange as the Records stream holds it: everything but the
+// bodies, and where those lie. docs/capture-format.md gives the layout. A later
+// release may add flags, and fields at the end.
+
+const (
+	flagStreamed = 1 << iota
+	flagKernelTimes
+	flagRequestBody
+	flagReplyBody
+	flagShape
+	flagDue
+	flagOrigin
+	flagSpeech
+	flagHeldBack
+	flagLostRequestBody
+	flagLostReplyBody
+	flagLostTimes
+)
+
+// An event's tag has these bits, and above them how many chunks further on it
+// arrived than the event before. Most tags are thus the same byte.
+const (
+	eventReasoning = 1 << iota
+	eventCoalesced
+	eventChoice  // a choice other than 0 follows
+	eventOwnTime // no chunk has its time, which follows
+	eventBits    = iota
+)
+
+// maxBody is the most that a record may point to, so that a reader can bound
+// what it allocates.
+const maxBody = 1 << 30
+
+// A stored body is the ranges of a stream that make it up.
+type stored struct {
+	present  bool
+	ranges   []segment.Range
+	checksum uint32
+}
+
+// bodies says where the bodies of one exchange lie.
+type bodies struct {
+	request, shape, reply stored
+}
+
+// unixNano is a time as the index holds it. The zero Time comes before all others.
+func unixNano(t time.Time) int64 {
+	switch {
+	case t.Before(time.Unix(0, math.MinInt64)):
+		return math.MinInt64
+	case t.After(time.Unix(0, math.MaxInt64)):
+		return math.MaxInt64
+	}
+	return t.UnixNano()
+}
+
+func fromUnixNano(n int64) time.Time {
+	if n == math.MinInt64 {
+		return time.Time{}
+	}
+	return time.Unix(0, n).UTC()
+}
+
+// micros keeps a time that was observed from rounding to "not observed".
+func micros(d time.Duration) int64 {
+	if d > 0 {
+		return max(d.Microseconds(), 1)
+	}
+	return d.Microseconds()
+}
+
+func bit(set bool, flag uint64) uint64 {
+	if set {
+		return flag
+	}
+	return 0
+}
+
+// An encoder appends the fields of a record.
+type encoder []byte
+
+func (e *encoder) uint(n uint64) { *e = binary.AppendUvarint(*e, n) }
+func (e *encoder) int(n int64)   { *e = binary.AppendVarint(*e, n) }
+
+func (e *encoder) string(s string) {
+	e.uint(uint64(len(s)))
+	*e = append(*e, s...)
+}
+
+// exchange puts the fields that seldom change side by side, where the
+// compressor takes them as one match.
+func (e *encoder) exchange(x *Exchange, b *bodies) {
+	e.uint(bit(x.Reply.Streamed, flagStreamed) | bit(x.KernelTimes, flagKernelTimes) | bit(x.HeldBack, flagHeldBack) |
+		bit(b.request.present, flagRequestBody) | bit(b.reply.present, flagReplyBody) | bit(b.shape.present, flagShape) |
+		bit(!x.Due.IsZero(), flagDue) | bit(x.Origin != nil, flagOrigin) | bit(x.Speech != nil, flagSpeech) |
+		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes))
+	for _, s := range [...]string{
+		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
+		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
+	} {
+		e.string(s)
+	}
+	e.header(x.Request.Header)
+	e.header(x.Reply.Header)
+	for _, n := range [...]int64{
+		int64(x.Reply.Status), int64(x.Lag.Upload), int64(x.Lag.Slot), int64(x.Lag.Turn), int64(x.Lag.Connect),
+		int64(x.Usage.Input.Tokens), int64(x.Usage.Output.Tokens), int64(x.Usage.Cached.Tokens), x.Request.Size, x.Reply.Size,
+		micros(x.Reply.Head), micros(x.Reply.FirstFrame), micros(x.Reply.Finish), micros(x.Reply.End),
+	} {
+		e.int(n)
+	}
+	e.uint(x.Number)
+	if !x.Due.IsZero() {
+		e.int(unixNano(x.Start) - unixNano(x.Due))
+	}
+	if o := x.Origin; o != nil {
+		e.string(o.ID)
+		e.int(int64(o.Loop))
+		e.string(string(o.Pinned.Source))
+		e.int(int64(o.Pinned.Tokens))
+	}
+	if s := x.Speech; s != nil {
+		e.int(int64(s.Duration))
+		e.int(int64(s.Edits))
+		e.int(int64(s.Words))
+	}
+	e.stored(b.request)
+	e.stored(b.shape)
+	e.stored(b.reply)
+	e.chunks(x.Reply.Chunks)
+	e.events(x.Reply.Events, x.Reply.Chunks)
+}
+
+func (e *encoder) header(lines []Header) {
+	e.uint(uint64(len(lines)))
+	for _, h := range lines {
+		e.string(h.Name)
+		e.string(h.Value)
+	}
+}
+
+// stored writes its ranges as one string, which a reader of figures skips.
+func (e *encoder) stored(s stored) {
+	if !s.present {
+		return
+	}
+	e.uint(uint64(s.checksum))
+	var space [128]byte
+	ranges := space[:0]
+	for _, r := range s.ranges {
+		ranges = binary.AppendUvarint(binary.AppendUvarint(ranges, uint64(r.Offset)), uint64(r.Size))
+	}
+	e.uint(uint64(len(ranges)))
+	*e = append(*e, ranges...)
+}
+
+func (e *encoder) chunks(chunks []Chunk) {
+	e.uint(uint64(len(chunks)))
+	var last int64
+	for _, c := range chunks {
+		at := micros(c.At)
+		e.int(at - last)
+		last = at
+	}
+	for _, c := range chunks {
+		e.uint(uint64(c.Size))
+	}
+}
+
+func (e *encoder) events(events []Event, chunks []Chunk) {
+	e.uint(uint64(len(events)))
+	chunk := 0
+	for _, event := range events {
+		from := chunk
+		for chunk < len(chunks) && chunks[chunk].At < event.At {
+			chunk++
+		}
+		ownTime := chunk == len(chunks) || chunks[chunk].At != event.At
+		e.uint(uint64(chunk-from)<<eventBits | bit(event.Reasoning, eventReasoning) | bit(event.Coalesced, eventCoalesced) |
+			bit(event.Choice != 0, eventChoice) | bit(ownTime, eventOwnTime))
+		if event.Choice != 0 {
+			e.int(int64(event.Choice))
+		}
+		if ownTime {
+			e.int(micros(event.At))
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package capture
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+)
+
+// A runRecord is the state of a run as a segment stores it, in JSON. Every
+// segment has at least one, and each is whole but for the engine's samples, so
+// any subset of a run's segments tells the truth as of its last.
+type runRecord struct {
+	ID      string    `json:"id"`
+	Kind    RunKind   `json:"kind"`
+	Version string    `json:"version"`
+	Began   time.Time `json:"began"`
+	Ended   time.Time `json:"ended,omitzero"`
+	// Segment counts the run's segments from 1.
+	Segment   int               `json:"segment"`
+	Continues bool              `json:"continues,omitempty"`
+	Settings  map[string]string `json:"settings,omitempty"`
+	Trace     string            `json:"trace,omitempty"`
+	Shard     *shardRecord      `json:"shard,omitempty"`
+	Dropped   int64             `json:"dropped,omitempty"`
+	Warnings  []string          `json:"warnings,omitempty"`
+	// Engine holds only the samples that no earlier record does.
+	Engine []sampleRecord `json:"engine,omitempty"`
+}
+
+type shardRecord struct {
+	Group string `json:"group"`
+	Index int    `json:"index"`
+	Count int    `json:"count"`
+}
+
+type sampleRecord struct {
+	At        time.Time `json:"at"`
+	Waiting   *float64  `json:"waiting,omitempty"`
+	Running   *float64  `json:"running,omitempty"`
+	KVUse     *float64  `json:"kv_use,omitempty"`
+	CacheHits *float64  `json:"cache_hits,omitempty"`
+}
+
+// maxSamples keeps a record small when samples piled up during a fault. The
+// rest go into later records.
+const maxSamples = 20_000
+
+// newRunRecord describes run with the samples that were taken after since.
+func newRunRecord(run *Run, since time.Time) runRecord {
+	r := runRecord{
+		ID: run.ID, Kind: run.Kind, Version: run.Version, Began: run.Began.UTC(), Ended: run.Ended.UTC(),
+		Settings: maps.Clone(run.Settings), Trace: run.Trace, Dropped: run.Dropped, Warnings: slices.Clone(run.Warnings),
+	}
+	if run.Shard != nil {
+		r.Shard = new(shardRecord(*run.Shard))
+	}
+	first := len(run.Engine)
+	for first > 0 && run.Engine[first-1].At.After(since) {
+		first--
+	}
+	for _, s := range run.Engine[first:min(len(run.Engine), first+maxSamples)] {
+		r.Engine = append(r.Engine, sampleRecord{s.At, finite(s.Waiting), finite(s.Running), finite(s.KVUse), finite(s.CacheHits)})
+	}
+	return r
+}
+
+// finite copies a value, unless it is one that JSON cannot hold.
+func finite(v *float64) *float64 {
+	if v == nil || math.IsNaN(*v) || math.IsInf(*v, 0) {
+		return nil
+	}
+	return new(*v)
+}
+
+// merge folds in a record of the same run. Those of one segment come in order.
+func (r *runRecord) merge(other runRecord) {
+	samples := append(r.Engine, other.Engine...) //nolint:gocritic // assigned back below
+	if other.Segment >= r.Segment {
+		*r = other
+	}
+	r.Engine = samples
+}
+
+func (r *runRecord) run() Run {
+	run := Run{
+		ID: r.ID, Kind: r.Kind, Version: r.Version, Began: r.Began, Ended: r.Ended, Continues: r.Continues,
+		Settings: r.Settings, Trace: r.Trace, Shard: (*Shard)(r.Shard), Dropped: r.Dropped, Warnings: r.Warnings,
+	}
+	for _, s := range r.Engine {
+		s.At = s.At.UTC()
+		run.Engine = append(run.Engine, EngineSample(s))
+	}
+	slices.SortStableFunc(run.Engine, func(a, b EngineSample) int { return a.At.Compare(b.At) })
+	run.Engine = slices.CompactFunc(run.Engine, func(a, b EngineSample) bool { return a.At.Equal(b.At) })
+	return run
+}
+
+func compareRuns(a, b Run) int { return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID)) }
+
+// clone copies what an update could change in place.
+func (r Run) clone() Run {
+	r.Settings, r.Warnings, r.Engine = maps.Clone(r.Settings), slices.Clone(r.Warnings), slices.Clone(r.Engine)
+	if r.Shard != nil {
+		r.Shard = new(*r.Shard)
+	}
+	return r
+}

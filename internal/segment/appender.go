@@ -1,0 +1,267 @@
+package segment
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"time"
+
+	"go.etcd.io/bbolt"
+)
+
+// spillSize is how much packed data may wait for a commit. More is stored ahead
+// of it, so that a huge body is not held three times over.
+const spillSize = 4 << 20
+
+// ErrGone says that a live segment was deleted, moved or cut by someone else.
+var ErrGone = errors.New("the live segment was deleted or changed from outside")
+
+// An Appender writes one segment. It holds bbolt's lock until the segment is
+// sealed, which tells other writers in the folder that it is alive.
+type Appender struct {
+	dir, stem, suffix string
+	file              *os.File
+	db                *bbolt.DB
+	// packer is nil after a failed commit, when it is ahead of the file.
+	packer *Packer
+	size   int64
+	values uint32
+
+	pending []pendingValue
+	index   []byte
+	// spillErr is kept for the next Commit to return.
+	spillErr error
+}
+
+type pendingValue struct {
+	kind    kind
+	payload []byte
+}
+
+// Create begins a segment, which readers see from its first Commit on.
+func Create(dir, stem string, packer *Packer) (*Appender, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	// A file that is opened through a Root can be renamed while open on Windows too.
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	a := &Appender{dir: dir, stem: stem, suffix: NewSuffix, packer: packer}
+	if a.file, err = root.OpenFile(stem+NewSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+		return nil, err
+	}
+	a.db, err = bbolt.Open(a.path(), 0, &bbolt.Options{
+		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return a.file, nil },
+		Timeout:  time.Second,
+		PageSize: pageSize,
+		// The file then grows by what is written to it, and not megabytes ahead.
+		NoGrowSync:   true,
+		NoStatistics: true,
+	})
+	if err != nil {
+		_ = os.Remove(a.path())
+		return nil, err
+	}
+	packer.reset()
+	a.pending = []pendingValue{{formatKind, binary.AppendUvarint(nil, Format)}}
+	return a, nil
+}
+
+func (a *Appender) path() string { return filepath.Join(a.dir, a.stem+a.suffix) }
+
+// Size returns the file's size after the last commit.
+func (a *Appender) Size() int64 { return a.size }
+
+// Spent reports that a commit has failed. From then on only runs may be added.
+func (a *Appender) Spent() bool { return a.packer == nil }
+
+// AddRun adds a record of the run's state.
+func (a *Appender) AddRun(payload []byte) {
+	a.pending = append(a.pending, pendingValue{runKind, payload})
+}
+
+// AddBlock adds records that are sorted by start, from first to last.
+func (a *Appender) AddBlock(first, last int64, count int, records []byte) {
+	a.index = appendBlock(a.index, Block{first, last, count, a.write(&a.packer.records, records)})
+}
+
+// AddReply adds a reply's body to the Replies stream.
+func (a *Appender) AddReply(body []byte) Range { return a.write(&a.packer.replies, body) }
+
+// AddRequest adds to the Requests stream the pieces of body that it lacks, and
+// appends to ranges those that make up body.
+func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
+	stream, first := &a.packer.requests, len(ranges)
+	for at := 0; at < len(body); {
+		p := body[at : at+pieceSize(body, at)]
+		at += len(p)
+		offset := a.packer.pieces.place(p, stream.size)
+		if offset == stream.size {
+			a.write(stream, p)
+		}
+		if last := len(ranges) - 1; last >= first && ranges[last].Offset+ranges[last].Size == offset {
+			ranges[last].Size += int64(len(p))
+		} else {
+			ranges = append(ranges, Range{offset, int64(len(p))})
+		}
+	}
+	return ranges
+}
+
+func (a *Appender) write(s *packedStream, p []byte) Range {
+	whole := Range{s.size, int64(len(p))}
+	for len(p) > 0 && a.spillErr == nil {
+		n, frames := min(len(p), spillSize), len(s.ready)
+		s.write(p[:n])
+		p = p[n:]
+		if len(s.ready) > frames && s.readySize() >= spillSize {
+			a.spillErr = a.store()
+		}
+	}
+	return whole
+}
+
+// Commit makes what was added durable and visible, all of it or none.
+func (a *Appender) Commit() error {
+	err := a.spillErr
+	if err == nil {
+		if len(a.index) > 0 {
+			a.pending = append(a.pending, pendingValue{indexKind, a.index})
+			for _, s := range a.packer.streams() {
+				s.flush()
+			}
+		}
+		err = a.store()
+	}
+	if err == nil && a.suffix == NewSuffix {
+		if err = os.Rename(a.path(), filepath.Join(a.dir, a.stem+LiveSuffix)); err == nil {
+			a.suffix = LiveSuffix
+		}
+	}
+	a.pending, a.index, a.spillErr = nil, a.index[:0], nil
+	if err != nil {
+		a.packer = nil
+	}
+	return err
+}
+
+// Present returns ErrGone unless the file is in its place, at its full size.
+func (a *Appender) Present() error {
+	named, err := os.Stat(a.path())
+	if errors.Is(err, fs.ErrNotExist) {
+		return ErrGone
+	} else if err != nil {
+		return err
+	}
+	open, err := a.file.Stat()
+	if err != nil || !os.SameFile(named, open) || open.Size() < a.size {
+		return ErrGone
+	}
+	return nil
+}
+
+func (a *Appender) store() (err error) {
+	if err := a.Present(); err != nil {
+		return err
+	}
+	// bbolt reads its mapped file unchecked. If the disk fails or another program
+	// writes there, the process has to live on.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.db = nil // its locks may be held for good
+			_ = a.file.Close()
+			err = fmt.Errorf("%w: %v", ErrGone, cause)
+		}
+	}()
+	var values uint32
+	err = a.db.Update(func(tx *bbolt.Tx) error {
+		bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
+		if err != nil {
+			return err
+		}
+		err = a.put(bucket)
+		values = uint32(bucket.Sequence())
+		return err
+	})
+	// A commit whose last sync failed is visible all the same. To write it again
+	// would double its exchanges.
+	return a.db.View(func(tx *bbolt.Tx) error {
+		if bucket := tx.Bucket([]byte(bucketName)); bucket == nil || uint32(bucket.Sequence()) != values {
+			return err
+		}
+		a.size, a.values = tx.Size(), values
+		return nil
+	})
+}
+
+// put stores the small values first and the records before the bodies, so that
+// a file which loses its end loses bodies before figures.
+func (a *Appender) put(bucket *bbolt.Bucket) error {
+	bucket.FillPercent = 1
+	number := a.values
+	var err error
+	put := func(k key, payload []byte) {
+		number++
+		k.number = number
+		name := k.bytes()
+		err = errors.Join(err, bucket.Put(name, withChecksum(name, payload)))
+	}
+	for _, v := range a.pending {
+		put(key{kind: v.kind}, v.payload)
+	}
+	a.pending = nil
+	if a.packer != nil {
+		for _, s := range a.packer.streams() {
+			leafSize := leafSize(a.size + int64(s.readySize()))
+			for _, o := range s.ready {
+				for data := o.data; len(data) > 0; {
+					k := s.nextPart(o.frame)
+					n := min(len(data), (leafSize-headerSize)/2-headerSize-len(k.bytes())-crc32.Size)
+					put(k, data[:n])
+					data = data[n:]
+				}
+			}
+			s.ready = nil
+		}
+	}
+	return errors.Join(err, bucket.SetSequence(uint64(number)))
+}
+
+// leafSize returns the whole pages that two parts are cut to fill, since bbolt
+// puts two large values in each leaf. Every commit rewrites the last leaf and
+// leaves a hole, so a small file gets small leaves.
+func leafSize(fileSize int64) int {
+	return int(min(max(fileSize/128/pageSize, 2), 32)) * pageSize
+}
+
+// Seal closes the segment and gives it its final name, which it returns. If
+// that fails, SealAbandoned can try again.
+func (a *Appender) Seal() (string, error) {
+	defer a.Abandon()
+	if err := a.Present(); err != nil {
+		return "", err
+	}
+	if a.Spent() {
+		_ = a.file.Truncate(a.size) // frees what the failed commit wrote, where the disk lets us
+	}
+	return seal(a.path())
+}
+
+// Abandon closes the segment, and removes it if it never held a commit.
+func (a *Appender) Abandon() {
+	if a.suffix == NewSuffix {
+		_ = os.Remove(a.path())
+	}
+	if a.db != nil {
+		_ = a.db.Close() // every commit was synced already
+	}
+}
