@@ -28,35 +28,12 @@ type Client struct {
 	http   *http.Client
 }
 
-// ParseURL reads a base URL. It may have a path, which a gateway needs.
-func ParseURL(baseURL string) (*url.URL, error) {
-	u, err := url.Parse(baseURL)
-	switch {
-	case err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "":
-		return nil, errors.New("the base URL must look like http://127.0.0.1:8000 or https://host/prefix")
-	case u.User != nil || u.RawQuery != "" || u.Fragment != "":
-		return nil, errors.New("the base URL may hold no user, password or query; give a key in OPENAI_API_KEY or with --header")
-	}
-	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
-	return u, nil
-}
-
-// Target puts a base URL's path before a request's target. OpenAI's SDKs teach
-// people to end the base in /v1, which most targets begin with: it goes once.
-func Target(base *url.URL, target string) string {
-	prefix := base.EscapedPath()
-	if strings.HasPrefix(target, "/v1/") {
-		prefix = strings.TrimSuffix(prefix, "/v1")
-	}
-	return prefix + target
-}
-
-// New returns a client that sends header with every call. A nil config trusts
-// the system's authorities.
+// New returns a client that sends header with every call. A final /v1 of the
+// base URL is dropped. A nil config trusts the system's authorities.
 func New(baseURL string, header http.Header, config *tls.Config) (*Client, error) {
-	base, err := ParseURL(baseURL)
-	if err != nil {
-		return nil, err
+	base, err := url.Parse(strings.TrimSuffix(strings.TrimRight(baseURL, "/"), "/v1"))
+	if err != nil || base.Host == "" || base.User != nil {
+		return nil, errors.New("the engine's URL must look like http://127.0.0.1:8000, with no user or password")
 	}
 	return &Client{base: base, header: header, http: &http.Client{
 		// An idle connection would tie up one of llama.cpp's few HTTP threads.
@@ -98,8 +75,7 @@ func (c *Client) Post(ctx context.Context, route string) error {
 }
 
 func (c *Client) call(ctx context.Context, method, route string, body []byte) ([]byte, error) {
-	root := strings.TrimSuffix(c.base.String(), "/v1")
-	req, err := http.NewRequestWithContext(ctx, method, root+route, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, method, c.base.String()+route, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/internal/engine"
+	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/replay"
+)
+
+// targetFlags say which engine gets the load, and how to reach it.
+type targetFlags struct {
+	baseURL  string
+	headers  []string
+	caFile   string
+	insecure bool
+	timeout  time.Duration
+}
+
+func (t *targetFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&t.baseURL, "base-url", "", "the engine's `URL`, such as http://127.0.0.1:8000")
+	listVar(flags, &t.headers, "header", `^[\w-]+(=|: )`, "send this `NAME=VALUE` with every request; a key can also be given in OPENAI_API_KEY")
+	flags.StringVar(&t.caFile, "ca-file", "", "trust only the authorities in this PEM `FILE` for an https engine")
+	flags.BoolVar(&t.insecure, "insecure", false, "accept any certificate from an https engine")
+	durationVar(flags, &t.timeout, "timeout", 10*time.Minute, "fail a request once the engine has been silent for this long")
+}
+
+// options returns the part of replay's options that these flags set.
+func (t *targetFlags) options() (replay.Options, error) {
+	o := replay.Options{CAFile: t.caFile, Insecure: t.insecure, Timeout: t.timeout, Header: http.Header{}}
+	switch {
+	case t.baseURL == "":
+		return o, usageErrorf("name the engine with --base-url, such as --base-url http://127.0.0.1:8000")
+	case t.timeout == 0:
+		return o, usageErrorf("--timeout must be above 0")
+	}
+	pool, err := t.pool()
+	if err != nil {
+		return o, err
+	}
+	defer pool.Close()
+	o.BaseURL = pool.URL()
+	for _, line := range t.headers {
+		// Both curl's spelling and vLLM's are taken.
+		cut := strings.IndexAny(line, "=:")
+		if cut <= 0 {
+			return o, usageErrorf("--header wants NAME=VALUE or 'NAME: VALUE'")
+		}
+		o.Header.Add(strings.TrimSpace(line[:cut]), strings.TrimSpace(line[cut+1:]))
+	}
+	if key := strings.TrimSpace(os.Getenv("OPENAI_API_KEY")); key != "" && o.Header.Values("Authorization") == nil {
+		o.Header.Set("Authorization", "Bearer "+key)
+	}
+	return o, nil
+}
+
+// engine returns a client for the engine's side routes.
+func (t *targetFlags) engine() (*engine.Client, error) {
+	o, err := t.options()
+	if err != nil {
+		return nil, err
+	}
+	pool, err := t.pool()
+	if err != nil {
+		return nil, err
+	}
+	defer pool.Close()
+	return engine.New(o.BaseURL, o.Header, pool.TLSConfig())
+}
+
+func (t *targetFlags) pool() (*upstream.Pool, error) {
+	pool, err := upstream.NewPool(t.baseURL, upstream.Options{CAFile: t.caFile, Insecure: t.insecure})
+	if err != nil {
+		return nil, &exitError{exitUsage, err}
+	}
+	return pool, nil
+}

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package replay
+
+import "math"
+
+func connectionLimit() int { return math.MaxInt32 }

@@ -1,0 +1,19 @@
+//go:build unix
+
+package replay
+
+import (
+	"math"
+	"syscall"
+)
+
+// connectionLimit leaves descriptors for the trace, the capture and the
+// connections that rest in the pool.
+func connectionLimit() int {
+	var files syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {
+		return math.MaxInt32
+	}
+	n := int(min(files.Cur, math.MaxInt32))
+	return max(1, n-n/8-48)
+}

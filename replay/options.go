@@ -1,0 +1,156 @@
+package replay
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+// Options say where and how a trace is sent. Only BaseURL and Out are required.
+type Options struct {
+	// BaseURL is the engine's address. A path in it goes before every target.
+	BaseURL string
+	// Header is sent with every request, in place of the trace's lines of the
+	// same names. The engine's key belongs here.
+	Header http.Header
+	// CAFile is a PEM file with the only authorities to trust for an https engine.
+	CAFile string
+	// Insecure accepts any certificate.
+	Insecure bool
+	// Timeout is how long the engine may stay silent before a request fails.
+	// Zero is ten minutes.
+	Timeout time.Duration
+
+	// Out is the folder of the capture. One that exists gains the new runs.
+	Out string
+	// Settings are stored with each run, beside those that Run takes from these
+	// options. They must hold no credential.
+	Settings map[string]string
+
+	// Speed divides the trace's times. Zero is 1.
+	Speed float64
+	// Duration loops or cuts the trace so that it sends for this long. A trace
+	// that is due all at once needs MaxConcurrency too. Zero sends it once.
+	Duration time.Duration
+	// MaxConcurrency limits the requests in flight, over all shards. Zero is no limit.
+	MaxConcurrency int
+	// Runs is how many times to send the trace, one after the other. Zero is 1.
+	Runs int
+	// Shard is nil unless several processes share the trace.
+	Shard *Shard
+
+	// Model replaces the model in every request. If it is empty, requests that
+	// name none get the first that the engine lists.
+	Model string
+	// PinOutput asks for each reply to be as long as the recorded one.
+	PinOutput bool
+	// Cache is KeepCache if empty, or SaltCache when there are several runs.
+	Cache Cache
+	// Conversations makes a turn wait for the reply before it and the think time,
+	// and carry that reply in place of the recorded one.
+	Conversations bool
+
+	// EngineMetrics samples the engine's queue, KV use and cache hits every second.
+	EngineMetrics bool
+	// CountTokens counts what the engine does not. It may be nil, and must be safe
+	// for concurrent use.
+	CountTokens func(text string) int
+
+	// OnExchange, if set, sees each exchange once it has ended, one at a time. It
+	// must neither keep nor change it.
+	OnExchange func(*capture.Exchange)
+	// OnProgress, if set, is called a few times a second, and as each run ends.
+	OnProgress func(Progress)
+}
+
+// Cache says what a run does about the engine's prefix cache.
+type Cache string
+
+// The ways to treat the cache.
+const (
+	// KeepCache leaves it as it is, so a repeated run finds it warm.
+	KeepCache Cache = "keep"
+	// SaltCache opens each prompt with a tag that is new for each run and loop.
+	SaltCache Cache = "salt"
+	// ResetCache calls the engine's reset route before each run.
+	ResetCache Cache = "reset"
+)
+
+const defaultTimeout = 10 * time.Minute
+
+// longestRun keeps every time far inside a time.Duration.
+const longestRun = 100 * 365 * 24 * time.Hour
+
+// Check reports options that contradict each other or the trace. Run checks too.
+func (o Options) Check(t *trace.Trace) error {
+	o = o.withDefaults()
+	switch {
+	case !(o.Speed > 0) || math.IsInf(o.Speed, 1):
+		return errors.New("--speed must be a number above 0")
+	case float64(t.Period())/o.Speed > float64(longestRun) || o.Duration > longestRun:
+		return errors.New("the run would last over 100 years; check --speed and --duration")
+	case o.Runs < 0 || o.MaxConcurrency < 0 || o.Duration < 0 || o.Timeout < 0:
+		return errors.New("--runs, --max-concurrency, --duration and --timeout cannot be negative")
+	case o.Cache != KeepCache && o.Cache != SaltCache && o.Cache != ResetCache:
+		return fmt.Errorf("--cache must be keep, salt or reset, not %q", o.Cache)
+	case o.closedLoop(t) && o.MaxConcurrency == 0:
+		return errors.New("every request of the trace is due at once, so --duration needs --request-rate or --max-concurrency")
+	}
+	if err := checkHeader(o.Header); err != nil || o.Shard == nil {
+		return err
+	}
+	return o.Shard.check(o.MaxConcurrency)
+}
+
+// closedLoop reports whether the run lasts by the clock and not by the trace's times.
+func (o *Options) closedLoop(t *trace.Trace) bool {
+	return o.Duration > 0 && o.scale(t.Period()) == 0
+}
+
+func (o *Options) scale(d time.Duration) time.Duration {
+	return time.Duration(min(float64(d)/o.Speed, float64(longestRun)))
+}
+
+func (o Options) withDefaults() Options {
+	o.Speed = cmp.Or(o.Speed, 1)
+	o.Runs = cmp.Or(o.Runs, 1)
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
+	if o.Runs > 1 {
+		o.Cache = cmp.Or(o.Cache, SaltCache)
+	}
+	o.Cache = cmp.Or(o.Cache, KeepCache)
+	return o
+}
+
+// settings returns what shaped the load, by flag name.
+func (o *Options) settings() map[string]string {
+	s := map[string]string{
+		"speed": strconv.FormatFloat(o.Speed, 'g', -1, 64),
+		"cache": string(o.Cache),
+	}
+	if o.Model != "" {
+		s["model"] = o.Model
+	}
+	if o.MaxConcurrency > 0 {
+		s["max-concurrency"] = strconv.Itoa(o.MaxConcurrency)
+	}
+	if o.Duration > 0 {
+		s["duration"] = o.Duration.String()
+	}
+	if o.PinOutput {
+		s["pin-output"] = "true"
+	}
+	if o.Conversations {
+		s["conversations"] = "true"
+	}
+	maps.Copy(s, o.Settings)
+	return s
+}

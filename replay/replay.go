@@ -1,0 +1,159 @@
+// Package replay sends a trace to an inference engine on time and records the
+// replies in a capture.
+//
+// The load is an open loop: each request leaves when it is due, whether or not
+// the engine keeps up. No request is sent twice and no redirect is followed.
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/engine"
+	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+// Run sends t and returns the runs that it added to the capture in o.Out.
+// Requests that fail are part of the result and no error.
+//
+// When ctx ends, Run stops sending, hangs up on the requests in flight and
+// keeps what was measured. It then returns the runs so far with ctx's error, as
+// it does with any other error that ends a run early.
+func Run(ctx context.Context, t *trace.Trace, o Options) ([]capture.Run, error) {
+	if o.Out == "" {
+		return nil, errors.New("a replay needs a folder for its capture")
+	}
+	r, err := newReplayer(ctx, t, o)
+	if err != nil {
+		return nil, err
+	}
+	defer r.pool.Close()
+	var runs []capture.Run
+	for number := 1; number <= r.Runs && err == nil; number++ {
+		var run capture.Run
+		if run, err = r.record(ctx, number); run.ID != "" {
+			runs = append(runs, run)
+		}
+	}
+	return runs, err
+}
+
+// A replayer holds what all runs of one call share.
+type replayer struct {
+	Options
+	trace  *trace.Trace
+	pool   *upstream.Pool
+	engine *engine.Client
+	// kind is only asked for where an option depends on it.
+	kind engine.Kind
+	// listedModel is for the requests that name none.
+	listedModel string
+	// meter is nil unless this process samples the engine's metrics.
+	meter *engine.Meter
+}
+
+// newReplayer finds out whatever could stop the runs, before anything is sent.
+func newReplayer(ctx context.Context, t *trace.Trace, o Options) (*replayer, error) {
+	if err := o.Check(t); err != nil {
+		return nil, err
+	}
+	r := &replayer{Options: o.withDefaults(), trace: t}
+	var err error
+	r.pool, err = upstream.NewPool(o.BaseURL, upstream.Options{CAFile: o.CAFile, Insecure: o.Insecure, Timeout: r.Timeout, Batch: true})
+	if err != nil {
+		return nil, err
+	}
+	if err := r.inspect(ctx); err != nil {
+		r.pool.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return r, nil
+}
+
+func (r *replayer) inspect(ctx context.Context) error {
+	err := r.pool.Warm(ctx, 1)
+	if err != nil {
+		return fmt.Errorf("cannot reach the engine at %s: %w; nothing was sent", r.pool.URL(), err)
+	}
+	if r.engine, err = engine.New(r.pool.URL(), r.Header, r.pool.TLSConfig()); err != nil {
+		return err
+	}
+	if r.Model == "" && r.trace.NeedsModel() {
+		model, err := r.engine.FirstModel(ctx)
+		if err != nil {
+			return err
+		}
+		r.listedModel = model.ID
+	}
+	if r.PinOutput || r.Cache == ResetCache {
+		r.kind = r.engine.Kind(ctx)
+	}
+	if r.EngineMetrics && (r.Shard == nil || r.Shard.Index == 0) {
+		r.meter, err = r.engine.Meter(ctx)
+	}
+	return err
+}
+
+// record does one run, with a capture.Run of its own.
+func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) {
+	if err := ctx.Err(); err != nil {
+		return capture.Run{}, err
+	}
+	run := capture.Run{Kind: capture.ReplayRun, Settings: r.settings(), Trace: r.trace.Fingerprint()}
+	run.Warnings = append(run.Warnings, r.trace.Warnings()...)
+	if r.listedModel != "" {
+		run.Settings["model"] = r.listedModel
+	}
+	start, err := r.agree(ctx, number, &run)
+	if err != nil {
+		return capture.Run{}, err
+	}
+	writer, err := capture.Create(r.Out, run, capture.WriterOptions{})
+	if err != nil {
+		return capture.Run{}, err
+	}
+	p := r.newPass(start, writer.Write)
+	p.number, p.update = number, writer.Update
+	err = p.send(ctx, newTimetable(r.trace, &r.Options))
+	err = errors.Join(err, writer.Close())
+	return writer.Run(), err
+}
+
+// agree readies the engine's cache and settles the salt and, with shards, the start.
+func (r *replayer) agree(ctx context.Context, number int, run *capture.Run) (decision, error) {
+	prepare := func() error {
+		if r.Cache != ResetCache {
+			return nil
+		}
+		caveat, err := r.engine.ResetCache(ctx, r.kind)
+		if caveat != "" {
+			run.Warnings = append(run.Warnings, caveat)
+		}
+		return err
+	}
+	if r.Shard == nil {
+		return decision{Salt: newSalt()}, prepare()
+	}
+	g := gathering{Shard: *r.Shard, number: number, plan: maps.Clone(run.Settings), prepare: prepare}
+	g.plan["trace"], g.plan["shards"], g.plan["runs"] = run.Trace, strconv.Itoa(g.Count), strconv.Itoa(r.Runs)
+	if g.Meeting == nil {
+		g.Meeting = folderMeeting(r.Out)
+	}
+	if g.Timeout = cmp.Or(g.Timeout, defaultShardTimeout); number > 1 {
+		// Another shard may still be waiting for a reply of the run before.
+		g.Timeout += r.Timeout
+	}
+	d, err := g.meet(ctx)
+	// The other machines' clocks can only be compared with our wall clock, but
+	// our own times must not jump when that is set.
+	d.Start = time.Now().Add(time.Until(d.Start))
+	run.Shard = &capture.Shard{Group: fmt.Sprintf("%s-%d-%s", g.RunID, number, d.Salt), Index: g.Index, Count: g.Count}
+	return d, err
+}

@@ -1,0 +1,197 @@
+package replay
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Shard is one of several processes that send a trace together. They must
+// have the same trace and Options, and synchronised clocks.
+type Shard struct {
+	// Index counts from 0 to Count − 1.
+	Index, Count int
+	// RunID is the name under which the shards find each other. It can be used once.
+	RunID string
+	// Meeting is where they do. Nil is the folder Options.Out.
+	Meeting Meeting
+	// Timeout is how long a shard waits for the others. Zero is five minutes.
+	Timeout time.Duration
+}
+
+const (
+	defaultShardTimeout = 5 * time.Minute
+	// startMargin lets every shard hear of the start, and build its first
+	// requests and open their connections.
+	startMargin = 3 * time.Second
+	// A shard that is later than tooLate would send its overdue requests in one
+	// burst, which the trace never held.
+	tooLate     = 5 * time.Second
+	meetingPoll = 200 * time.Millisecond
+)
+
+var runIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
+
+func (s *Shard) check(maxConcurrency int) error {
+	switch {
+	case s.Index < 0 || s.Index >= s.Count:
+		return fmt.Errorf("there is no shard %d of %d: shards count from 0", s.Index, s.Count)
+	case !runIDPattern.MatchString(s.RunID):
+		return fmt.Errorf("--run-id must be up to 100 letters, digits, dots, dashes and underscores, not %q", s.RunID)
+	case maxConcurrency > 0 && maxConcurrency < s.Count:
+		return fmt.Errorf("--max-concurrency is the total over all shards, so %d leaves some of the %d shards none", maxConcurrency, s.Count)
+	}
+	return nil
+}
+
+// share returns this shard's part of a total.
+func (s *Shard) share(total int) int { return (total + s.Count - 1 - s.Index) / s.Count }
+
+// A decision settles one run for all shards. Only one can be written: shard 0's
+// start, or the reason of whichever shard gave up first.
+type decision struct {
+	Start  time.Time `json:"start,omitzero"`
+	Salt   string    `json:"salt,omitempty"`
+	GaveUp string    `json:"gave_up,omitempty"`
+}
+
+// A gathering is one shard's part in the meeting before one run.
+type gathering struct {
+	Shard
+	// number counts the runs from 1.
+	number int
+	// plan is what the shards must agree on, by flag name.
+	plan map[string]string
+	// prepare runs on shard 0 once all have come.
+	prepare func() error
+}
+
+func (g *gathering) note(name string) string {
+	return fmt.Sprintf("shards/%s/run-%d/%s", g.RunID, g.number, name)
+}
+
+// meet returns the agreed start once this shard has the sole right to its share.
+func (g *gathering) meet(ctx context.Context) (decision, error) {
+	// A shard that was restarted while it waited has sent nothing, and may go on.
+	if err := g.write(ctx, fmt.Sprintf("here-%d.json", g.Index), g.plan); err != nil && !errors.Is(err, fs.ErrExist) {
+		return decision{}, err
+	}
+	d, err := g.awaitDecision(ctx)
+	if err != nil {
+		return d, err
+	}
+	if d.GaveUp != "" {
+		return d, fmt.Errorf("the shards of %s gave up and sent nothing: %s. Start them all again with a new --run-id", g.RunID, d.GaveUp)
+	}
+	err = g.write(ctx, fmt.Sprintf("started-%d.json", g.Index), time.Now())
+	if errors.Is(err, fs.ErrExist) {
+		return d, fmt.Errorf("shard %d of %s has already started, and will not send its share again; use a new --run-id for a new run", g.Index, g.RunID)
+	}
+	if late := time.Since(d.Start); err == nil && late > tooLate {
+		err = fmt.Errorf("shard %d of %s is %s too late for the agreed start, and sent nothing; check that the machines' clocks agree", g.Index, g.RunID, late.Round(time.Second))
+	}
+	return d, err
+}
+
+func (g *gathering) awaitDecision(ctx context.Context) (decision, error) {
+	for deadline := time.Now().Add(g.Timeout); ; {
+		decided, err := readNotes[decision](ctx, g, "decision")
+		if d, ok := decided[".json"]; ok || err != nil {
+			return d, err
+		}
+		if overdue := !time.Now().Before(deadline); g.Index == 0 || overdue {
+			d, err := g.decide(ctx, overdue)
+			if err == nil && d != (decision{}) {
+				if err = g.write(ctx, "decision.json", d); err == nil {
+					return d, nil
+				}
+			}
+			if err != nil && !errors.Is(err, fs.ErrExist) {
+				return d, err
+			}
+			if time.Since(deadline) > time.Minute {
+				return d, fmt.Errorf("%s cannot be read; use a new --run-id", g.note("decision.json"))
+			}
+		}
+		if !sleep(ctx, meetingPoll) {
+			return decision{}, ctx.Err()
+		}
+	}
+}
+
+// decide returns the zero decision while there is reason to wait.
+func (g *gathering) decide(ctx context.Context, overdue bool) (decision, error) {
+	plans, err := readNotes[map[string]string](ctx, g, "here-")
+	if err != nil {
+		return decision{}, err
+	}
+	var missing []string
+	for i := range g.Count {
+		plan, came := plans[fmt.Sprintf("%d.json", i)]
+		if !came {
+			missing = append(missing, strconv.Itoa(i))
+		} else if name := firstDifference(g.plan, plan); name != "" {
+			return decision{GaveUp: fmt.Sprintf("they differ in %s (shard %d has %q, shard %d has %q)", name, g.Index, g.plan[name], i, plan[name])}, nil
+		}
+	}
+	switch {
+	case len(missing) == 0 && g.Index == 0:
+		if err := g.prepare(); err != nil {
+			return decision{GaveUp: err.Error()}, nil
+		}
+		return decision{Start: time.Now().Add(startMargin).Round(0), Salt: newSalt()}, nil
+	case !overdue:
+		return decision{}, nil
+	case len(missing) == 0:
+		return decision{GaveUp: fmt.Sprintf("shard 0 came but set no start within %s", g.Timeout)}, nil
+	case len(missing) > 20:
+		missing = append(missing[:20], fmt.Sprintf("and %d more", len(missing)-20))
+	}
+	return decision{GaveUp: fmt.Sprintf("shard %s of %d did not come within %s (all need the same --out and --run-id)", strings.Join(missing, ", "), g.Count, g.Timeout)}, nil
+}
+
+func firstDifference(a, b map[string]string) string {
+	both := maps.Clone(a)
+	maps.Copy(both, b)
+	for _, name := range slices.Sorted(maps.Keys(both)) {
+		if a[name] != b[name] {
+			return name
+		}
+	}
+	return ""
+}
+
+func (g *gathering) write(ctx context.Context, name string, value any) error {
+	data, err := json.Marshal(value)
+	if err == nil {
+		err = g.Meeting.Create(ctx, g.note(name), data)
+	}
+	if err != nil {
+		return fmt.Errorf("meeting the other shards: %w", err)
+	}
+	return nil
+}
+
+// readNotes returns the whole notes that begin with prefix, by the rest of their names.
+func readNotes[T any](ctx context.Context, g *gathering, prefix string) (map[string]T, error) {
+	raw, err := g.Meeting.Read(ctx, g.note(prefix))
+	if err != nil {
+		return nil, fmt.Errorf("meeting the other shards: %w", err)
+	}
+	notes := map[string]T{}
+	for name, data := range raw {
+		var note T
+		if json.Unmarshal(data, &note) == nil {
+			notes[strings.TrimPrefix(name, g.note(prefix))] = note
+		}
+	}
+	return notes, nil
+}
