@@ -197,3 +197,12 @@ func (d *Dialect) Of(body []byte) *Dialect {
 	}
 	return d
 }
+
+// Spoken returns an assistant's text as it is compared with a recorded reply:
+// without the space around it, and without reasoning that was left inline.
+func Spoken(text string) string {
+	if _, answer, ok := strings.Cut(text, "</think>"); ok {
+		text = answer
+	}
+	return strings.TrimSpace(text)
+}

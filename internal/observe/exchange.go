@@ -16,10 +16,15 @@ func (t *Tap) finish() {
 
 	t.setBodies()
 	t.setTimes(reply, followed)
-	x.Model = reply.Model
+	req := t.request()
+	x.Model = cmp.Or(t.dialect.Model(req.contentType, req.body), reply.Model)
 	x.Reply.Streamed, x.Reply.FinishReason = reply.Streamed, reply.FinishReason
-	t.setOutcome(reply, followed)
-	t.setUsage(reply)
+	t.setOutcome(&req, reply, followed)
+	t.setUsage(&req, reply, followed)
+	t.setSpeech(&req, reply)
+	if r.shapes != nil {
+		t.keepShapeOnly(&req, reply)
+	}
 
 	r.budget.add(-t.cost - rd.charged - int64(cap(t.upload.body)))
 	t.finished, t.reading, t.x, t.upload.body = true, reading{}, nil, nil
@@ -86,7 +91,7 @@ func (t *Tap) setTimes(reply dialect.Reply, followed bool) {
 	x.Lost.Times = rd.timeline.cut || reply.Partial && reply.Streamed
 }
 
-func (t *Tap) setOutcome(reply dialect.Reply, followed bool) {
+func (t *Tap) setOutcome(req *request, reply dialect.Reply, followed bool) {
 	x := t.x
 	status := x.Reply.Status
 	switch {
@@ -96,7 +101,7 @@ func (t *Tap) setOutcome(reply dialect.Reply, followed bool) {
 		x.Outcome = capture.HTTPError
 	case reply.Failed:
 		x.Outcome = capture.StreamError
-	case status != 0 && t.succeeded(reply, followed):
+	case status != 0 && t.succeeded(req, reply, followed):
 		x.Outcome = capture.OK
 		return
 	case t.ending == ClientLeft:
@@ -111,7 +116,7 @@ func (t *Tap) setOutcome(reply dialect.Reply, followed bool) {
 }
 
 // succeeded reports whether the client got all of a reply that held no error.
-func (t *Tap) succeeded(reply dialect.Reply, followed bool) bool {
+func (t *Tap) succeeded(req *request, reply dialect.Reply, followed bool) bool {
 	switch {
 	case !followed:
 		return t.ending == Complete || reply.Closed && reply.Streamed
@@ -121,17 +126,7 @@ func (t *Tap) succeeded(reply dialect.Reply, followed bool) bool {
 	case reply.Closed:
 		return true
 	default:
-		return reply.Finished && (t.ending == Complete || t.ending == ClientLeft)
+		// When a client leaves, a choice that it asked for may not even have begun.
+		return reply.Finished && (t.ending == Complete || t.ending == ClientLeft && reply.Choices >= req.read().Choices)
 	}
-}
-
-func (t *Tap) setUsage(reply dialect.Reply) {
-	t.x.Usage = capture.Usage{Input: fromEngine(reply.Input), Output: fromEngine(reply.Output), Cached: fromEngine(reply.Cached)}
-}
-
-func fromEngine(c dialect.Count) capture.Count {
-	if !c.Known {
-		return capture.Count{}
-	}
-	return capture.Count{Tokens: c.Tokens, Source: capture.FromEngine}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dialect"
+	"github.com/tokentape/tokentape/internal/shape"
 )
 
 // DefaultBuffer is the Buffer of Options that set none.
@@ -58,6 +59,7 @@ type Request struct {
 type Recorder struct {
 	options Options
 	budget  budget
+	shapes  *shape.Taker // nil unless only shapes are kept
 	// prompt has workers of its own so that a Done never waits for batch's.
 	batch, prompt *lane
 
@@ -74,6 +76,9 @@ func NewRecorder(o Options) *Recorder {
 	}
 	r := &Recorder{options: o}
 	r.budget.limit = o.Buffer
+	if o.ShapeKey != nil {
+		r.shapes = shape.NewTaker(o.ShapeKey, o.CountTokens)
+	}
 	// One processor is left to the goroutines that read and stamp.
 	workers := runtime.GOMAXPROCS(0) - 1
 	r.prompt = newLane(max(1, workers/2))

@@ -1,0 +1,94 @@
+package observe
+
+import (
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/dialect"
+)
+
+// bytesPerToken is the estimate for text that nothing else has counted.
+const bytesPerToken = 4
+
+// setUsage takes each count from the best source that has it.
+func (t *Tap) setUsage(req *request, reply dialect.Reply, followed bool) {
+	u := capture.Usage{Input: fromEngine(reply.Input), Output: fromEngine(reply.Output), Cached: fromEngine(reply.Cached)}
+	count := t.recorder.options.CountTokens
+	if u.Input.Source == "" {
+		u.Input = t.input
+	}
+	if u.Input.Source == "" || u.Input.Source == capture.Estimated && count != nil {
+		if counted := countPrompt(req.read(), count); counted.Source != "" {
+			u.Input = counted
+		}
+	}
+	answered := t.x.Outcome == capture.OK || reply.Streamed && t.x.Outcome != capture.HTTPError
+	if u.Output.Source == "" && answered && followed && t.dialect.Generates() {
+		u.Output = t.countOutput(reply, count)
+	}
+	t.x.Usage = u
+}
+
+func fromEngine(c dialect.Count) capture.Count {
+	if !c.Known {
+		return capture.Count{}
+	}
+	return capture.Count{Tokens: c.Tokens, Source: capture.FromEngine}
+}
+
+func estimate(size int) capture.Count {
+	return capture.Count{Tokens: (size + bytesPerToken - 1) / bytesPerToken, Source: capture.Estimated}
+}
+
+// countPrompt has no count for a prompt with media, whose tokens only the engine knows.
+func countPrompt(r dialect.Request, count func(string) int) capture.Count {
+	if len(r.Turns) == 0 {
+		return capture.Count{}
+	}
+	tokens, uncounted := 0, 0
+	add := func(text string) {
+		if count == nil {
+			uncounted += len(text)
+		} else if text != "" {
+			tokens += count(text)
+		}
+	}
+	add(r.Tools)
+	for _, turn := range r.Turns {
+		if len(turn.Parts) == 0 && turn.Role == "" {
+			return capture.Count{}
+		}
+		for _, p := range turn.Parts {
+			switch p.Kind {
+			case dialect.Text, dialect.Call:
+				add(p.Name + p.Text)
+			case dialect.TokenIDs:
+				tokens += len(p.IDs)
+			case dialect.Reasoning: // chat templates leave out that of earlier turns
+			default:
+				return capture.Count{}
+			}
+		}
+	}
+	if uncounted > 0 {
+		return estimate(tokens*bytesPerToken + uncounted)
+	}
+	return capture.Count{Tokens: tokens, Source: capture.FromTokenizer}
+}
+
+func (t *Tap) countOutput(reply dialect.Reply, count func(string) int) capture.Count {
+	switch {
+	case count != nil && reply.HasText:
+		tokens := 0
+		for _, text := range append([]string{reply.Text, reply.Reasoning}, reply.Rest...) {
+			if text != "" {
+				tokens += count(text)
+			}
+		}
+		return capture.Count{Tokens: tokens, Source: capture.FromTokenizer}
+	case reply.Streamed:
+		return capture.Count{Tokens: t.reading.outputs, Source: capture.Estimated}
+	case reply.TextSize == 0 && reply.Choices == 0:
+		return capture.Count{} // the body was not what this API answers
+	default:
+		return estimate(reply.TextSize)
+	}
+}
