@@ -73,7 +73,7 @@ func ownKeys(s *measure.Summary, o Options) Object {
 	object := Object{
 		{"tokentape_version", version.Number},
 		{"outcomes", outcomes},
-		{"failures", Failures(s.Errors, o.ShowErrors)},
+		{"failures", objects(s.Errors, o.failureObject)},
 		{"gave_up", Object{{"count", s.GaveUp.Count()}, {"median_wait_ms", s.GaveUp.Median()}, {"max_wait_ms", s.GaveUp.Max()}}},
 		{"one_piece", s.OnePiece},
 		{"cached_tokens", s.Cache.Total()},
@@ -92,33 +92,20 @@ func ownKeys(s *measure.Summary, o Options) Object {
 		object.Set("pinned", Object{{"asked", p.Asked}, {"obeyed", p.Obeyed}, {"unchecked", p.Unchecked}, {"estimated", p.Estimated}})
 	}
 	if len(s.Groups) > 1 {
-		object.Set("breakdown", groupObjects(s.Groups))
+		object.Set("breakdown", objects(s.Groups, groupObject))
 	}
-	object.Set("runs", runObjects(s.Runs))
+	object.Set("runs", objects(s.Runs, runObject))
 	object.Set("dropped", s.Dropped)
 	object.Set("warnings", append([]string{}, s.Warnings...))
 	return object
 }
 
-// Failures lists the kinds of failure, with a message each only if asked.
-func Failures(errors []measure.Error, messages bool) []Object {
-	objects := []Object{}
-	for _, e := range errors {
-		object := Object{{"outcome", e.Outcome}, {"status", orNull(e.Status)}, {"type", orNull(e.Type)}, {"count", e.Count}}
-		if messages {
-			object.Set("message", orNull(e.Message))
-		}
-		objects = append(objects, object)
+func (o Options) failureObject(e measure.Error) Object {
+	object := Object{{"outcome", e.Outcome}, {"status", orNull(e.Status)}, {"type", orNull(e.Type)}, {"count", e.Count}}
+	if o.ShowErrors {
+		object.Set("message", orNull(e.Message))
 	}
-	return objects
-}
-
-func orNull[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
+	return object
 }
 
 func tokenSources(t measure.Tokens) Object {
@@ -129,35 +116,27 @@ func tokenSources(t measure.Tokens) Object {
 	}
 }
 
-func groupObjects(groups []*measure.Group) []Object {
-	var objects []Object
-	for _, g := range groups {
-		object := Object{
-			{"model", orNull(g.Model)},
-			{"endpoint", orNull(g.Endpoint)},
-			{"completed", g.Completed},
-			{"failed", g.Failed},
-			{"cancelled", g.Cancelled},
-			{"total_input_tokens", g.Input.Total()},
-			{"total_output_tokens", g.Output.Total()},
-			{"request_throughput", g.RequestThroughput()},
-			{"output_throughput", g.OutputThroughput()},
-			{"cached_share", g.Cache.Share()},
-		}
-		for _, figure := range measure.Figures {
-			if d := g.Latency[figure]; d != nil {
-				object.addStatistics(string(figure), d, Options{})
-			}
-		}
-		objects = append(objects, object)
+func groupObject(g *measure.Group) Object {
+	object := Object{
+		{"model", orNull(g.Model)},
+		{"endpoint", orNull(g.Endpoint)},
+		{"completed", g.Completed},
+		{"failed", g.Failed},
+		{"cancelled", g.Cancelled},
+		{"total_input_tokens", g.Input.Total()},
+		{"total_output_tokens", g.Output.Total()},
+		{"request_throughput", g.RequestThroughput()},
+		{"output_throughput", g.OutputThroughput()},
+		{"cached_share", g.Cache.Share()},
 	}
-	return objects
+	for _, figure := range measure.Figures {
+		if d := g.Latency[figure]; d != nil {
+			object.addStatistics(string(figure), d, Options{})
+		}
+	}
+	return object
 }
 
-func runObjects(runs []capture.Run) []Object {
-	objects := []Object{}
-	for _, run := range runs {
-		objects = append(objects, Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", orNull(run.Trace)}})
-	}
-	return objects
+func runObject(run capture.Run) Object {
+	return Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", orNull(run.Trace)}}
 }

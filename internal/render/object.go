@@ -70,3 +70,21 @@ func JSON(w io.Writer, o Object) error {
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(o)
 }
+
+// objects makes a list that is written as [] when it is empty.
+func objects[T any](items []T, object func(T) Object) []Object {
+	list := make([]Object, len(items))
+	for i, item := range items {
+		list[i] = object(item)
+	}
+	return list
+}
+
+// orNull makes the zero value null.
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

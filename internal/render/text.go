@@ -50,11 +50,9 @@ func Decimal(n measure.Number, places int) string {
 
 // Columns aligns rows of cells that hold no tab or line break.
 func Columns(w io.Writer, rows [][]string) error {
-	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(aligned, strings.Join(row, "\t"))
-	}
-	return aligned.Flush()
+	var p page
+	p.columns(rows)
+	return p.flush(w)
 }
 
 // A page is text in the making, so that writing it can fail in one place only.
@@ -62,7 +60,17 @@ type page struct{ strings.Builder }
 
 func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
 
-func (p *page) columns(rows [][]string) { _ = Columns(p, rows) }
+func (p *page) columns(rows [][]string) {
+	var padded strings.Builder
+	aligned := tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(aligned, strings.Join(row, "\t"))
+	}
+	_ = aligned.Flush()
+	for line := range strings.Lines(padded.String()) {
+		p.printf("%s\n", strings.TrimRight(line, " \n"))
+	}
+}
 
 // notes writes a titled list of sentences, if there are any.
 func (p *page) notes(title string, notes []string) {

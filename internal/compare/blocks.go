@@ -1,0 +1,168 @@
+package compare
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/measure"
+)
+
+// A single run is cut into consecutive blocks with equal numbers of requests,
+// twice. The few long blocks are nearly independent even behind a queue; the many
+// short ones show how long the queue remembers.
+const (
+	coarseBlocks = 5
+	fineBlocks   = 20
+	// exactBlockValues keeps all the blocks together the size of one summary.
+	exactBlockValues = 50_000
+)
+
+type blocks struct {
+	total, added int
+	goodput      measure.Limits
+	coarse, fine []block
+	// Rates go by when requests ended, since all may have started at once.
+	began       time.Time
+	completions []completion
+}
+
+type block struct {
+	latency      map[measure.Figure]*measure.Distribution
+	edits, words float64
+}
+
+// A completion is what an ok request adds to the rates.
+type completion struct {
+	at                         time.Duration
+	input, output, audio, good float32
+}
+
+func newBlocks(requests int, figures []figure, goodput measure.Limits) *blocks {
+	all := make([]block, coarseBlocks+fineBlocks)
+	for i := range all {
+		all[i].latency = map[measure.Figure]*measure.Distribution{}
+		for _, f := range figures {
+			if f.latency != "" {
+				all[i].latency[f.latency] = &measure.Distribution{Exact: exactBlockValues}
+			}
+		}
+	}
+	return &blocks{total: requests, goodput: goodput, coarse: all[:coarseBlocks], fine: all[coarseBlocks:]}
+}
+
+func (b *blocks) add(x *capture.Exchange) {
+	if b.added == 0 {
+		b.began = x.Start
+	}
+	position := min(b.added, b.total-1)
+	b.added++
+	gaps := slices.Collect(measure.Gaps(x))
+	b.coarse[position*coarseBlocks/b.total].add(x, gaps)
+	b.fine[position*fineBlocks/b.total].add(x, gaps)
+	if x.Outcome != capture.OK {
+		return
+	}
+	done := completion{at: x.Start.Sub(b.began) + x.Reply.End, input: float32(x.Usage.Input.Tokens), output: float32(x.Usage.Output.Tokens)}
+	if x.Speech != nil {
+		done.audio = float32(x.Speech.Duration.Seconds())
+	}
+	if b.goodput.Any() && b.goodput.Met(x) {
+		done.good = 1
+	}
+	b.completions = append(b.completions, done)
+}
+
+func (b *block) add(x *capture.Exchange, gaps []time.Duration) {
+	for latency, values := range b.latency {
+		if latency == measure.FigureITL {
+			values.Add(gaps...)
+		} else if value, ok := latency.Of(x); ok {
+			values.Add(value)
+		}
+	}
+	if x.Outcome == capture.OK && x.Speech != nil {
+		b.edits += float64(x.Speech.Edits)
+		b.words += float64(x.Speech.Words)
+	}
+}
+
+// deviations say how far each block lies from the whole run's value, in the
+// figure's unit. A block that has no say is NaN.
+type deviations struct{ coarse, fine []float64 }
+
+func (b *blocks) deviations(f figure, whole float64) deviations {
+	return deviations{b.deviate(b.coarse, f, whole), b.deviate(b.fine, f, whole)}
+}
+
+func (b *blocks) deviate(cut []block, f figure, whole float64) []float64 {
+	parts := make([]fraction, len(cut))
+	switch {
+	case f.rate != nil:
+		b.cutCompletions(parts, f.rate)
+	case f.key == werKey:
+		for i, block := range cut {
+			parts[i] = fraction{block.edits, block.words}
+		}
+	case f.statistic == "mean":
+		for i, block := range cut {
+			if values := block.latency[f.latency]; values.Count() > 0 {
+				parts[i] = fraction{float64(values.Mean()) * float64(values.Count()), float64(values.Count())}
+			}
+		}
+	case f.statistic == "p" && f.percentile < 100:
+		return percentileDeviations(cut, f, whole)
+	}
+	return fractionDeviations(parts, whole)
+}
+
+// percentileDeviations measures from the whole run's percentile and not from the
+// blocks' mean, so that the bias of a small block widens the interval.
+func percentileDeviations(cut []block, f figure, whole float64) []float64 {
+	result := make([]float64, len(cut))
+	for i, block := range cut {
+		value := float64(block.latency[f.latency].Percentile(f.percentile))
+		result[i] = value - whole
+		if value > 0 && whole > 0 {
+			result[i] = whole * math.Log(value/whole)
+		}
+	}
+	return result
+}
+
+// A fraction is a block's part of a figure that is one sum over another.
+type fraction struct{ amount, per float64 }
+
+func fractionDeviations(parts []fraction, whole float64) []float64 {
+	var total fraction
+	for _, part := range parts {
+		total.amount, total.per = total.amount+part.amount, total.per+part.per
+	}
+	// A result file can hold a figure whose parts its arrays lack.
+	if total.per <= 0 || total.amount == 0 && whole != 0 {
+		return nil
+	}
+	result := make([]float64, len(parts))
+	for i, part := range parts {
+		if total.amount > 0 {
+			result[i] = whole * float64(len(parts)) * (part.amount/total.amount - part.per/total.per)
+		}
+		if part == (fraction{}) {
+			result[i] = math.NaN()
+		}
+	}
+	return result
+}
+
+func (b *blocks) cutCompletions(parts []fraction, r *rate) {
+	slices.SortFunc(b.completions, func(x, y completion) int { return cmp.Compare(x.at, y.at) })
+	var before time.Duration
+	for i, done := range b.completions {
+		part := &parts[i*len(parts)/len(b.completions)]
+		part.amount += r.amount(done)
+		part.per += (done.at - before).Seconds()
+		before = done.at
+	}
+}

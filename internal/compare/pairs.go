@@ -1,0 +1,241 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/measure"
+)
+
+// pairFigures are those that a request has one value of, in order of preference.
+var pairFigures = [...]measure.Figure{measure.FigureTTFT, measure.FigureE2EL, measure.FigureTPOT}
+
+// A request is what one side's runs saw of one request of the trace.
+type request struct {
+	model string
+	// at is when it was due, from the beginning of its run, and order its place.
+	at    time.Duration
+	order int32
+	input int32
+	// unserved counts the runs in which it failed or its client gave up.
+	unserved int32
+	sums     [len(pairFigures)]float32
+	counts   [len(pairFigures)]int32
+}
+
+// requestID is the same for an exchange and for every replay of it.
+func requestID(x *capture.Exchange) string {
+	switch {
+	case x.Origin == nil:
+		return x.Run + "/" + strconv.FormatUint(x.Number, 10)
+	case x.Origin.Loop > 0:
+		return x.Origin.ID + " (loop " + strconv.Itoa(x.Origin.Loop) + ")"
+	default:
+		return x.Origin.ID
+	}
+}
+
+func (s *Side) addRequest(x *capture.Exchange, runBegan time.Time) {
+	id := requestID(x)
+	r := s.requests[id]
+	if r == nil {
+		r = &request{model: x.Model, at: x.Due.Sub(runBegan), order: int32(len(s.requests))}
+		s.requests[id] = r
+	}
+	r.input = cmp.Or(r.input, int32(x.Usage.Input.Tokens))
+	if _, gaveUp := measure.GaveUp(x); gaveUp || measure.Failed(x) {
+		r.unserved++
+	}
+	for i, f := range pairFigures {
+		if value, ok := f.Of(x); ok {
+			r.sums[i] += float32(measure.Milliseconds(value))
+			r.counts[i]++
+		}
+	}
+}
+
+func (r *request) mean(figure int) measure.Number {
+	return measure.Ratio(float64(r.sums[figure]), float64(r.counts[figure]))
+}
+
+// Pairs set each request of the base against the same one of the new side. With
+// several runs a request's value is its mean over them.
+type Pairs struct {
+	// Figure is the latency that the rest is of: the one that worsened most.
+	Figure measure.Figure
+	// Count is the number of requests with a value on both sides.
+	Count int
+	// These are empty where they would have a single slice.
+	ByPromptLength, ByModel, ByTime []Slice
+	// Worst are the requests that suffered most, those that went unserved first.
+	Worst []Pair
+}
+
+// A Slice is some of the pairs, with their means in milliseconds.
+type Slice struct {
+	Label             string
+	Count             int
+	Base, New, Change measure.Number
+}
+
+// A Pair is one request on both sides.
+type Pair struct {
+	ID, Model string
+	// At is when it was due, from the beginning of the base's run.
+	At time.Duration
+	// InputTokens is 0 if unknown.
+	InputTokens int
+	// Base and New are in milliseconds.
+	Base, New measure.Number
+	// Unserved says that it failed or was given up on the new side alone.
+	Unserved bool
+
+	order int32
+}
+
+const (
+	slicesShown = 4
+	modelsShown = 8
+	worstShown  = 5
+)
+
+func pairRequests(base, new *Side) *Pairs {
+	figure := mostWorsened(base, new)
+	if figure < 0 {
+		return nil
+	}
+	var valued, worst []Pair
+	for id, a := range base.requests {
+		b := new.requests[id]
+		if b == nil {
+			continue
+		}
+		pair := Pair{
+			ID: id, Model: a.model, At: max(a.at, 0), InputTokens: int(cmp.Or(a.input, b.input)), order: a.order,
+			Base: a.mean(figure), New: b.mean(figure), Unserved: b.unserved > 0 && a.unserved == 0,
+		}
+		if pair.Base.Known() && pair.New.Known() {
+			valued = append(valued, pair)
+		}
+		if pair.Unserved || pair.New > pair.Base {
+			at, _ := slices.BinarySearchFunc(worst, pair, bySuffering)
+			worst = slices.Insert(worst, at, pair)[:min(len(worst)+1, worstShown)]
+		}
+	}
+	slices.SortFunc(valued, func(a, b Pair) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.order, b.order)) })
+	several := func(parts []Slice) []Slice {
+		if len(parts) < 2 {
+			return nil
+		}
+		return parts
+	}
+	return &Pairs{
+		Figure: pairFigures[figure], Count: len(valued), Worst: worst,
+		ByTime: several(byTime(valued)), ByModel: several(byModel(valued)), ByPromptLength: several(byPromptLength(valued)),
+	}
+}
+
+func bySuffering(a, b Pair) int {
+	if a.Unserved != b.Unserved {
+		if a.Unserved {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(cmp.Compare(b.New-b.Base, a.New-a.Base), cmp.Compare(a.order, b.order))
+}
+
+// mostWorsened picks an index of pairFigures, or -1 if nothing pairs. A later
+// figure must be clearly worse than an earlier one to take its place.
+func mostWorsened(base, new *Side) int {
+	var baseSums, newSums [len(pairFigures)]measure.Number
+	for id, a := range base.requests {
+		b := new.requests[id]
+		for i := 0; b != nil && i < len(pairFigures); i++ {
+			if a.counts[i] > 0 && b.counts[i] > 0 {
+				baseSums[i], newSums[i] = baseSums[i]+a.mean(i), newSums[i]+b.mean(i)
+			}
+		}
+	}
+	chosen, highest := -1, measure.Number(0)
+	for i := range pairFigures {
+		if ratio := measure.Ratio(newSums[i], baseSums[i]); ratio.Known() && (chosen < 0 || ratio > max(highest, 1)+usualChange/2) {
+			chosen, highest = i, ratio
+		}
+	}
+	return chosen
+}
+
+func newSlice(label string, pairs []Pair) Slice {
+	s := Slice{Label: label, Count: len(pairs)}
+	for _, pair := range pairs {
+		s.Base += pair.Base / measure.Number(len(pairs))
+		s.New += pair.New / measure.Number(len(pairs))
+	}
+	s.Change = s.New/s.Base - 1
+	return s
+}
+
+// quarters cuts sorted pairs into up to slicesShown parts of about equal size,
+// never between two pairs that are the same.
+func quarters(pairs []Pair, same func(a, b Pair) bool, label func(from, to int) string) []Slice {
+	var parts []Slice
+	for from := 0; from < len(pairs); {
+		to := from + max((len(pairs)-from)/(slicesShown-len(parts)), 1)
+		for to < len(pairs) && same(pairs[to-1], pairs[to]) {
+			to++
+		}
+		parts = append(parts, newSlice(label(from, to-1), pairs[from:to]))
+		from = to
+	}
+	return parts
+}
+
+// byTime goes by the order of sending where all were due at once.
+func byTime(pairs []Pair) []Slice {
+	return quarters(pairs, func(Pair, Pair) bool { return false }, func(from, to int) string {
+		if pairs[len(pairs)-1].At < 100*time.Millisecond {
+			return fmt.Sprintf("requests %d to %d", from+1, to+1)
+		}
+		return fmt.Sprintf("%.2f to %.2f s", pairs[from].At.Seconds(), pairs[to].At.Seconds())
+	})
+}
+
+func byPromptLength(all []Pair) []Slice {
+	pairs := slices.DeleteFunc(slices.Clone(all), func(p Pair) bool { return p.InputTokens == 0 })
+	slices.SortFunc(pairs, func(a, b Pair) int { return cmp.Compare(a.InputTokens, b.InputTokens) })
+	return quarters(pairs, func(a, b Pair) bool { return a.InputTokens == b.InputTokens }, func(from, to int) string {
+		if pairs[from].InputTokens == pairs[to].InputTokens {
+			return fmt.Sprintf("%d tokens", pairs[from].InputTokens)
+		}
+		return fmt.Sprintf("%d to %d tokens", pairs[from].InputTokens, pairs[to].InputTokens)
+	})
+}
+
+func byModel(pairs []Pair) []Slice {
+	of := map[string][]Pair{}
+	for _, pair := range pairs {
+		of[pair.Model] = append(of[pair.Model], pair)
+	}
+	models := slices.SortedFunc(maps.Keys(of), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(of[b]), len(of[a])), cmp.Compare(a, b))
+	})
+	var parts []Slice
+	var others []Pair
+	for _, model := range models {
+		if len(parts) < modelsShown {
+			parts = append(parts, newSlice(cmp.Or(model, "(none)"), of[model]))
+		} else {
+			others = append(others, of[model]...)
+		}
+	}
+	if others != nil {
+		parts = append(parts, newSlice("(other)", others))
+	}
+	return parts
+}

@@ -1,0 +1,145 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// decide gives the verdict on the whole. limited says that the user set the limits.
+func (c *Comparison) decide(limited bool) {
+	rows := func(verdict Verdict) []Row {
+		return slices.DeleteFunc(slices.Clone(c.Rows), func(r Row) bool { return r.Verdict != verdict })
+	}
+	var rises, concerns []string
+	for _, rise := range c.Rises {
+		if rise.Worse {
+			rises = append(rises, rise.Text)
+		}
+	}
+	for _, concern := range c.Concerns {
+		if concern.Invalidates {
+			concerns = append(concerns, concern.Text, concern.Mend)
+		}
+	}
+	// A tail that the user did not ask about is nearly always undecided in a single
+	// run. It holds up the verdict only if it is also past the limit as measured.
+	undecided := rows(Inconclusive)
+	blocking := slices.DeleteFunc(slices.Clone(undecided), func(r Row) bool { return !limited && r.tail && !r.beyond })
+
+	switch fatal, worse := c.fatalConcern(), rows(Worse); {
+	case fatal != nil:
+		c.Verdict, c.Reason = Invalid, fatal.Text+" "+fatal.Mend
+	case len(rises) > 0:
+		c.Verdict, c.Reason = Worse, strings.Join(rises, " ")+" The latencies leave those requests out."
+	case c.New.Failed == c.New.Requests || c.Base.Failed == c.Base.Requests:
+		c.Verdict, c.Reason = Invalid, "Every request of one side failed. See its report for why."
+	case len(worse) > 0:
+		c.Verdict, c.Reason = Worse, "Past the limit by more than the noise: "+names(worse, true)+"."
+	case len(concerns) > 0:
+		c.Verdict, c.Reason = Invalid, strings.Join(concerns, " ")
+	case len(blocking) > 0 || len(rows(NotWorse)) == 0:
+		c.decideInconclusive(blocking)
+	case limited:
+		c.Verdict, c.Reason = NotWorse, "Every figure is within its limit, noise included."
+	case len(undecided) > 0:
+		c.Verdict = NotWorse
+		c.Reason = "No mean, median or rate is more than 10% worse. These tails are within 10% as measured, but too noisy to be sure of: " + names(undecided, false) + "."
+	default:
+		c.Verdict, c.Reason = NotWorse, "No figure is more than 10% worse, noise included."
+	}
+}
+
+func (c *Comparison) decideInconclusive(rows []Row) {
+	var absent, bare, noisy []Row
+	for _, row := range rows {
+		c.RunsNeeded = max(c.RunsNeeded, row.RunsNeeded)
+		switch {
+		case row.RunsNeeded == 0:
+			absent = append(absent, row)
+		case !row.NewLow.Known() || !row.OnValue && !row.Low.Known() && row.Base != 0:
+			bare = append(bare, row)
+		default:
+			noisy = append(noisy, row)
+		}
+	}
+	var reasons []string
+	if len(rows) == 0 {
+		reasons = append(reasons, "The sides have no figure in common.")
+	}
+	if absent != nil {
+		reasons = append(reasons, "Not measured on both sides: "+names(absent, false)+".")
+	}
+	if bare != nil {
+		reasons = append(reasons, "Nothing is known of the noise in "+names(bare, true)+".")
+	}
+	if noisy != nil {
+		reasons = append(reasons, "The limit lies within the noise of "+names(noisy, true)+".")
+	}
+	if c.RunsNeeded >= MostRuns {
+		reasons = append(reasons, fmt.Sprintf("It would take %d runs a side or more to decide all of that: lengthen the runs or widen the limit.", MostRuns))
+	} else if c.RunsNeeded > 0 {
+		reasons = append(reasons, fmt.Sprintf("About %d runs a side would decide (replay --runs %[1]d, or bench --append-result).", c.RunsNeeded))
+	}
+	c.Verdict, c.Reason = Inconclusive, strings.Join(reasons, " ")
+}
+
+// names lists the first few rows' figures, with what they measured if asked.
+func names(rows []Row, values bool) string {
+	const shown = 3
+	var words []string
+	for _, row := range rows[:min(len(rows), shown)] {
+		switch {
+		case !values:
+			words = append(words, row.Figure)
+		case row.OnValue || !row.Change.Known():
+			words = append(words, fmt.Sprintf("%s (%.5g)", row.Figure, row.New))
+		default:
+			words = append(words, fmt.Sprintf("%s (%+.1f%%)", row.Figure, 100*row.Change))
+		}
+	}
+	if len(rows) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(words, ", "), len(rows)-shown)
+	}
+	return strings.Join(words, ", ")
+}
+
+func (c *Comparison) explainMethod() {
+	note := func(format string, args ...any) { c.Notes = append(c.Notes, fmt.Sprintf(format, args...)) }
+	switch {
+	case c.Base.Runs > 1 && c.New.Runs > 1:
+		c.Method = ByRuns
+	case c.Base.Runs == 1 && c.Base.blocks == nil || c.New.Runs == 1 && c.New.blocks == nil:
+		c.Method = WithoutMethod
+	case c.Base.Runs == 1 && c.New.Runs == 1:
+		c.Method = ByBlocks
+		note("With one run a side the intervals come from blocks of time, and the noise between runs is unknown. Use replay --runs 3 to include it.")
+	default:
+		c.Method = ByRunsBlocks
+		note("One side has a single run, so its noise between runs is unknown. It is taken from its blocks of time, or from the other side's runs if they vary more.")
+	}
+	for _, side := range []*Side{c.Base, c.New} {
+		switch {
+		case side.Runs > 1 || side.blocks != nil:
+		case len(side.requests) == 0:
+			note("%s has one run and no per-request data, so there is no interval. Compare captures, or save with --save-detailed, or add runs with --append-result.", side.Name)
+		default:
+			note("%s has one run of fewer than %d requests, too few for an interval.", side.Name, fineBlocks)
+		}
+		if side.leftOut > 0 {
+			note("%d exchanges of %s were not replayed and are left out, though they may have loaded its engine.", side.leftOut, side.Name)
+		}
+	}
+	if slices.ContainsFunc(c.Rows, func(r Row) bool { return r.drifts }) {
+		note("The change drifts in the course of the run, as behind a growing queue. Blocks of time may then understate the noise.")
+	}
+	if c.Base.CachedShare.Known() != c.New.CachedShare.Known() {
+		note("Only one side gives its cached share, so a warm prefix cache cannot be ruled out.")
+	}
+	for _, rise := range c.Rises {
+		if !rise.Worse {
+			note("%s That little may be chance.", rise.Text)
+		}
+	}
+	c.Notes = slices.Compact(c.Notes)
+}

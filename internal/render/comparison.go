@@ -1,0 +1,155 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/tokentape/tokentape/internal/compare"
+	"github.com/tokentape/tokentape/internal/measure"
+)
+
+// A layout sets the parts of a comparison in one format. What it is given is
+// plain text.
+type layout interface {
+	verdict(verdict, reason string)
+	table(title string, rows [][]string)
+	notes(title string, notes []string)
+	flush(io.Writer) error
+}
+
+// ComparisonTable writes a comparison for a terminal.
+func ComparisonTable(w io.Writer, c *compare.Comparison) error { return layOut(w, &page{}, c) }
+
+// ComparisonMarkdown writes a comparison for a pull request.
+func ComparisonMarkdown(w io.Writer, c *compare.Comparison) error { return layOut(w, &markdown{}, c) }
+
+func layOut(w io.Writer, l layout, c *compare.Comparison) error {
+	l.verdict(string(c.Verdict), Plain(c.Reason, warningLength))
+	l.table("", sideRows(c.Base, c.New))
+	var concerns []string
+	for _, concern := range c.Concerns {
+		weight := " That does not change the verdict. "
+		if concern.Invalidates {
+			weight = " That could explain the figures marked invalid. "
+		}
+		concerns = append(concerns, concern.Text+weight+concern.Mend)
+	}
+	l.notes("Differences besides the engine", concerns)
+	l.table("", figureRows(c.Rows))
+	l.notes("Notes", c.Notes)
+	if p := c.Pairs; p != nil {
+		name := strings.ToUpper(string(p.Figure))
+		l.table(fmt.Sprintf("Where the change sits (mean %s in ms, %d paired requests)", name, p.Count), sliceRows(p))
+		l.table(fmt.Sprintf("Requests that suffered most (%s in ms)", name), worstRows(p.Worst))
+	}
+	l.notes("Warnings on base", c.Base.Warnings)
+	l.notes("Warnings on new", c.New.Warnings)
+	return l.flush(w)
+}
+
+func (p *page) verdict(verdict, reason string) {
+	p.printf("Verdict: %s\n", verdict)
+	p.wrap("", "", reason)
+}
+
+func (p *page) table(title string, rows [][]string) {
+	if len(rows) < 2 {
+		return
+	}
+	if p.printf("\n"); title != "" {
+		p.printf("%s:\n", title)
+	}
+	p.columns(rows)
+}
+
+func sideRows(base, new *compare.Side) [][]string {
+	column := func(heading string, s *compare.Side) []string {
+		return []string{
+			heading, Plain(s.Name, messageLength), Plain(cmp.Or(s.Trace, absent), nameLength),
+			strconv.Itoa(s.Runs), strconv.Itoa(s.Requests), strconv.Itoa(s.Failed), strconv.Itoa(s.GaveUp),
+			Decimal(s.InputTokens, 1), Decimal(s.OutputTokens, 1), Decimal(100*s.CachedShare, 1), Decimal(s.Lateness, 2),
+		}
+	}
+	a, b := column("Base", base), column("New", new)
+	var rows [][]string
+	for i, label := range []string{
+		"", "Source", "Trace", "Runs", "Requests", "Failed", "Gave up before any output",
+		"Mean input tokens", "Mean output tokens", "Cached share (%)", "Our own lateness, p99 (ms)",
+	} {
+		rows = append(rows, []string{label, a[i], b[i]})
+	}
+	return rows
+}
+
+func figureRows(figures []compare.Row) [][]string {
+	rows := [][]string{{"Figure", "Base", "New", "Change", "95% interval", "Limit", "Verdict"}}
+	for _, r := range figures {
+		places := 2
+		if r.Figure == "wer" {
+			places = 4
+		}
+		low, high := percent(r.Low), percent(r.High)
+		if r.OnValue {
+			low, high = Decimal(r.NewLow, places), Decimal(r.NewHigh, places)
+		}
+		interval := low + " to " + high
+		if low == absent {
+			interval = absent
+		}
+		verdict := string(r.Verdict)
+		if r.RunsNeeded >= compare.MostRuns {
+			verdict += fmt.Sprintf(" (%d+ runs)", r.RunsNeeded)
+		} else if r.RunsNeeded > 0 {
+			verdict += fmt.Sprintf(" (about %d runs)", r.RunsNeeded)
+		}
+		rows = append(rows, []string{r.Figure, Decimal(r.Base, places), Decimal(r.New, places), percent(r.Change), interval, r.Limit, verdict})
+	}
+	return rows
+}
+
+func percent(change measure.Number) string {
+	switch {
+	case !change.Known():
+		return absent
+	case change > 999:
+		return fmt.Sprintf("%+.1e%%", 100*change)
+	case math.Abs(float64(change)) < 0.0005:
+		return "0.0%"
+	default:
+		return fmt.Sprintf("%+.1f%%", 100*change)
+	}
+}
+
+func sliceRows(p *compare.Pairs) [][]string {
+	rows := [][]string{{"By", "", "Requests", "Base", "New", "Change"}}
+	for i, parts := range [][]compare.Slice{p.ByPromptLength, p.ByModel, p.ByTime} {
+		by := []string{"prompt length", "model", "time"}[i]
+		for _, s := range parts {
+			rows = append(rows, []string{by, Plain(s.Label, nameLength), strconv.Itoa(s.Count), Decimal(s.Base, 2), Decimal(s.New, 2), percent(s.Change)})
+			by = ""
+		}
+	}
+	return rows
+}
+
+func worstRows(pairs []compare.Pair) [][]string {
+	rows := [][]string{{"Request", "Model", "At (s)", "Input tokens", "Base", "New"}}
+	for _, p := range pairs {
+		input, value := absent, Decimal(p.New, 2)
+		if p.InputTokens > 0 {
+			input = strconv.Itoa(p.InputTokens)
+		}
+		if p.Unserved {
+			value = "unserved"
+		}
+		rows = append(rows, []string{
+			Plain(p.ID, nameLength), Plain(cmp.Or(p.Model, absent), nameLength),
+			Decimal(measure.Number(p.At.Seconds()), 2), input, Decimal(p.Base, 2), value,
+		})
+	}
+	return rows
+}

@@ -1,0 +1,85 @@
+package render
+
+import (
+	"github.com/tokentape/tokentape/internal/compare"
+	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/version"
+)
+
+// Comparison gives a comparison's JSON. Changes and shares are fractions.
+func Comparison(c *compare.Comparison) Object {
+	return Object{
+		{"verdict", c.Verdict},
+		{"reason", c.Reason},
+		{"runs_needed", orNull(c.RunsNeeded)},
+		{"method", c.Method},
+		{"base", sideObject(c.Base)},
+		{"new", sideObject(c.New)},
+		{"differences", objects(c.Concerns, func(d *compare.Concern) Object {
+			return Object{{"kind", d.Kind}, {"text", d.Text}, {"mend", d.Mend}, {"invalidates", d.Invalidates}}
+		})},
+		{"figures", objects(c.Rows, rowObject)},
+		{"pairs", pairsObject(c.Pairs)},
+		{"warnings", append([]string{}, c.Notes...)},
+		{"tokentape_version", version.Number},
+	}
+}
+
+func sideObject(s *compare.Side) Object {
+	return Object{
+		{"source", s.Name},
+		{"trace", orNull(s.Trace)},
+		{"runs", s.Runs},
+		{"requests", s.Requests},
+		{"failed", s.Failed},
+		{"gave_up", s.GaveUp},
+		{"mean_input_tokens", s.InputTokens},
+		{"mean_output_tokens", s.OutputTokens},
+		{"cached_share", s.CachedShare},
+		{"p99_lateness_ms", s.Lateness},
+		{"warnings", append([]string{}, s.Warnings...)},
+	}
+}
+
+func rowObject(r compare.Row) Object {
+	return Object{
+		{"figure", r.Figure},
+		{"base", r.Base},
+		{"new", r.New},
+		{"change", r.Change},
+		{"interval", ends(r.Low, r.High)},
+		{"new_interval", ends(r.NewLow, r.NewHigh)},
+		{"limit", orNull(r.Limit)},
+		{"verdict", orNull(r.Verdict)},
+		{"runs_needed", orNull(r.RunsNeeded)},
+	}
+}
+
+func ends(low, high measure.Number) []measure.Number {
+	if !low.Known() {
+		return nil
+	}
+	return []measure.Number{low, high}
+}
+
+func pairsObject(p *compare.Pairs) *Object {
+	if p == nil {
+		return nil
+	}
+	slice := func(s compare.Slice) Object {
+		return Object{{"label", s.Label}, {"requests", s.Count}, {"base_ms", s.Base}, {"new_ms", s.New}, {"change", s.Change}}
+	}
+	return &Object{
+		{"figure", p.Figure},
+		{"requests", p.Count},
+		{"by_prompt_length", objects(p.ByPromptLength, slice)},
+		{"by_model", objects(p.ByModel, slice)},
+		{"by_time", objects(p.ByTime, slice)},
+		{"worst", objects(p.Worst, func(w compare.Pair) Object {
+			return Object{
+				{"id", w.ID}, {"model", orNull(w.Model)}, {"at", w.At.Seconds()}, {"input_tokens", orNull(w.InputTokens)},
+				{"base_ms", w.Base}, {"new_ms", w.New}, {"unserved", w.Unserved},
+			}
+		})},
+	}
+}
