@@ -4,6 +4,7 @@ package capture
 
 import (
 	"encoding/json"
+	"strings"
 	"time"
 )
 
@@ -73,6 +74,17 @@ type Lag struct {
 // A Header is one header line.
 type Header struct {
 	Name, Value string
+}
+
+// HeaderValue returns the value of the first line with this name, in any letter
+// case, or "" if there is none.
+func HeaderValue(header []Header, name string) string {
+	for _, h := range header {
+		if strings.EqualFold(h.Name, name) {
+			return h.Value
+		}
+	}
+	return ""
 }
 
 // Request is what was sent to the engine.

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/export"
+)
+
+func init() { register(newExportCommand) }
+
+func newExportCommand() *cobra.Command {
+	var (
+		selection selectFlags
+		noBodies  bool
+	)
+	format := "jsonl"
+	cmd := &cobra.Command{
+		Use:   "export CAPTURE...",
+		Short: "Print a capture's exchanges as JSON Lines",
+		Long: `Print one exchange a line, in order of start, with its figures, chunk times and
+bodies: text as text, anything else as base64. The output holds the prompts.
+
+With --format mooncake, print a trace for other tools and simulators that has no
+text: times, token counts and an id for each 512-token block of a prompt.
+
+Of a damaged capture it prints what can be read, and exits with status 1.`,
+		Example: `  tokentape export ./capture --since 15m | jq -r .request.body
+  tokentape export ./capture --no-bodies | jq 'select(.ttft_ms > 500)'
+  tokentape export s3://tapes/chat --format mooncake > trace.jsonl`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			mooncake := format == "mooncake"
+			q := selection.query()
+			q.RequestBodies, q.ReplyBodies = mooncake || !noBodies, !mooncake && !noBodies
+			r, cleanup, err := openCapture(cmd.Context(), args, q)
+			if err != nil {
+				return err
+			}
+			defer cleanup()
+			write := export.Lines
+			if mooncake {
+				write = writeMooncake
+			}
+			written, err := write(cmd.OutOrStdout(), untilDone(cmd.Context(), r.Exchanges(q)))
+			if err != nil {
+				return fmt.Errorf("exporting: %w", err)
+			}
+			if written == 0 {
+				notef("No exchange was exported.")
+			}
+			noteDropped(r)
+			for _, d := range r.Damage() {
+				notef("%s", d)
+			}
+			return damageError(r)
+		},
+	}
+	selection.add(cmd)
+	choiceVar(cmd, &format, "format", "what to print", "jsonl", "mooncake")
+	cmd.Flags().BoolVar(&noBodies, "no-bodies", false, "leave out the bodies of requests and replies")
+	return cmd
+}
+
+func writeMooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (int, error) {
+	counts, err := export.Mooncake(w, exchanges)
+	if counts.Skipped > 0 {
+		notef("Left out for having failed, or having no prompt length or no output: %d.", counts.Skipped)
+	}
+	if counts.Estimated > 0 {
+		notef("With a length that is an estimate: %d of %d.", counts.Estimated, counts.Written)
+	}
+	if counts.Unshared > 0 {
+		notef("Sharing no block because the prompt was not kept: %d of %d.", counts.Unshared, counts.Written)
+	}
+	return counts.Written, err
+}
+
+// untilDone ends a pass with an error at Ctrl-C.
+func untilDone(ctx context.Context, exchanges iter.Seq2[*capture.Exchange, error]) iter.Seq2[*capture.Exchange, error] {
+	return func(yield func(*capture.Exchange, error) bool) {
+		for x, err := range exchanges {
+			if ctx.Err() != nil {
+				x, err = nil, errors.New("interrupted")
+			}
+			if !yield(x, err) || err != nil {
+				return
+			}
+		}
+	}
+}
