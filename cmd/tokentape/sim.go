@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"net"
+	"net/http"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/sim"
 )
 
@@ -15,6 +18,7 @@ func newSimCommand() *cobra.Command {
 	var (
 		o      sim.Options
 		listen string
+		from   []string
 		faults []string
 	)
 	cmd := &cobra.Command{
@@ -22,9 +26,14 @@ func newSimCommand() *cobra.Command {
 		Short: "Serve a simulated engine, or play recorded replies back",
 		Long: `Serve OpenAI's chat, completions, embeddings and transcription routes with
 made-up words at set times. A token is a word, and a reply is as long as its
-request's cap.`,
-		Example: `  tokentape sim --ttft 200ms --itl 20ms --slots 8`,
-		Args:    cobra.NoArgs,
+request's cap.
+
+With --from, answer each request of a capture with its recorded bytes at its
+recorded times instead. A request that the capture does not hold gets a 404.`,
+		Example: `  tokentape sim --ttft 200ms --itl 20ms --slots 8
+  tokentape sim --fault cut=0.05 stall=0.01
+  tokentape sim --from ./capture`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if o.Faults, err = sim.ParseFaults(faults); err != nil {
 				return usageErrorf("--fault: %w", err)
@@ -32,12 +41,21 @@ request's cap.`,
 			if o.Slots < 0 || o.OutputTokens < 1 {
 				return usageErrorf("--slots must be 0 or more, and --output-len 1 or more")
 			}
+			var engine http.Handler = sim.New(o)
+			if len(from) > 0 {
+				playback, err := openPlayback(cmd.Context(), from)
+				if err != nil {
+					return err
+				}
+				defer playback.Close()
+				engine = playback
+			}
 			l, err := net.Listen("tcp", listen)
 			if err != nil {
 				return err
 			}
 			notef("Listening on http://%s", l.Addr())
-			return sim.Serve(cmd.Context(), l, sim.New(o))
+			return sim.Serve(cmd.Context(), l, engine)
 		},
 	}
 	f := cmd.Flags()
@@ -50,5 +68,26 @@ request's cap.`,
 	f.IntVar(&o.OutputTokens, "output-len", 32, "tokens in a reply whose request sets no cap")
 	listVar(f, &faults, "fault", `=`, "`KIND=SHARE` of requests that go wrong; KIND is refuse, error, cut or stall")
 	f.Uint64Var(&o.Seed, "seed", 0, "seed that picks the requests that go wrong")
+	f.StringArrayVar(&from, "from", nil, "play back this `CAPTURE`")
+	for _, simulated := range []string{"model", "ttft", "itl", "prefill", "slots", "output-len", "fault", "seed"} {
+		cmd.MarkFlagsMutuallyExclusive("from", simulated)
+	}
 	return cmd
+}
+
+func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error) {
+	q := capture.Query{RequestBodies: true, ReplyBodies: true}
+	reader, cleanup, err := openCapture(ctx, locations, q)
+	if err != nil {
+		return nil, err
+	}
+	defer cleanup()
+	playback, err := sim.NewPlayback(reader.Exchanges(q))
+	for _, damage := range reader.Damage() {
+		notef("Warning: %s", damage)
+	}
+	if err == nil {
+		notef("Playing %d replies; %d exchanges were kept only in part and are left out", playback.Replies, playback.Skipped)
+	}
+	return playback, err
 }

@@ -1,0 +1,183 @@
+package sim
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"maps"
+	"mime"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// A Playback answers each recorded request with its recorded reply, at its
+// recorded times. A request that was recorded several times gets its replies in
+// turn.
+type Playback struct {
+	// Replies counts what can be played, and Skipped the exchanges that were kept
+	// without all their bytes or times.
+	Replies, Skipped int
+
+	takes  map[[sha256.Size]byte]*takes
+	models map[string]bool
+	// spool holds the replies, so that memory grows only with their number.
+	spool *os.File
+}
+
+// takes are where the replies to one request lie in the spool.
+type takes struct {
+	replies []*io.SectionReader
+	played  atomic.Uint64
+}
+
+// A take is one reply as it is spooled.
+type take struct {
+	Reply   capture.Reply
+	Outcome capture.Outcome
+}
+
+// leavingTime lets a client that left in the recording do so again, before the
+// reply breaks off for want of more.
+const leavingTime = time.Second
+
+// NewPlayback reads exchanges with both their bodies. The caller must Close it.
+func NewPlayback(exchanges iter.Seq2[*capture.Exchange, error]) (*Playback, error) {
+	spool, err := os.CreateTemp("", "tokentape-playback-")
+	if err != nil {
+		return nil, err
+	}
+	// Where the system allows it, this leaves no replies behind even after a kill.
+	_ = os.Remove(spool.Name())
+	p := &Playback{takes: map[[sha256.Size]byte]*takes{}, models: map[string]bool{}, spool: spool}
+	if err := p.load(exchanges); err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+func (p *Playback) load(exchanges iter.Seq2[*capture.Exchange, error]) error {
+	var offset int64
+	for x, err := range exchanges {
+		if err != nil {
+			return err
+		}
+		if x.Lost != (capture.Lost{}) || int64(len(x.Request.Body)) != x.Request.Size || int64(len(x.Reply.Body)) != x.Reply.Size {
+			p.Skipped++
+			continue
+		}
+		x.Reply.Events = nil
+		data, err := json.Marshal(take{x.Reply, x.Outcome})
+		if err == nil {
+			_, err = p.spool.Write(data)
+		}
+		if err != nil {
+			return fmt.Errorf("keeping the replies in a temporary file: %w", err)
+		}
+		var contentType string
+		if i := slices.IndexFunc(x.Request.Header, func(h capture.Header) bool { return h.Name == "Content-Type" }); i >= 0 {
+			contentType = x.Request.Header[i].Value
+		}
+		key := requestKey(x.Request.Method, x.Request.Target, contentType, x.Request.Body)
+		if p.takes[key] == nil {
+			p.takes[key] = &takes{}
+		}
+		p.takes[key].replies = append(p.takes[key].replies, io.NewSectionReader(p.spool, offset, int64(len(data))))
+		offset += int64(len(data))
+		p.models[x.Model] = true
+		p.Replies++
+	}
+	delete(p.models, "")
+	switch {
+	case p.Replies > 0:
+		return nil
+	case p.Skipped > 0:
+		return fmt.Errorf("none of the %d exchanges was kept with its bodies; playback needs a capture made with --record full", p.Skipped)
+	}
+	return errors.New("there is no exchange to play")
+}
+
+// requestKey leaves out what a gateway or an SDK changes from call to call: the
+// query, the spelling of JSON and the boundary of a form.
+func requestKey(method, target, contentType string, body []byte) [sha256.Size]byte {
+	if _, parameters, _ := mime.ParseMediaType(contentType); parameters["boundary"] != "" {
+		body = bytes.ReplaceAll(body, []byte("--"+parameters["boundary"]), []byte("--"))
+	} else if json.Valid(body) {
+		var value any
+		decoder := json.NewDecoder(bytes.NewReader(body))
+		decoder.UseNumber()
+		_ = decoder.Decode(&value)
+		body, _ = json.Marshal(value)
+	}
+	path, _, _ := strings.Cut(target, "?")
+	return sha256.Sum256(slices.Concat([]byte(method+" "+path+"\n"), body))
+}
+
+// Close removes the spool.
+func (p *Playback) Close() error {
+	defer os.Remove(p.spool.Name())
+	return p.spool.Close()
+}
+
+func (p *Playback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if err != nil {
+		refuse(w, "reading the body: "+err.Error())
+		return
+	}
+	start := time.Now()
+	recorded := p.takes[requestKey(r.Method, r.RequestURI, r.Header.Get("Content-Type"), body)]
+	switch {
+	case recorded != nil:
+		spooled := recorded.replies[(recorded.played.Add(1)-1)%uint64(len(recorded.replies))]
+		var t take
+		if err := json.NewDecoder(io.NewSectionReader(spooled, 0, spooled.Size())).Decode(&t); err != nil {
+			writeError(w, http.StatusInternalServerError, "server_error", "reading the recorded reply: "+err.Error())
+			return
+		}
+		t.play(w, r, start)
+	case r.Method == http.MethodGet && r.URL.Path == "/v1/models":
+		writeModels(w, slices.Sorted(maps.Keys(p.models)))
+	case r.Method == http.MethodGet && r.URL.Path == "/health":
+	default:
+		writeError(w, http.StatusNotFound, "not_recorded", "the capture holds no "+r.Method+" "+r.URL.Path+" with this body")
+	}
+}
+
+func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
+	reply, flusher := t.Reply, http.NewResponseController(w)
+	if reply.Status != 0 && sleepUntil(r.Context(), start.Add(reply.Head)) {
+		// Or net/http would invent one for a reply that had none.
+		w.Header()["Content-Type"] = nil
+		for _, h := range reply.Header {
+			w.Header().Add(h.Name, h.Value)
+		}
+		w.WriteHeader(reply.Status)
+		for _, chunk := range reply.Chunks {
+			if flusher.Flush() != nil || !sleepUntil(r.Context(), start.Add(chunk.At)) {
+				return
+			}
+			n := min(chunk.Size, len(reply.Body))
+			_, _ = w.Write(reply.Body[:n])
+			reply.Body = reply.Body[n:]
+		}
+		_ = flusher.Flush()
+	}
+	switch t.Outcome {
+	case capture.OK, capture.HTTPError, capture.StreamError:
+		return
+	case capture.Cancelled, capture.Timeout:
+		reply.End += leavingTime
+	}
+	sleepUntil(r.Context(), start.Add(reply.End))
+	panic(http.ErrAbortHandler)
+}
