@@ -1,0 +1,163 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"container/heap"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"runtime"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/valyala/fasthttp"
+)
+
+// The clock engine answers chat requests. The text of each chunk is the Unix
+// time, in nanoseconds, at which it is written, and the first chunk's begins with
+// the time at which the kernel received the request. A request's max_tokens is
+// the number of chunks, and its gap_ms the time before each.
+
+type clockStream struct {
+	conn    net.Conn
+	id      uint64
+	arrived int64
+	due     time.Time
+	gap     time.Duration
+	sent    int
+	chunks  int
+}
+
+// A pacer writes every stream from one thread, since a timer for each would take
+// more of the machine than the contenders do.
+type pacer struct {
+	mu      sync.Mutex
+	added   *sync.Cond
+	streams byDue
+}
+
+type byDue []*clockStream
+
+func (h byDue) Len() int           { return len(h) }
+func (h byDue) Less(i, j int) bool { return h[i].due.Before(h[j].due) }
+func (h byDue) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *byDue) Push(s any)        { *h = append(*h, s.(*clockStream)) }
+
+func (h *byDue) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
+
+func serveClock(args []string) error {
+	l, err := (&net.ListenConfig{Control: askForStamps}).Listen(context.Background(), "tcp", args[0])
+	if err != nil {
+		return err
+	}
+	p := &pacer{}
+	p.added = sync.NewCond(&p.mu)
+	go p.run()
+	for {
+		conn, err := l.Accept()
+		if err != nil {
+			return err
+		}
+		go p.answer(conn)
+	}
+}
+
+const jsonHead = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s"
+
+func (p *pacer) answer(conn net.Conn) {
+	defer conn.Close()
+	stamped := newStampedReader(conn)
+	in := bufio.NewReader(stamped)
+	var req fasthttp.Request
+	dice := rand.New(rand.NewPCG(rand.Uint64(), 0))
+	for req.Read(in) == nil {
+		switch {
+		case !req.Header.IsPost():
+			const models = `{"data":[{"id":"clock"}]}`
+			fmt.Fprintf(conn, jsonHead, len(models), models)
+		case !gjson.GetBytes(req.Body(), "stream").Bool():
+			body := fmt.Sprintf(`{"id":"chatcmpl-%016x","object":"chat.completion","created":1767225600,"model":"clock",`+
+				`"choices":[{"index":0,"message":{"role":"assistant","content":"%s"},"finish_reason":"stop"}],`+
+				`"usage":{"prompt_tokens":450,"completion_tokens":50,"total_tokens":500}}`, dice.Uint64(), prose(dice, 240))
+			fmt.Fprintf(conn, jsonHead, len(body), body)
+		default:
+			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
+			gap := time.Duration(gjson.GetBytes(req.Body(), "gap_ms").Int()) * time.Millisecond
+			p.add(&clockStream{
+				conn: conn, id: dice.Uint64(), arrived: stamped.arrived, gap: gap,
+				due:    time.Now().Add(gap),
+				chunks: int(gjson.GetBytes(req.Body(), "max_tokens").Int()),
+			})
+		}
+	}
+}
+
+func (p *pacer) add(s *clockStream) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	heap.Push(&p.streams, s)
+	p.added.Signal()
+}
+
+func (p *pacer) run() {
+	runtime.LockOSThread()
+	var frame, chunk []byte
+	for {
+		s := p.next()
+		s.sent++
+		frame = s.appendFrame(frame[:0])
+		chunk = append(strconv.AppendInt(chunk[:0], int64(len(frame)), 16), "\r\n"...)
+		chunk = append(append(chunk, frame...), "\r\n"...)
+		if s.sent >= s.chunks {
+			chunk = append(chunk, "0\r\n\r\n"...)
+		}
+		if _, err := s.conn.Write(chunk); err == nil && s.sent < s.chunks {
+			s.due = s.due.Add(s.gap)
+			p.add(s)
+		}
+	}
+}
+
+// next waits until a stream is due.
+func (p *pacer) next() *clockStream {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		if len(p.streams) == 0 {
+			p.added.Wait()
+			continue
+		}
+		wait := time.Until(p.streams[0].due)
+		if wait <= 0 {
+			return heap.Pop(&p.streams).(*clockStream)
+		}
+		// Go's own timers would bunch the chunks of each millisecond.
+		nap := syscall.NsecToTimespec(int64(min(wait, time.Millisecond)))
+		p.mu.Unlock()
+		_ = syscall.Nanosleep(&nap, nil)
+		p.mu.Lock()
+	}
+}
+
+func (s *clockStream) appendFrame(b []byte) []byte {
+	b = strconv.AppendUint(append(b, `data: {"id":"chatcmpl-`...), s.id, 16)
+	b = append(b, `","object":"chat.completion.chunk","created":1767225600,"model":"clock","choices":[{"index":0,"delta":{"content":"`...)
+	if s.sent == 1 {
+		b = strconv.AppendInt(b, s.arrived, 10)
+	}
+	b = strconv.AppendInt(append(b, ' '), time.Now().UnixNano(), 10)
+	if s.sent < s.chunks {
+		return append(b, "\"},\"finish_reason\":null}]}\n\n"...)
+	}
+	return fmt.Appendf(b, `"},"finish_reason":"length"}],"usage":{"prompt_tokens":50,"completion_tokens":%d}}`+"\n\ndata: [DONE]\n\n", s.sent)
+}
