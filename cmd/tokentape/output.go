@@ -24,8 +24,12 @@ type outputFlags struct {
 	showErrors bool
 }
 
-func (o *outputFlags) add(cmd *cobra.Command) {
+func (o *outputFlags) addJSON(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&o.json, "json", "", "write the figures as JSON to `FILE`; - is stdout, in place of the table")
+}
+
+func (o *outputFlags) add(cmd *cobra.Command) {
+	o.addJSON(cmd)
 	cmd.Flags().BoolVar(&o.showErrors, "show-errors", false, "put the engine's error messages, which may quote prompts, in files too")
 }
 

@@ -52,7 +52,7 @@ type result struct {
 
 // FromFile reads the results that tokentape or vllm bench serve saved: one JSON
 // object, several one after another, or an array of them. Each is one run.
-func FromFile(path string) (Source, error) {
+func FromFile(name, path string) (Source, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Source{}, err
@@ -60,9 +60,9 @@ func FromFile(path string) (Source, error) {
 	defer file.Close()
 	results, err := readResultFile(file)
 	if err != nil {
-		return Source{}, fmt.Errorf("%s: %w", path, err)
+		return Source{}, fmt.Errorf("%s: %w", name, err)
 	}
-	return Source{name: path, results: results}, nil
+	return Source{name: name, results: results}, nil
 }
 
 var errNotResult = errors.New("this is neither a capture nor a result file, such as --json and --save-result write")

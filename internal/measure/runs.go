@@ -37,7 +37,7 @@ func runWarnings(s *Summary, stored []capture.Run) []string {
 		case run.Shard != nil && !slices.Contains(passes, run.Shard.Group):
 			passes = append(passes, run.Shard.Group)
 			w.addShards(*run.Shard, stored)
-		case run.Shard == nil && run.Ended.IsZero():
+		case run.Shard == nil && cutOff(run):
 			unfinished = append(unfinished, run.ID)
 		}
 		w = append(w, run.Warnings...)
@@ -59,7 +59,7 @@ func (w *warnings) addShards(pass capture.Shard, runs []capture.Run) {
 	ended := map[int]bool{}
 	for _, run := range runs {
 		if run.Shard != nil && run.Shard.Group == pass.Group {
-			ended[run.Shard.Index] = !run.Ended.IsZero()
+			ended[run.Shard.Index] = !cutOff(run)
 		}
 	}
 	var missing, dead []string
@@ -73,6 +73,26 @@ func (w *warnings) addShards(pass capture.Shard, runs []capture.Run) {
 	}
 	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(missing))
 	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(dead))
+}
+
+func cutOff(run capture.Run) bool { return run.Ended.IsZero() && !run.Continues }
+
+func selectionWarnings(s *Summary, q capture.Query) []string {
+	var w warnings
+	selected := q.Path != "" || q.Model != "" || !q.Since.IsZero() || !q.Until.IsZero()
+	w.add(s.Exchanges() == 0 && !selected, "There are no exchanges to measure.")
+	w.add(s.Exchanges() == 0 && selected, "No exchange matches the selection.")
+	return w
+}
+
+// DamageWarnings words what a reader of a capture had to skip.
+func DamageWarnings(damage []capture.Damage) []string {
+	var w warnings
+	for i, d := range damage {
+		w.add(i < namesShown, "Damaged, and left out of the figures: %s.", d)
+	}
+	w.add(len(damage) > namesShown, "There is damage in %d more places; verify lists them.", len(damage)-namesShown)
+	return w
 }
 
 func listed(names []string) string {

@@ -24,9 +24,9 @@ var groupFigures = []Figure{FigureTTFT, FigureTPOT, FigureITL, FigureE2EL}
 // Options shape a summary. The zero value asks for no goodput.
 type Options struct {
 	Goodput Limits
-	// Since and Until are the window that selected the exchanges, if one did. The
-	// drops and warnings of runs outside it are left out.
-	Since, Until time.Time
+	// Query is what selected the exchanges. The drops and warnings of runs that it
+	// excludes are left out.
+	Query capture.Query
 }
 
 // Summarize reads exchanges in order of start and keeps none of them.
@@ -168,17 +168,19 @@ func (t *Tally) Summary() *Summary {
 
 	stored := s.Runs
 	s.Runs = slices.DeleteFunc(slices.Clone(stored), func(run capture.Run) bool {
-		return !t.spans.saw(run.ID) && t.options.excludes(run)
+		return !t.spans.saw(run.ID) && excludes(t.options.Query, run)
 	})
 	for _, run := range s.Runs {
 		s.Dropped += run.Dropped
 	}
-	s.Warnings = slices.Concat(runWarnings(s, stored), figureWarnings(s, t.doubts, t.spans.paced()))
+	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored), figureWarnings(s, t.doubts, t.spans.paced()))
 	return s
 }
 
-func (o Options) excludes(run capture.Run) bool {
-	return !o.Until.IsZero() && run.Began.After(o.Until) || !run.Ended.IsZero() && run.Ended.Before(o.Since)
+func excludes(q capture.Query, run capture.Run) bool {
+	return len(q.Runs) > 0 && !slices.Contains(q.Runs, run.ID) ||
+		!q.Until.IsZero() && run.Began.After(q.Until) ||
+		!run.Ended.IsZero() && run.Ended.Before(q.Since)
 }
 
 func (t *Totals) count(x *capture.Exchange, good bool) {

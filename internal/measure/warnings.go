@@ -67,7 +67,6 @@ func (w *warnings) add(holds bool, format string, args ...any) {
 func figureWarnings(s *Summary, d doubts, paced bool) []string {
 	var w warnings
 	all := s.Exchanges()
-	w.add(all == 0, "There are no exchanges to measure.")
 	w.add(s.Failed > 0, "%d of %d requests failed. They are in no latency or throughput figure.", s.Failed, all)
 	w.add(s.GaveUp.Count() > 0,
 		"%d of %d requests were cancelled before any output, after %.0f ms at the median and %.0f ms at most. Their wait is in no latency figure.",

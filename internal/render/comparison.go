@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,24 +13,9 @@ import (
 	"github.com/tokentape/tokentape/internal/measure"
 )
 
-// A layout sets the parts of a comparison in one format. What it is given is
-// plain text.
-type layout interface {
-	verdict(verdict, reason string)
-	table(title string, rows [][]string)
-	notes(title string, notes []string)
-	flush(io.Writer) error
-}
-
-// ComparisonTable writes a comparison for a terminal.
-func ComparisonTable(w io.Writer, c *compare.Comparison) error { return layOut(w, &page{}, c) }
-
-// ComparisonMarkdown writes a comparison for a pull request.
-func ComparisonMarkdown(w io.Writer, c *compare.Comparison) error { return layOut(w, &markdown{}, c) }
-
-func layOut(w io.Writer, l layout, c *compare.Comparison) error {
-	l.verdict(string(c.Verdict), Plain(c.Reason, warningLength))
-	l.table("", sideRows(c.Base, c.New))
+// ComparisonSections words all that follows a comparison's verdict and reason.
+// It leaves out the sections that would be empty.
+func ComparisonSections(c *compare.Comparison) []Section {
 	var concerns []string
 	for _, concern := range c.Concerns {
 		weight := " That does not change the verdict. "
@@ -38,32 +24,33 @@ func layOut(w io.Writer, l layout, c *compare.Comparison) error {
 		}
 		concerns = append(concerns, concern.Text+weight+concern.Mend)
 	}
-	l.notes("Differences besides the engine", concerns)
-	l.table("", figureRows(c.Rows))
-	l.notes("Notes", c.Notes)
+	sections := []Section{
+		{Rows: sideRows(c.Base, c.New)},
+		{Title: "Differences besides the engine", Notes: concerns},
+		{Rows: figureRows(c.Rows)},
+		{Title: "Notes", Notes: c.Notes},
+	}
 	if p := c.Pairs; p != nil {
 		name := strings.ToUpper(string(p.Figure))
-		l.table(fmt.Sprintf("Where the change sits (mean %s in ms, %d paired requests)", name, p.Count), sliceRows(p))
-		l.table(fmt.Sprintf("Requests that suffered most (%s in ms)", name), worstRows(p.Worst))
+		sections = append(sections,
+			Section{Title: fmt.Sprintf("Where the change sits (mean %s in ms, %d paired requests)", name, p.Count), Rows: sliceRows(p)},
+			Section{Title: fmt.Sprintf("Requests that suffered most (%s in ms)", name), Rows: worstRows(p.Worst)})
 	}
-	l.notes("Warnings on base", c.Base.Warnings)
-	l.notes("Warnings on new", c.New.Warnings)
-	return l.flush(w)
+	sections = append(sections,
+		Section{Title: "Warnings on base", Notes: c.Base.Warnings},
+		Section{Title: "Warnings on new", Notes: c.New.Warnings})
+	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Rows) < 2 && len(s.Notes) == 0 })
 }
 
-func (p *page) verdict(verdict, reason string) {
-	p.printf("Verdict: %s\n", verdict)
-	p.wrap("", "", reason)
-}
-
-func (p *page) table(title string, rows [][]string) {
-	if len(rows) < 2 {
-		return
+// ComparisonTable writes a comparison for a terminal.
+func ComparisonTable(w io.Writer, c *compare.Comparison) error {
+	var p page
+	p.printf("Verdict: %s\n", c.Verdict)
+	p.wrap("", "", Plain(c.Reason, warningLength))
+	for _, section := range ComparisonSections(c) {
+		p.section(section)
 	}
-	if p.printf("\n"); title != "" {
-		p.printf("%s:\n", title)
-	}
-	p.columns(rows)
+	return p.flush(w)
 }
 
 func sideRows(base, new *compare.Side) [][]string {

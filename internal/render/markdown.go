@@ -1,43 +1,36 @@
 package render
 
 import (
+	"io"
 	"regexp"
 	"strings"
+
+	"github.com/tokentape/tokentape/internal/compare"
 )
 
-// markdown lays a comparison out as GitHub's and GitLab's Markdown.
-type markdown struct{ page }
-
-func (m *markdown) verdict(verdict, reason string) {
-	m.printf("## Verdict: `%s`\n\n%s\n", verdict, escape(reason))
-}
-
-func (m *markdown) table(title string, rows [][]string) {
-	if len(rows) < 2 {
-		return
-	}
-	if title != "" {
-		m.printf("\n### %s\n", escape(title))
-	}
-	m.printf("\n")
-	for i, row := range rows {
-		for _, cell := range row {
-			m.printf("| %s ", escape(cell))
+// ComparisonMarkdown writes a comparison for a pull request.
+func ComparisonMarkdown(w io.Writer, c *compare.Comparison) error {
+	var p page
+	p.printf("## Verdict: `%s`\n\n%s\n", c.Verdict, escape(c.Reason))
+	for _, section := range ComparisonSections(c) {
+		if section.Title != "" {
+			p.printf("\n### %s\n", section.Title)
 		}
-		if m.printf("|\n"); i == 0 {
-			m.printf("%s|\n", strings.Repeat("|---", len(row)))
+		p.printf("\n")
+		for i, row := range section.Rows {
+			for _, cell := range row {
+				p.printf("| %s ", escape(cell))
+			}
+			p.printf("|\n")
+			if i == 0 {
+				p.printf("%s|\n", strings.Repeat("|---", len(row)))
+			}
+		}
+		for _, note := range section.Notes {
+			p.printf("- %s\n", escape(note))
 		}
 	}
-}
-
-func (m *markdown) notes(title string, notes []string) {
-	if len(notes) == 0 {
-		return
-	}
-	m.printf("\n### %s\n\n", escape(title))
-	for _, note := range notes {
-		m.printf("- %s\n", escape(Plain(note, warningLength)))
-	}
+	return p.flush(w)
 }
 
 // markup matches a word with anything in it that could become formatting, HTML,
@@ -47,7 +40,7 @@ var markup = regexp.MustCompile(`(?i)[\\*\[\]<>|~&@#$!` + "`" + `]|\b_|_\b|:\S|w
 // escape puts such words in code spans. A backslash would not stop a mention or a
 // bare address from becoming a link.
 func escape(text string) string {
-	words := strings.Fields(text)
+	words := strings.Fields(Plain(text, warningLength))
 	for i, word := range words {
 		if markup.MatchString(word) {
 			words[i] = "`" + inCodeSpan.Replace(word) + "`"

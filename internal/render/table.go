@@ -40,8 +40,8 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	}
 	p.banner("", '=')
 	p.work(s)
-	p.breakdown(s.Groups)
-	p.notes("Warnings", s.Warnings)
+	p.section(Breakdown(s.Groups))
+	p.section(Section{Title: "Warnings", Notes: s.Warnings})
 	return p.flush(w)
 }
 
@@ -169,9 +169,10 @@ func (p *page) work(s *measure.Summary) {
 	}
 }
 
-func (p *page) breakdown(groups []*measure.Group) {
+// Breakdown is the table by model and endpoint. It is empty for a single group.
+func Breakdown(groups []*measure.Group) Section {
 	if len(groups) < 2 {
-		return
+		return Section{}
 	}
 	rows := [][]string{{"Model", "Endpoint", "OK", "Failed", "Cancelled", "Req/s", "Out tok/s", "TTFT", "TPOT", "ITL", "E2EL"}}
 	for _, g := range groups {
@@ -195,6 +196,5 @@ func (p *page) breakdown(groups []*measure.Group) {
 		}
 		rows = append(rows, row)
 	}
-	p.printf("\nBy model and endpoint (latencies as median / p99, in ms):\n")
-	p.columns(rows)
+	return Section{Title: "By model and endpoint (latencies as median / p99, in ms)", Rows: rows}
 }

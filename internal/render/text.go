@@ -55,6 +55,15 @@ func Columns(w io.Writer, rows [][]string) error {
 	return p.flush(w)
 }
 
+// A Section is a table or a list of sentences, in plain text for any format.
+type Section struct {
+	// Title is empty for the tables of the sides and of the figures.
+	Title string
+	// Rows begin with the table's headings.
+	Rows  [][]string
+	Notes []string
+}
+
 // A page is text in the making, so that writing it can fail in one place only.
 type page struct{ strings.Builder }
 
@@ -72,13 +81,16 @@ func (p *page) columns(rows [][]string) {
 	}
 }
 
-// notes writes a titled list of sentences, if there are any.
-func (p *page) notes(title string, notes []string) {
-	if len(notes) == 0 {
+func (p *page) section(s Section) {
+	if len(s.Rows)+len(s.Notes) == 0 {
 		return
 	}
-	p.printf("\n%s:\n", title)
-	for _, note := range notes {
+	p.printf("\n")
+	if s.Title != "" {
+		p.printf("%s:\n", s.Title)
+	}
+	p.columns(s.Rows)
+	for _, note := range s.Notes {
 		p.wrap("- ", "  ", Plain(note, warningLength))
 	}
 }

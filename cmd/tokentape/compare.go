@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/compare"
+	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/render"
+)
+
+func init() { register(newCompareCommand) }
+
+type compareFlags struct {
+	failIf   []string
+	goodput  goodputFlag
+	markdown string
+	output   outputFlags
+}
+
+func newCompareCommand() *cobra.Command {
+	var f compareFlags
+	cmd := &cobra.Command{
+		Use:   "compare BASE NEW",
+		Short: "Say whether NEW is worse than BASE, allowing for noise",
+		Long: `Compare two captures, or two result files of tokentape or vllm bench serve.
+
+Each figure gets a 95% interval and a verdict: worse, not_worse, inconclusive, or
+invalid where something other than the engine would explain the difference. More
+failures are worse in themselves. Make three runs a side (replay --runs 3): one
+run cannot show how much runs vary.
+
+With --fail-if, the exit status is 3 for worse and 4 for inconclusive or invalid.
+Without it, each figure may worsen by 10% and the status is 0.`,
+		Example: `  tokentape compare runs/old runs/new
+  tokentape compare runs/old runs/new --fail-if 'p99_ttft_ms>+10%' --fail-if 'output_throughput<-5%'
+  tokentape compare ./capture runs/new --markdown comment.md
+  tokentape compare old.json new.json --json -`,
+		Args: cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options, err := f.options()
+			if err != nil {
+				return err
+			}
+			c, err := compareLocations(cmd.Context(), args[0], args[1], options)
+			if err != nil {
+				return err
+			}
+			if err := f.print(c); err != nil || len(f.failIf) == 0 {
+				return err
+			}
+			return verdictError(c.Verdict)
+		},
+	}
+	listVar(cmd.Flags(), &f.failIf, "fail-if", `^[\w.]+\s*[<>]`,
+		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800'; repeatable")
+	f.goodput.add(cmd.Flags())
+	f.output.addJSON(cmd)
+	cmd.Flags().StringVar(&f.markdown, "markdown", "", "write the comparison as Markdown to `FILE`; - is stdout, in place of the table")
+	return cmd
+}
+
+func (f *compareFlags) options() (o compare.Options, err error) {
+	for _, text := range f.failIf {
+		limit, err := compare.ParseLimit(text)
+		if err != nil {
+			return o, usageErrorf("--fail-if: %w", err)
+		}
+		o.Limits = append(o.Limits, limit)
+	}
+	if f.markdown != "" && f.markdown == f.output.json {
+		return o, usageErrorf("--json and --markdown cannot both go to %s", f.markdown)
+	}
+	if err := errors.Join(f.output.check(), checkOutput("--markdown", f.markdown)); err != nil {
+		return o, err
+	}
+	o.Goodput, err = f.goodput.limits()
+	return o, err
+}
+
+func (f *compareFlags) print(c *compare.Comparison) error {
+	table := func(w io.Writer) error {
+		if f.markdown == toStdout {
+			return nil
+		}
+		return render.ComparisonTable(w, c)
+	}
+	return errors.Join(
+		f.output.print(table, render.Comparison(c)),
+		writeOutput(f.markdown, func(w io.Writer) error { return render.ComparisonMarkdown(w, c) }))
+}
+
+func verdictError(verdict compare.Verdict) error {
+	switch verdict {
+	case compare.NotWorse:
+		return nil
+	case compare.Worse:
+		return &exitError{exitWorse, errors.New("the verdict is worse")}
+	default:
+		return &exitError{exitUndecided, fmt.Errorf("the verdict is %s, so the limits cannot be judged", verdict)}
+	}
+}
+
+func compareLocations(ctx context.Context, base, new string, o compare.Options) (*compare.Comparison, error) {
+	var sources [2]compare.Source
+	var readers [2]*capture.Reader
+	for i, location := range []string{base, new} {
+		paths, cleanup, err := localize(ctx, []string{location}, capture.Query{})
+		if err != nil {
+			return nil, err
+		}
+		defer cleanup()
+		if info, statErr := os.Stat(paths[0]); statErr == nil && !info.IsDir() && !capture.Is(paths[0]) {
+			if sources[i], err = compare.FromFile(location, paths[0]); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if readers[i], err = capture.Open(paths...); err != nil {
+			return nil, err
+		}
+		defer readers[i].Close()
+		sources[i] = compare.FromCapture(location, readers[i].Runs(), readExchanges(ctx, readers[i], capture.Query{}))
+	}
+	c, err := compare.Compare(sources[0], sources[1], o)
+	if err != nil {
+		return nil, err
+	}
+	for i, side := range []*compare.Side{c.Base, c.New} {
+		if readers[i] != nil {
+			side.Warnings = append(measure.DamageWarnings(readers[i].Damage()), side.Warnings...)
+		}
+	}
+	return c, nil
+}

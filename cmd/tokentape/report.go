@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/render"
+)
+
+func init() { register(newReportCommand) }
+
+func newReportCommand() *cobra.Command {
+	var (
+		selection selectFlags
+		goodput   goodputFlag
+		output    outputFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "report CAPTURE...",
+		Short: "Print the latency and throughput of captures",
+		Long: `Print the figures of what a proxy or a replay recorded, and warn of whatever
+makes them misleading.
+
+A CAPTURE is a folder, a segment file or an s3:// prefix, and may still be being
+written. Several are read as one, so the figures of many pods or shards come from
+their exchanges together.`,
+		Example: `  tokentape report ./capture
+  tokentape report ./capture --since 1h --goodput ttft:500 tpot:50
+  tokentape report s3://bucket/pods --json - | jq .p99_ttft_ms`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, locations []string) error {
+			limits, err := goodput.limits()
+			if err != nil {
+				return err
+			}
+			if err := output.check(); err != nil {
+				return err
+			}
+			query := selection.query()
+			reader, cleanup, err := openCapture(cmd.Context(), locations, query)
+			if err != nil {
+				return err
+			}
+			defer cleanup()
+			summary, err := summarizeCapture(cmd.Context(), reader, query, limits)
+			if err != nil {
+				return err
+			}
+			return output.printSummary(summary, render.Options{})
+		},
+	}
+	selection.add(cmd)
+	goodput.add(cmd.Flags())
+	output.add(cmd)
+	return cmd
+}
+
+// summarizeCapture measures what the query selects, and warns of damage. A
+// command that reports after Ctrl-C passes a context without its cancellation.
+func summarizeCapture(ctx context.Context, r *capture.Reader, q capture.Query, goodput measure.Limits) (*measure.Summary, error) {
+	summary, err := measure.Summarize(r.Runs(), readExchanges(ctx, r, q), measure.Options{Goodput: goodput, Query: q})
+	if err != nil {
+		return nil, err
+	}
+	summary.Warnings = append(measure.DamageWarnings(r.Damage()), summary.Warnings...)
+	return summary, nil
+}
+
+// readExchanges is r.Exchanges, ended by Ctrl-C.
+func readExchanges(ctx context.Context, r *capture.Reader, q capture.Query) iter.Seq2[*capture.Exchange, error] {
+	return func(yield func(*capture.Exchange, error) bool) {
+		for x, err := range r.Exchanges(q) {
+			if ctx.Err() != nil {
+				yield(nil, context.Cause(ctx))
+				return
+			}
+			if !yield(x, err) {
+				return
+			}
+		}
+	}
+}
