@@ -48,7 +48,10 @@ func (p Pattern) Times(n int) (iter.Seq[time.Duration], error) {
 	// Without a ramp the times are stretched so that the rate is exactly as asked,
 	// whatever the seed.
 	scale := 1.0
-	if p.Ramp == "" && last > 0 {
+	if p.Ramp == "" && n > 0 && p.Rate > 0 && !math.IsInf(p.Rate, 1) {
+		if last == 0 {
+			return nil, fmt.Errorf("a burstiness of %g is too small: every gap comes out as 0", p.Burstiness)
+		}
 		scale = float64(n) / p.Rate / last
 	}
 	if !(last*scale <= horizon.Seconds()) {

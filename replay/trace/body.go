@@ -2,8 +2,14 @@ package trace
 
 import (
 	"crypto/sha256"
+	"errors"
 	"sync"
 )
+
+// maxBody is twice what the proxy accepts by default.
+const maxBody = 512 << 20
+
+var errBodySize = errors.New("the body is larger than 512 MiB")
 
 // A Body is the body of a request. It is built or read each time that it is
 // asked for, so a request that is never sent costs next to nothing. It is safe
@@ -14,6 +20,8 @@ type Body struct {
 	load func() ([]byte, error)
 	// expand turns that into the bytes to send. It is nil for the form exact.
 	expand func([]byte) ([]byte, error)
+	// extents says where in the spool the body is, if it is there.
+	extents []extent
 
 	once      sync.Once
 	digest    digest
@@ -23,7 +31,11 @@ type Body struct {
 // A form says what a trace holds of a body.
 type form uint8
 
-const exact form = iota
+const (
+	exact  form = iota // its bytes
+	shaped             // its shape, as JSON
+	filled             // a filler, as JSON
+)
 
 // A digest is the first half of a SHA-256.
 type digest [16]byte
@@ -38,6 +50,15 @@ func digestOf(data []byte) digest {
 // equal bodies should share one Body.
 func NewBody(build func() ([]byte, error)) *Body {
 	return &Body{form: exact, load: build}
+}
+
+// heldBody returns a body that is on its way to the spool, which gives it the
+// means to expand.
+func heldBody(form form, data []byte) *Body {
+	if len(data) == 0 {
+		return nil
+	}
+	return &Body{form: form, load: func() ([]byte, error) { return data, nil }}
 }
 
 // Bytes returns the bytes to send, which the caller must not change. A nil Body

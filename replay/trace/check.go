@@ -25,8 +25,7 @@ func (r *Request) check() error {
 		if !isToken(h.Name) || strings.ContainsAny(h.Value, "\r\n\x00") {
 			return fmt.Errorf("the header %q is not valid", h.Name)
 		}
-		switch strings.ToLower(h.Name) {
-		case "host", "content-length", "transfer-encoding", "connection":
+		if isSendersHeader(h.Name) {
 			return fmt.Errorf("the header %s is for the sender to set", h.Name)
 		}
 	}
@@ -38,4 +37,13 @@ func isToken(s string) bool {
 	return s != "" && !strings.ContainsFunc(s, func(c rune) bool {
 		return c <= ' ' || c >= unicode.MaxASCII || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c)
 	})
+}
+
+// isSendersHeader reports whether a header is about the connection or the framing.
+func isSendersHeader(name string) bool {
+	switch strings.ToLower(name) {
+	case "host", "content-length", "transfer-encoding", "connection", "expect":
+		return true
+	}
+	return false
 }

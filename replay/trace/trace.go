@@ -25,10 +25,15 @@ type Trace struct {
 	followers map[string]int
 
 	length      int
-	span        time.Duration
+	start, span time.Duration
 	needsModel  bool
 	fingerprint string
 	warnings    []string
+
+	// The rest is set by Open.
+	sources []Source
+	repeats int
+	spool   *spool
 }
 
 // New returns the trace of the given requests, which must come in order of
@@ -55,7 +60,9 @@ func New(source iter.Seq2[*Request, error], warnings ...string) (*Trace, error) 
 		if r.Parent != "" {
 			t.followers[r.Parent]++
 		}
-		t.length++
+		if t.length++; t.length == 1 {
+			t.start = r.At
+		}
 		t.span = r.At
 		t.needsModel = t.needsModel || r.NeedsModel
 	}
@@ -119,11 +126,11 @@ func (t *Trace) Len() int { return t.length }
 func (t *Trace) Span() time.Duration { return t.span }
 
 // Period returns the time from one pass to the next when the trace is looped:
-// its span and one average gap, so that the rate stays the same.
-func (t *Trace) Period() time.Duration { return period(t.span, t.length) }
-
-func period(span time.Duration, requests int) time.Duration {
-	return span + span/time.Duration(max(requests-1, 1))
+// long enough for one average gap after the last request, so that the rate stays
+// the same.
+func (t *Trace) Period() time.Duration {
+	covered := t.span - t.start
+	return max(t.span, covered+covered/time.Duration(max(t.length-1, 1)))
 }
 
 // NeedsModel reports whether that is true of any request.
@@ -136,3 +143,17 @@ func (t *Trace) Fingerprint() string { return t.fingerprint }
 // Warnings returns, in plain words, what could make the figures of a replay
 // misleading, such as requests that were repeated or left out.
 func (t *Trace) Warnings() []string { return t.warnings }
+
+// Sources returns what Open read.
+func (t *Trace) Sources() []Source { return t.sources }
+
+// Repeats returns how many of the requests Open added by oversampling.
+func (t *Trace) Repeats() int { return t.repeats }
+
+// Close removes the temporary files of a trace that Open returned.
+func (t *Trace) Close() error {
+	if t.spool == nil {
+		return nil
+	}
+	return t.spool.close()
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+// sourceHelp ends the description of each command that takes a SOURCE.
+const sourceHelp = `A SOURCE is a capture (a folder, a segment or an s3:// prefix), a trace file, a
+dataset file or folder, hf:owner/name, random, prefix_repetition, or - for
+standard input. Its kind is recognised from its content. Several are merged.`
+
+// sourceFlags are the flags with which import, replay and sweep build a trace.
+type sourceFlags struct {
+	// options holds the flags that go to trace.Open as they are. A command may
+	// set more of it before it calls open.
+	options       trace.Options
+	selection     selectFlags
+	conversations bool
+	// keepLinks asks for a capture's conversations even without --conversations.
+	keepLinks bool
+
+	prefixLen, repeatedPrefixLen int
+	cmd                          *cobra.Command
+}
+
+func (s *sourceFlags) add(cmd *cobra.Command) {
+	s.cmd = cmd
+	flags, o := cmd.Flags(), &s.options
+	choiceVar(cmd, &o.Format, "format", "the `kind` of each SOURCE, where its content leaves doubt: capture, trace, sharegpt, custom, mooncake, ...", trace.Formats()...)
+	s.selection.add(cmd)
+	flags.BoolVar(&o.AllRequests, "all-requests", false, "also take a capture's requests to paths that are no known inference API")
+	flags.BoolVar(&s.conversations, "conversations", false, "play every user turn; each waits for the reply before it, and carries it")
+
+	flags.IntVar(&o.NumPrompts, "num-prompts", 0, "take the first `N` requests, with repeats if there are fewer (default all)")
+	flags.BoolVar(&o.NoOversample, "no-oversample", false, "never repeat a request to reach --num-prompts")
+	flags.Float64Var(&o.Rate, "request-rate", 0, "send `R` requests a second at random times; inf is all at once (default the source's own times, else inf)")
+	flags.Float64Var(&o.Burstiness, "burstiness", 1, "the gamma `shape` of the gaps at --request-rate: 1 is Poisson, less is burstier, inf is constant")
+	flags.Uint32Var(&o.Seed, "seed", 0, "the `number` that decides repeats, random times and synthetic prompts")
+	durationVar(flags, &o.Busiest, "busiest", 0, "take only the window of this length with the most requests")
+	durationVar(flags, &o.MaxGap, "max-gap", 0, "shorten every longer pause between two requests to this")
+	flags.IntVar(&o.MaxInputLen, "max-input-len", 0, "shorten filler prompts to `N` tokens, and leave out longer real ones")
+
+	choiceVar(cmd, &o.Backend, "backend", "the `API` for a dataset: openai-chat, openai, openai-audio, openai-embeddings, ... (default chat, or audio for speech)", backend.Names()...)
+	flags.StringVar(&o.Tokenizer, "tokenizer", "", "the `path` or Hub id of a tokenizer.json, to count tokens and size filler (default estimates)")
+	flags.IntVar(&o.OutputLen, "output-len", 0, "cap each reply to a dataset's row at `N` tokens (default the row's own length, else 256)")
+	flags.StringVar(&o.Dataset.PromptField, "prompt-field", "", "the `name` of the field or column with the prompt (default prompt)")
+	flags.StringVar(&o.Dataset.Config, "hf-subset", "", "the `config` of a Hub dataset or a folder")
+	flags.StringVar(&o.Dataset.Split, "hf-split", "", "the `split` of a Hub dataset or a folder")
+
+	synthetic := &o.Dataset.Synthetic
+	flags.IntVar(&synthetic.InputLen, "input-len", 0, "`tokens` in a synthetic prompt, after its prefix (default 1024; prefix_repetition 256)")
+	flags.Float64Var(&synthetic.InputRange, "random-range-ratio", 0, "vary the lengths of random by this `share`, from 0 to below 1")
+	flags.IntVar(&s.prefixLen, "random-prefix-len", 0, "`tokens` that all prompts of random begin with")
+	flags.IntVar(&s.repeatedPrefixLen, "prefix-repetition-prefix-len", 0, "`tokens` in each prefix of prefix_repetition (default 256)")
+	flags.IntVar(&synthetic.Prefixes, "prefix-repetition-num-prefixes", 0, "the `number` of prefixes of prefix_repetition (default 10)")
+}
+
+// open builds the trace of the sources, and says on stderr what they are.
+func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trace, cleanup func(), err error) {
+	if err := s.check(sources); err != nil {
+		return nil, nil, err
+	}
+	o := s.options
+	o.Select, o.Stdin = s.selection.query(), os.Stdin
+	o.EveryTurn, o.Unlinked = s.conversations, !s.conversations && !s.keepLinks
+	o.Dataset.Progress = os.Stderr
+	o.Dataset.Synthetic.OutputRange = o.Dataset.Synthetic.InputRange
+	o.Dataset.Synthetic.PrefixLen = max(s.prefixLen, s.repeatedPrefixLen)
+
+	paths, removeCopies, err := localize(ctx, sources, o.Select)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer removeCopies()
+	if t, err = trace.Open(ctx, paths, o); errors.Is(err, trace.ErrUnusedOption) {
+		return nil, nil, &exitError{exitUsage, err}
+	} else if err != nil {
+		return nil, nil, err
+	}
+	for _, source := range t.Sources() {
+		notef("Read %s (%s)", source.Name, source.Kind)
+	}
+	return t, func() { _ = t.Close() }, nil
+}
+
+func (s *sourceFlags) check(sources []string) error {
+	flags, o := s.cmd.Flags(), &s.options
+	for _, name := range []string{"num-prompts", "max-input-len", "output-len", "input-len", "prefix-repetition-prefix-len", "prefix-repetition-num-prefixes"} {
+		if n, _ := flags.GetInt(name); flags.Changed(name) && n < 1 {
+			return usageErrorf("--%s must be at least 1", name)
+		}
+	}
+	switch {
+	case s.prefixLen < 0:
+		return usageErrorf("--random-prefix-len cannot be negative")
+	case flags.Changed("request-rate") && !(o.Rate > 0):
+		return usageErrorf("--request-rate must be above 0, or inf")
+	case !(o.Burstiness > 0):
+		return usageErrorf("--burstiness must be above 0, or inf")
+	case flags.Changed("busiest") && o.Busiest == 0, flags.Changed("max-gap") && o.MaxGap == 0:
+		return usageErrorf("--busiest and --max-gap must be above 0; --request-rate inf sends all at once")
+	}
+	random, prefixes := slices.Contains(sources, "random"), slices.Contains(sources, "prefix_repetition")
+	for _, f := range []struct {
+		name, source string
+		given        bool
+	}{
+		{"input-len", "random or prefix_repetition", random || prefixes},
+		{"random-range-ratio", "random", random},
+		{"random-prefix-len", "random", random},
+		{"prefix-repetition-prefix-len", "prefix_repetition", prefixes},
+		{"prefix-repetition-num-prefixes", "prefix_repetition", prefixes},
+	} {
+		if flags.Changed(f.name) && !f.given {
+			return usageErrorf("--%s is for the SOURCE %s", f.name, f.source)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/shape"
+)
+
+// A filler stands for the body of a request of which only lengths are known.
+type filler struct {
+	Backend backend.Backend `json:"backend"`
+	Model   string          `json:"model,omitempty"`
+	// Tokens is the length of the prompt's text, and MaxTokens the reply's cap.
+	Tokens    int `json:"tokens"`
+	MaxTokens int `json:"max_tokens,omitempty"`
+	// HashIDs name the prompt's first blocks. Equal ids give equal text.
+	BlockTokens int     `json:"block_tokens,omitempty"`
+	HashIDs     []int64 `json:"hash_ids,omitempty"`
+	// Seed names the text after those blocks.
+	Seed int `json:"seed,omitempty"`
+}
+
+// maxFillerTokens keeps a few digits in a file from asking for gigabytes.
+const maxFillerTokens = 1 << 24
+
+func parseFiller(data []byte) (filler, error) {
+	var f filler
+	if err := unmarshal(data, &f); err != nil {
+		return filler{}, fmt.Errorf(`in "filler": %w`, err)
+	}
+	return f, f.check()
+}
+
+func (f *filler) check() error {
+	if known, err := backend.Parse(string(f.Backend)); err != nil || known != f.Backend {
+		return fmt.Errorf("the filler's backend %q is unknown", f.Backend)
+	}
+	switch {
+	case f.Tokens < 1 || f.Tokens > maxFillerTokens:
+		return fmt.Errorf("a prompt of %d tokens cannot be built; it must have from 1 to %d", f.Tokens, maxFillerTokens)
+	case f.MaxTokens < 0 || len(f.HashIDs) > 0 && f.BlockTokens < 1:
+		return errors.New(`the filler has a negative cap, or "hash_ids" without "block_tokens"`)
+	}
+	return f.Backend.Check(backend.Text(""))
+}
+
+func (f *filler) body() (*Body, error) {
+	data, err := marshal(f)
+	return heldBody(filled, data), err
+}
+
+// shorten keeps the prompt's beginning, and so what it shares with others.
+func (f *filler) shorten(tokens int) {
+	f.Tokens = tokens
+	if len(f.HashIDs) > 0 {
+		f.HashIDs = f.HashIDs[:min(len(f.HashIDs), (tokens-1)/f.BlockTokens+1)]
+	}
+}
+
+// stretches yields the seed and the length of each stretch of the prompt.
+func (f *filler) stretches(yield func(seed uint64, tokens int) bool) {
+	left := f.Tokens
+	for _, id := range f.HashIDs {
+		tokens := min(left, f.BlockTokens)
+		if left -= tokens; tokens == 0 || !yield(chained(0, uint64(id)), tokens) {
+			return
+		}
+	}
+	if left > 0 {
+		yield(chained(1, uint64(f.Seed)), left)
+	}
+}
+
+func (f *filler) blocks() []block {
+	var blocks []block
+	var last uint64
+	for seed, tokens := range f.stretches {
+		last = chained(last, seed)
+		blocks = append(blocks, block{last, tokens})
+	}
+	return blocks
+}
+
+func (f *filler) build(words *shape.Filler) ([]byte, error) {
+	// Most words take fewer bytes than this.
+	text := make([]byte, 0, 7*f.Tokens)
+	for seed, tokens := range f.stretches {
+		text = words.Append(text, seed, tokens)
+	}
+	prompt := backend.Text(string(text))
+	prompt.MaxTokens = f.MaxTokens
+	return f.Backend.Body(prompt, backend.Style{Model: f.Model})
+}

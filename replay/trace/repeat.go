@@ -1,0 +1,77 @@
+package trace
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"strconv"
+	"time"
+)
+
+// oversample returns t and then repeats of its requests, n in all. The repeats
+// are made as they are read, and share their bodies with the originals.
+func oversample(t *Trace, n int, seed uint32) (requests, error) {
+	if t.span > 0 {
+		if float64(n/t.length+1)*float64(t.Period()) > math.MaxInt64/4 {
+			return nil, errors.New("so many repeats would take decades; lower --num-prompts")
+		}
+		return first(looped(t), n), nil
+	}
+	var conversations [][]*Request
+	places := map[string]int{}
+	for r, err := range t.Requests() {
+		if err != nil {
+			return nil, err
+		}
+		if r.Parent == "" {
+			places[r.ID] = len(conversations)
+			conversations = append(conversations, nil)
+		}
+		place := places[r.Conversation]
+		conversations[place] = append(conversations[place], r)
+	}
+	return first(func(yield func(*Request, error) bool) {
+		for r, err := range t.Requests() {
+			if !yield(r, err) || err != nil {
+				return
+			}
+		}
+		random := rand.New(rand.NewPCG(uint64(seed), 0))
+		copies := make([]int, len(conversations))
+		for {
+			drawn := random.IntN(len(conversations))
+			copies[drawn]++
+			for _, r := range conversations[drawn] {
+				if !yield(repeat(*r, copies[drawn]), nil) {
+					return
+				}
+			}
+		}
+	}, n), nil
+}
+
+// looped repeats a timed trace without end. Draws would destroy its rhythm.
+func looped(t *Trace) requests {
+	return func(yield func(*Request, error) bool) {
+		for pass := 0; ; pass++ {
+			for r, err := range t.Requests() {
+				if err == nil && pass > 0 {
+					r = repeat(*r, pass)
+					r.At += time.Duration(pass) * t.Period()
+				}
+				if !yield(r, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func repeat(r Request, number int) *Request {
+	suffix := "+" + strconv.Itoa(number)
+	r.ID += suffix
+	if r.Parent != "" {
+		r.Parent += suffix
+	}
+	return &r
+}
