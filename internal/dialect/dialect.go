@@ -16,6 +16,8 @@ type Dialect struct {
 	paths []string
 	// silent is set where replies hold no generated tokens.
 	silent bool
+	// vague is set where a path is a word that any other API might use too.
+	vague bool
 
 	// frame reads one frame of a stream or, where whole is nil, a whole reply.
 	frame func(*Decoder, gjson.Result)

@@ -6,6 +6,7 @@ import "github.com/tidwall/gjson"
 var LlamaCpp = &Dialect{
 	name:  "llamacpp",
 	paths: []string{"/completion"},
+	vague: true,
 	frame: readLlamaCpp,
 	whole: func(d *Decoder, v gjson.Result) {
 		each(v, func(_ int, v gjson.Result) { readLlamaCpp(d, v) })
@@ -22,12 +23,13 @@ var LlamaCpp = &Dialect{
 }
 
 func readLlamaCpp(d *Decoder, v gjson.Result) {
-	if d.failed(v) {
+	stop := v.Get("stop")
+	if d.failed(v) || !stop.IsBool() {
 		return
 	}
 	choice := choiceOf(v.Get("index"))
 	d.emit(choice, answerText, v.Get("content").Str)
-	if v.Get("stop").Bool() {
+	if stop.Bool() {
 		d.setModel(v.Get("model"))
 		d.finish(choice, v.Get("stop_type").Str)
 		d.reply.Closed = d.answers.open == 0

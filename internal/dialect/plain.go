@@ -55,7 +55,7 @@ func (d *Decoder) readPlain() {
 		}
 		read(d, gjson.Parse(text))
 		d.usage.endFrame()
-		d.reply.Closed = true
+		d.reply.Closed, d.sawJSON = true, true
 	}
 }
 

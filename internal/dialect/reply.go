@@ -47,6 +47,8 @@ type Reply struct {
 
 	// Partial says that something past MaxFrame was skipped.
 	Partial bool
+	// Foreign says that the body was JSON of some other API with the same path.
+	Foreign bool
 }
 
 // An Output is a frame's generated output for one choice.
@@ -89,7 +91,8 @@ const (
 type Decoder struct {
 	dialect  *Dialect
 	framing  framing
-	refused  bool // the status is outside 2xx
+	refused  bool // the status tells of an error
+	sawJSON  bool
 	splitter splitter
 	body     plainBody
 
@@ -104,7 +107,7 @@ type Decoder struct {
 // NewDecoder begins to decode a reply. Of an unknown API it reads only errors.
 // The text is gathered only if keepText is set.
 func (d *Dialect) NewDecoder(head Head, keepText bool) *Decoder {
-	dec := &Decoder{dialect: d, refused: head.Status < 200 || head.Status > 299}
+	dec := &Decoder{dialect: d, refused: head.Status > 299}
 	dec.reply.HasText = keepText && d.Generates()
 	switch mediaType(head.ContentType) {
 	case "text/event-stream":
@@ -188,7 +191,8 @@ func (d *Decoder) Reply() Reply {
 	r.Choices = d.answers.begun
 	r.Finished = r.Closed || d.answers.begun > 0 && d.answers.open == 0
 	r.Input, r.Output, r.Cached = d.usage.input, d.outputTokens(), d.usage.cached
-	if r.Partial {
+	r.Foreign = d.sawJSON && d.dialect.vague && r.Choices == 0 && !r.Failed
+	if r.Partial || r.Foreign {
 		r.HasText = false
 	}
 	if r.HasText {
@@ -235,6 +239,7 @@ func (d *Decoder) readFrame(data []byte, isError bool) {
 		case len(text) < 64 && v.Get("type").Str == "ping":
 			d.progress.Frame = earlier
 		default:
+			d.sawJSON = true
 			d.dialect.frame(d, v)
 		}
 		d.usage.endFrame()

@@ -11,6 +11,7 @@ import (
 var SGLang = &Dialect{
 	name:  "sglang",
 	paths: []string{"/generate"},
+	vague: true,
 	frame: func(d *Decoder, v gjson.Result) { readSGLang(d, choiceOf(v.Get("index")), v) },
 	whole: func(d *Decoder, v gjson.Result) {
 		if !strings.Contains(v.Raw, `"meta_info"`) {
@@ -42,10 +43,10 @@ var SGLang = &Dialect{
 }
 
 func readSGLang(d *Decoder, choice int, v gjson.Result) {
-	if d.failed(v) {
+	meta := v.Get("meta_info")
+	if d.failed(v) || !meta.IsObject() {
 		return
 	}
-	meta := v.Get("meta_info")
 	tokens := countOf(meta.Get("completion_tokens"))
 	// Frames hold either all the text so far or only the new part, so it is the
 	// count that tells of output.

@@ -36,8 +36,8 @@ func readTGIReply(d *Decoder, v gjson.Result) {
 	if v.IsArray() {
 		v = v.Get("0")
 	}
-	if !d.failed(v) {
-		d.emit(0, answerText, v.Get("generated_text").Str)
+	if text := v.Get("generated_text"); !d.failed(v) && text.Exists() {
+		d.emit(0, answerText, text.Str)
 		endTGI(d, v.Get("details"))
 	}
 }

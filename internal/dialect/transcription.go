@@ -16,6 +16,7 @@ import (
 var Transcription = &Dialect{
 	name:  "transcription",
 	paths: []string{"/v1/audio/transcriptions", "/audio/transcriptions", "/audio/translations", "/inference"},
+	vague: true,
 	frame: readTranscriptFrame,
 	whole: readTranscript,
 }
@@ -38,10 +39,12 @@ func readTranscriptFrame(d *Decoder, v gjson.Result) {
 }
 
 func readTranscript(d *Decoder, v gjson.Result) {
-	if d.failed(v) {
+	text := v.Get("text")
+	if d.failed(v) || !text.Exists() {
 		return
 	}
-	d.emit(0, answerText, v.Get("text").Str)
+	d.emit(0, answerText, text.Str)
+	d.close("")
 	d.readUsage(v.Get("usage"), allChoices)
 	// usage.seconds is rounded up, so only "duration" will do. vLLM's is a string.
 	if seconds := v.Get("duration").Float(); seconds > 0 && seconds < 1e6 {

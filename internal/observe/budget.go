@@ -2,12 +2,8 @@ package observe
 
 import "sync/atomic"
 
-const (
-	// tapCost is about what an exchange holds before it has any bytes.
-	tapCost = 2 << 10
-	// minBacklog is how many ended exchanges may wait however small the buffer is.
-	minBacklog = 1 << 10
-)
+// tapCost is about what an exchange holds before it has any bytes.
+const tapCost = 2 << 10
 
 // A share is the part of the buffer, in sixteenths, up to which one kind of
 // thing may fill it. Their order is the order in which things are given up.

@@ -11,6 +11,10 @@ import (
 func (t *Tap) finish() {
 	r, x, rd := t.recorder, t.x, &t.reading
 	reply := rd.reply(t.deaf)
+	if reply.Foreign {
+		t.dialect, x.Dialect, reply = nil, "", dialect.Reply{Streamed: reply.Streamed}
+		rd.firstFrame = moment{}
+	}
 	// Where we could not follow the body, only its framing says how it ended.
 	followed := t.dialect != nil && !rd.opaque && !reply.Partial
 

@@ -14,6 +14,9 @@ const (
 	batchSize = 256
 	// turn is how long a worker runs before it lets waiting goroutines go first.
 	turn = 200 * time.Microsecond
+	// patience is how long it goes on doing so while work is waiting. On a full
+	// processor it would otherwise fall behind until records are lost.
+	patience = 50 * time.Millisecond
 )
 
 // A lane is a queue of taps that have work, and the workers that do it.
@@ -65,33 +68,40 @@ func (l *lane) push(t *Tap, now bool) {
 
 func (l *lane) wake() { l.ready.Signal() }
 
-// pop waits for a tap. It returns nil once the lane is closed and empty.
-func (l *lane) pop() *Tap {
+// pop waits for a tap, and says whether it was the last. It returns nil once the
+// lane is closed and empty.
+func (l *lane) pop() (t *Tap, last bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for l.first == len(l.queue) {
 		if l.closed {
-			return nil
+			return nil, true
 		}
 		l.ready.Wait()
 	}
-	t := l.queue[l.first]
-	l.queue[l.first] = nil
+	t, l.queue[l.first] = l.queue[l.first], nil
 	l.first++
 	if len(l.queue)-l.first >= batchSize {
 		l.ready.Signal()
 	}
-	return t
+	return t, l.first == len(l.queue)
 }
 
 func (l *lane) work() {
 	var s scratch
-	rested := time.Now()
-	for t := l.pop(); t != nil; t = l.pop() {
+	var began, rested time.Time // of this stretch of work
+	for t, last := l.pop(); t != nil; t, last = l.pop() {
+		if began.IsZero() {
+			began = time.Now()
+			rested = began
+		}
 		if more := t.work(&s, l); more {
 			l.push(t, true)
+		} else if last {
+			began = time.Time{}
+			continue
 		}
-		if time.Since(rested) > turn {
+		if time.Since(rested) > turn && time.Since(began) < patience {
 			runtime.Gosched()
 			rested = time.Now()
 		}

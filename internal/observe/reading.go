@@ -76,7 +76,6 @@ func (rd *reading) read(t *Tap, p *page, s *scratch, last bool) {
 	}
 	if rd.inflater != nil && errors.Is(rd.inflater.err, errBomb) {
 		rd.abandon()
-		rd.archive.shed()
 	}
 	if !last {
 		rd.fit(t)
@@ -136,6 +135,9 @@ func (rd *reading) charge(b *budget) {
 func (rd *reading) abandon() {
 	if rd.abandoned != nil {
 		return
+	}
+	if rd.inflater != nil {
+		rd.archive.shed() // or its readers would meet the same bomb
 	}
 	rd.stopInflating()
 	rd.decoder.DropText()

@@ -20,6 +20,10 @@ import (
 // DefaultBuffer is the Buffer of Options that set none.
 const DefaultBuffer = 128 << 20
 
+// maxWorkers decode millions of chunks a second. More would only add to the
+// exchanges being unpacked at once, which the buffer does not count.
+const maxWorkers = 16
+
 // Options configure a Recorder.
 type Options struct {
 	// Buffer bounds the memory of all open exchanges, in bytes. One exchange may
@@ -80,7 +84,7 @@ func NewRecorder(o Options) *Recorder {
 		r.shapes = shape.NewTaker(o.ShapeKey, o.CountTokens)
 	}
 	// One processor is left to the goroutines that read and stamp.
-	workers := runtime.GOMAXPROCS(0) - 1
+	workers := min(runtime.GOMAXPROCS(0)-1, maxWorkers)
 	r.prompt = newLane(max(1, workers/2))
 	r.batch = newLane(max(1, workers-workers/2))
 	return r
@@ -106,7 +110,7 @@ func (r *Recorder) Held() int64 { return r.budget.used.Load() }
 // counts a drop and returns nil, but never for a request with a Done.
 func (r *Recorder) Begin(req Request) *Tap {
 	number := r.next.Add(1) - 1
-	if req.Done == nil && r.waiting.Load() > max(minBacklog, r.budget.limit/2/tapCost) {
+	if req.Done == nil && r.waiting.Load() > batchSize && r.budget.past(timesShare) {
 		r.dropped.Add(1)
 		return nil
 	}

@@ -10,20 +10,16 @@ type feature int
 
 const (
 	word         feature = iota // a run of letters, or a hump of one in camel case
-	unspaced                    // a word with no space before it
-	capital                     // a word that begins with one
-	laterCapital                // each further capital
-	midLetter                   // each letter after a word's fourth
-	lateLetter                  // each after its ninth
-	nameLetter                  // each after the fourth, in a word that is unspaced or capitalised
+	laterCapital                // each capital after a word's first
+	lateLetter                  // each letter after a word's ninth
+	nameLetter                  // each after the fourth, in a word with a capital or no space before it
 	rareLetter                  // each j, k, q, x and z, and each last a, i, o and u: signs of another language
 	digit
 	spacedDigit
-	marks     // a run of punctuation
-	joinMarks // one of a single mark just before a letter
-	laterMark // each further mark that differs from the one before
-	lineBreaks
-	markBreaks // line breaks just after punctuation
+	marks      // a run of punctuation
+	joinMarks  // one of a single mark just before a letter
+	laterMark  // each further mark that differs from the one before
+	lineBreaks // a run of them, unless punctuation before it takes it in
 	indent     // a run of spaces and tabs that is more than one space
 	accented
 	alphabetic // Greek, Cyrillic, Hebrew, Arabic
@@ -35,11 +31,12 @@ const (
 )
 
 // weights holds the tokens per feature, fitted by least squares to the counts of
-// Qwen3's tokenizer on ShareGPT conversations.
+// Qwen3's tokenizer on 250 ShareGPT conversations. Those had few other scripts,
+// whose weights are therefore rough.
 var weights = [featureCount]float64{
-	word: 1.003, unspaced: 0, capital: 0, laterCapital: 0.162, midLetter: 0,
+	word: 1.003, laterCapital: 0.162,
 	lateLetter: 0.099, nameLetter: 0.068, rareLetter: 0.323, digit: 1.183, spacedDigit: 1.165,
-	marks: 0.862, joinMarks: 0.136, laterMark: 0.25, lineBreaks: 0.857, markBreaks: 0,
+	marks: 0.862, joinMarks: 0.136, laterMark: 0.25, lineBreaks: 0.857,
 	indent: 0.575, accented: 0.501, alphabetic: 0.48, han: 0.702, syllable: 0.749,
 	otherLetter: 1.258, symbol: 1.131,
 }
@@ -94,9 +91,7 @@ func featuresOf(s string) (f features) {
 			count(spacedDigit, spaced)
 		case isBreak(c):
 			end = skip(s, i, isBreak)
-			afterMark := i > 0 && isMark(s[i-1])
-			count(markBreaks, afterMark)
-			count(lineBreaks, !afterMark)
+			count(lineBreaks, i == 0 || !isMark(s[i-1]))
 		case isBlank(c):
 			end = skip(s, i, isBlank)
 			count(indent, end-i > 1 || c == '\t')
@@ -119,14 +114,7 @@ func featuresOf(s string) (f features) {
 
 func (f *features) addWord(w string, spaced bool) {
 	f[word]++
-	if !spaced {
-		f[unspaced]++
-	}
-	if capitals := skip(w, 0, isUpper); capitals > 0 {
-		f[capital]++
-		f[laterCapital] += capitals - 1
-	}
-	f[midLetter] += max(0, len(w)-4)
+	f[laterCapital] += max(0, skip(w, 0, isUpper)-1)
 	f[lateLetter] += max(0, len(w)-9)
 	if !spaced || isUpper(w[0]) {
 		f[nameLetter] += max(0, len(w)-4)
