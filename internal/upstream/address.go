@@ -21,7 +21,8 @@ type address struct {
 	tls    *tls.Config // nil for http
 }
 
-func parseAddress(baseURL string, o Options) (address, error) {
+// ParseURL checks a base URL. One without a scheme is taken for http.
+func ParseURL(baseURL string) (*url.URL, error) {
 	baseURL = strings.TrimSpace(baseURL)
 	if !strings.Contains(baseURL, "://") {
 		baseURL = "http://" + baseURL
@@ -29,15 +30,23 @@ func parseAddress(baseURL string, o Options) (address, error) {
 	u, err := url.Parse(baseURL)
 	// No message quotes the URL, which may hold a password.
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return address{}, errors.New("the engine's URL must look like http://127.0.0.1:8000 or https://engine.example")
+		return nil, errors.New("the engine's URL must look like http://127.0.0.1:8000 or https://engine.example")
 	}
 	if u.User != nil || u.RawQuery != "" {
-		return address{}, errors.New("the engine's URL may hold no user, password or query; credentials go in a header")
+		return nil, errors.New("the engine's URL may hold no user, password or query; credentials go in a header")
+	}
+	if _, err := strconv.ParseUint(cmp.Or(u.Port(), "0"), 10, 16); err != nil {
+		return nil, fmt.Errorf("the engine's URL has port %s, but ports end at 65535", u.Port())
+	}
+	return u, nil
+}
+
+func parseAddress(baseURL string, o Options) (address, error) {
+	u, err := ParseURL(baseURL)
+	if err != nil {
+		return address{}, err
 	}
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return address{}, fmt.Errorf("the engine's URL has port %s, but ports end at 65535", port)
-	}
 	a := address{
 		host: u.Host,
 		dial: net.JoinHostPort(u.Hostname(), port),

@@ -1,0 +1,197 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/proxy"
+)
+
+func init() { register(newProxyCommand) }
+
+type proxyFlags struct {
+	proxy.Options
+	listen, admin        string
+	record, shapeKeyFile string
+	tlsCert, tlsKey      string
+	ship                 string
+}
+
+func newProxyCommand() *cobra.Command {
+	p := proxyFlags{record: "full"}
+	cmd := &cobra.Command{
+		Use:   "proxy --upstream URL",
+		Short: "Relay traffic to an engine and record it",
+		Long: `Relay HTTP to an engine unchanged, and record each POST with the arrival time
+of every chunk of its reply. Recording may fail; serving goes on.
+
+Each flag can also be set by a variable: --max-size is TOKENTAPE_MAX_SIZE.
+The flag wins over the variable.`,
+		Example: `  tokentape proxy --upstream http://127.0.0.1:8000
+  tokentape proxy --upstream http://127.0.0.1:8000 --listen :8080 --admin :9090 --max-age 7d
+  tokentape proxy --upstream http://127.0.0.1:8000 --record shape --ship s3://bucket/prod`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := flagsFromEnv(cmd.Flags()); err != nil {
+				return err
+			}
+			if err := p.check(); err != nil {
+				return err
+			}
+			if err := p.readKeys(); err != nil {
+				return err
+			}
+			return p.run(cmd.Context())
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&p.Upstream, "upstream", "", "`URL` of the engine")
+	f.StringVar(&p.listen, "listen", "127.0.0.1:8080", "`address` for the traffic")
+	f.StringVar(&p.admin, "admin", "", "`address` for /healthz, /readyz and /metrics (default: none)")
+	f.StringVar(&p.Capture, "capture", "./capture", "`folder` to record in")
+	choiceVar(cmd, &p.record, "record", "keep the bodies, or only their shape and no content", "full", "shape")
+	f.StringVar(&p.shapeKeyFile, "shape-key-file", "", "`file` with the secret that keys the hashes of shapes (default: random for this run)")
+	f.Float64Var(&p.Sample, "sample", 1, "`share` of the exchanges to store")
+	sizeVar(f, &p.MaxSize, "max-size", 10<<30, "delete the oldest segments to keep the folder at this size (0: no limit)")
+	durationVar(f, &p.MaxAge, "max-age", 0, "delete segments older than this, such as 7d (0: no limit)")
+	f.StringVar(&p.ship, "ship", "", "upload each closed segment to this `s3://bucket/prefix`")
+	sizeVar(f, &p.Buffer, "buffer", proxy.DefaultBuffer, "most memory to use for recording")
+	sizeVar(f, &p.MaxBody, "max-body", proxy.DefaultMaxBody, "answer 413 to a larger request body")
+	durationVar(f, &p.ClientTimeout, "client-timeout", proxy.DefaultClientTimeout, "longest wait for a request's head, and longest pause in its body")
+	durationVar(f, &p.Drain, "drain", 25*time.Second, "time for the streams in flight to finish after SIGTERM")
+	f.StringVar(&p.tlsCert, "tls-cert", "", "PEM `file` with the certificate chain to show clients")
+	f.StringVar(&p.tlsKey, "tls-key", "", "PEM `file` with its key")
+	f.StringVar(&p.UpstreamCA, "upstream-ca", "", "PEM `file` with the CAs to trust for an https engine (default: the system's)")
+	return cmd
+}
+
+// flagsFromEnv sets each flag that was not given from its TOKENTAPE_ variable.
+func flagsFromEnv(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(f *pflag.Flag) {
+		name := "TOKENTAPE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
+		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !f.Changed && err == nil {
+			if invalid := f.Value.Set(value); invalid != nil {
+				err = usageErrorf("%s=%s: %w", name, value, invalid)
+			}
+		}
+	})
+	return err
+}
+
+func (p *proxyFlags) check() error {
+	switch {
+	case p.Upstream == "":
+		return usageErrorf("name the engine with --upstream URL or TOKENTAPE_UPSTREAM")
+	case p.Capture == "" || strings.Contains(p.Capture, "://"):
+		return usageErrorf("--capture must be a local folder; --ship copies it to object storage")
+	case !(p.Sample > 0 && p.Sample <= 1):
+		return usageErrorf("--sample must be above 0 and at most 1, such as 0.1 for a tenth")
+	case p.Buffer < 1<<20:
+		return usageErrorf("--buffer must be at least 1MiB")
+	case p.MaxBody == 0 || p.ClientTimeout == 0:
+		return usageErrorf("--max-body and --client-timeout must be above 0")
+	case (p.tlsCert == "") != (p.tlsKey == ""):
+		return usageErrorf("--tls-cert and --tls-key go together")
+	case p.shapeKeyFile != "" && p.record != "shape":
+		return usageErrorf("--shape-key-file needs --record shape; without it, whole prompts are stored")
+	}
+	url, err := upstream.ParseURL(p.Upstream)
+	switch {
+	case err != nil:
+		return usageErrorf("--upstream: %w", err)
+	case p.UpstreamCA != "" && url.Scheme != "https":
+		return usageErrorf("--upstream-ca needs an https:// upstream")
+	case url.Host == p.listen || url.Host == strings.Replace(p.listen, "127.0.0.1", "localhost", 1):
+		return usageErrorf("--upstream is the proxy's own address, %s; move the proxy with --listen", p.listen)
+	}
+	return nil
+}
+
+func (p *proxyFlags) readKeys() (err error) {
+	if p.tlsCert != "" {
+		cert, err := tls.LoadX509KeyPair(p.tlsCert, p.tlsKey)
+		if err != nil {
+			return fmt.Errorf("reading --tls-cert %s and --tls-key %s: %w", p.tlsCert, p.tlsKey, err)
+		}
+		p.TLS = &tls.Config{Certificates: []tls.Certificate{cert}}
+	}
+	if p.record == "shape" {
+		p.ShapeKey, err = readShapeKey(p.shapeKeyFile)
+	}
+	return err
+}
+
+func readShapeKey(file string) ([]byte, error) {
+	if file == "" {
+		return []byte(rand.Text()), nil
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("reading --shape-key-file: %w", err)
+	}
+	// An editor's BOM or final newline must not make two pods disagree.
+	key := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	if len(key) < 16 {
+		return nil, fmt.Errorf("%s holds a key of %d bytes, which could be guessed; make one with: openssl rand -hex 32", file, len(key))
+	}
+	return []byte(key), nil
+}
+
+func (p *proxyFlags) run(ctx context.Context) (err error) {
+	// A log collector that goes away must not take the traffic with it.
+	signal.Ignore(syscall.SIGPIPE)
+	p.Log = newLog()
+
+	traffic, err := net.Listen("tcp", p.listen)
+	if err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	defer traffic.Close()
+	started := p.Log.Info().Stringer("listen", traffic.Addr())
+	var admin net.Listener
+	if p.admin != "" {
+		if admin, err = net.Listen("tcp", p.admin); err != nil {
+			return fmt.Errorf("--admin: %w", err)
+		}
+		defer admin.Close()
+		started.Stringer("admin", admin.Addr())
+	}
+
+	server, err := proxy.New(p.Options)
+	if err != nil {
+		return err
+	}
+	if admin != nil {
+		defer serveAdmin(admin, server.Admin())()
+	}
+	started.Str("upstream", p.Upstream).Str("capture", p.Capture).Str("record", p.record).Msg("relaying")
+	return errors.Join(server.Serve(ctx, traffic), server.Close())
+}
+
+func serveAdmin(l net.Listener, handler http.Handler) (stop func()) {
+	server := &http.Server{Handler: handler, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = server.Serve(l) // ends only with Close
+	}()
+	return func() {
+		_ = server.Close()
+		<-done
+	}
+}

@@ -1,0 +1,82 @@
+package proxy
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/observe"
+)
+
+// recording is the way from a relay to the disk. Nothing on it makes a relay wait.
+type recording struct {
+	recorder *observe.Recorder
+	writer   *capture.Writer
+	sample   float64
+	log      zerolog.Logger
+
+	warnOfLoss, warnOfDrop sync.Once
+}
+
+// startRecording gives every exchange to count, and the sampled ones to the capture.
+func startRecording(o Options, count func(*capture.Exchange)) (*recording, error) {
+	run := capture.Run{Kind: capture.ProxyRun, Settings: map[string]string{"record": "full"}}
+	var shapeKey []byte
+	if len(o.ShapeKey) > 0 {
+		shapeKey, run.Settings["record"] = o.ShapeKey, "shape"
+	}
+	if o.Sample < 1 {
+		run.Settings["sample"] = strconv.FormatFloat(o.Sample, 'g', -1, 64)
+	}
+	// Half of the buffer is for open exchanges, half for those that wait for the disk.
+	half := (o.Buffer + 1) / 2
+	writer, err := capture.Create(o.Capture, run, capture.WriterOptions{
+		Buffer: half, MaxSize: o.MaxSize, MaxAge: o.MaxAge, SealEvery: o.SealEvery,
+		Shipper: o.Shipper, KeepTrying: true, Log: o.Log,
+	})
+	if err != nil {
+		return nil, err
+	}
+	r := &recording{writer: writer, sample: o.Sample, log: o.Log}
+	r.recorder = observe.NewRecorder(observe.Options{Buffer: half, ShapeKey: shapeKey, Sink: func(x *capture.Exchange) {
+		count(x)
+		r.store(x)
+	}})
+	return r, nil
+}
+
+func (r *recording) sampled() bool { return r.sample == 1 || rand.Float64() < r.sample }
+
+func (r *recording) begin(req observe.Request) *observe.Tap {
+	tap := r.recorder.Begin(req)
+	if tap == nil && r.sampled() {
+		r.writer.Update(func(run *capture.Run) { run.Dropped++ })
+		r.warnOfDrop.Do(func() {
+			r.log.Warn().Msg("decoding has fallen behind the traffic: exchanges are served but not recorded; the metrics count them")
+		})
+	}
+	return tap
+}
+
+func (r *recording) store(x *capture.Exchange) {
+	if !r.sampled() {
+		return
+	}
+	if x.Lost != (capture.Lost{}) && x.Outcome == capture.OK {
+		r.warnOfLoss.Do(func() {
+			r.log.Warn().Msg("an exchange did not fit in the recording buffer and is kept in part; the metrics count further ones")
+		})
+	}
+	r.writer.Write(x)
+}
+
+func (r *recording) close() error {
+	r.recorder.Close()
+	err := r.writer.Close()
+	stats := r.writer.Stats()
+	r.log.Info().Int64("written", stats.Written).Int64("dropped", stats.Dropped).Msg("stopped recording")
+	return err
+}

@@ -1,0 +1,175 @@
+package proxy
+
+import (
+	"errors"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/http1"
+	"github.com/tokentape/tokentape/internal/observe"
+	"github.com/tokentape/tokentape/internal/upstream"
+)
+
+// A relay carries one request to the engine and its reply back. The handler's
+// goroutine owns the reply's side, and an attendant the client's side.
+type relay struct {
+	request
+	proxy  *Proxy
+	client *client
+	engine *upstream.Conn
+	tap    *observe.Tap // nil if the request is only relayed
+
+	// The client's side.
+	due, sent time.Time
+	body      http1.Body
+	size      int64
+	uploaded  atomic.Bool
+	fault     *refusal
+
+	// The reply's side.
+	out      *[]byte // what the client has yet to be sent; nil if nothing
+	status   int     // of the final head, once it is on its way
+	unframed bool    // only the connection's end tells the client where the body ends
+	closing  bool
+	drained  time.Duration // how long the last Drain took
+}
+
+var (
+	errClientLeft = errors.New("the client left")
+	errCut        = errors.New("the proxy shut down before the reply had ended")
+)
+
+// scratch holds buffers for bytes on their way out, so that a stream that
+// waits holds none.
+var scratch = sync.Pool{New: func() any { return new([]byte) }}
+
+func recycle(p *[]byte) {
+	*p = (*p)[:0]
+	scratch.Put(p)
+}
+
+// handle is fasthttp's handler.
+func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
+	c := ctx.Conn().(*client)
+	p.metrics.inFlight.Add(1)
+	defer p.metrics.inFlight.Add(-1)
+
+	req, fault := parseRequest(&ctx.Request.Header)
+	if fault != nil {
+		p.refuse(c, req.method, fault)
+		ctx.SetConnectionClose()
+		return
+	}
+	r := &relay{request: req, proxy: p, client: c, due: c.at, body: req.Framing.Body()}
+	if r.method == http.MethodPost {
+		r.tap = p.recording.begin(observe.Request{Due: r.due, Method: r.method, Target: r.target, Header: r.header})
+	}
+	if !r.run() {
+		ctx.SetConnectionClose()
+	}
+	c.head, c.served = headAwaited, true
+}
+
+// run relays the exchange, and reports whether the client may send another.
+func (r *relay) run() (keepAlive bool) {
+	if r.Length > r.proxy.options.MaxBody {
+		r.reject(tooLarge(r.proxy.options.MaxBody))
+		return false
+	}
+	first := scratch.Get().(*[]byte)
+	*first = r.appendHeader(r.proxy.pool.AppendRequestLine(*first, r.method, r.target))
+	n, fault := r.scanUpload()
+	*first = append(*first, r.client.in[:n]...)
+	r.client.consume(n)
+	if fault != nil {
+		r.reject(fault)
+		return false
+	}
+	if !r.connect() {
+		return false
+	}
+
+	r.sent = time.Now()
+	r.tap.Start(r.sent, capture.Lag{Connect: r.engine.Connect, Upload: r.client.at.Sub(r.due)})
+	// If this fails, Receive tells why or finds a reply.
+	_ = r.engine.Write(*first, r.body.Done())
+	recycle(first)
+
+	attendant := r.attend()
+	end, err := r.engine.Receive(r.method, r)
+	upgraded := err == nil && r.status == http.StatusSwitchingProtocols
+	if err != nil || !r.engine.Written() {
+		// Tells the engine to stop, and frees an attendant that is writing to it.
+		r.engine.Abort()
+	}
+	attendant.dismiss()
+	if upgraded {
+		tunnel(r.client, r.engine)
+		r.closing = true
+	}
+	r.engine.Release()
+	return r.conclude(end, err)
+}
+
+// connect gets a connection to the engine, or else ends the exchange.
+func (r *relay) connect() bool {
+	p := r.proxy
+	var err error
+	if r.engine, err = p.pool.Get(p.life); err != nil {
+		p.noteOutage(err)
+		r.tap.End(time.Now(), observe.Unreachable, err.Error())
+		p.refuse(r.client, r.method, unreachable(err))
+		return false
+	}
+	p.noteOutage(nil)
+	r.client.engine.Store(r.engine)
+	if p.life.Err() != nil || r.engine.Connect > watchAfter && r.client.sock.HungUp() {
+		r.engine.Abort()
+	}
+	return true
+}
+
+// reject answers and records a request that the proxy will not pass on.
+func (r *relay) reject(f *refusal) {
+	now := time.Now()
+	r.tap.Head(now, f.status, []byte(refusalHeader))
+	r.tap.Body(now, false, f.body())
+	r.tap.End(now, observe.Complete, "")
+	r.proxy.refuse(r.client, r.method, f)
+}
+
+// conclude ends the exchange for the tap and the client, given how Receive ended.
+func (r *relay) conclude(end time.Time, err error) (keepAlive bool) {
+	aborted := errors.Is(err, upstream.ErrAborted) || errors.Is(err, errClientLeft)
+	switch {
+	case err == nil && r.status != 0:
+		r.tap.End(end, observe.Complete, "")
+		if r.closing && (!r.Close || !r.uploaded.Load() || len(r.client.in) > 0) {
+			r.client.linger()
+		}
+		return !r.closing
+	case aborted && r.proxy.life.Err() != nil:
+		r.tap.End(end, observe.Broken, errCut.Error())
+	case aborted && r.fault == nil:
+		r.tap.End(end, observe.ClientLeft, "")
+	case aborted && r.status == 0:
+		r.reject(r.fault)
+	case aborted:
+		r.tap.End(end, observe.Broken, r.fault.message)
+	case err == nil:
+		r.tap.End(end, observe.Broken, "the engine switched protocols unasked")
+		r.proxy.refuse(r.client, r.method, noReply)
+	default:
+		r.tap.End(end, observe.Broken, err.Error())
+		if r.status == 0 {
+			r.proxy.refuse(r.client, r.method, noReply)
+		}
+	}
+	r.client.broken = r.unframed
+	return false
+}
