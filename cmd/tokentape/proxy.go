@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/upstream"
 	"github.com/tokentape/tokentape/proxy"
 )
@@ -171,6 +172,14 @@ func (p *proxyFlags) run(ctx context.Context) (err error) {
 		defer admin.Close()
 		started.Stringer("admin", admin.Addr())
 	}
+
+	shipping := capture.WriterOptions{Log: p.Log}
+	shipLast, err := startShipping(p.ship, p.Capture, &shipping)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, shipLast()) }()
+	p.Shipper, p.SealEvery = shipping.Shipper, shipping.SealEvery
 
 	server, err := proxy.New(p.Options)
 	if err != nil {

@@ -68,7 +68,7 @@ func (p *portable) closeWrite() {
 }
 
 func (p *portable) discardOnClose() {
-	if tcp, ok := p.Conn.(*net.TCPConn); ok {
+	if tcp, ok := p.Conn.(interface{ SetLinger(int) error }); ok {
 		_ = tcp.SetLinger(0)
 	}
 }
