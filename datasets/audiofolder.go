@@ -5,6 +5,9 @@ package datasets
 var audioFolderKind = &kind{
 	name:   "audiofolder",
 	speech: true,
-	is:     func(r *row) bool { return r.has("file_name") && !r.has("prompt") },
-	read:   clipIn("file_name"),
+	is: func(r *row) bool {
+		name := r.get("file_name")
+		return r.has("file_name") && (name.isNull() && !r.has("prompt") || audioName.MatchString(name.label()))
+	},
+	read: clipIn("file_name"),
 }

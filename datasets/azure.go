@@ -15,7 +15,7 @@ var azureKind = &kind{
 }
 
 func readAzure(_ *pass, r *row, s *Sample) (err error) {
-	if err := r.need("TIMESTAMP"); err != nil {
+	if err := r.need("TIMESTAMP", "ContextTokens", "GeneratedTokens"); err != nil {
 		return err
 	}
 	if s.At, err = sinceEpoch(r.get("TIMESTAMP").label()); err != nil {

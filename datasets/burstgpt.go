@@ -15,6 +15,9 @@ var burstGPTKind = &kind{
 }
 
 func readBurstGPT(p *pass, r *row, s *Sample) (err error) {
+	if err := r.need("Timestamp", "Request tokens", "Response tokens"); err != nil {
+		return err
+	}
 	if s.At, err = r.time("Timestamp", time.Second); err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ var clipsKind = &kind{
 }
 
 // clipField is a field of the rows that we make for audio files.
-const clipField = "audio file"
+const clipField = "(clip)"
 
 // clipRow makes a row for the clip called name beside f.
 func clipRow(f *file, name, transcript string) *row {

@@ -46,20 +46,19 @@ func (f folder) commonVoiceList(language, split string) ([]string, error) {
 	if len(lists) == 0 {
 		return nil, nil
 	}
+	candidates := slices.DeleteFunc(slices.Clone(lists), func(name string) bool {
+		dir := path.Base(path.Dir(name))
+		return language != "" && dir != "." && dir != language
+	})
 	wanted := commonVoiceLists
 	if split != "" {
 		wanted = []string{strings.Replace(split, "validation", "dev", 1) + ".tsv"}
 	}
-	for _, base := range wanted {
-		found := slices.DeleteFunc(slices.Clone(lists), func(name string) bool {
-			dir := path.Base(path.Dir(name))
-			return path.Base(name) != base || language != "" && dir != "." && dir != language
-		})
-		if len(found) == 1 {
-			return found, nil
-		}
-		if len(found) > 1 {
-			break
+	if n := len(candidates); n > 0 && path.Dir(candidates[0]) == path.Dir(candidates[n-1]) {
+		for _, base := range wanted {
+			if name := path.Join(path.Dir(candidates[0]), base); slices.Contains(candidates, name) {
+				return []string{name}, nil
+			}
 		}
 	}
 	return nil, fmt.Errorf("name a language as the config and a split that choose one of %.400s", strings.Join(lists, ", "))

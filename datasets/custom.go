@@ -32,7 +32,7 @@ func readCustom(p *pass, r *row, s *Sample) (err error) {
 		}
 	}
 	for _, name := range outputLengthFields {
-		if r.get(name).label() == "" {
+		if r.get(name).isEmpty() {
 			continue
 		}
 		if s.OutputTokens, err = r.count(name); err != nil {

@@ -1,7 +1,6 @@
 package datasets
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -10,16 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/tokentape/tokentape/internal/audio"
 )
-
-// headLen is how much of a file's start is looked at to tell what it is.
-const headLen = 64 << 10
 
 // file is a file of a dataset, here or on the Hub.
 type file struct {
@@ -116,65 +107,15 @@ func (f *file) read(isHeader func(*row) bool, next emit) error {
 		return fmt.Errorf("%s is Parquet inside a compressed file; unpack it first", f.name)
 	case bytes.HasPrefix(text.head, []byte("version https://git-lfs")):
 		return fmt.Errorf("%s is a Git LFS pointer, not the data; run git lfs pull", f.name)
-	case text.direct && isBinary(text.head) && audio.Sniff(text.head):
+	case text.direct && text.isBinary() && audio.Sniff(text.head):
 		next(clipRow(f, filepath.Base(f.name), ""))
 		return nil
-	case isBinary(text.head):
-		return fmt.Errorf("%s: %w: it is not UTF-8 text, Parquet or audio", f.name, ErrUnknownKind)
+	case text.isBinary():
+		return fmt.Errorf("%s: %w: it is neither Parquet nor audio, and has zero bytes, which UTF-8 text has not", f.name, ErrUnknownKind)
 	case isLibriSpeechList(f.name):
 		return readLibriSpeechList(f, text, next)
 	case len(start) == 0 || start[0] == '[' || start[0] == '{':
 		return readJSON(f, text, next)
 	}
 	return readCSV(f, text, isHeader, next)
-}
-
-func isBinary(head []byte) bool { return bytes.IndexByte(head, 0) >= 0 }
-
-// textStream is a file unpacked and without its byte order mark.
-type textStream struct {
-	*bufio.Reader
-	head   []byte // valid until the first read
-	direct bool   // its offsets are the file's
-	close  func()
-}
-
-func openText(c content) (*textStream, error) {
-	t := &textStream{close: func() {}}
-	if err := t.readFrom(&readAhead{content: c}); err != nil {
-		return nil, err
-	}
-	t.direct = true
-	var err error
-	switch {
-	case t.begins("\x1f\x8b"):
-		var z *gzip.Reader
-		if z, err = gzip.NewReader(t.Reader); err == nil {
-			err = t.readFrom(z)
-		}
-	case t.begins("\x28\xb5\x2f\xfd"), t.begins("\x50\x2a\x4d\x18"): // pzstd opens with a skippable frame
-		var z *zstd.Decoder
-		if z, err = zstd.NewReader(t.Reader, zstd.WithDecoderConcurrency(1)); err == nil {
-			t.close = z.Close
-			err = t.readFrom(z)
-		}
-	}
-	if err == nil && (t.begins("\xef\xbb\xbf") || t.begins("\xff\xfe") || t.begins("\xfe\xff")) {
-		err = t.readFrom(transform.NewReader(t.Reader, unicode.BOMOverride(transform.Nop)))
-	}
-	if err != nil {
-		t.close()
-		return nil, err
-	}
-	return t, nil
-}
-
-func (t *textStream) begins(magic string) bool { return bytes.HasPrefix(t.head, []byte(magic)) }
-
-func (t *textStream) readFrom(r io.Reader) (err error) {
-	t.Reader, t.direct = bufio.NewReaderSize(r, headLen), false
-	if t.head, err = t.Peek(headLen); err == io.EOF {
-		return nil
-	}
-	return err
 }

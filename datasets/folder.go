@@ -15,6 +15,7 @@ import (
 
 var (
 	audioName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|oga|opus|m4a)$`)
+	imageName    = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|bmp|tiff?)$`)
 	tableName    = regexp.MustCompile(`(?i)\.(parquet|jsonl?|ndjson|csv|tsv)(\.gz|\.zst)?$`)
 	metadataName = regexp.MustCompile(`(^|/)metadata\.(csv|jsonl|parquet)$`)
 )
@@ -92,7 +93,7 @@ func (d *Dataset) useFolder(dir string) error {
 	case len(clips)+len(tables) == 0:
 		return fmt.Errorf("%s: %w: it holds no Parquet, JSON, CSV or audio files", dir, ErrUnknownKind)
 	// In these two, a clip called test.wav must not be taken for a split.
-	case whole && len(atTop) > 0 && len(clips) > 0:
+	case whole && len(atTop) > 0 && (len(clips) > 0 || len(atTop) == len(tables)):
 		d.useFiles(f.files(atTop[:1]))
 	case whole && len(tables) == 0:
 		d.useClips(f.files(clips))

@@ -134,9 +134,10 @@ func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
 		return e, nil
 	}
 	e.file, e.line, e.length, e.offset = r.file, r.line, len(r.raw), r.offset
-	if r.offset < 0 {
-		e.in, e.offset, err = b.keep(r)
+	if r.offset >= 0 {
+		return e, nil
 	}
+	e.in, e.offset, err = b.keep(r)
 	return e, err
 }
 

@@ -3,6 +3,7 @@ package datasets
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,7 +28,7 @@ func readJSON(f *file, text *textStream, next emit) error {
 			r.offset = cutter.offset - int64(len(r.raw))
 		}
 		if err := r.parse(&parser); err != nil {
-			return err
+			return cmp.Or(r.wrap(scanner.Err()), err) // a failed read leaves half a row
 		}
 		if !next(&r) {
 			return nil

@@ -1,6 +1,9 @@
 package datasets
 
-import "strings"
+import (
+	"unicode"
+	"unicode/utf8"
+)
 
 // kind is one layout of dataset.
 type kind struct {
@@ -80,27 +83,26 @@ func (d *Dataset) isHeader(r *row) bool {
 	return recognise(r, d.options) != nil
 }
 
-// sameName compares names as people retype them: without regard to case,
-// outer spaces, and the choice of space, hyphen or underscore between words.
+// sameName compares names as people retype them: without regard to case, or to
+// spaces, hyphens and underscores.
 func sameName(a, b string) bool {
-	a, b = strings.TrimSpace(a), strings.TrimSpace(b)
-	if len(a) != len(b) {
-		return false
-	}
-	for i := range len(a) {
-		if foldName(a[i]) != foldName(b[i]) {
+	for a != "" || b != "" {
+		var x, y rune
+		x, a = nextLetter(a)
+		if y, b = nextLetter(b); x != y {
 			return false
 		}
 	}
 	return true
 }
 
-func foldName(c byte) byte {
-	switch {
-	case c == ' ' || c == '-':
-		return '_'
-	case 'A' <= c && c <= 'Z':
-		return c + 'a' - 'A'
+// nextLetter returns the first rune that counts in a name, in lower case, or -1.
+func nextLetter(name string) (letter rune, rest string) {
+	for i, r := range name {
+		if r != '_' && r != '-' && !unicode.IsSpace(r) {
+			_, size := utf8.DecodeRuneInString(name[i:])
+			return unicode.ToLower(r), name[i+size:]
+		}
 	}
-	return c
+	return -1, ""
 }

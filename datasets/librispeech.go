@@ -20,7 +20,9 @@ var libriSpeechKind = &kind{
 	read:   clipIn(clipField),
 }
 
-func isLibriSpeechList(name string) bool { return strings.HasSuffix(name, ".trans.txt") }
+func isLibriSpeechList(name string) bool {
+	return strings.HasSuffix(strings.ToLower(name), ".trans.txt")
+}
 
 // libriSpeechLists returns the lists of a subset such as test-clean, or none if
 // the folder is not LibriSpeech's. The Hub's names for it, "test.clean" and

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	_ "golang.org/x/image/bmp"
@@ -100,7 +102,7 @@ func (m *medium) embedded(name string, data []byte) (*asset, error) {
 func (m *medium) inFile(path string) (*asset, error) {
 	c, err := openLocal(path)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return nil, skip(m.name + " file not found")
 	case errors.Is(err, errIrregular):
 		return nil, skip(m.name + " is not a regular file")
@@ -154,14 +156,11 @@ func (files *mediaFiles) get(m *medium, path string) (*asset, error) {
 // asset resolves a field that holds media: a path, a URL, or an object with
 // bytes and a path as Hugging Face writes it.
 func (p *pass) asset(m *medium, r *row, v value) (*asset, error) {
-	name, isText := v.text()
-	if !isText {
-		name = v.get("path", "url").label()
-	}
-	if data := embeddedBytes(v); len(data) > 0 {
+	name := v.get("path", "url").label()
+	if data := embeddedBytes(v); data != "" {
 		return m.embedded(name, []byte(data))
 	}
-	name = strings.TrimSpace(name)
+	name = cmp.Or(name, v.label())
 	switch {
 	case name == "":
 		return nil, skip("no " + m.name)

@@ -3,6 +3,7 @@ package datasets
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -30,7 +31,7 @@ func readHashed(r *row, unit time.Duration, blockSize int, s *Sample) (err error
 	}
 	s.BlockSize, s.HashIDs = blockSize, make([]int64, len(ids))
 	for i, id := range ids {
-		text := id.label()
+		text := strings.TrimSuffix(id.label(), ".0")
 		if s.HashIDs[i], err = strconv.ParseInt(text, 10, 64); err == nil {
 			continue
 		}

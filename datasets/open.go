@@ -104,7 +104,7 @@ func (d *Dataset) findFirstSample(source string) error {
 		}
 		if d.kind == nil {
 			if d.kind = recognise(r, d.options); d.kind == nil {
-				return r.wrap(fmt.Errorf("%w: %w", ErrUnknownKind, noPromptField(r, "prompt")))
+				return r.wrap(fmt.Errorf("%w: %w, or the kind with --format", ErrUnknownKind, noPromptField(r, "prompt")))
 			}
 		}
 		s, err := p.sample(r, 0)

@@ -6,7 +6,12 @@ import "strings"
 var speechKind = &kind{
 	name:   "speech",
 	speech: true,
-	is:     func(r *row) bool { return r.has("audio") || len(columnsOf(audioMedium, r)) > 0 },
+	is: func(r *row) bool {
+		if r.has("prompt") {
+			return !r.get("audio").isEmpty()
+		}
+		return r.has("audio") || len(columnsOf(audioMedium, r)) > 0
+	},
 	read: func(p *pass, r *row, s *Sample) error {
 		clip, named := r.field("audio")
 		if !named {

@@ -2,7 +2,6 @@ package datasets
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -33,8 +32,10 @@ type conversation struct {
 
 // readTurns fills s from a list of messages and the fields around it.
 func (p *pass) readTurns(r *row, messages []value, s *Sample) (err error) {
-	if slices.ContainsFunc([]string{"video", "videos", "audios"}, func(name string) bool { return len(r.get(name).items()) > 0 }) {
-		return skip("video or audio in a conversation")
+	for _, name := range []string{"video", "videos", "audio", "audios"} {
+		if slices.ContainsFunc(r.get(name).items(), func(v value) bool { return !v.isEmpty() }) {
+			return skip("video or audio in a conversation")
+		}
 	}
 	c := conversation{pass: p, row: r, turns: make([]Turn, 0, len(messages))}
 	for i, message := range messages {
@@ -130,6 +131,9 @@ func (c *conversation) addImage(t *Turn, source value) error {
 // rest to the user's first.
 func (c *conversation) placeImages() error {
 	images := c.row.get("images", "image", "image_files", "image_url", "image_path").unpacked().items()
+	if listed := c.row.get("file_name"); len(images) == 0 && imageName.MatchString(listed.label()) {
+		images = []value{listed} // the metadata of a folder of images
+	}
 	if len(images) == 0 {
 		images = columnsOf(imageMedium, c.row)
 	}
@@ -139,7 +143,7 @@ func (c *conversation) placeImages() error {
 		if i < len(c.slots) {
 			turn = c.slots[i]
 		}
-		if text, isText := source.text(); turn < 0 || isText && text == "" {
+		if turn < 0 || source.isEmpty() {
 			continue
 		}
 		if err := c.addImage(&c.turns[turn], source); err != nil {
@@ -147,57 +151,4 @@ func (c *conversation) placeImages() error {
 		}
 	}
 	return nil
-}
-
-// addCalls takes calls as {name, arguments}, bare or under "function". What is
-// not a call stays the turn's text.
-func (c *conversation) addCalls(t *Turn, calls []value) {
-	c.unanswered = nil
-	for _, call := range calls {
-		function := call
-		if call.has("function") {
-			function = call.get("function")
-		}
-		name := function.get("name").label()
-		if name == "" {
-			continue
-		}
-		arguments, isText := function.get("arguments").text()
-		if !isText {
-			data, _ := function.get("arguments").json()
-			arguments = string(data)
-		}
-		c.calls++
-		// Mistral's chat templates insist on nine letters or digits.
-		id := cmp.Or(call.get("id").label(), fmt.Sprintf("call%05d", c.calls))
-		t.ToolCalls = append(t.ToolCalls, ToolCall{ID: id, Name: name, Arguments: cmp.Or(arguments, "{}")})
-		c.unanswered = append(c.unanswered, id)
-	}
-}
-
-// readTools returns tools in the form of OpenAI's chat API.
-func readTools(v value) (json.RawMessage, error) {
-	v = v.unpacked()
-	if text, isText := v.text(); isText {
-		if strings.TrimSpace(text) == "" {
-			return nil, nil
-		}
-		return nil, skip("tools that are not JSON")
-	}
-	var tools []string
-	for _, tool := range v.items() {
-		data, err := tool.unpacked().json()
-		if err != nil {
-			return nil, skip("tools that are not JSON")
-		}
-		if tool.unpacked().has("function") {
-			tools = append(tools, string(data))
-		} else {
-			tools = append(tools, `{"type":"function","function":`+string(data)+`}`)
-		}
-	}
-	if tools == nil {
-		return nil, nil
-	}
-	return json.RawMessage("[" + strings.Join(tools, ",") + "]"), nil
 }

@@ -29,6 +29,12 @@ func jsonValue(v *fastjson.Value) value {
 
 func (v value) isNull() bool { return v.v == nil }
 
+// isEmpty reports whether the value is null or blank text.
+func (v value) isEmpty() bool {
+	s, isText := v.text()
+	return isText && strings.TrimSpace(s) == ""
+}
+
 // keys returns the names of an object's fields, and nil for anything else.
 func (v value) keys() (keys []string) {
 	switch v := v.v.(type) {
