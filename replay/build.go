@@ -95,7 +95,7 @@ func (b *builder) build(e entry, parent *turn) (built, error) {
 	var out built
 	header := e.Header
 	if b.edits(e) || parent != nil {
-		if plain, err := dialect.Unzip(headerValue(header, "Content-Encoding"), body, maxUnzipped); err == nil {
+		if plain, err := dialect.Unzip(capture.HeaderValue(header, "Content-Encoding"), body, maxUnzipped); err == nil {
 			body, header = plain, withoutHeader(header, "Content-Encoding")
 		}
 		body = b.edit(&out, e, parent, body)
@@ -116,7 +116,7 @@ func (b *builder) edits(e entry) bool {
 }
 
 func (b *builder) edit(out *built, e entry, parent *turn, body []byte) []byte {
-	d, contentType := dialect.ByPath(e.Target), headerValue(e.Header, "Content-Type")
+	d, contentType := dialect.ByPath(e.Target), capture.HeaderValue(e.Header, "Content-Type")
 	if parent != nil {
 		history, texts := parent.historyFor(e.Request), map[int]string{}
 		for _, r := range history {

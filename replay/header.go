@@ -60,15 +60,6 @@ func (o ownHeader) after(recorded []capture.Header) (lines []byte) {
 	return append(lines, o.lines...)
 }
 
-func headerValue(header []capture.Header, name string) string {
-	for _, h := range header {
-		if strings.EqualFold(h.Name, name) {
-			return h.Value
-		}
-	}
-	return ""
-}
-
 func withoutHeader(header []capture.Header, name string) []capture.Header {
 	return slices.DeleteFunc(slices.Clone(header), func(h capture.Header) bool { return strings.EqualFold(h.Name, name) })
 }

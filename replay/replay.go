@@ -101,6 +101,9 @@ func (r *replayer) inspect(ctx context.Context) error {
 	return err
 }
 
+// writerBuffer bounds the exchanges that wait for the disk; past it they shed their bodies.
+const writerBuffer = 64 << 20
+
 // record does one run, with a capture.Run of its own.
 func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) {
 	if err := ctx.Err(); err != nil {
@@ -115,14 +118,14 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	if err != nil {
 		return capture.Run{}, err
 	}
-	writer, err := capture.Create(r.Out, run, capture.WriterOptions{})
+	writer, err := capture.Create(r.Out, run, capture.WriterOptions{Buffer: writerBuffer})
 	if err != nil {
 		return capture.Run{}, err
 	}
 	p := r.newPass(start, writer.Write)
 	p.number, p.update = number, writer.Update
 	err = p.send(ctx, newTimetable(r.trace, &r.Options))
-	err = errors.Join(err, writer.Close())
+	err = cmp.Or(writer.Close(), err)
 	return writer.Run(), err
 }
 

@@ -26,8 +26,8 @@ func (d *dispatcher) launch(ctx context.Context, j *job, conn *upstream.Conn) {
 		Origin: &capture.Origin{ID: j.ID, Loop: j.loop, Pinned: j.pinned},
 		Input:  j.Input, Reference: j.Reference, Audio: j.Audio,
 	}
-	if j.history != nil && j.Input.Source != "" {
-		// The trace counted the recorded replies, not these.
+	if j.Input.Source == capture.FromEngine || j.Input.Source != "" && j.history != nil {
+		// That count was another engine's, or of a prompt with other replies in it.
 		request.Input.Source = capture.Estimated
 	}
 	if j.turn != nil {

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/internal/arrival"
+	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/internal/sweep"
+	"github.com/tokentape/tokentape/replay"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+func init() { register(newSweepCommand) }
+
+type sweepCommand struct {
+	loadFlags
+	attainment           string
+	rates, concurrencies []string
+}
+
+func newSweepCommand() *cobra.Command {
+	c := new(sweepCommand)
+	cmd := &cobra.Command{
+		Use:   "sweep SOURCE... --base-url URL --goodput LIMIT...",
+		Short: "Find the most load at which an engine meets latency limits",
+		Long: `Search for the highest request rate, or for a timed trace the highest speed, at
+which enough requests meet the --goodput limits. Or walk a list of rates or
+concurrencies. Each step starts cold with the engine drained, and ends early once
+it has plainly failed.
+
+` + sourceHelp,
+		Example: `  tokentape sweep prompts.jsonl --base-url http://127.0.0.1:8000 --goodput ttft:500 tpot:50
+  tokentape sweep ./capture --busiest 2m --pin-output --base-url http://127.0.0.1:8000 --goodput ttft:1000
+  tokentape sweep random --base-url http://127.0.0.1:8000 --concurrencies 1 4 16 64 --json curve.json`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, sources []string) error { return c.run(cmd.Context(), sources) },
+	}
+	flags := cmd.Flags()
+	const numbers = `^[\d.,]+$`
+	flags.StringVar(&c.attainment, "attainment", "99%", "the `share` of requests that must meet the limits")
+	listVar(flags, &c.rates, "rates", numbers, "walk these `rates`, in requests a second, in place of a search")
+	listVar(flags, &c.concurrencies, "concurrencies", numbers, "walk these `numbers` of requests in flight, in place of a search")
+	c.add(cmd, loadUsage{
+		speed:    "for a timed trace, start the search at speed `X`",
+		duration: "the length of a step (default 30s, or longer where the limits or the replies are long)",
+		cache:    "leave the engine's prefix cache, make each step cold with a tag in the prompts, or call its reset route (default salt)",
+	})
+	flags.Lookup("request-rate").Usage = "start the search at `R` requests a second, and ignore the source's own times"
+	// Random gaps would make each verdict a matter of luck unless steps were long.
+	c.source.options.Burstiness, flags.Lookup("burstiness").DefValue = math.Inf(1), "inf"
+	return cmd
+}
+
+func (c *sweepCommand) run(ctx context.Context, sources []string) error {
+	o, err := c.sweepOptions()
+	if err != nil {
+		return err
+	}
+	return c.withLoad(ctx, sources, func(t *trace.Trace, sending replay.Options, limits measure.Limits, _ *out) (kept bool, err error) {
+		if o.Engine, err = c.target.engine(); err != nil {
+			return false, err
+		}
+		o.Replay, o.Limits = sending, limits
+		o.OnStep = func(step sweep.Step) { notef("%s", step) }
+		notef("Sweeping %s with %d requests", sending.BaseURL, t.Len())
+		result, err := sweep.Run(ctx, t, o)
+		if len(result.Steps) == 0 {
+			return false, err
+		}
+		if errors.Is(err, context.Canceled) {
+			err = nil
+		}
+		if err == nil && !slices.ContainsFunc(result.Steps, func(s sweep.Step) bool { return s.Summary.Completed > 0 }) {
+			err = errors.New("no request succeeded at any load")
+		}
+		return true, errors.Join(err, c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})))
+	})
+}
+
+func (c *sweepCommand) sweepOptions() (o sweep.Options, err error) {
+	paced := c.source.options
+	o.Arrivals = arrival.Pattern{Rate: paced.Rate, Burstiness: paced.Burstiness, Seed: paced.Seed}
+	number, isPercent := strings.CutSuffix(c.attainment, "%")
+	if o.Attainment, err = strconv.ParseFloat(number, 64); isPercent || o.Attainment > 1 {
+		o.Attainment /= 100
+	}
+	if err != nil || !(o.Attainment > 0 && o.Attainment <= 1) {
+		return o, usageErrorf("--attainment must be a share such as 99%% or 0.99, not %q", c.attainment)
+	}
+	if o.Rates, err = parseLoads[float64]("--rates", c.rates); err != nil {
+		return o, err
+	}
+	if o.Concurrencies, err = parseLoads[int]("--concurrencies", c.concurrencies); err != nil {
+		return o, err
+	}
+	switch {
+	case o.Rates != nil && o.Concurrencies != nil:
+		err = usageErrorf("give --rates or --concurrencies, not both")
+	case o.Concurrencies != nil && (c.options.MaxConcurrency != 0 || paced.Rate != 0):
+		err = usageErrorf("--concurrencies sets the load by itself, so it goes with neither --max-concurrency nor --request-rate")
+	case o.Rates == nil && o.Concurrencies == nil && len(c.goodput) == 0:
+		err = usageErrorf("a search needs limits, such as --goodput ttft:500 tpot:50")
+	case math.IsInf(paced.Rate, 1) || math.IsInf(c.options.Speed, 1):
+		err = usageErrorf("a search cannot start at inf; --concurrencies sends as fast as the engine answers")
+	}
+	return o, err
+}
+
+// parseLoads reads numbers set apart by spaces or commas.
+func parseLoads[T int | float64](flag string, words []string) (loads []T, err error) {
+	const highest = 1e6
+	for _, word := range strings.FieldsFunc(strings.Join(words, " "), func(r rune) bool { return r == ',' || r == ' ' }) {
+		load, err := strconv.ParseFloat(word, 64)
+		if err != nil || !(load > 0 && load <= highest) || float64(T(load)) != load {
+			return nil, usageErrorf("%s wants a list such as 1 2 4 8, each above 0 and up to a million; %q is not one of those", flag, word)
+		}
+		loads = append(loads, T(load))
+	}
+	return loads, nil
+}

@@ -1,0 +1,54 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/replay"
+)
+
+const (
+	drainPatience = time.Minute
+	drainPoll     = 200 * time.Millisecond
+)
+
+// probe sends one request that is not counted, and returns how long it took.
+// Its failure is no error, since a trace may well open with a bad request.
+func (s *sweeper) probe(ctx context.Context) (took time.Duration, err error) {
+	o := s.Replay
+	o.OnExchange = func(x *capture.Exchange) {
+		if x.Outcome == capture.OK {
+			took = x.Reply.End
+		}
+	}
+	if _, err = replay.Warm(ctx, s.trace, o, 1); errors.Is(err, replay.ErrFailed) {
+		err = nil
+	}
+	return took, err
+}
+
+// drain waits until the engine has let go of the step before. One may go on
+// with requests whose client has left, and a probe queues behind those.
+func (s *sweeper) drain(ctx context.Context) error {
+	if _, err := s.probe(ctx); err != nil || s.Engine == nil || s.busy {
+		return err
+	}
+	meter, err := s.Engine.Meter(ctx)
+	if err != nil {
+		return ctx.Err()
+	}
+	positive := func(v *float64) bool { return v != nil && *v > 0 }
+	for deadline := time.Now().Add(drainPatience); time.Now().Before(deadline); {
+		if now, err := meter.Read(ctx); err != nil || !positive(now.Waiting) && !positive(now.Running) {
+			return ctx.Err()
+		}
+		select {
+		case <-time.After(drainPoll):
+		case <-ctx.Done():
+		}
+	}
+	s.busy = true
+	return nil
+}

@@ -1,0 +1,50 @@
+package sweep
+
+import (
+	"math"
+	"strconv"
+)
+
+const (
+	// A step that fails ends early, so a long stride costs little.
+	stride = 4
+	// precision is the ratio of the lowest failed load to the highest passed one
+	// at which the search ends.
+	precision = 1.05
+	maxSteps  = 24
+)
+
+// search strides from start until one load passes and another fails, and then
+// halves the gap between them. It tries no load under floor.
+func search(start, floor float64, try func(load float64) (passed bool, err error)) error {
+	passes, fails := 0.0, math.Inf(1)
+	load := start
+	for range maxSteps {
+		passed, err := try(load)
+		if err != nil {
+			return err
+		}
+		if passed {
+			passes = load
+		} else {
+			fails = load
+		}
+		switch {
+		case fails <= passes*precision || passes == 0 && fails <= floor:
+			return nil
+		case passes == 0:
+			load = max(rounded(fails/stride), floor)
+		case math.IsInf(fails, 1):
+			load = rounded(passes * stride)
+		default:
+			load = rounded(math.Sqrt(passes * fails))
+		}
+	}
+	return nil
+}
+
+// rounded keeps three significant digits, so that a load can be typed again.
+func rounded(load float64) float64 {
+	load, _ = strconv.ParseFloat(strconv.FormatFloat(load, 'g', 3, 64), 64)
+	return load
+}

@@ -1,0 +1,123 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"strconv"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/arrival"
+	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/replay"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+// errHopeless becomes part of the warning of a step that ended early.
+var errHopeless = errors.New("the step had plainly failed")
+
+func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err error) {
+	if len(s.result.Steps) > 0 {
+		if err := s.drain(ctx); err != nil {
+			return false, err
+		}
+	}
+	step := Step{Axis: s.result.Axis, Load: load}
+	t, o, err := s.load(load)
+	if err != nil {
+		return false, err
+	}
+	j := &judge{limits: s.Limits, attainment: s.Attainment, duration: o.Duration}
+	if step.Axis != Concurrency {
+		if j.planned, err = dueWithin(t, o.Speed, o.Duration); err != nil {
+			return false, err
+		}
+		if j.planned == 0 {
+			return false, fmt.Errorf("at %s no request is due within the %s of a step; give a longer --duration", step.describeLoad(), o.Duration)
+		}
+	}
+
+	stepCtx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	o.OnExchange = func(x *capture.Exchange) {
+		if !step.EndedEarly {
+			if j.add(x); j.hopeless() {
+				step.EndedEarly = true
+				stop(errHopeless)
+			}
+		}
+	}
+	runs, err := replay.Run(stepCtx, t, o)
+	if errors.Is(err, context.Canceled) {
+		err = ctx.Err()
+	}
+	if err != nil {
+		return false, err
+	}
+
+	if step.Summary, err = summarize(o.Out, runs, s.Limits); err != nil {
+		return false, err
+	}
+	step.Run, step.Verdict, step.Judged = runs[0].ID, j.verdict(), j.judged
+	step.Attainment = measure.Ratio(j.judged-j.missed, j.judged)
+	switch step.Axis {
+	case Rate:
+		step.Rate = measure.Number(load)
+	case Speed:
+		step.Rate = measure.Ratio(float64(j.planned), o.Duration.Seconds())
+	case Concurrency:
+		step.Rate = step.Summary.RequestThroughput()
+	}
+	s.result.Steps = append(s.result.Steps, step)
+	if s.OnStep != nil {
+		s.OnStep(step)
+	}
+	return step.Verdict == Met, refusal(step.Summary)
+}
+
+// load returns the trace and options that give a load on the sweep's axis.
+func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err error) {
+	t, o = s.trace, s.Replay
+	o.Duration, o.Speed, o.Runs = s.result.Duration, 1, 1
+	o.Settings = map[string]string{}
+	maps.Copy(o.Settings, s.Replay.Settings)
+	switch s.result.Axis {
+	case Speed:
+		o.Speed = load
+	case Rate:
+		pattern := s.Arrivals
+		pattern.Rate = load
+		o.Settings["request-rate"] = strconv.FormatFloat(load, 'g', -1, 64)
+		t, err = retime(t, int(min(float64(t.Len()), load*o.Duration.Seconds()+2)), pattern)
+	case Concurrency:
+		if o.MaxConcurrency = int(load); t.Span() > 0 {
+			t, err = retime(t, t.Len(), arrival.Pattern{})
+			s.trace = cmp.Or(t, s.trace)
+		}
+	}
+	return t, o, err
+}
+
+func summarize(folder string, runs []capture.Run, limits measure.Limits) (*measure.Summary, error) {
+	r, err := capture.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return measure.Summarize(runs, r.Exchanges(capture.Query{Runs: []string{runs[0].ID}}), measure.Options{Goodput: limits})
+}
+
+// refusal returns an error if all requests failed in a way that no load changes.
+func refusal(s *measure.Summary) error {
+	if s.Completed > 0 || len(s.Errors) == 0 {
+		return nil
+	}
+	e := s.Errors[0]
+	if e.Status < 300 || e.Status >= 500 || e.Status == http.StatusTooManyRequests || e.Status == http.StatusRequestTimeout {
+		return nil
+	}
+	return fmt.Errorf("the engine refuses the requests with status %d, whatever the load: %.300s", e.Status, e.Message)
+}

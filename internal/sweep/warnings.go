@@ -1,0 +1,76 @@
+package sweep
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/tokentape/tokentape/replay"
+)
+
+// above returns the step with the next higher load than the best one's, or nil.
+// With no best one it is the lowest step.
+func (r *Result) above() *Step {
+	best := r.Best()
+	var next *Step
+	for i := range r.Steps {
+		if s := &r.Steps[i]; (best == nil || s.Load > best.Load) && (next == nil || s.Load < next.Load) {
+			next = s
+		}
+	}
+	return next
+}
+
+// LimitedBy names what kept the rate from being higher: "engine", "tokentape",
+// "max-concurrency", or "" if no higher load failed.
+func (r *Result) LimitedBy() string {
+	switch next := r.above(); {
+	case next == nil || next.Verdict == Met:
+		return ""
+	case next.Verdict == SentLate:
+		return "tokentape"
+	case next.Verdict == Capped:
+		return "max-concurrency"
+	}
+	return "engine"
+}
+
+func (s *sweeper) warnings(cutShort bool) (warnings []string) {
+	add := func(holds bool, format string, args ...any) {
+		if holds {
+			warnings = append(warnings, fmt.Sprintf(format, args...))
+		}
+	}
+	r := s.result
+	add(cutShort, "The sweep did not finish, so the result covers only the steps shown.")
+	add(r.LimitedBy() == "tokentape",
+		"tokentape, not the engine, was the limit: it could not send a higher load on time. The engine may take more. Give tokentape more CPU or open files, or use replay with --shard.")
+	add(r.LimitedBy() == "max-concurrency",
+		"--max-concurrency, not the engine, was the limit: at a higher load, requests missed the limits by waiting for a place under it.")
+	add(s.busy, "The engine still had requests %s after a step, so the steps did not start drained. Is something else using it?", drainPatience)
+	add(s.Replay.Cache == replay.KeepCache, "With --cache keep each step can hit what the steps before it left in the prefix cache.")
+	add(slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Verdict == QueueGrew }),
+		"No limit on ttft or e2el was given, so a step also failed if its requests waited over %s for their first output.", time.Duration(queueShare*float64(r.Duration)))
+	best := r.Best()
+	if best == nil {
+		return warnings
+	}
+	add(r.above() == nil && !cutShort, "The highest load that was tried passed, so the engine may take more.")
+	add(slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Load < best.Load && s.Verdict != Met }),
+		"A lower load failed than the one that passed, so the steps are noisy. Give a longer --duration.")
+	limit := waitLimit(r.Limits)
+	add(r.Axis != Concurrency && 10*limit > r.Duration,
+		"Steps of %s are too short for a slowly growing queue to break a limit of %s, so the rate may be too high. Give --duration %s or more.", r.Duration, limit, 20*limit)
+	add(r.Attainment < 1 && (&judge{attainment: r.Attainment}).allowed(best.Judged) == 0,
+		"The best step had only %d requests, too few to show that %s meet the limits. Give a longer --duration.", best.Judged, percent(r.Attainment))
+	add(r.Axis == Rate && math.IsInf(s.Arrivals.Burstiness, 1),
+		"Requests were evenly spaced. Independent users arrive in bursts and meet the limits only at a lower rate: --burstiness 1 finds that one.")
+	if covered := best.Load * float64(r.Duration) / float64(s.trace.Span()); r.Axis == Speed && covered < 1 {
+		add(true, "The best step sent only the first %.0f%% of the trace's span. Choose the part that matters with --busiest, or give a longer --duration.", 100*covered)
+	}
+	for _, warning := range best.Summary.Warnings {
+		add(true, "At %s: %s", best.describeLoad(), warning)
+	}
+	return warnings
+}
