@@ -2,6 +2,7 @@ package compare
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -38,6 +39,24 @@ type block struct {
 type completion struct {
 	at                         time.Duration
 	input, output, audio, good float32
+}
+
+// cut makes the side's blocks, if its first run has enough requests.
+func (s *Side) cut(figures []figure, goodput measure.Limits) error {
+	if s.firstCount < fineBlocks {
+		return nil
+	}
+	s.blocks = newBlocks(s.firstCount, figures, goodput)
+	for x, err := range s.first {
+		if err != nil {
+			return fmt.Errorf("reading %s: %w", s.Name, err)
+		}
+		s.blocks.add(x)
+	}
+	if s.untimed {
+		s.blocks.completions = nil
+	}
+	return nil
 }
 
 func newBlocks(requests int, figures []figure, goodput measure.Limits) *blocks {

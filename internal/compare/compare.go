@@ -4,6 +4,7 @@
 package compare
 
 import (
+	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -89,9 +90,14 @@ type Row struct {
 func Compare(base, new Source, o Options) (*Comparison, error) {
 	figures := figuresFor(o.Limits)
 	c := &Comparison{}
-	repeats, err := c.read(base, new, figures, o.Goodput)
+	repeats, err := c.read(base, new, o.Goodput)
 	if err != nil {
 		return nil, err
+	}
+	if c.Base.Runs == 1 || c.New.Runs == 1 {
+		if err := errors.Join(c.Base.cut(figures, o.Goodput), c.New.cut(figures, o.Goodput)); err != nil {
+			return nil, err
+		}
 	}
 	c.Concerns = findConcerns(c.Base, c.New, repeats)
 	c.Rises = findRises(c.Base, c.New)
@@ -122,12 +128,12 @@ func figuresFor(limits []Limit) []figure {
 
 // read fills in both sides, and reports whether one is a replay of the other.
 // Production is then cut down to the requests that were replayed.
-func (c *Comparison) read(base, new Source, figures []figure, goodput measure.Limits) (repeats bool, err error) {
+func (c *Comparison) read(base, new Source, goodput measure.Limits) (repeats bool, err error) {
 	first, second, firstSide, secondSide := new, base, &c.New, &c.Base
 	if new.has(capture.ProxyRun) {
 		first, second, firstSide, secondSide = base, new, &c.Base, &c.New
 	}
-	if *firstSide, err = first.read(figures, goodput, nil); err != nil {
+	if *firstSide, err = first.read(goodput, nil); err != nil {
 		return false, err
 	}
 	var only map[string]*request
@@ -137,7 +143,7 @@ func (c *Comparison) read(base, new Source, figures []figure, goodput measure.Li
 			only = (*firstSide).requests
 		}
 	}
-	*secondSide, err = second.read(figures, goodput, only)
+	*secondSide, err = second.read(goodput, only)
 	return repeats, err
 }
 

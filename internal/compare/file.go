@@ -87,11 +87,13 @@ func readResultFile(file io.Reader) ([]*result, error) {
 	}
 
 	decoder := json.NewDecoder(bytes.NewReader(data))
+	more := func() bool { return len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 }
 	if bytes.TrimSpace(data)[0] == '[' {
 		_, _ = decoder.Token()
+		more = decoder.More
 	}
 	var results []*result
-	for decoder.More() {
+	for more() {
 		begin := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n,"))
 		var object json.RawMessage
 		var r *result

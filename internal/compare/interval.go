@@ -59,7 +59,7 @@ type estimate struct {
 type sample struct {
 	values []float64
 	center float64
-	// blocks are only there for a single run, in the unit of the noise.
+	// blocks are those of the first run, in the unit of the noise.
 	blocks deviations
 }
 
@@ -71,13 +71,22 @@ func estimateFigure(f figure, base, new *Side) estimate {
 	switch {
 	case e.runs == 0:
 		e.change = unknownNoise
-	case len(a.values) == 1 && len(b.values) == 1:
+	case e.runs > 1:
+		e.change = a.noise().plus(b.noise())
+		e.runVariance = stat.Variance(a.values, nil) + stat.Variance(b.values, nil)
+	default:
 		// The same stretch of a trace is hard on both sides. Pairing takes that out.
 		e.change, e.drifts = blockNoise(deviations{difference(a.blocks.coarse, b.blocks.coarse), difference(a.blocks.fine, b.blocks.fine)})
 		e.runVariance = e.change.variance
-	default:
-		e.change = a.noiseBeside(b).plus(b.noiseBeside(a))
-		e.runVariance = a.noiseBeside(b).variance*float64(len(a.values)) + b.noiseBeside(a).variance*float64(len(b.values))
+		// A single run is taken to be at least as noisy as those of the other side.
+		for _, s := range []sample{a, b} {
+			if n := float64(len(s.values)); n > 1 {
+				between := noise{stat.Variance(s.values, nil) * (1 + 1/n), n - 1}
+				if between.reach() > e.change.reach() {
+					e.change, e.runVariance = between, 2*stat.Variance(s.values, nil)
+				}
+			}
+		}
 	}
 	return e
 }
@@ -115,23 +124,6 @@ func (s sample) noise() noise {
 	}
 	within, _ := blockNoise(s.blocks)
 	return within
-}
-
-// noiseBeside takes a single run to be at least as noisy as a run of the other
-// side, if that has several.
-func (s sample) noiseBeside(other sample) noise {
-	own := s.noise()
-	if len(s.values) > 1 {
-		return own
-	}
-	borrowed := other.noise()
-	borrowed.variance *= float64(len(other.values))
-	if borrowed.variance > own.variance {
-		// Both sides' noise now rests on the same few runs, which must not count twice.
-		borrowed.freedom *= float64(len(other.values)) / float64(len(other.values)+1)
-		return borrowed
-	}
-	return own
 }
 
 func difference(base, new []float64) []float64 {

@@ -13,12 +13,13 @@ import (
 	"github.com/tokentape/tokentape/internal/measure"
 )
 
-func (s Source) readResults(figures []figure, goodput measure.Limits) *Side {
+func (s Source) readResults() *Side {
 	first := s.results[0]
 	side := &Side{
 		Name: s.name, Runs: len(s.results), Trace: first.trace(), byVLLM: first.Version == "",
 		rate: first.rate(), concurrency: first.MaxConcurrency, peak: float64(first.number("max_concurrent_requests")),
 		requests: map[string]*request{},
+		first:    first.exchanges(), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0,
 	}
 	workloads := map[string]bool{}
 	for _, r := range s.results {
@@ -57,16 +58,6 @@ func (s Source) readResults(figures []figure, goodput measure.Limits) *Side {
 	side.MeanLateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.Mean) })
 	side.Lateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.P99) })
 	side.seconds = float64(mean(func(r *result) measure.Number { return r.number("duration") }))
-
-	if side.Runs == 1 && first.detailed() >= fineBlocks {
-		side.blocks = newBlocks(first.detailed(), figures, goodput)
-		for x := range first.exchanges() {
-			side.blocks.add(x)
-		}
-		if len(first.StartTimes) == 0 {
-			side.blocks.completions = nil
-		}
-	}
 	return side
 }
 
@@ -134,10 +125,10 @@ func (r *result) failed() int {
 var resultEpoch = time.Unix(0, 0)
 
 // exchanges rebuilds the requests from the arrays, in the order of sending.
-func (r *result) exchanges() iter.Seq[*capture.Exchange] {
-	return func(yield func(*capture.Exchange) bool) {
+func (r *result) exchanges() iter.Seq2[*capture.Exchange, error] {
+	return func(yield func(*capture.Exchange, error) bool) {
 		for i := range r.detailed() {
-			if !yield(r.exchange(i)) {
+			if !yield(r.exchange(i), nil) {
 				return
 			}
 		}

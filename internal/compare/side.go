@@ -64,7 +64,12 @@ type Side struct {
 	// values gives a figure's value in each run.
 	values   []func(figure) measure.Number
 	requests map[string]*request
-	// blocks is nil unless there is a single run with enough requests.
+	// first reads the first run again, which has firstCount requests.
+	first      iter.Seq2[*capture.Exchange, error]
+	firstCount int
+	// untimed says that the requests' times of sending are unknown.
+	untimed bool
+	// blocks cut the first run. They are only made if a side has no other.
 	blocks *blocks
 	// leftOut counts the exchanges of production that the other side does not repeat.
 	leftOut int
@@ -98,9 +103,9 @@ func passName(run capture.Run) string {
 }
 
 // read measures a source. If only is not nil, it holds the requests to keep.
-func (s Source) read(figures []figure, goodput measure.Limits, only map[string]*request) (*Side, error) {
+func (s Source) read(goodput measure.Limits, only map[string]*request) (*Side, error) {
 	if s.results != nil {
-		return s.readResults(figures, goodput), nil
+		return s.readResults(), nil
 	}
 	side := &Side{Name: s.name, requests: map[string]*request{}}
 	options := measure.Options{Goodput: goodput}
@@ -134,8 +139,11 @@ func (s Source) read(figures []figure, goodput measure.Limits, only map[string]*
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(passes)) {
-		if passes[name].count > 0 {
-			side.addPass(passes[name])
+		if p := passes[name]; p.count > 0 {
+			if side.Runs == 0 {
+				side.first, side.firstCount = s.where(func(x *capture.Exchange) bool { return passOf[x.Run] == p && kept(x) }), p.count
+			}
+			side.addPass(p)
 		}
 	}
 	if side.Runs == 0 {
@@ -145,20 +153,17 @@ func (s Source) read(figures []figure, goodput measure.Limits, only map[string]*
 		side.Summary = pooled.Summary()
 	}
 	side.describe(slices.DeleteFunc(slices.Clone(s.runs), func(run capture.Run) bool { return passOf[run.ID].count == 0 }))
-
-	if side.Runs > 1 || side.Requests < fineBlocks {
-		return side, nil
-	}
-	side.blocks = newBlocks(side.Requests, figures, goodput)
-	for x, err := range s.exchanges {
-		if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", s.name, err)
-		}
-		if kept(x) {
-			side.blocks.add(x)
-		}
-	}
 	return side, nil
+}
+
+func (s Source) where(keep func(*capture.Exchange) bool) iter.Seq2[*capture.Exchange, error] {
+	return func(yield func(*capture.Exchange, error) bool) {
+		for x, err := range s.exchanges {
+			if (err != nil || keep(x)) && !yield(x, err) {
+				return
+			}
+		}
+	}
 }
 
 func (s *Side) addPass(p *pass) {

@@ -109,22 +109,22 @@ func (c *Comparison) explainMethod() {
 	switch {
 	case c.Base.Runs > 1 && c.New.Runs > 1:
 		c.Method = ByRuns
-	case c.Base.Runs == 1 && c.Base.blocks == nil || c.New.Runs == 1 && c.New.blocks == nil:
+	case c.Base.blocks == nil || c.New.blocks == nil:
 		c.Method = WithoutMethod
 	case c.Base.Runs == 1 && c.New.Runs == 1:
 		c.Method = ByBlocks
 		note("With one run a side the intervals come from blocks of time, and the noise between runs is unknown. Use replay --runs 3 to include it.")
 	default:
 		c.Method = ByRunsBlocks
-		note("One side has a single run, so its noise between runs is unknown. It is taken from its blocks of time, or from the other side's runs if they vary more.")
+		note("One side has a single run, so its noise between runs is unknown. Each interval is the wider of those from blocks of time and from the other side's runs.")
 	}
 	for _, side := range []*Side{c.Base, c.New} {
 		switch {
-		case side.Runs > 1 || side.blocks != nil:
+		case c.Method != WithoutMethod || side.blocks != nil:
 		case len(side.requests) == 0:
-			note("%s has one run and no per-request data, so there is no interval. Compare captures, or save with --save-detailed, or add runs with --append-result.", side.Name)
+			note("%s has no per-request data, so there is no interval. Compare captures, or save with --save-detailed, or append several runs on both sides with --append-result.", side.Name)
 		default:
-			note("%s has one run of fewer than %d requests, too few for an interval.", side.Name, fineBlocks)
+			note("%s has fewer than %d requests a run, too few for an interval without several runs on both sides.", side.Name, fineBlocks)
 		}
 		if side.leftOut > 0 {
 			note("%d exchanges of %s were not replayed and are left out, though they may have loaded its engine.", side.leftOut, side.Name)

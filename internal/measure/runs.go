@@ -21,7 +21,7 @@ func Sampled(run capture.Run) float64 {
 
 // runWarnings tells of what the runs did not record. A shard is only missing if
 // it is not among the stored runs, whichever of them were selected.
-func runWarnings(s *Summary, stored []capture.Run) []string {
+func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 	var w warnings
 	w.add(s.Dropped > 0,
 		"%d exchanges were served but dropped from the capture, at any time in its runs. No figure includes them.", s.Dropped)
@@ -36,8 +36,8 @@ func runWarnings(s *Summary, stored []capture.Run) []string {
 		switch {
 		case run.Shard != nil && !slices.Contains(passes, run.Shard.Group):
 			passes = append(passes, run.Shard.Group)
-			w.addShards(*run.Shard, stored)
-		case run.Shard == nil && cutOff(run):
+			w.addShards(*run.Shard, stored, q)
+		case run.Shard == nil && run.Ended.IsZero() && !run.Continues:
 			unfinished = append(unfinished, run.ID)
 		}
 		w = append(w, run.Warnings...)
@@ -55,11 +55,12 @@ func runWarnings(s *Summary, stored []capture.Run) []string {
 	})
 }
 
-func (w *warnings) addShards(pass capture.Shard, runs []capture.Run) {
+func (w *warnings) addShards(pass capture.Shard, runs []capture.Run, q capture.Query) {
 	ended := map[int]bool{}
 	for _, run := range runs {
 		if run.Shard != nil && run.Shard.Group == pass.Group {
-			ended[run.Shard.Index] = !cutOff(run)
+			// A window may have left out the segment that holds a shard's end.
+			ended[run.Shard.Index] = !run.Ended.IsZero() || run.Continues && !q.Until.IsZero()
 		}
 	}
 	var missing, dead []string
@@ -75,8 +76,6 @@ func (w *warnings) addShards(pass capture.Shard, runs []capture.Run) {
 	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(dead))
 }
 
-func cutOff(run capture.Run) bool { return run.Ended.IsZero() && !run.Continues }
-
 func selectionWarnings(s *Summary, q capture.Query) []string {
 	var w warnings
 	selected := q.Path != "" || q.Model != "" || !q.Since.IsZero() || !q.Until.IsZero()
@@ -89,7 +88,7 @@ func selectionWarnings(s *Summary, q capture.Query) []string {
 func DamageWarnings(damage []capture.Damage) []string {
 	var w warnings
 	for i, d := range damage {
-		w.add(i < namesShown, "Damaged, and left out of the figures: %s.", d)
+		w.add(i < namesShown, "Damaged segment %s.", d)
 	}
 	w.add(len(damage) > namesShown, "There is damage in %d more places; verify lists them.", len(damage)-namesShown)
 	return w

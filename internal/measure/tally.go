@@ -173,7 +173,7 @@ func (t *Tally) Summary() *Summary {
 	for _, run := range s.Runs {
 		s.Dropped += run.Dropped
 	}
-	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored), figureWarnings(s, t.doubts, t.spans.paced()))
+	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.doubts, t.spans.paced()))
 	return s
 }
 
