@@ -27,19 +27,34 @@ type Split struct {
 // followed by "@revision" and by "/path/of/a/file". An empty config or split is
 // the default one. No data is downloaded.
 func (c *Client) Resolve(ctx context.Context, dataset, config, split string) (*Split, error) {
-	parts := strings.SplitN(dataset, "/", 3)
-	repo, err := parseRepo(strings.Join(parts[:min(2, len(parts))], "/"), true)
+	repo, file, err := parseDataset(dataset)
 	if err != nil {
 		return nil, err
 	}
-	if len(parts) == 3 && parts[2] != "" {
-		return &Split{Files: []File{repo.File(parts[2])}}, nil
+	if file != "" {
+		return &Split{Files: []File{repo.File(file)}}, nil
 	}
 	found, err := c.resolve(ctx, repo, config, split)
 	if err != nil {
 		return nil, fmt.Errorf("dataset %s: %w", repo, err)
 	}
 	return found, nil
+}
+
+func parseDataset(name string) (repo Repo, file string, err error) {
+	parts := strings.SplitN(name, "/", 3)
+	if len(parts) == 3 {
+		name, file = parts[0]+"/"+parts[1], parts[2]
+	}
+	repo, err = parseRepo(name, true)
+	return repo, file, err
+}
+
+// IsDataset says that name has the form that Resolve takes, and is not more
+// likely a mistyped local file.
+func IsDataset(name string) bool {
+	repo, _, err := parseDataset(name)
+	return err == nil && !isData(repo.id)
 }
 
 func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Split, error) {
