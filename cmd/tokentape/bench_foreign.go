@@ -1,0 +1,148 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// benchAliases maps the names that fib and older versions of vLLM have for a
+// flag to ours.
+var benchAliases = []struct{ name, shorthand, ours string }{
+	{"endpoint-type", "b", "backend"},
+	{"dataset", "", "dataset-name"},
+	{"num-of-req", "", "num-prompts"},
+	{"num-prompt", "", "num-prompts"}, // argparse takes a prefix, and many scripts have this one
+	{"requests-per-second", "", "request-rate"},
+	{"max-concurrent", "", "max-concurrency"},
+	{"temp", "", "temperature"},
+	{"custom-skip-chat-template", "", "skip-chat-template"},
+}
+
+// An aliasFlag sets another flag, which then counts as given.
+type aliasFlag struct {
+	pflag.Value
+	flags *pflag.FlagSet
+	name  string
+}
+
+func (a aliasFlag) Set(text string) error {
+	err := a.flags.Set(a.name, text)
+	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
+		return invalid.Unwrap()
+	}
+	return err
+}
+
+// unitFlag is a duration that must have its unit.
+type unitFlag struct{ pflag.Value }
+
+func (u unitFlag) Set(text string) error {
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		return fmt.Errorf("fib's window for arrivals is not supported: use --num-prompts with --request-rate. To limit the engine's silence, write %ss", text)
+	}
+	return u.Value.Set(text)
+}
+
+// vllmTimeout lets the last of a thousand queued requests wait for its turn.
+const vllmTimeout = 6 * time.Hour
+
+// addForeignFlags deals with the flags of vLLM and fib that bench's help leaves out.
+func addForeignFlags(cmd *cobra.Command) {
+	flags, hidden := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, alias := range benchAliases {
+		ours := flags.Lookup(alias.ours)
+		hidden.VarPF(aliasFlag{ours.Value, flags, alias.ours}, alias.name, alias.shorthand, "").NoOptDefVal = ours.NoOptDefVal
+	}
+	// These have no meaning here; docs/bench.md says why.
+	for _, name := range []string{"trust-remote-code", "no-stream", "use-beam-search", "disable-ignore-eos"} {
+		hidden.Bool(name, false, "")
+	}
+	hidden.String("hf-name", "", "")
+	hidden.String("audio-preamble", "", "")
+	hidden.Var(choiceFlag[string]{new(string), []string{"auto", "hf", "slow"}}, "tokenizer-mode", "")
+	hidden.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	flags.AddFlagSet(hidden)
+
+	timeout := flags.Lookup("timeout")
+	_ = timeout.Value.Set(vllmTimeout.String())
+	timeout.Value, timeout.DefValue = unitFlag{timeout.Value}, "6h"
+	cmd.SetFlagErrorFunc(refuseForeignFlag)
+}
+
+const (
+	useCustom = "put the prompts in a file for --dataset-name custom"
+	useReplay = "`tokentape replay FILE` sends a production trace at its own times"
+)
+
+// benchRefusals holds the flags that bench does not support, as patterns, and
+// what to do instead.
+var benchRefusals = []struct{ tool, patterns, instead string }{
+	{"vLLM", "--sonnet-*", "use --dataset-name random with --random-prefix-len"},
+	{"vLLM", "--random-mm-*", "use --dataset-name custom_mm or hf for images"},
+	{"vLLM", "--spec-bench-* --speed-bench-* --blazedit-* --bfcl-*", useCustom},
+	{"vLLM", "--self-timed --no-self-timed --timed-trace-*", useReplay},
+	{"vLLM", "--plot-* --timeline-*", "keep the run with --out, and draw it with `tokentape report --html`"},
+	{"vLLM", "--enable-multimodal-chat", "--backend openai-chat sends images as they are"},
+	{"vLLM", "--no-reranker", "use --backend openai-embeddings with --random-batch-size"},
+	{"vLLM", "--probe-request-rate", "`tokentape sweep` looks for the highest rate"},
+	{"vLLM", "--extra-body.* --chat-template-kwargs.* --random-range-ratio.*", "give the whole value as JSON"},
+	{"vLLM", "--config", "give the flags on the command line"},
+	{"fib", "--config-file -c", "give the flags on the command line"},
+	{"fib", "-rps", "write --requests-per-second"},
+	{"fib", "--max-time-for-reqs", "use --num-prompts with --request-rate"},
+	{"fib", "--request-distribution", "use --request-rate, with --burstiness inf for even gaps"},
+	{"fib", "--wave --varying-requests", "use --max-concurrency, or --ramp-up-strategy"},
+	{"fib", "--input-token-distribution --output-token-distribution --ignore-input-distribution --workload --workload-type -w",
+		"use --random-input-len, --random-output-len and --random-range-ratio"},
+	{"fib", "--prefix-text --prefix-len", "use --random-prefix-len"},
+	{"fib", "--native-output-len", "use --output-len 8192"},
+	{"fib", "--disable-stream", `use --extra-body '{"stream": false, "stream_options": null}'`},
+	{"fib", "--best-of --json-response --json-schema --json-prompt --include-schema-in-prompt", "set the field with --extra-body"},
+	{"fib", "--disable-thinking", `use --chat-template-kwargs '{"enable_thinking": false}'`},
+	{"fib", "--num-validation-reqs --validation-prompt-tokens", "use --num-warmups or --ready-check-timeout-sec"},
+	{"fib", "--num-of-imgs-per-req --img-* --send-image-with-base64", "use --dataset-name custom_mm or hf for images"},
+	{"fib", "--output-file", "use --save-result with --result-filename, or --json"},
+	{"fib", "--https-ssl", "give an https --base-url, with --ca-file or --insecure if needed"},
+	{"fib", "--cookies", "use --header Cookie=..."},
+	{"fib", "--num-trials", "leave it out"},
+	{"fib", "--verbose --debug", "keep the run with --out, and read it with `tokentape export`"},
+}
+
+func refuseForeignFlag(_ *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	name := "--" + strings.ReplaceAll(unknown.GetSpecifiedName(), "_", "-")
+	if short := unknown.GetSpecifiedShortnames(); short != "" {
+		name = "-" + short
+	}
+	for _, refusal := range benchRefusals {
+		for pattern := range strings.FieldsSeq(refusal.patterns) {
+			if matches, _ := path.Match(pattern, name); matches {
+				return fmt.Errorf("%s's %s is not supported: %s", refusal.tool, name, refusal.instead)
+			}
+		}
+	}
+	return err
+}
+
+func refuseDataset(name string) error {
+	instead := "use random, sharegpt, custom, custom_mm, hf, prefix_repetition or random-rerank"
+	switch name {
+	case "burstgpt", "timed_trace":
+		instead = useReplay
+	case "spec_bench", "speed_bench", "other":
+		instead = useCustom
+	case "custom_audio":
+		instead = "--audio-dataset-name takes a folder or a manifest too"
+	}
+	return usageErrorf("--dataset-name %s is not supported: %s", name, instead)
+}

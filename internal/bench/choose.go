@@ -1,0 +1,240 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/datasets"
+	"github.com/tokentape/tokentape/internal/backend"
+)
+
+// A prompt is what one request asks, and its length where that is known.
+type prompt struct {
+	backend.Prompt
+	input capture.Count
+}
+
+// A rule makes a prompt of a sample, or returns a skip. It is called from
+// several goroutines.
+type rule func(context.Context, datasets.Sample) (prompt, error)
+
+// A skip is the reason why a row makes no request.
+type skip string
+
+func (s skip) Error() string { return string(s) }
+
+// A candidate reads one row, from any goroutine.
+type candidate func() (datasets.Sample, error)
+
+// A chooser picks the prompts of one benchmark.
+type chooser struct {
+	*Benchmark
+	counter
+	skipped map[string]int
+}
+
+// choosePrompts returns at least one prompt and no repeats.
+func (b *Benchmark) choosePrompts(ctx context.Context, tokens counter) (prompts []prompt, err error) {
+	c := &chooser{b, tokens, map[string]int{}}
+	switch b.Data.Dataset {
+	case Random, RandomRerank, PrefixRepetition:
+		prompts, err = c.generate(ctx)
+	case ShareGPT:
+		prompts, err = c.shareGPT(ctx)
+	case Custom, CustomMM:
+		prompts, err = c.custom(ctx)
+	case HF, Speech:
+		prompts, err = c.streamed(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var reasons []string
+	for _, reason := range slices.Sorted(maps.Keys(c.skipped)) {
+		reasons = append(reasons, fmt.Sprintf("%s: %d", reason, c.skipped[reason]))
+	}
+	if len(prompts) == 0 {
+		return nil, fmt.Errorf("%s has no row that makes a request (%s)", b.Data.Path, strings.Join(reasons, "; "))
+	}
+	if len(reasons) > 0 {
+		b.Notef("Skipped rows (%s)", strings.Join(reasons, "; "))
+	}
+	return prompts, nil
+}
+
+func (c *chooser) open(ctx context.Context, source, format string) (*datasets.Dataset, error) {
+	d := c.Data
+	return datasets.Open(ctx, source, datasets.Options{
+		Format: format, PromptField: d.PromptField, Config: d.Subset, Split: d.Split, Progress: c.Progress,
+	})
+}
+
+// wanted is how many prompts to look for.
+func (c *chooser) wanted() int {
+	if c.NumPrompts < 1 {
+		return math.MaxInt
+	}
+	return c.NumPrompts
+}
+
+// take returns the first n prompts that the candidates give. It works on every
+// core, in batches no larger than what is missing, so that it reads and counts
+// just the rows that a plain loop would.
+func (c *chooser) take(ctx context.Context, candidates iter.Seq[candidate], n int, r rule) ([]prompt, error) {
+	const largestBatch = 512
+	var prompts []prompt
+	var batch []candidate
+	flush := func() error {
+		made, errs := c.apply(ctx, batch, r)
+		batch = batch[:0]
+		for i, err := range errs {
+			switch reason, skipped := skipReason(err); {
+			case skipped:
+				c.skipped[reason]++
+			case err != nil:
+				return err
+			default:
+				prompts = append(prompts, made[i])
+			}
+		}
+		return nil
+	}
+	for next := range candidates {
+		if batch = append(batch, next); len(batch) < min(n-len(prompts), largestBatch) {
+			continue
+		}
+		if err := flush(); err != nil || len(prompts) == n {
+			return prompts, err
+		}
+	}
+	err := flush()
+	return prompts, err
+}
+
+func (c *chooser) apply(ctx context.Context, batch []candidate, r rule) ([]prompt, []error) {
+	prompts, errs := make([]prompt, len(batch)), make([]error, len(batch))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(batch)) {
+		workers.Go(func() {
+			for i := int(next.Add(1) - 1); i < len(batch); i = int(next.Add(1) - 1) {
+				prompts[i], errs[i] = c.applyOne(ctx, batch[i], r)
+				// Rows are claimed in order, so all before this one are still finished.
+				if _, skipped := skipReason(errs[i]); errs[i] != nil && !skipped {
+					next.Store(int64(len(batch)))
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return prompts, errs
+}
+
+func (c *chooser) applyOne(ctx context.Context, read candidate, r rule) (prompt, error) {
+	if err := ctx.Err(); err != nil {
+		return prompt{}, err
+	}
+	s, err := read()
+	if err != nil {
+		return prompt{}, err
+	}
+	p, err := r(ctx, s)
+	if err == nil {
+		err = c.Backend.Check(p.Prompt)
+	}
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%s: row %d: %w", c.Data.Path, s.Row+1, err)
+	}
+	return p, err
+}
+
+// skipReason returns the innermost words of a skip, which name no row.
+func skipReason(err error) (string, bool) {
+	if reason, ok := errors.AsType[skip](err); ok {
+		return string(reason), true
+	}
+	if !errors.Is(err, datasets.ErrSkipped) {
+		return "", false
+	}
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	reason, _, _ := strings.Cut(err.Error(), ": ")
+	return reason, true
+}
+
+// shuffled yields the rows of an index for which keep is true, in the order
+// that Python's shuffle gives them.
+func (c *chooser) shuffled(ix *datasets.Index, keep func(row int) bool) iter.Seq[candidate] {
+	var rows []int
+	for row := range ix.Len() {
+		if keep(row) {
+			rows = append(rows, row)
+		}
+	}
+	if !c.NoShuffle {
+		shuffle(rows, c.selectionSeed())
+	}
+	return func(yield func(candidate) bool) {
+		for _, row := range rows {
+			if !yield(indexed(ix, row)) {
+				return
+			}
+		}
+	}
+}
+
+func indexed(ix *datasets.Index, row int) candidate {
+	return func() (datasets.Sample, error) { return ix.Sample(row) }
+}
+
+// inOrder yields the usable rows that come before row number end.
+func inOrder(d *datasets.Dataset, end int) iter.Seq[candidate] {
+	return func(yield func(candidate) bool) {
+		for s, err := range d.Samples() {
+			if s.Row >= end || !yield(func() (datasets.Sample, error) { return s, err }) || s.Row == end-1 {
+				return
+			}
+		}
+	}
+}
+
+// selectionSeed is 0 for custom data whatever --seed says, as in vLLM.
+func (o *Options) selectionSeed() uint32 {
+	if o.Data.Dataset == Custom || o.Data.Dataset == CustomMM {
+		return 0
+	}
+	return o.Seed
+}
+
+// promptOf returns the prompt of some turns, with their length.
+func (c *chooser) promptOf(ctx context.Context, turns []datasets.Turn, maxTokens int) (prompt, error) {
+	p := prompt{backend.Prompt{Turns: turns, MaxTokens: maxTokens}, capture.Count{Source: c.source()}}
+	for _, turn := range turns {
+		n, err := c.count(ctx, turn.Text)
+		if err != nil {
+			return p, err
+		}
+		if p.input.Tokens += n; len(turn.Images) > 0 {
+			p.input.Source = capture.Estimated // only the engine knows what an image costs
+		}
+	}
+	return p, nil
+}
+
+// opening is a conversation's first turn as the user's, whoever spoke it, with
+// its first image. vLLM sends no more than that.
+func opening(s datasets.Sample) []datasets.Turn {
+	first := s.Turns[0]
+	return backend.Text(first.Text, slices.Clone(first.Images[:min(1, len(first.Images))])...).Turns
+}

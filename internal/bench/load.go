@@ -1,0 +1,104 @@
+package bench
+
+import (
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+const requestIDHeader = "X-Request-Id"
+
+// A load makes its requests as they are read, so that a repeat costs no memory.
+type load struct {
+	*Benchmark
+	prompts []prompt
+	// bodies has one for each prompt and model.
+	bodies [][]*trace.Body
+	times  iter.Seq[time.Duration]
+}
+
+func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
+	count := len(prompts)
+	switch {
+	case count >= b.NumPrompts || b.Data.Dataset.Generated():
+	case b.NoOversample:
+		b.Notef("Sending the %d usable rows, where %d requests were asked for", count, b.NumPrompts)
+	default:
+		count = b.NumPrompts
+		b.warnf("%d of the %d requests repeat another, and repeats hit the prefix cache. --no-oversample sends each row once.", count-len(prompts), count)
+	}
+	l := load{Benchmark: b, prompts: prompts, bodies: b.bodies(prompts)}
+	if l.times, err = b.Arrivals.Times(count); err != nil {
+		return err
+	}
+	if b.Trace, err = trace.New(l.requests, b.warnings...); err != nil {
+		return err
+	}
+	b.Notef("Ready: %d requests, %d of them repeats", count, count-len(prompts))
+	b.Replay.Header = b.Replay.Header.Clone()
+	b.Replay.Header.Del(requestIDHeader)
+	b.first, err = trace.Of([]trace.Request{*l.request(0, 0)})
+	return err
+}
+
+func (b *Benchmark) bodies(prompts []prompt) [][]*trace.Body {
+	var fields []backend.Field
+	if b.IgnoreEOS || b.Data.Dataset == Random && !b.Pooling() {
+		fields = append(fields, backend.Field{Name: "ignore_eos", Value: []byte("true")})
+	}
+	if b.Data.TemplateVariables != nil && b.chats() {
+		fields = append(fields, backend.Field{Name: "chat_template_kwargs", Value: b.Data.TemplateVariables})
+	}
+	fields = append(fields, b.Fields...)
+	models := b.LoRAs
+	if len(models) == 0 {
+		models = []string{b.ServedModel}
+	}
+	bodies := make([][]*trace.Body, len(prompts))
+	for i := range prompts {
+		for _, model := range models {
+			bodies[i] = append(bodies[i], trace.NewBody(func() ([]byte, error) {
+				return b.Backend.Body(prompts[i].Prompt, backend.Style{Model: model, VLLM: true, Extra: fields})
+			}))
+		}
+	}
+	return bodies
+}
+
+func (l load) requests(yield func(*trace.Request, error) bool) {
+	repeats, adapters := newPyRandom(l.selectionSeed()), newPyRandom(l.Seed+1)
+	number, models := 0, len(l.bodies[0])
+	for at := range l.times {
+		chosen, model := number, number%models
+		if chosen >= len(l.prompts) {
+			chosen = repeats.below(len(l.prompts))
+		}
+		if !l.LoRAInTurn {
+			model = adapters.below(models)
+		}
+		r := l.request(chosen, model)
+		r.ID, r.At = strconv.Itoa(number), at
+		r.Header = append(r.Header, capture.Header{Name: requestIDHeader, Value: l.RequestIDPrefix + r.ID})
+		if !yield(r, nil) {
+			return
+		}
+		number++
+	}
+}
+
+func (l load) request(chosen, model int) *trace.Request {
+	p := l.prompts[chosen]
+	r := &trace.Request{ID: "0", Target: l.Endpoint, Header: l.Backend.Header(), Body: l.bodies[chosen][model], Input: p.input}
+	if p.Audio != nil {
+		r.Audio = p.Audio.Duration
+		// Through chat the reply is an answer to the clip, not its transcript.
+		if l.Backend == backend.Audio {
+			r.Reference = p.Audio.Transcript
+		}
+	}
+	return r
+}
