@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/compare"
+	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/render/html"
+)
+
+// htmlFlag is --html. Its methods write nothing unless it was given.
+type htmlFlag string
+
+func (h *htmlFlag) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(h), "html", "", "also write a page with charts, which works offline, to `FILE`")
+}
+
+func (h htmlFlag) check() error {
+	if h == toStdout {
+		return usageErrorf("--html needs a file")
+	}
+	return checkOutput("--html", string(h))
+}
+
+func (h htmlFlag) write(page func(io.Writer) error) error {
+	err := writeOutput(string(h), page)
+	if err == nil && h != "" {
+		notef("The page is in %s", h)
+	}
+	return err
+}
+
+// report writes the page of the summary of what q selects.
+func (h htmlFlag) report(ctx context.Context, subject string, s *measure.Summary, r *capture.Reader, q capture.Query, showErrors bool) error {
+	return h.write(func(w io.Writer) error {
+		side, err := html.NewSide(s, readExchanges(ctx, r, q))
+		if err != nil {
+			return err
+		}
+		return html.Report(w, subject, side, showErrors)
+	})
+}
+
+// runs writes the page of the summary of runs that were just added to dir.
+func (h htmlFlag) runs(subject string, s *measure.Summary, dir string, showErrors bool) error {
+	return h.write(func(w io.Writer) error {
+		side, err := sideOfRuns(s, dir)
+		if err != nil {
+			return err
+		}
+		return html.Report(w, subject, side, showErrors)
+	})
+}
+
+func sideOfRuns(s *measure.Summary, dir string) (html.Side, error) {
+	r, err := capture.Open(dir)
+	if err != nil {
+		return html.Side{}, err
+	}
+	defer r.Close()
+	var q capture.Query
+	for _, run := range s.Runs {
+		q.Runs = append(q.Runs, run.ID)
+	}
+	return html.NewSide(s, r.Exchanges(q))
+}
+
+// comparison takes the readers of the base and the new side; a result file has none.
+func (h htmlFlag) comparison(ctx context.Context, c *compare.Comparison, readers [2]*capture.Reader) error {
+	return h.write(func(w io.Writer) error {
+		var sides []html.Side
+		for i, compared := range []*compare.Side{c.Base, c.New} {
+			if readers[i] != nil {
+				side, err := html.NewSide(compared.Summary, readExchanges(ctx, readers[i], capture.Query{}))
+				if err != nil {
+					return err
+				}
+				sides = append(sides, side)
+			}
+		}
+		return html.Comparison(w, c, sides...)
+	})
+}
+
+// sweep fills in the requests of the step whose summary the page has as Closely.
+func (h htmlFlag) sweep(page html.Sweep, dir string) error {
+	return h.write(func(w io.Writer) (err error) {
+		if page.Closely, err = sideOfRuns(page.Closely.Summary, dir); err != nil {
+			return err
+		}
+		return page.Write(w)
+	})
+}

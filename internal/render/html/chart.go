@@ -1,0 +1,84 @@
+package html
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/tokentape/tokentape/internal/measure"
+)
+
+// A chart is drawn by charts.js, from its JSON.
+type chart struct {
+	Title string `json:"title"`
+	X     axis   `json:"x"`
+	Y     axis   `json:"y"`
+	Lines []line `json:"lines"`
+	// Breaks are marked on the x axis.
+	Breaks []value `json:"breaks,omitempty"`
+}
+
+type axis struct {
+	Label string `json:"label"`
+	Unit  string `json:"unit"`
+	Scale scale  `json:"scale,omitempty"`
+	// Max is where the axis ends at the least.
+	Max value `json:"max,omitempty"`
+}
+
+type scale string
+
+const (
+	// All charts on the time scale zoom together.
+	timeScale scale = "time"
+	// On the tail scale 90, 99 and 99.9 are equally far apart.
+	tailScale scale = "tail"
+)
+
+type line struct {
+	Name string `json:"name"`
+	// Colour is a variable of page.css.
+	Colour string    `json:"colour"`
+	Style  lineStyle `json:"style,omitempty"`
+	X      []value   `json:"x"`
+	Y      []value   `json:"y"`
+	// Notes, if any, are shown with each point's values.
+	Notes []string `json:"notes,omitempty"`
+}
+
+type lineStyle string
+
+const (
+	solid  lineStyle = ""
+	dashed lineStyle = "dashed"
+	dots   lineStyle = "dots"
+	marked lineStyle = "marked"
+)
+
+const (
+	firstColour   = "first"
+	secondColour  = "second"
+	failureColour = "bad"
+)
+
+// A value is written with no more digits than a chart can show.
+type value measure.Number
+
+func (v value) MarshalJSON() ([]byte, error) {
+	if !measure.Number(v).Known() {
+		return []byte("null"), nil
+	}
+	return strconv.AppendFloat(nil, float64(v), 'g', 7, 64), nil
+}
+
+func seconds(d time.Duration) value { return value(d.Seconds()) }
+func millis(d time.Duration) value  { return value(measure.Milliseconds(d)) }
+
+func (l *line) add(x value, y measure.Number) { l.X, l.Y = append(l.X, x), append(l.Y, value(y)) }
+
+func (c chart) withoutEmptyLines() chart {
+	c.Lines = slices.DeleteFunc(c.Lines, func(l line) bool {
+		return !slices.ContainsFunc(l.Y, func(y value) bool { return measure.Number(y).Known() })
+	})
+	return c
+}

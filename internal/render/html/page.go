@@ -1,0 +1,84 @@
+// Package html writes figures as one page that needs no network.
+package html
+
+import (
+	_ "embed"
+	"html/template"
+	"io"
+
+	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/internal/version"
+)
+
+var (
+	//go:embed page.html
+	pageSource string
+	//go:embed page.css
+	style string
+	//go:embed plot.js
+	plotScript string
+	//go:embed charts.js
+	chartsScript string
+	//go:embed waterfall.js
+	waterfallScript string
+
+	// The template escapes every value, so what clients and engines wrote stays text.
+	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
+		"style":   func() template.CSS { return template.CSS(style) },
+		"script":  func() template.JS { return template.JS(plotScript + chartsScript + waterfallScript) },
+		"version": func() string { return version.Number },
+		"plain":   plain,
+	}).Parse(pageSource))
+)
+
+// plain also bounds the text, and with it the size of the page.
+func plain(text string) string { return render.Plain(text, 1000) }
+
+func name(text string) string { return render.Plain(text, 60) }
+
+// A tone colours the verdict.
+type tone string
+
+const (
+	good     tone = "good"
+	doubtful tone = "doubtful"
+	bad      tone = "bad"
+)
+
+type page struct {
+	Kind     string
+	Subject  string
+	Tone     tone
+	Verdict  string
+	Reasons  []string
+	Warnings []string
+	Tiles    []tile
+	Sections []section
+}
+
+type tile struct{ Label, Value, Unit string }
+
+type section struct {
+	Title, Note string
+	Charts      []chart
+	// Table's first row is its header.
+	Table     [][]string
+	Waterfall *waterfall
+}
+
+// add leaves out the charts that have nothing to draw, and then an empty section.
+func (p *page) add(sections ...section) {
+	for _, s := range sections {
+		var charts []chart
+		for _, c := range s.Charts {
+			if c = c.withoutEmptyLines(); len(c.Lines) > 0 {
+				charts = append(charts, c)
+			}
+		}
+		if s.Charts = charts; len(s.Charts) > 0 || len(s.Table) > 1 || s.Waterfall != nil {
+			p.Sections = append(p.Sections, s)
+		}
+	}
+}
+
+func (p *page) write(w io.Writer) error { return pageTemplate.Execute(w, p) }

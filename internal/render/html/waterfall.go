@@ -1,0 +1,55 @@
+package html
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/measure/series"
+)
+
+// A waterfall is drawn by waterfall.js, from its JSON.
+type waterfall struct {
+	Rows []waterfallRow `json:"rows"`
+}
+
+// The times of a row are milliseconds from its start.
+type waterfallRow struct {
+	Number   uint64          `json:"number"`
+	Model    string          `json:"model"`
+	Outcome  capture.Outcome `json:"outcome"`
+	HeldBack bool            `json:"heldBack,omitempty"`
+	Start    float64         `json:"start"` // seconds on the time axis
+	End      value           `json:"end"`
+	Events   int             `json:"events"`
+	Ticks    []value         `json:"ticks"`
+	Stalls   [][2]value      `json:"stalls"` // from, length
+}
+
+func waterfallSection(s *series.Series) section {
+	out := section{Title: "Requests and their chunks"}
+	if len(s.Rows) == 0 {
+		return out
+	}
+	out.Note = fmt.Sprintf("%d of %d requests stalled: their output paused for %v or more. ", s.Stalled, s.Exchanges, s.Stall.Round(time.Millisecond))
+	if len(s.Rows) < s.Exchanges {
+		out.Note += fmt.Sprintf("%d are drawn: an even sample, the longest stalls and the first failures. ", len(s.Rows))
+	}
+	out.Note += "Drag a box to zoom."
+	out.Waterfall = &waterfall{}
+	for _, r := range s.Rows {
+		row := waterfallRow{
+			Number: r.Number, Model: name(r.Model), Outcome: r.Outcome, HeldBack: r.HeldBack,
+			Start: r.Start.Round(time.Microsecond).Seconds(), End: millis(r.End), Events: r.Events,
+			Ticks: []value{}, Stalls: [][2]value{},
+		}
+		for _, at := range r.Ticks {
+			row.Ticks = append(row.Ticks, millis(at.Round(100*time.Microsecond)))
+		}
+		for _, stall := range r.Stalls {
+			row.Stalls = append(row.Stalls, [2]value{millis(stall.From), millis(stall.Length)})
+		}
+		out.Waterfall.Rows = append(out.Waterfall.Rows, row)
+	}
+	return out
+}
