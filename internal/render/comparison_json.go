@@ -11,7 +11,7 @@ func Comparison(c *compare.Comparison) Object {
 	return Object{
 		{"verdict", c.Verdict},
 		{"reason", c.Reason},
-		{"runs_needed", orNull(c.RunsNeeded)},
+		{"runs_needed", OrNull(c.RunsNeeded)},
 		{"method", c.Method},
 		{"base", sideObject(c.Base)},
 		{"new", sideObject(c.New)},
@@ -28,7 +28,7 @@ func Comparison(c *compare.Comparison) Object {
 func sideObject(s *compare.Side) Object {
 	return Object{
 		{"source", s.Name},
-		{"trace", orNull(s.Trace)},
+		{"trace", OrNull(s.Trace)},
 		{"runs", s.Runs},
 		{"requests", s.Requests},
 		{"failed", s.Failed},
@@ -49,9 +49,9 @@ func rowObject(r compare.Row) Object {
 		{"change", r.Change},
 		{"interval", ends(r.Low, r.High)},
 		{"new_interval", ends(r.NewLow, r.NewHigh)},
-		{"limit", orNull(r.Limit)},
-		{"verdict", orNull(r.Verdict)},
-		{"runs_needed", orNull(r.RunsNeeded)},
+		{"limit", OrNull(r.Limit)},
+		{"verdict", OrNull(r.Verdict)},
+		{"runs_needed", OrNull(r.RunsNeeded)},
 	}
 }
 
@@ -77,7 +77,7 @@ func pairsObject(p *compare.Pairs) *Object {
 		{"by_time", objects(p.ByTime, slice)},
 		{"worst", objects(p.Worst, func(w compare.Pair) Object {
 			return Object{
-				{"id", w.ID}, {"model", orNull(w.Model)}, {"at", w.At.Seconds()}, {"input_tokens", orNull(w.InputTokens)},
+				{"id", w.ID}, {"model", OrNull(w.Model)}, {"at", w.At.Seconds()}, {"input_tokens", OrNull(w.InputTokens)},
 				{"base_ms", w.Base}, {"new_ms", w.New}, {"unserved", w.Unserved},
 			}
 		})},

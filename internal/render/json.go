@@ -101,9 +101,9 @@ func ownKeys(s *measure.Summary, o Options) Object {
 }
 
 func (o Options) failureObject(e measure.Error) Object {
-	object := Object{{"outcome", e.Outcome}, {"status", orNull(e.Status)}, {"type", orNull(e.Type)}, {"count", e.Count}}
+	object := Object{{"outcome", e.Outcome}, {"status", OrNull(e.Status)}, {"type", OrNull(e.Type)}, {"count", e.Count}}
 	if o.ShowErrors {
-		object.Set("message", orNull(e.Message))
+		object.Set("message", OrNull(e.Message))
 	}
 	return object
 }
@@ -118,8 +118,8 @@ func tokenSources(t measure.Tokens) Object {
 
 func groupObject(g *measure.Group) Object {
 	object := Object{
-		{"model", orNull(g.Model)},
-		{"endpoint", orNull(g.Endpoint)},
+		{"model", OrNull(g.Model)},
+		{"endpoint", OrNull(g.Endpoint)},
 		{"completed", g.Completed},
 		{"failed", g.Failed},
 		{"cancelled", g.Cancelled},
@@ -138,5 +138,5 @@ func groupObject(g *measure.Group) Object {
 }
 
 func runObject(run capture.Run) Object {
-	return Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", orNull(run.Trace)}}
+	return Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", OrNull(run.Trace)}}
 }

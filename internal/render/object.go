@@ -80,8 +80,8 @@ func objects[T any](items []T, object func(T) Object) []Object {
 	return list
 }
 
-// orNull makes the zero value null.
-func orNull[T comparable](value T) *T {
+// OrNull makes the zero value null.
+func OrNull[T comparable](value T) *T {
 	var zero T
 	if value == zero {
 		return nil
