@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -85,7 +86,12 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 	} else if err != nil {
 		return nil, nil, err
 	}
-	for _, source := range t.Sources() {
+	for i := range t.Sources() {
+		source := &t.Sources()[i]
+		// The user knows a download by its location, not by the path of our copy.
+		if len(t.Sources()) == 1 && !slices.Equal(paths, sources) {
+			source.Name = strings.Join(sources, ", ")
+		}
 		notef("Read %s (%s)", source.Name, source.Kind)
 	}
 	return t, func() { _ = t.Close() }, nil

@@ -110,13 +110,13 @@ func (d *Description) Table(w io.Writer) error {
 
 func (d *Description) warnings() []string {
 	warnings := append([]string{}, d.trace.Warnings()...)
+	if d.input.estimates+d.output.estimates > 0 {
+		warnings = append(warnings, fmt.Sprintf("Of the lengths, %d inputs and %d outputs are estimates; --tokenizer counts the text of a dataset.", d.input.estimates, d.output.estimates))
+	}
 	for _, side := range []struct {
 		name string
 		*counts
 	}{{"input", &d.input}, {"output", &d.output}} {
-		if side.estimates > 0 {
-			warnings = append(warnings, fmt.Sprintf("The %s length is an estimate for %d of the requests.", side.name, side.estimates))
-		}
 		if missing := d.trace.Len() - side.Count(); missing > 0 && side.Count() > 0 {
 			warnings = append(warnings, fmt.Sprintf("The %s length is unknown for %d of the requests, and its figures leave those out.", side.name, missing))
 		}

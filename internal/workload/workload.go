@@ -2,8 +2,8 @@
 package workload
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -61,7 +61,7 @@ func Describe(ctx context.Context, t *trace.Trace) (*Description, error) {
 	var previous time.Duration
 	isFirst := true
 	for r, err := range t.Requests() {
-		if err = errors.Join(err, context.Cause(ctx)); err != nil {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
 		}
 		if !isFirst || r.At > 0 {

@@ -75,7 +75,7 @@ func (b *Body) Bytes() ([]byte, error) {
 }
 
 // identify returns a digest of the body that does not depend on the tokenizer
-// that fills it.
+// that fills it. It is zero for an empty body, as for none.
 func (b *Body) identify() (digest, error) {
 	if b == nil {
 		return digest{}, nil
@@ -86,7 +86,9 @@ func (b *Body) identify() (digest, error) {
 		}
 		var data []byte
 		data, b.digestErr = b.load()
-		b.digest = digestOf(data)
+		if len(data) > 0 {
+			b.digest = digestOf(data)
+		}
 	})
 	return b.digest, b.digestErr
 }

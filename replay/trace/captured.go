@@ -3,7 +3,6 @@ package trace
 import (
 	"context"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -49,6 +48,7 @@ func (b *builder) ofExchanges(reader *capture.Reader, source *Source) requests {
 				yield(nil, err)
 				return
 			}
+			r := ofExchange(x)
 			switch {
 			case x.Dialect == "" && !b.AllRequests:
 				source.Skipped[string(notInference)]++
@@ -56,10 +56,12 @@ func (b *builder) ofExchanges(reader *capture.Reader, source *Source) requests {
 			case x.Lost.RequestBody || x.Request.Size > 0 && x.Request.Body == nil && x.Request.Shape == nil:
 				source.Skipped[string(notWhole)]++
 				continue
+			case r.check() != nil:
+				source.Skipped[string(notValid)]++
+				continue
 			case origin.IsZero():
 				origin = x.Due
 			}
-			r := ofExchange(x)
 			r.At = x.Due.Sub(origin)
 			if !b.Unlinked {
 				links.link(r, x)
@@ -99,16 +101,7 @@ func ofExchange(x *capture.Exchange) *Request {
 
 func exchangeID(run string, number uint64) string { return run + "/" + strconv.FormatUint(number, 10) }
 
-func headerValue(header []capture.Header, name string) string {
-	for _, h := range header {
-		if strings.EqualFold(h.Name, name) {
-			return h.Value
-		}
-	}
-	return ""
-}
-
 // plainBody undoes a body's Content-Encoding.
 func plainBody(header []capture.Header, body []byte) ([]byte, error) {
-	return dialect.Unzip(headerValue(header, "Content-Encoding"), body, maxBody)
+	return dialect.Unzip(capture.HeaderValue(header, "Content-Encoding"), body, maxBody)
 }

@@ -56,7 +56,7 @@ func (l *linker) link(r *Request, x *capture.Exchange) {
 			break
 		}
 	}
-	if t.next == (digest{}) {
+	if t.next == (digest{}) || x.Reply.Status/100 != 2 {
 		return
 	}
 	// A client may go on as soon as it has the last output, before the stream closes.

@@ -19,6 +19,7 @@ func (s skip) Error() string { return string(s) }
 const (
 	notInference skip = "not of a known inference API, which --all-requests takes too"
 	notWhole     skip = "the body was not recorded whole"
+	notValid     skip = "not valid HTTP"
 	tooLong      skip = "longer than --max-input-len"
 	noShape      skip = "of no known API, so it has no shape"
 )
@@ -41,6 +42,11 @@ func (b *builder) edit(list requests, source *Source) requests {
 }
 
 func (b *builder) editOne(r *Request) error {
+	if b.Unlinked && r.Parent != "" {
+		if r.Parent = ""; r.Think == 0 {
+			b.warnf("The trace has follow-up turns, and without --conversations they do not wait for the replies before them.")
+		}
+	}
 	err := b.fit(r)
 	if err == nil && b.Model != "" && r.Body != nil {
 		err = setModel(r, b.Model)
@@ -106,7 +112,7 @@ func setModel(r *Request, model string) error {
 		return err
 	}
 	if data, err = plainBody(r.Header, data); err == nil {
-		data, err = dialect.ByPath(r.Target).SetModel(headerValue(r.Header, "Content-Type"), data, model)
+		data, err = dialect.ByPath(r.Target).SetModel(capture.HeaderValue(r.Header, "Content-Type"), data, model)
 	}
 	// A body that has no place for a model is a bad request under any, and goes as it was.
 	if err == nil {

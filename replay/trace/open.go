@@ -87,11 +87,6 @@ func (b *builder) build(ctx context.Context, names []string) (*Trace, error) {
 	if list, err = b.chooseLoad(list); err != nil {
 		return nil, err
 	}
-	if b.Unlinked {
-		list = transform(list, func() func(*Request) bool {
-			return func(r *Request) bool { r.Parent = ""; return true }
-		})
-	}
 	return New(list, b.warnings...)
 }
 

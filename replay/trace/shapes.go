@@ -57,7 +57,7 @@ func takeShape(taker *shape.Taker, r *Request, body []byte, promptTokens int) *s
 		return nil
 	}
 	s, err := taker.Take(shape.Source{
-		Dialect: dialect.ByPath(r.Target), ContentType: headerValue(r.Header, "Content-Type"),
+		Dialect: dialect.ByPath(r.Target), ContentType: capture.HeaderValue(r.Header, "Content-Type"),
 		Body: body, PromptTokens: promptTokens,
 	})
 	if err != nil {

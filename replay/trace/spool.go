@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -82,7 +83,7 @@ func (s *spool) keep(ctx context.Context, source requests) (requests, error) {
 	encoder := gob.NewEncoder(buffer)
 	var order disorder
 	for r, err := range source {
-		if err = errors.Join(err, context.Cause(ctx)); err != nil {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
 		}
 		rec, err := s.record(r)
@@ -112,8 +113,8 @@ func (s *spool) record(r *Request) (*record, error) {
 		return rec, err
 	}
 	data, err := r.Body.load()
-	if err != nil {
-		return nil, err
+	if err != nil || len(data) == 0 {
+		return rec, err
 	}
 	rec.Digest = digestOf(data)
 	if len(data) < minPiece {

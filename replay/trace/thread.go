@@ -60,7 +60,7 @@ func threadOfBody(x *capture.Exchange) thread {
 		a.history = h.addAnswer(strings.Join(texts, ""), calls)
 		t.answers = append(t.answers, a)
 	}
-	if reply := replyOf(api, x); dialect.Spoken(reply.Text) != "" || reply.ToolCall {
+	if reply := replyOf(api, x); reply.HasText {
 		t.next, t.calledTool = h.addAnswer(reply.Text, reply.Calls), reply.ToolCall
 	}
 	return t
@@ -72,7 +72,7 @@ func messagesOf(api *dialect.Dialect, x *capture.Exchange) []dialect.Turn {
 	if err != nil || !api.Generates() {
 		return nil
 	}
-	request, err := api.ReadRequest(headerValue(x.Request.Header, "Content-Type"), body)
+	request, err := api.ReadRequest(capture.HeaderValue(x.Request.Header, "Content-Type"), body)
 	if err != nil || len(request.Turns) == 0 || request.Turns[0].Role == "" {
 		return nil
 	}
@@ -84,7 +84,7 @@ func replyOf(api *dialect.Dialect, x *capture.Exchange) dialect.Reply {
 	if err != nil || x.Lost.ReplyBody {
 		return dialect.Reply{}
 	}
-	return api.ReadReply(x.Reply.Status, headerValue(x.Reply.Header, "Content-Type"), body)
+	return api.ReadReply(x.Reply.Status, capture.HeaderValue(x.Reply.Header, "Content-Type"), body)
 }
 
 // threadOfShape uses the histories that were hashed while the text was at hand.

@@ -2,10 +2,10 @@ package trace
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 )
@@ -40,7 +40,7 @@ func (t *Trace) Write(ctx context.Context, out io.Writer) error {
 
 func (t *Trace) each(ctx context.Context, visit func(*Request) error) error {
 	for r, err := range t.Requests() {
-		if err = errors.Join(err, context.Cause(ctx)); err != nil {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return err
 		}
 		if err := visit(r); err != nil {
@@ -112,7 +112,7 @@ func (w *writer) body(b *Body) (json.RawMessage, error) {
 		return known, err
 	}
 	data, err := b.load()
-	if err != nil {
+	if err != nil || len(data) == 0 {
 		return nil, err
 	}
 	repeated := w.bodies[key]
