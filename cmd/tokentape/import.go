@@ -100,5 +100,5 @@ func (f *importFlags) check(sources []string) error {
 			}
 		}
 	}
-	return nil
+	return f.source.checkBurstiness()
 }

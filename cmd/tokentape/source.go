@@ -131,3 +131,11 @@ func (s *sourceFlags) check(sources []string) error {
 	}
 	return nil
 }
+
+// checkBurstiness is for the commands that have no rate but --request-rate.
+func (s *sourceFlags) checkBurstiness() error {
+	if s.cmd.Flags().Changed("burstiness") && s.options.Rate == 0 {
+		return usageErrorf("--burstiness needs --request-rate")
+	}
+	return nil
+}
