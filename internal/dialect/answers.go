@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
@@ -102,6 +103,7 @@ func (d *Decoder) markOutput(choice int, kind textKind) {
 		d.reply.ToolCall = true
 	}
 	d.usage.outputInFrame, d.progress.Finish = true, true
+	d.repeat.effects++
 	if !d.streamed() {
 		return
 	}
@@ -121,6 +123,7 @@ func (d *Decoder) addText(choice int, kind textKind, text string) {
 	a := d.answers.at(choice)
 	if a.text == nil {
 		a.text = new([toolText + 1][]byte)
+		d.answers.textHeld += int(unsafe.Sizeof(*a.text))
 	}
 	before := cap(a.text[kind])
 	a.text[kind] = append(a.text[kind], text...)
@@ -131,6 +134,7 @@ func (d *Decoder) addText(choice int, kind textKind, text string) {
 // llama.cpp give every finish frame the index 0.
 func (d *Decoder) finish(choice int, reason string) int {
 	as := &d.answers
+	d.repeat.effects++
 	if !as.at(choice).open && choice == 0 && as.open > 0 {
 		for !as.list[choice].open {
 			choice++

@@ -53,8 +53,8 @@ func readChoices(d *Decoder, frame gjson.Result) {
 }
 
 func readChoice(d *Decoder, v gjson.Result) (choice int) {
-	var message gjson.Result
-	var text, reason string
+	var message, text gjson.Result
+	var reason string
 	v.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
 		case "index":
@@ -64,7 +64,7 @@ func readChoice(d *Decoder, v gjson.Result) (choice int) {
 				message = v
 			}
 		case "text":
-			text = v.Str
+			text = v
 		case "finish_reason":
 			reason = v.Str
 		}
@@ -74,7 +74,7 @@ func readChoice(d *Decoder, v gjson.Result) (choice int) {
 	if message.IsObject() {
 		readMessage(d, choice, message)
 	} else {
-		d.emit(choice, answerText, text)
+		d.emitString(choice, answerText, text)
 	}
 	if reason != "" {
 		return d.finish(choice, reason)
@@ -84,16 +84,16 @@ func readChoice(d *Decoder, v gjson.Result) (choice int) {
 
 // readMessage reads an assistant's message or a piece of one.
 func readMessage(d *Decoder, choice int, message gjson.Result) {
-	var reasoning string
+	var reasoning gjson.Result
 	message.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
 		case "content", "refusal":
-			d.emit(choice, answerText, v.Str)
+			d.emitString(choice, answerText, v)
 			each(v, func(_ int, part gjson.Result) { d.emit(choice, answerText, part.Get("text").Str) })
 		case "reasoning", "reasoning_content", "thinking":
 			// Some releases of vLLM send the same text under two of these names.
 			if v.Str != "" {
-				reasoning = v.Str
+				reasoning = v
 			}
 		case "tool_calls":
 			each(v, func(_ int, call gjson.Result) { readCall(d, choice, call.Get("function")) })
@@ -102,7 +102,7 @@ func readMessage(d *Decoder, choice int, message gjson.Result) {
 		}
 		return true
 	})
-	d.emit(choice, reasoningText, reasoning)
+	d.emitString(choice, reasoningText, reasoning)
 }
 
 func readCall(d *Decoder, choice int, function gjson.Result) {

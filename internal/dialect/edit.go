@@ -57,11 +57,10 @@ func (d *Dialect) AskUsage(contentType string, body []byte) []byte {
 // that no cache can hold any of it from before. A body with nothing to edit is
 // returned as it is.
 func (d *Dialect) Salt(body []byte, tag string) (salted []byte, covered bool) {
-	g, root, err := d.parse(view(body))
+	r, err := d.read(view(body))
 	if err != nil {
 		return body, false
 	}
-	r := g.read(root)
 	prompts := [][]Turn{r.Turns}
 	if r.Batch {
 		prompts = slices.Collect(slices.Chunk(r.Turns, 1))
@@ -108,11 +107,11 @@ func tagIDs(tag string) (ids string) {
 
 // SetTexts replaces the text of turns, given by their index in Request.Turns.
 func (d *Dialect) SetTexts(body []byte, texts map[int]string) ([]byte, error) {
-	g, root, err := d.parse(view(body))
+	r, err := d.read(view(body))
 	if err != nil {
 		return nil, err
 	}
-	turns := g.read(root).Turns
+	turns := r.Turns
 	var splices []splice
 	for i, text := range texts {
 		if i < 0 || i >= len(turns) {

@@ -88,7 +88,7 @@ func readOllamaPrompt(r *Request, v gjson.Result) {
 	var t Turn
 	t.add(Text, v.Get("prompt"))
 	each(v.Get("images"), func(_ int, v gjson.Result) { t.add(Image, v) })
-	r.Turns = append(r.Turns, t)
+	r.addTurn(t)
 }
 
 func writeOllamaPrompt(o *object, r Request) {

@@ -52,15 +52,43 @@ func (p Part) Media() []byte {
 	return data
 }
 
+// A part takes forty times the memory of the shortest JSON for one, so a request
+// may have only so many turns and parts. So many token ids count as one.
+const (
+	maxItems   = 1 << 17
+	idsPerItem = 16
+)
+
+// fits counts a turn, and reports whether the request is still within maxItems.
+func (r *Request) fits(t Turn) bool {
+	r.items++
+	for _, p := range t.Parts {
+		r.items += 1 + len(p.IDs)/idsPerItem
+	}
+	return r.items <= maxItems
+}
+
+func (r *Request) addTurn(t Turn) {
+	if r.fits(t) {
+		r.Turns = append(r.Turns, t)
+	}
+}
+
+func (t *Turn) addPart(p Part) {
+	if len(t.Parts) < maxItems {
+		t.Parts = append(t.Parts, p)
+	}
+}
+
 // add appends a string value as a part, and ignores any other.
 func (t *Turn) add(kind PartKind, v gjson.Result) {
 	if v.Type == gjson.String {
-		t.Parts = append(t.Parts, Part{Kind: kind, Text: v.Str, start: v.Index, end: v.Index + len(v.Raw)})
+		t.addPart(Part{Kind: kind, Text: v.Str, start: v.Index, end: v.Index + len(v.Raw)})
 	}
 }
 
 func (t *Turn) addCall(name, arguments gjson.Result) {
-	t.Parts = append(t.Parts, Part{Kind: Call, Name: name.Str, Text: arguments.String()})
+	t.addPart(Part{Kind: Call, Name: name.Str, Text: arguments.String()})
 }
 
 // addContent reads a string or a list of parts. OpenAI's two APIs and
@@ -73,7 +101,7 @@ func (t *Turn) addContent(content gjson.Result, nested bool) {
 			for _, path := range paths {
 				source = cmp.Or(source, part.Get(path).Str)
 			}
-			t.Parts = append(t.Parts, Part{Kind: kind, Text: source})
+			t.addPart(Part{Kind: kind, Text: source})
 		}
 		switch kind := part.Get("type").Str; {
 		case !part.IsObject():
@@ -95,7 +123,7 @@ func (t *Turn) addContent(content gjson.Result, nested bool) {
 		case kind == "input_audio" || kind == "audio_url":
 			media(Audio, "input_audio.data", "audio_url.url")
 		default:
-			t.Parts = append(t.Parts, Part{Kind: Other, Text: part.Raw})
+			t.addPart(Part{Kind: Other, Text: part.Raw})
 		}
 	})
 }
@@ -104,7 +132,7 @@ func (t *Turn) addContent(content gjson.Result, nested bool) {
 func (r *Request) addSystem(v gjson.Result) {
 	t := Turn{Role: "system"}
 	if t.addContent(v, false); len(t.Parts) > 0 {
-		r.Turns = append(r.Turns, t)
+		r.addTurn(t)
 	}
 }
 
@@ -134,7 +162,7 @@ func (r *Request) addMessages(messages gjson.Result) {
 		t.addContent(content, false)
 		each(images, func(_ int, v gjson.Result) { t.add(Image, v) })
 		each(calls, func(_ int, v gjson.Result) { t.addCall(v.Get("function.name"), v.Get("function.arguments")) })
-		r.Turns = append(r.Turns, t)
+		r.addTurn(t)
 	})
 }
 
@@ -154,7 +182,7 @@ func (r *Request) addPrompt(v gjson.Result) {
 	case v.IsArray():
 		ids := Part{Kind: TokenIDs, start: v.Index, end: v.Index + len(v.Raw)}
 		each(v, func(_ int, id gjson.Result) {
-			if t.add(Text, id); id.Type == gjson.Number { // llama.cpp lets the two be mixed
+			if t.add(Text, id); id.Type == gjson.Number && len(ids.IDs) < maxItems*idsPerItem { // llama.cpp lets the two be mixed
 				ids.IDs = append(ids.IDs, int(id.Int()))
 			}
 		})
@@ -162,9 +190,9 @@ func (r *Request) addPrompt(v gjson.Result) {
 	case v.IsObject() && v.Get("text").Type == gjson.String:
 		t.add(Text, v.Get("text"))
 	case v.IsObject():
-		t.Parts = append(t.Parts, Part{Kind: Other, Text: v.Raw})
+		t.addPart(Part{Kind: Other, Text: v.Raw})
 	default:
 		t.add(Text, v)
 	}
-	r.Turns = append(r.Turns, t)
+	r.addTurn(t)
 }

@@ -45,7 +45,11 @@ func (d *Dialect) Pin(body []byte, tokens int, engine Engine) ([]byte, Pinned) {
 	if err != nil || len(g.caps) == 0 || tokens <= 0 {
 		return body, Pinned{}
 	}
-	choices := g.read(root).Choices
+	r, err := g.read(root)
+	if err != nil {
+		return body, Pinned{}
+	}
+	choices := r.Choices
 	perChoice := max(1, (tokens+choices/2)/choices)
 	limit := strconv.Itoa(perChoice)
 	name := g.caps[len(g.caps)-1]

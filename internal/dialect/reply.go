@@ -102,6 +102,7 @@ type Decoder struct {
 	frameStart int
 	answers    answers
 	usage      usage
+	repeat     repeat
 }
 
 // NewDecoder begins to decode a reply. Of an unknown API it reads only errors.
@@ -204,7 +205,7 @@ func (d *Decoder) Reply() Reply {
 // Held returns how many bytes of memory the decoder holds beyond its own size.
 func (d *Decoder) Held() int {
 	s := &d.splitter
-	return cap(s.line) + cap(s.own) + cap(d.body.start) + cap(d.body.end) + d.answers.textHeld +
+	return cap(s.line) + cap(s.own) + cap(d.repeat.frame) + cap(d.body.start) + cap(d.body.end) + d.answers.textHeld +
 		cap(d.answers.list)*int(unsafe.Sizeof(answer{})) + cap(d.progress.Outputs)*int(unsafe.Sizeof(Output{}))
 }
 
@@ -230,20 +231,26 @@ func (d *Decoder) readFrame(data []byte, isError bool) {
 	case text == doneMark:
 		d.progress.Frame, d.reply.Closed = true, true
 	case text[0] == '{':
-		earlier := d.progress.Frame
-		d.progress.Frame, d.frameStart = true, len(d.progress.Outputs)
-		v := gjson.Parse(text)
-		switch {
-		case d.refused:
-			d.fail(v)
-		case len(text) < 64 && v.Get("type").Str == "ping":
-			d.progress.Frame = earlier
-		default:
-			d.sawJSON = true
-			d.dialect.frame(d, v)
-		}
-		d.usage.endFrame()
+		d.readJSON(text)
 	}
+}
+
+func (d *Decoder) readJSON(frame string) {
+	d.frameStart = len(d.progress.Outputs)
+	switch text, repeats := d.repeat.match(frame); {
+	case repeats:
+		d.emit(d.repeat.text.choice, d.repeat.text.kind, text)
+	case d.refused:
+		d.fail(gjson.Parse(frame))
+	case len(frame) < 64 && gjson.Get(frame, "type").Str == "ping":
+		return
+	default:
+		d.sawJSON = true
+		d.dialect.frame(d, gjson.Parse(frame))
+	}
+	d.progress.Frame = true
+	d.repeat.remember(frame)
+	d.usage.endFrame()
 }
 
 func (d *Decoder) setModel(v gjson.Result) {

@@ -27,6 +27,7 @@ type Request struct {
 	// Tools is the JSON of the tools on offer, which engines add to the prompt.
 	Tools string
 
+	items  int
 	thinks bool
 }
 
@@ -91,6 +92,7 @@ type grammar struct {
 
 var (
 	errUnknown = errors.New("the request is of no known API")
+	errTooMany = fmt.Errorf("the request has more than %d turns and parts", maxItems)
 	errNotJSON = errors.New("the request's body is not a JSON object")
 )
 
@@ -100,14 +102,19 @@ func (d *Dialect) ReadRequest(contentType string, body []byte) (Request, error) 
 	if d == Transcription {
 		return readUpload(contentType, body)
 	}
-	g, root, err := d.parse(string(body))
+	return d.read(string(body))
+}
+
+// read returns a request whose texts point into body.
+func (d *Dialect) read(body string) (Request, error) {
+	g, root, err := d.parse(body)
 	if err != nil {
 		return Request{}, err
 	}
-	return g.read(root), nil
+	return g.read(root)
 }
 
-func (g *grammar) read(root gjson.Result) Request {
+func (g *grammar) read(root gjson.Result) (Request, error) {
 	r := Request{Model: strings.Clone(root.Get("model").Str), Stream: g.streams}
 	if stream := root.Get("stream"); stream.IsBool() {
 		r.Stream = stream.Bool()
@@ -121,12 +128,14 @@ func (g *grammar) read(root gjson.Result) Request {
 	if tools := root.Get("tools"); tools.IsArray() && tools.Get("0").Exists() {
 		r.Tools = tools.Raw
 	}
-	g.prompt(&r, root)
+	if g.prompt(&r, root); r.items > maxItems {
+		return Request{}, errTooMany
+	}
 	r.Choices = min(max(1, countOf(settings.Get("n")).Tokens), maxChoices)
 	if r.Batch {
 		r.Choices *= max(1, len(r.Turns))
 	}
-	return r
+	return r, nil
 }
 
 func (g *grammar) settingsOf(root gjson.Result) gjson.Result {

@@ -83,8 +83,9 @@ func readResponsesInput(r *Request, v gjson.Result) {
 	r.addSystem(v.Get("instructions"))
 	input := v.Get("input")
 	if input.Type == gjson.String {
-		r.Turns = append(r.Turns, Turn{Role: "user"})
-		r.Turns[len(r.Turns)-1].add(Text, input)
+		t := Turn{Role: "user"}
+		t.add(Text, input)
+		r.addTurn(t)
 	}
 	each(input, func(_ int, item gjson.Result) {
 		t := Turn{Role: cmp.Or(item.Get("role").Str, "assistant")}
@@ -102,10 +103,12 @@ func readResponsesInput(r *Request, v gjson.Result) {
 		}
 		// One reply comes back as several items: reasoning, a message, calls.
 		if last := len(r.Turns) - 1; last >= 0 && t.Role == "assistant" && r.Turns[last].Role == t.Role {
-			r.Turns[last].Parts = append(r.Turns[last].Parts, t.Parts...)
+			if r.fits(t) {
+				r.Turns[last].Parts = append(r.Turns[last].Parts, t.Parts...)
+			}
 			return
 		}
-		r.Turns = append(r.Turns, t)
+		r.addTurn(t)
 	})
 }
 

@@ -67,6 +67,7 @@ func (d *Decoder) countOutput(choice int, n Count) {
 	}
 	u := &d.usage
 	u.countInFrame = true
+	d.repeat.effects++
 	if choice != allChoices {
 		d.answers.at(choice).tokens = n
 		if d.answers.begun == 1 {

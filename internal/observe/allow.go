@@ -65,15 +65,6 @@ func intern(value []byte) string {
 	return string(value)
 }
 
-func headerValue(header []capture.Header, name string) string {
-	for _, h := range header {
-		if h.Name == name {
-			return h.Value
-		}
-	}
-	return ""
-}
-
 // allowedTarget returns a copy of the path with the allowed query parameters.
 func allowedTarget(target string) string {
 	target, _, _ = strings.Cut(target, "#")

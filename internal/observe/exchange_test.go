@@ -161,14 +161,14 @@ func TestTokenFallbacks(t *testing.T) {
 		script
 		input, output capture.Count
 	}{
-		"estimates":       {script{body: question, reads: stream}, estimated(4), estimated(4)},
+		"estimates":       {script{body: question, reads: stream}, estimated(3), estimated(4)},
 		"tokenizer":       {script{options: words, body: question, reads: stream}, counted(3), counted(7)},
 		"trace's count":   {script{options: words, request: Request{Input: counted(11)}, body: question, reads: stream}, counted(11), counted(7)},
 		"trace's guess":   {script{options: words, request: Request{Input: estimated(11)}, body: question, reads: stream}, counted(3), counted(7)},
 		"an image":        {script{body: image, reads: stream}, capture.Count{}, estimated(4)},
-		"unstreamed":      {script{body: question, header: jsonType, reads: whole}, estimated(4), estimated(3)},
+		"unstreamed":      {script{body: question, header: jsonType, reads: whole}, estimated(3), estimated(3)},
 		"token ids":       {script{request: Request{Target: "/v1/embeddings"}, body: `{"input":[1,2,3]}`, header: jsonType, reads: paced(`{}`)}, counted(3), capture.Count{}},
-		"refused":         {script{body: question, status: 500, reads: whole}, estimated(4), capture.Count{}},
+		"refused":         {script{body: question, status: 500, reads: whole}, estimated(3), capture.Count{}},
 		"unknown API":     {script{request: Request{Target: "/x"}, body: question, reads: stream}, capture.Count{}, capture.Count{}},
 		"unreadable":      {script{body: "{", header: sse + "Content-Encoding: br\r\n", reads: stream}, capture.Count{}, capture.Count{}},
 		"a foreign reply": {script{body: `{}`, request: Request{Target: "/generate"}, header: jsonType, reads: paced(`{"image":"x"}`)}, capture.Count{}, capture.Count{}},

@@ -21,7 +21,7 @@ const (
 	sse      = "Content-Type: text/event-stream\r\n"
 	jsonType = "Content-Type: application/json\r\n"
 	done     = "data: [DONE]\n\n"
-	question = `{"model":"m","messages":[{"role":"user","content":"sixteen bytes it"}]}`
+	question = `{"model":"m","messages":[{"role":"user","content":"three plain words"}]}`
 )
 
 var epoch = time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)

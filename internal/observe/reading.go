@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dialect"
 )
 
@@ -40,11 +41,11 @@ func (rd *reading) begin(t *Tap) {
 	rd.keepsBytes = o.ShapeKey == nil
 	rd.decoder = t.dialect.NewDecoder(dialect.Head{
 		Status:          reply.Status,
-		ContentType:     headerValue(reply.Header, "Content-Type"),
-		PromptTokens:    headerValue(reply.Header, "X-Prompt-Tokens"),
-		GeneratedTokens: headerValue(reply.Header, "X-Generated-Tokens"),
+		ContentType:     capture.HeaderValue(reply.Header, "Content-Type"),
+		PromptTokens:    capture.HeaderValue(reply.Header, "X-Prompt-Tokens"),
+		GeneratedTokens: capture.HeaderValue(reply.Header, "X-Generated-Tokens"),
 	}, t.done != nil || t.reference != "" || o.CountTokens != nil || o.ShapeKey != nil)
-	switch strings.ToLower(headerValue(reply.Header, "Content-Encoding")) {
+	switch strings.ToLower(capture.HeaderValue(reply.Header, "Content-Encoding")) {
 	case "", "identity":
 	case "gzip", "x-gzip":
 		rd.inflater = newInflater(rd.decode)

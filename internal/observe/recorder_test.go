@@ -125,7 +125,7 @@ func TestTenThousandStreams(t *testing.T) {
 
 func TestWhatIsShedFirst(t *testing.T) {
 	const streams = 20
-	request := strings.Replace(question, "sixteen", strings.Repeat("x", 20<<10), 1)
+	request := strings.Replace(question, "three", strings.Repeat("x", 20<<10), 1)
 	for _, c := range []struct {
 		tokens int
 		want   capture.Lost // by any stream

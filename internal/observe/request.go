@@ -20,10 +20,10 @@ type request struct {
 
 func (t *Tap) request() request {
 	r := &t.x.Request
-	req := request{dialect: t.dialect, contentType: headerValue(r.Header, "Content-Type")}
+	req := request{dialect: t.dialect, contentType: capture.HeaderValue(r.Header, "Content-Type")}
 	// A body that cannot be unzipped is still recorded. It only tells us nothing.
 	limit := min(t.recorder.budget.maxReply(), bombRatio*r.Size)
-	req.body, _ = dialect.Unzip(headerValue(r.Header, "Content-Encoding"), r.Body, limit)
+	req.body, _ = dialect.Unzip(capture.HeaderValue(r.Header, "Content-Encoding"), r.Body, limit)
 	return req
 }
 

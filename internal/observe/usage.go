@@ -3,9 +3,10 @@ package observe
 import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dialect"
+	"github.com/tokentape/tokentape/internal/shape"
 )
 
-// bytesPerToken is the estimate for text that nothing else has counted.
+// bytesPerToken is the estimate for a reply's text, of which only the size is kept.
 const bytesPerToken = 4
 
 // setUsage takes each count from the best source that has it.
@@ -34,21 +35,19 @@ func fromEngine(c dialect.Count) capture.Count {
 	return capture.Count{Tokens: c.Tokens, Source: capture.FromEngine}
 }
 
-func estimate(size int) capture.Count {
-	return capture.Count{Tokens: (size + bytesPerToken - 1) / bytesPerToken, Source: capture.Estimated}
-}
-
 // countPrompt has no count for a prompt with media, whose tokens only the engine knows.
 func countPrompt(r dialect.Request, count func(string) int) capture.Count {
 	if len(r.Turns) == 0 {
 		return capture.Count{}
 	}
-	tokens, uncounted := 0, 0
+	total := capture.Count{Source: capture.FromTokenizer}
 	add := func(text string) {
-		if count == nil {
-			uncounted += len(text)
-		} else if text != "" {
-			tokens += count(text)
+		switch {
+		case text == "":
+		case count == nil:
+			total = capture.Count{Tokens: total.Tokens + shape.Estimate(text), Source: capture.Estimated}
+		default:
+			total.Tokens += count(text)
 		}
 	}
 	add(r.Tools)
@@ -61,17 +60,14 @@ func countPrompt(r dialect.Request, count func(string) int) capture.Count {
 			case dialect.Text, dialect.Call:
 				add(p.Name + p.Text)
 			case dialect.TokenIDs:
-				tokens += len(p.IDs)
+				total.Tokens += len(p.IDs)
 			case dialect.Reasoning: // chat templates leave out that of earlier turns
 			default:
 				return capture.Count{}
 			}
 		}
 	}
-	if uncounted > 0 {
-		return estimate(tokens*bytesPerToken + uncounted)
-	}
-	return capture.Count{Tokens: tokens, Source: capture.FromTokenizer}
+	return total
 }
 
 func (t *Tap) countOutput(reply dialect.Reply, count func(string) int) capture.Count {
@@ -89,6 +85,6 @@ func (t *Tap) countOutput(reply dialect.Reply, count func(string) int) capture.C
 	case reply.TextSize == 0 && reply.Choices == 0:
 		return capture.Count{} // the body was not what this API answers
 	default:
-		return estimate(reply.TextSize)
+		return capture.Count{Tokens: (reply.TextSize + bytesPerToken - 1) / bytesPerToken, Source: capture.Estimated}
 	}
 }

@@ -41,6 +41,15 @@ var weights = [featureCount]float64{
 	otherLetter: 1.258, symbol: 1.131,
 }
 
+// Estimate returns about how many tokens a recent tokenizer makes of a text.
+func Estimate(text string) int {
+	if text == "" {
+		return 0
+	}
+	f := featuresOf(text)
+	return max(1, int(f.tokens()+0.5))
+}
+
 type features [featureCount]int
 
 func (f *features) tokens() (sum float64) {
