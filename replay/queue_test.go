@@ -2,6 +2,7 @@ package replay
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -79,6 +80,18 @@ func TestTimetable(t *testing.T) {
 	} {
 		if got := describe(t, tr, o); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestDurationHoldsRateTimesSeconds(t *testing.T) {
+	for _, n := range []int{1, 7, 100} {
+		tr, err := traceOf(t, spaced(n, 0)...).Paced(3, math.Inf(1), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Fields(describe(t, tr, Options{Duration: 10 * time.Second})); len(got) != 30 {
+			t.Errorf("a trace of %d gives %d requests in 10 s at 3 a second", n, len(got))
 		}
 	}
 }

@@ -23,6 +23,9 @@ func newTimetable(t *trace.Trace, o *Options) timetable {
 	return func(yield func(entry, error) bool) {
 		deal := dealer{Shard: o.Shard, awaited: map[string]int{}}
 		period := o.scale(t.Period())
+		// The duration counts from the first request. A request that rounding has
+		// moved from its very end to just inside stays out.
+		end := time.Duration(-1)
 		for loop := 0; loop == 0 || o.Duration > 0; loop++ {
 			for r, err := range t.Requests() {
 				if err != nil {
@@ -30,7 +33,10 @@ func newTimetable(t *trace.Trace, o *Options) timetable {
 					return
 				}
 				e := entry{r, loop, time.Duration(loop)*period + o.scale(r.At)}
-				if o.Duration > 0 && e.due >= o.Duration || deal.mine(r) && !yield(e, nil) {
+				if end < 0 {
+					end = e.due + o.Duration - o.Duration/100_000
+				}
+				if o.Duration > 0 && e.due >= end || deal.mine(r) && !yield(e, nil) {
 					return
 				}
 			}

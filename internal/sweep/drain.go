@@ -23,7 +23,7 @@ func (s *sweeper) probe(ctx context.Context) (took time.Duration, err error) {
 			took = x.Reply.End
 		}
 	}
-	if _, err = replay.Warm(ctx, s.trace, o, 1); errors.Is(err, replay.ErrFailed) {
+	if _, err = s.warm(ctx, s.trace, o, 1); errors.Is(err, replay.ErrFailed) {
 		err = nil
 	}
 	return took, err

@@ -26,10 +26,12 @@ const (
 )
 
 const (
-	// We were the limit if more than lateShare of the requests left over
-	// lateAfter late by our own doing. A busy machine's odd stall stays under that.
+	// We were the limit if more than lateShare of the requests, and more than
+	// lateCount, left over lateAfter late by our own doing. A busy machine's odd
+	// stall stays under that.
 	lateAfter = 50 * time.Millisecond
 	lateShare = 0.1
+	lateCount = 5
 	// queueShare is the part of a step's length that a request may wait, where no
 	// limit bounds that. A load 5% over capacity gets there.
 	queueShare = 0.05
@@ -113,13 +115,15 @@ func (j *judge) hopeless() bool {
 		}
 		total = int(2 * float64(j.seen) * max(1, float64(j.duration)/float64(elapsed)))
 	}
-	return max(j.missed, j.queued) > j.allowed(total) || float64(j.late) > lateShare*float64(total)
+	return max(j.missed, j.queued) > j.allowed(total) || j.tooLate(total)
 }
+
+func (j *judge) tooLate(of int) bool { return float64(j.late) > max(lateCount, lateShare*float64(of)) }
 
 func (j *judge) verdict() Verdict {
 	allowed := j.allowed(j.judged)
 	switch {
-	case float64(j.late) > lateShare*float64(j.seen):
+	case j.tooLate(j.seen):
 		return SentLate
 	case j.missed-j.capped > allowed || j.judged == 0:
 		return Missed

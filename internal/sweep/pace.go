@@ -1,32 +1,22 @@
 package sweep
 
 import (
-	"iter"
 	"math"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
-// retime returns the first n requests of t at the pattern's times.
-func retime(t *trace.Trace, n int, pattern arrival.Pattern) (*trace.Trace, error) {
-	times, err := pattern.Times(n)
-	if err != nil {
-		return nil, err
+// head returns the first n requests of t, which spares a step the pacing of a
+// dataset that it sends only a little of.
+func head(t *trace.Trace, n int) (*trace.Trace, error) {
+	if n >= t.Len() {
+		return t, nil
 	}
 	return trace.New(func(yield func(*trace.Request, error) bool) {
-		next, stop := iter.Pull(times)
-		defer stop()
+		left := n
 		for r, err := range t.Requests() {
-			at, more := next()
-			if !more {
-				return
-			}
-			if err == nil {
-				r.At = at
-			}
-			if !yield(r, err) {
+			if left--; !yield(r, err) || left == 0 {
 				return
 			}
 		}
@@ -36,15 +26,23 @@ func retime(t *trace.Trace, n int, pattern arrival.Pattern) (*trace.Trace, error
 // meanRate returns the requests a second of a timed trace.
 func meanRate(t *trace.Trace) float64 { return float64(t.Len()) / t.Period().Seconds() }
 
-// dueWithin counts the requests of the looped trace that a step sends.
+// dueWithin counts the requests of the looped trace that a step sends, from its
+// first request on.
 func dueWithin(t *trace.Trace, speed float64, duration time.Duration) (int, error) {
 	covered, period := float64(duration)*speed, float64(t.Period())
-	n := int(covered/period) * t.Len()
+	whole, n := int(covered/period)*t.Len(), 0
+	var first time.Duration
 	for r, err := range t.Requests() {
-		if err != nil || float64(r.At) >= math.Mod(covered, period) {
-			return n, err
+		if err != nil {
+			return 0, err
+		}
+		if n == 0 {
+			first = r.At
+		}
+		if float64(r.At-first) >= math.Mod(covered, period) {
+			break
 		}
 		n++
 	}
-	return n, nil
+	return whole + n, nil
 }

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"strconv"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/measure"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -35,24 +35,21 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 		if j.planned, err = dueWithin(t, o.Speed, o.Duration); err != nil {
 			return false, err
 		}
-		if j.planned == 0 {
-			return false, fmt.Errorf("at %s no request is due within the %s of a step; give a longer --duration", step.describeLoad(), o.Duration)
-		}
 	}
 
 	stepCtx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	o.OnExchange = func(x *capture.Exchange) {
-		if !step.EndedEarly {
+		// What the early end cuts off says nothing about the engine.
+		if stepCtx.Err() == nil {
 			if j.add(x); j.hopeless() {
-				step.EndedEarly = true
 				stop(errHopeless)
 			}
 		}
 	}
-	runs, err := replay.Run(stepCtx, t, o)
+	runs, err := s.send(stepCtx, t, o)
 	if errors.Is(err, context.Canceled) {
-		err = ctx.Err()
+		step.EndedEarly, err = true, ctx.Err()
 	}
 	if err != nil {
 		return false, err
@@ -88,13 +85,14 @@ func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err erro
 	case Speed:
 		o.Speed = load
 	case Rate:
-		pattern := s.Arrivals
-		pattern.Rate = load
 		o.Settings["request-rate"] = strconv.FormatFloat(load, 'g', -1, 64)
-		t, err = retime(t, int(min(float64(t.Len()), load*o.Duration.Seconds()+2)), pattern)
+		o.Settings["burstiness"] = strconv.FormatFloat(s.Arrivals.Burstiness, 'g', -1, 64)
+		if t, err = head(t, int(load*o.Duration.Seconds())+2); err == nil {
+			t, err = t.Paced(load, s.Arrivals.Burstiness, s.Arrivals.Seed)
+		}
 	case Concurrency:
 		if o.MaxConcurrency = int(load); t.Span() > 0 {
-			t, err = retime(t, t.Len(), arrival.Pattern{})
+			t, err = t.Paced(math.Inf(1), 0, 0)
 			s.trace = cmp.Or(t, s.trace)
 		}
 	}

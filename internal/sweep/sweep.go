@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/engine"
 	"github.com/tokentape/tokentape/internal/measure"
@@ -93,8 +94,18 @@ const (
 
 // Run sweeps t. If it is cut short it returns the steps so far with the error.
 func Run(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
+	return sender{replay.Run, replay.Warm}.sweep(ctx, t, o)
+}
+
+// A sender is what a sweep needs of replay. Tests put a model of an engine there.
+type sender struct {
+	send func(context.Context, *trace.Trace, replay.Options) ([]capture.Run, error)
+	warm func(context.Context, *trace.Trace, replay.Options, int) (int, error)
+}
+
+func (by sender) sweep(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
 	o.Replay.Cache = cmp.Or(o.Replay.Cache, replay.SaltCache)
-	s := &sweeper{Options: o, trace: t, result: &Result{Axis: Rate, Limits: o.Limits, Attainment: o.Attainment}}
+	s := &sweeper{Options: o, sender: by, trace: t, result: &Result{Axis: Rate, Limits: o.Limits, Attainment: o.Attainment}}
 	switch {
 	case len(o.Concurrencies) > 0:
 		s.result.Axis = Concurrency
@@ -109,6 +120,7 @@ func Run(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
 
 type sweeper struct {
 	Options
+	sender
 	trace  *trace.Trace
 	result *Result
 	// busy says that the engine did not drain, and is waited for no more.
@@ -156,4 +168,3 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 	}
 	return nil
 }
-
