@@ -26,8 +26,8 @@ type blocks struct {
 	goodput      measure.Limits
 	coarse, fine []block
 	// Rates go by when requests ended, since all may have started at once.
-	began       time.Time
-	completions []completion
+	began, lastStart time.Time
+	completions      []completion
 }
 
 type block struct {
@@ -77,7 +77,7 @@ func (b *blocks) add(x *capture.Exchange) {
 		b.began = x.Start
 	}
 	position := min(b.added, b.total-1)
-	b.added++
+	b.added, b.lastStart = b.added+1, x.Start
 	gaps := slices.Collect(measure.Gaps(x))
 	b.coarse[position*coarseBlocks/b.total].add(x, gaps)
 	b.fine[position*fineBlocks/b.total].add(x, gaps)
@@ -108,12 +108,40 @@ func (b *block) add(x *capture.Exchange, gaps []time.Duration) {
 	}
 }
 
+// backlog is the share of the run that came after its last request was sent.
+func (b *blocks) backlog() float64 {
+	last := slices.MaxFunc(b.completions, byTimeOfEnd)
+	return 1 - float64(b.lastStart.Sub(b.began))/float64(last.at)
+}
+
+func byTimeOfEnd(a, b completion) int { return cmp.Compare(a.at, b.at) }
+
 // deviations say how far each block lies from the whole run's value, in the
 // figure's unit. A block that has no say is NaN.
-type deviations struct{ coarse, fine []float64 }
+type deviations struct {
+	coarse, fine []float64
+	// levels has, for a latency, the logarithm of each short block's own value over
+	// the whole run's.
+	levels []float64
+}
+
+func (d deviations) minus(base deviations) deviations {
+	return deviations{coarse: difference(base.coarse, d.coarse), fine: difference(base.fine, d.fine)}
+}
+
+// pileUp reports whether a latency ends the run at over three times what it began.
+func (d deviations) pileUp() bool {
+	return len(d.levels) > 0 && d.levels[len(d.levels)-1]-d.levels[0] > math.Log(3)
+}
 
 func (b *blocks) deviations(f figure, whole float64) deviations {
-	return deviations{b.deviate(b.coarse, f, whole), b.deviate(b.fine, f, whole)}
+	d := deviations{coarse: b.deviate(b.coarse, f, whole), fine: b.deviate(b.fine, f, whole)}
+	if f.latency != "" {
+		for _, block := range b.fine {
+			d.levels = append(d.levels, math.Log(float64(f.ofValues(block.latency[f.latency]))/whole))
+		}
+	}
+	return d
 }
 
 func (b *blocks) deviate(cut []block, f figure, whole float64) []float64 {
@@ -176,7 +204,7 @@ func fractionDeviations(parts []fraction, whole float64) []float64 {
 }
 
 func (b *blocks) cutCompletions(parts []fraction, r *rate) {
-	slices.SortFunc(b.completions, func(x, y completion) int { return cmp.Compare(x.at, y.at) })
+	slices.SortFunc(b.completions, byTimeOfEnd)
 	var before time.Duration
 	for i, done := range b.completions {
 		part := &parts[i*len(parts)/len(b.completions)]

@@ -165,11 +165,10 @@ func (s *Side) isOf(runs []capture.Run) bool {
 // addRows adds a row for each limit on the figure, or one without.
 func (c *Comparison) addRows(f figure, all []Limit) {
 	e := estimateFigure(f, c.Base, c.New)
-	change, alone := e.around(e.change), e.around(e.alone)
 	row := Row{
 		Figure: f.key, Base: measure.Number(e.base), New: measure.Number(e.new),
-		Change: relative(e.new, e.base), Low: relative(change.low, e.base), High: relative(change.high, e.base),
-		NewLow: measure.Number(alone.low), NewHigh: measure.Number(alone.high),
+		Change: relative(e.new, e.base), Low: relative(e.change.low, e.base), High: relative(e.change.high, e.base),
+		NewLow: measure.Number(e.alone.low), NewHigh: measure.Number(e.alone.high),
 		tail: f.tail(), drifts: e.drifts,
 	}
 	limits := slices.DeleteFunc(slices.Clone(all), func(l Limit) bool { return l.figure != f })
@@ -195,9 +194,9 @@ func relative(value, base float64) measure.Number {
 }
 
 func (c *Comparison) judge(row Row, limit Limit, e estimate) Row {
-	value, runVariance := e.around(e.change), e.runVariance
+	value, runVariance := e.change, e.changeVariance
 	if limit.kind == onValue {
-		value, runVariance = e.around(e.alone), e.alone.variance*float64(c.New.Runs)
+		value, runVariance = e.alone, e.aloneVariance
 	}
 	row.Limit, row.OnValue = limit.text, limit.kind == onValue
 	row.Verdict = limit.judge(e.base, value)

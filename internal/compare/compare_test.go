@@ -136,6 +136,7 @@ func TestVerdicts(t *testing.T) {
 			delay(x, 5*time.Second)
 		}
 	}
+	queueGrows := func(i int, x *capture.Exchange) { delay(x, time.Duration(i*i)*30*time.Microsecond) }
 	capped := func(n string) map[string]string { return map[string]string{"max-concurrency": n} }
 	for name, test := range map[string]struct {
 		base, new load
@@ -154,6 +155,7 @@ func TestVerdicts(t *testing.T) {
 		"above a value":              {load{slowness: 9}, load{slowness: 9}, "p99_ttft_ms>800", Worse, "(936)"},
 		"below a value":              {load{}, load{slowness: 5}, "p99_ttft_ms>800", NotWorse, ""},
 		"above a difference":         {load{}, load{slowness: 1.3}, "mean_ttft_ms>+20ms", Worse, ""},
+		"slower, and a queue grows":  {load{}, load{slowness: 1.5, edit: queueGrows}, ttft, Worse, ""},
 		"one stall":                  {load{}, load{edit: stall}, ttft, Inconclusive, "within the noise"},
 		"too few requests":           {load{requests: 5}, load{requests: 5, slowness: 2}, ttft, Inconclusive, "Nothing is known of the noise"},
 		"a figure that is not there": {load{}, load{}, "wer>+2%", Inconclusive, "Not measured"},

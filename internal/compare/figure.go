@@ -84,7 +84,10 @@ func (f figure) of(s *measure.Summary) measure.Number {
 	case f.key == werKey:
 		return s.Speech.WER()
 	}
-	d := s.Latency[f.latency]
+	return f.ofValues(s.Latency[f.latency])
+}
+
+func (f figure) ofValues(d *measure.Distribution) measure.Number {
 	switch f.statistic {
 	case "mean":
 		return d.Mean()

@@ -62,26 +62,30 @@ func (q queue) side(random *rand.Rand, runs int, slowness float64, figures []fig
 	return side
 }
 
-// The new engine is 10% slower. The true change of a figure is its mean, in
-// logarithms, over all the trials, whose own error is a thirtieth of one trial's.
+// The true change of a figure is its mean, in logarithms, over all the trials,
+// whose own error is a thirtieth of one trial's.
 func TestIntervalsCoverTheTruthOnANoisyQueue(t *testing.T) {
 	figures := []figure{mustFigure("mean_e2el_ms"), mustFigure("median_e2el_ms"), mustFigure("p99_e2el_ms"), mustFigure("request_throughput")}
 	for name, test := range map[string]struct {
 		queue
 		baseRuns, newRuns int
+		slowness          float64
 	}{
-		"three runs":            {queue{200, 0.8, false, 0.05}, 3, 3},
-		"three runs, one trace": {queue{200, 0.8, true, 0.02}, 3, 3},
-		"one run against three": {queue{200, 0.7, true, 0.02}, 1, 3},
-		"blocks":                {queue{500, 0.7, false, 0}, 1, 1},
-		"blocks, one trace":     {queue{500, 0.7, true, 0}, 1, 1},
-		"blocks, a short run":   {queue{60, 0.5, false, 0}, 1, 1},
+		"three runs":            {queue{200, 0.8, false, 0.05}, 3, 3, 1.1},
+		"three runs, one trace": {queue{200, 0.8, true, 0.02}, 3, 3, 1.1},
+		"one run against three": {queue{200, 0.7, true, 0.02}, 1, 3, 1.1},
+		"blocks":                {queue{500, 0.7, false, 0}, 1, 1, 1.1},
+		"blocks, one trace":     {queue{500, 0.7, true, 0}, 1, 1, 1.1},
+		"blocks, twice as slow": {queue{200, 0.35, true, 0}, 1, 1, 2},
+		"blocks, all at once":   {queue{200, 1000, true, 0}, 1, 1, 1.1},
+		"blocks, overloaded":    {queue{200, 1.5, true, 0}, 1, 1, 1.1},
+		"blocks, a short run":   {queue{60, 0.5, false, 0}, 1, 1, 1.1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			random := rand.New(rand.NewPCG(7, 0))
 			estimates := make([][]estimate, len(figures))
 			for range trials {
-				base, new := test.side(random, test.baseRuns, 1, figures), test.side(random, test.newRuns, 1.1, figures)
+				base, new := test.side(random, test.baseRuns, 1, figures), test.side(random, test.newRuns, test.slowness, figures)
 				for i, f := range figures {
 					estimates[i] = append(estimates[i], estimateFigure(f, base, new))
 				}
@@ -109,12 +113,12 @@ func coverage(estimates []estimate) (covered int, width float64) {
 		truth += math.Log(e.new/e.base) / trials
 	}
 	for _, e := range estimates {
-		value := e.around(e.change)
+		value := e.change
 		if want := e.base * math.Exp(truth); value.low <= want && want <= value.high {
 			covered++
 		}
 		variance += math.Pow(math.Log(e.new/e.base)-truth, 2) / trials
-		width += e.change.reach() / trials
+		width += math.Log(value.high/value.low) / 2 / trials
 	}
 	return covered, width / (1.96 * math.Sqrt(variance))
 }

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,9 +52,9 @@ func (c *Comparison) decide(limited bool) {
 }
 
 func (c *Comparison) decideInconclusive(rows []Row) {
+	c.RunsNeeded = runsNeeded(rows)
 	var absent, bare, noisy []Row
 	for _, row := range rows {
-		c.RunsNeeded = max(c.RunsNeeded, row.RunsNeeded)
 		switch {
 		case row.RunsNeeded == 0:
 			absent = append(absent, row)
@@ -77,11 +78,24 @@ func (c *Comparison) decideInconclusive(rows []Row) {
 		reasons = append(reasons, "The limit lies within the noise of "+names(noisy, true)+".")
 	}
 	if c.RunsNeeded >= MostRuns {
-		reasons = append(reasons, fmt.Sprintf("It would take %d runs a side or more to decide all of that: lengthen the runs or widen the limit.", MostRuns))
+		reasons = append(reasons, fmt.Sprintf("It would take %d runs a side or more to decide: lengthen the runs or widen the limit.", MostRuns))
 	} else if c.RunsNeeded > 0 {
 		reasons = append(reasons, fmt.Sprintf("About %d runs a side would decide (replay --runs %[1]d, or bench --append-result).", c.RunsNeeded))
 	}
 	c.Verdict, c.Reason = Inconclusive, strings.Join(reasons, " ")
+}
+
+// runsNeeded goes by the nearest figure that looks worse, since one is enough for
+// that verdict. If none does, all must be decided.
+func runsNeeded(rows []Row) int {
+	forAll, forWorse := 0, 0
+	for _, row := range rows {
+		forAll = max(forAll, row.RunsNeeded)
+		if row.beyond && (forWorse == 0 || row.RunsNeeded < forWorse) {
+			forWorse = row.RunsNeeded
+		}
+	}
+	return cmp.Or(forWorse, forAll)
 }
 
 // names lists the first few rows' figures, with what they measured if asked.
