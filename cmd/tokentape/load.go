@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,7 @@ type loadFlags struct {
 	target  targetFlags
 	goodput goodputFlag
 	output  outputFlags
+	page    htmlFlag
 	out     string
 	// options holds the flags that go to replay as they are.
 	options replay.Options
@@ -42,6 +44,7 @@ func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	flags.StringVar(&l.out, "out", "", "add the runs to this `folder` or s3:// prefix (default a new folder under ./runs)")
 	l.goodput.add(flags)
 	l.output.add(cmd)
+	l.page.add(cmd)
 	l.source.add(cmd)
 }
 
@@ -58,7 +61,7 @@ func (l *loadFlags) withLoad(ctx context.Context, sources []string, job loadJob)
 	if err != nil {
 		return err
 	}
-	if err := l.output.check(); err != nil {
+	if err := cmp.Or(l.output.check(), l.page.check()); err != nil {
 		return err
 	}
 	t, cleanup, err := l.source.open(ctx, sources)

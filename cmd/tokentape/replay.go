@@ -55,6 +55,9 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 	if c.options.Runs < 1 {
 		return usageErrorf("--runs must be at least 1")
 	}
+	if err := c.source.checkBurstiness(); err != nil {
+		return err
+	}
 	if c.options.Shard, err = c.shard.resolve(c.out, os.Getenv); err != nil {
 		return err
 	}
@@ -85,7 +88,8 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 			return true, errors.Join(err, readErr)
 		}
 		shown := render.Options{MaxConcurrency: o.MaxConcurrency, RequestRate: c.source.options.Rate * o.Speed}
-		return true, errors.Join(err, c.output.printSummary(summary, shown), replayStatus(summary))
+		return true, errors.Join(err, c.output.printSummary(summary, shown),
+			c.page.runs(o.BaseURL, summary, to.dir, c.output.showErrors), replayStatus(summary))
 	})
 }
 

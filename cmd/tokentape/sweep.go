@@ -64,7 +64,7 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
-	return c.withLoad(ctx, sources, func(t *trace.Trace, sending replay.Options, limits measure.Limits, _ *out) (kept bool, err error) {
+	return c.withLoad(ctx, sources, func(t *trace.Trace, sending replay.Options, limits measure.Limits, to *out) (kept bool, err error) {
 		if o.Engine, err = c.target.engine(); err != nil {
 			return false, err
 		}
@@ -81,7 +81,8 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 		if err == nil && !slices.ContainsFunc(result.Steps, func(s sweep.Step) bool { return s.Summary.Completed > 0 }) {
 			err = errors.New("no request succeeded at any load")
 		}
-		return true, errors.Join(err, c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})))
+		return true, errors.Join(err, c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
+			c.page.sweep(result.Page(sending.BaseURL), to.dir))
 	})
 }
 

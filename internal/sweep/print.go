@@ -11,6 +11,7 @@ import (
 
 	"github.com/tokentape/tokentape/internal/measure"
 	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/internal/render/html"
 	"github.com/tokentape/tokentape/internal/version"
 )
 
@@ -41,13 +42,13 @@ func (s Step) String() string {
 	return fmt.Sprintf("%s: %s (%s%% of %d requests within the limits)", s.describeLoad(), s.describeVerdict(), render.Decimal(100*s.Attainment, 1), s.Judged)
 }
 
-// ByLoad returns the steps from the lowest load to the highest.
-func (r *Result) ByLoad() []Step {
+// byLoad returns the steps from the lowest load to the highest.
+func (r *Result) byLoad() []Step {
 	return slices.SortedStableFunc(slices.Values(r.Steps), func(a, b Step) int { return cmp.Compare(a.Load, b.Load) })
 }
 
-// Headline gives the answer in one sentence.
-func (r *Result) Headline() string {
+// headline gives the answer in one sentence.
+func (r *Result) headline() string {
 	goal := percent(r.Attainment) + " of requests succeeded"
 	if r.Limits.Any() {
 		goal = percent(r.Attainment) + " of requests met " + r.Limits.String()
@@ -66,10 +67,9 @@ func (r *Result) Headline() string {
 	return fmt.Sprintf("Highest load at which %s: %s", goal, load)
 }
 
-// Table writes the steps by load, the warnings and the answer.
-func (r *Result) Table(w io.Writer) error {
+func (r *Result) rows() [][]string {
 	rows := [][]string{{"Load", "Requests", "Failed", "Served/s", "Tokens/s", "TTFT p50", "TTFT p99", "TPOT p99", "E2EL p99", "Within limits", "Verdict"}}
-	for _, step := range r.ByLoad() {
+	for _, step := range r.byLoad() {
 		s := step.Summary
 		ms := func(f measure.Figure, p float64) string { return render.Decimal(s.Latency[f].Percentile(p), 1) }
 		within := render.Decimal(100*step.Attainment, 1)
@@ -83,13 +83,32 @@ func (r *Result) Table(w io.Writer) error {
 			within, step.describeVerdict(),
 		})
 	}
-	err := render.Columns(w, rows)
+	return rows
+}
+
+// Table writes the steps by load, the warnings and the answer.
+func (r *Result) Table(w io.Writer) error {
+	err := render.Columns(w, r.rows())
 	text := fmt.Sprintf("Steps of %s; latencies in ms.\n\n", r.Duration)
 	for _, warning := range r.Warnings {
 		text += "Warning: " + render.Plain(warning, 1000) + "\n"
 	}
-	_, rest := fmt.Fprintln(w, text+r.Headline())
+	_, rest := fmt.Fprintln(w, text+r.headline())
 	return errors.Join(err, rest)
+}
+
+// Page returns what the HTML report shows of a result that has steps.
+func (r *Result) Page(subject string) html.Sweep {
+	steps := r.byLoad()
+	closely := cmp.Or(r.Best(), &steps[0])
+	page := html.Sweep{
+		Subject: subject, Headline: r.headline(), Found: r.Best() != nil, Warnings: r.Warnings, Table: r.rows(),
+		Closely: html.Side{Summary: closely.Summary}, CloselyNamed: closely.describeLoad(),
+	}
+	for _, s := range steps {
+		page.Steps = append(page.Steps, html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary})
+	}
+	return page
 }
 
 // JSON returns the answer and, by load, each step with its full summary.
@@ -113,7 +132,7 @@ func (r *Result) JSON(o render.Options) render.Object {
 	object.Set("step_duration", r.Duration.Seconds())
 	object.Set("warnings", append([]string{}, r.Warnings...))
 	steps := []render.Object{}
-	for _, s := range r.ByLoad() {
+	for _, s := range r.byLoad() {
 		var step render.Object
 		step.Set(string(s.Axis), s.Load)
 		step.Set(string(Rate), s.Rate)
