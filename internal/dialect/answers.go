@@ -112,7 +112,7 @@ func (d *Decoder) markOutput(choice int, kind textKind) {
 		outputs[last].Reasoning = outputs[last].Reasoning && kind == reasoningText
 		return
 	}
-	d.progress.Outputs = append(outputs, Output{Choice: int32(choice), Reasoning: kind == reasoningText})
+	d.progress.Outputs = append(d.progress.Outputs, Output{Choice: int32(choice), Reasoning: kind == reasoningText})
 }
 
 func (d *Decoder) addText(choice int, kind textKind, text string) {

@@ -45,7 +45,7 @@ func (d *Decoder) readPlain() {
 	case d.dialect == nil:
 	case body.cut:
 		d.readEnds(text, strings.TrimSpace(view(body.end)))
-	case d.dialect == Transcription && !strings.HasPrefix(text, `{"`) && !(strings.HasPrefix(text, "{") && valid(text)):
+	case d.dialect == Transcription && !beginsObject(text):
 		d.emit(0, answerText, transcriptOf(text))
 		d.reply.Closed = true
 	case wholeJSON(text):
@@ -57,6 +57,13 @@ func (d *Decoder) readPlain() {
 		d.usage.endFrame()
 		d.reply.Closed, d.sawJSON = true, true
 	}
+}
+
+// beginsObject tells JSON, whole or not, from a transcript in plain text.
+func beginsObject(s string) bool {
+	rest, ok := strings.CutPrefix(s, "{")
+	rest = strings.TrimSpace(rest)
+	return ok && (rest == "}" || strings.HasPrefix(rest, `"`))
 }
 
 // wholeJSON allows the NaN and Infinity that Python writes for log probabilities.

@@ -13,8 +13,11 @@ var Responses = &Dialect{
 	frame: readResponsesFrame,
 	whole: readResponse,
 	grammar: grammar{
-		prompt:    readResponsesInput,
-		write:     func(o *object, r Request) { o.set("input", messagesOf(r.Turns, responsesPart)) },
+		prompt: readResponsesInput,
+		write: func(o *object, r Request) {
+			// llama.cpp refuses an assistant's message that does not give its type.
+			o.set("input", messagesOf(r.Turns, responsesPart, "type", `"message"`))
+		},
 		caps:      []string{"max_output_tokens"},
 		ignoreEOS: []Engine{UnknownEngine, VLLMEngine, LlamaCppEngine},
 	},

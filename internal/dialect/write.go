@@ -11,10 +11,10 @@ import (
 // Settings returned. Of the parts it takes Text, TokenIDs, and media with an
 // Upload, where the API has a place for them.
 func (d *Dialect) WriteRequest(r Request, settings Settings) (contentType string, body []byte, err error) {
-	switch {
-	case d == nil:
+	switch d {
+	case nil:
 		return "", nil, errUnknown
-	case d == Transcription:
+	case Transcription:
 		return writeUpload(r, settings)
 	}
 	o := parseObject("")
@@ -50,9 +50,10 @@ func promptsOf(r Request) string {
 	return arrayOf(prompts)
 }
 
-// messagesOf writes turns as messages. One that is only text gets a string for
-// its content, and any other a list of what part makes, leaving out "".
-func messagesOf(turns []Turn, part func(role string, p Part) string) string {
+// messagesOf writes turns as messages, each with the given members too. One that
+// is only text gets a string for its content, and any other a list of what part
+// makes, leaving out "".
+func messagesOf(turns []Turn, part func(role string, p Part) string, members ...string) string {
 	var messages []string
 	for _, t := range turns {
 		content := quote(t.Text())
@@ -65,7 +66,7 @@ func messagesOf(turns []Turn, part func(role string, p Part) string) string {
 			}
 			content = arrayOf(parts)
 		}
-		messages = append(messages, objectOf("role", quote(t.Role), "content", content))
+		messages = append(messages, objectOf(append([]string{"role", quote(t.Role), "content", content}, members...)...))
 	}
 	return arrayOf(messages)
 }

@@ -5,18 +5,18 @@ import "sync/atomic"
 // tapCost is about what an exchange holds before it has any bytes.
 const tapCost = 2 << 10
 
-// A share is the part of the buffer, in sixteenths, up to which one kind of
+// A share is the part of the buffer, in 32nds, up to which one kind of
 // thing may fill it. Their order is the order in which things are given up.
 type share int64
 
 const (
-	replyShare   share = 10
-	requestShare share = 13
+	replyShare   share = 24
+	requestShare share = 27
 	// Past crowded, the requests of streams that go on are given up as well.
-	crowded    share = 14
-	timesShare share = 15
+	crowded    share = 28
+	timesShare share = 30
 	// Undecoded reads come last: without them not even the counts are known.
-	readsShare share = 16
+	readsShare share = 32
 )
 
 // budget accounts for the memory of all open exchanges.
@@ -29,7 +29,7 @@ type budget struct {
 func (b *budget) take(n int64, s share) bool {
 	for {
 		used := b.used.Load()
-		if used+n > b.limit/16*int64(s) {
+		if used+n > b.limit/32*int64(s) {
 			return false
 		}
 		if b.used.CompareAndSwap(used, used+n) {
@@ -40,7 +40,7 @@ func (b *budget) take(n int64, s share) bool {
 
 func (b *budget) add(n int64) { b.used.Add(n) }
 
-func (b *budget) past(s share) bool { return b.used.Load() > b.limit/16*int64(s) }
+func (b *budget) past(s share) bool { return b.used.Load() > b.limit/32*int64(s) }
 
 // These limits keep one exchange from pushing out all the others.
 func (b *budget) maxRequest() int64 { return b.limit / 2 }

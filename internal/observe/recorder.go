@@ -7,6 +7,7 @@
 package observe
 
 import (
+	"net/http"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -116,7 +117,7 @@ func (r *Recorder) Begin(req Request) *Tap {
 	}
 	t := &Tap{recorder: r, dialect: dialect.ByPath(req.Target), done: req.Done}
 	t.input, t.reference, t.audio = req.Input, req.Reference, req.Audio
-	if req.Method != "POST" {
+	if req.Method != http.MethodPost {
 		t.dialect = nil
 	}
 	t.x = &capture.Exchange{Number: number, Due: req.Due, Dialect: t.dialect.Name(), Origin: req.Origin}

@@ -131,7 +131,7 @@ func TestWhatIsShedFirst(t *testing.T) {
 		want   capture.Lost // by any stream
 	}{
 		{20, capture.Lost{}},
-		{600, capture.Lost{ReplyBody: true}},
+		{900, capture.Lost{ReplyBody: true}},
 		{2400, capture.Lost{ReplyBody: true, RequestBody: true}},
 		{4200, capture.Lost{ReplyBody: true, RequestBody: true, Times: true}},
 	} {
