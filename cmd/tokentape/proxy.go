@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -132,25 +131,9 @@ func (p *proxyFlags) readKeys() (err error) {
 		p.TLS = &tls.Config{Certificates: []tls.Certificate{cert}}
 	}
 	if p.record == "shape" {
-		p.ShapeKey, err = readShapeKey(p.shapeKeyFile)
+		p.ShapeKey, err = shapeKey(p.shapeKeyFile)
 	}
 	return err
-}
-
-func readShapeKey(file string) ([]byte, error) {
-	if file == "" {
-		return []byte(rand.Text()), nil
-	}
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("reading --shape-key-file: %w", err)
-	}
-	// An editor's BOM or final newline must not make two pods disagree.
-	key := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
-	if len(key) < 16 {
-		return nil, fmt.Errorf("%s holds a key of %d bytes, which could be guessed; make one with: openssl rand -hex 32", file, len(key))
-	}
-	return []byte(key), nil
 }
 
 func (p *proxyFlags) run(ctx context.Context) (err error) {
