@@ -94,7 +94,7 @@ func readCSV(f *file, text *textStream, isHeader func(*row) bool, next emit) err
 		switch {
 		case bounded.N == 0:
 			return r.wrap(errLongRow)
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return r.wrap(err)

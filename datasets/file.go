@@ -90,7 +90,7 @@ func (f *file) read(isHeader func(*row) bool, next emit) error {
 	}
 	defer c.Close()
 	var magic [4]byte
-	if _, err := c.ReadAt(magic[:], 0); err != nil && err != io.EOF {
+	if _, err := c.ReadAt(magic[:], 0); err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("reading %s: %w", f.name, err)
 	}
 	if string(magic[:]) == parquetMagic {

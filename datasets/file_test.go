@@ -130,7 +130,7 @@ func checkCutter(t *testing.T, data []byte) {
 	}
 	var want []string
 	for _, item := range items {
-		if !strings.Contains(`{["`, string(item[:1])) {
+		if !bytes.ContainsAny(item[:1], `{["`) {
 			return
 		}
 		want = append(want, string(item))

@@ -3,6 +3,7 @@ package datasets
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"io"
 
 	"github.com/klauspost/compress/gzip"
@@ -59,7 +60,7 @@ func (t *textStream) begins(magic string) bool { return bytes.HasPrefix(t.head, 
 
 func (t *textStream) readFrom(r io.Reader) (err error) {
 	t.Reader, t.direct = bufio.NewReaderSize(r, headLen), false
-	if t.head, err = t.Peek(headLen); err == io.EOF {
+	if t.head, err = t.Peek(headLen); errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
