@@ -35,7 +35,7 @@ type benchFlags struct {
 	warmups                   uint
 	rampStart, rampEnd        uint16
 	extraBody, loRAAssignment string
-	quiet                     bool
+	quiet, engineMetrics      bool
 }
 
 // samplingFlags each set the body's field of the same name.
@@ -50,6 +50,7 @@ func (f *benchFlags) add(cmd *cobra.Command) {
 	f.addBody(cmd)
 	f.report.add(cmd)
 	f.set.StringVar(&f.out, "out", "", "keep the run's capture in this `folder` or s3:// prefix")
+	f.set.BoolVar(&f.engineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
 	f.set.BoolVar(&f.quiet, "disable-tqdm", false, "show no progress")
 	addForeignFlags(cmd)
 }
@@ -189,7 +190,7 @@ func (f *benchFlags) setReplay(o *bench.Options) (err error) {
 	if o.Replay, err = f.target.options(); err != nil {
 		return err
 	}
-	o.Replay.MaxConcurrency = int(min(f.maxConcurrency, math.MaxInt32))
+	o.Replay.MaxConcurrency, o.Replay.EngineMetrics = int(min(f.maxConcurrency, math.MaxInt32)), f.engineMetrics
 	o.Replay.Settings = map[string]string{"dataset-name": string(o.Data.Dataset)}
 	for _, name := range []string{"backend", "num-prompts", "request-rate", "burstiness", "seed", "ramp-up-strategy", "ignore-eos", "num-warmups"} {
 		if f.set.Changed(name) {

@@ -88,7 +88,7 @@ var benchRefusals = []struct{ tool, patterns, instead string }{
 	{"vLLM", "--random-mm-*", "use --dataset-name custom_mm or hf for images"},
 	{"vLLM", "--spec-bench-* --speed-bench-* --blazedit-* --bfcl-*", useCustom},
 	{"vLLM", "--self-timed --no-self-timed --timed-trace-*", useReplay},
-	{"vLLM", "--plot-* --timeline-*", "keep the run with --out, and draw it with `tokentape report --html`"},
+	{"vLLM", "--plot-* --timeline-*", "--html draws the run"},
 	{"vLLM", "--enable-multimodal-chat", "--backend openai-chat sends images as they are"},
 	{"vLLM", "--no-reranker", "use --backend openai-embeddings with --random-batch-size"},
 	{"vLLM", "--probe-request-rate", "`tokentape sweep` looks for the highest rate"},

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -21,6 +23,7 @@ const anyWord = "."
 // benchReportFlags say what bench prints and saves.
 type benchReportFlags struct {
 	output               outputFlags
+	page                 htmlFlag
 	goodput              goodputFlag
 	metrics, percentiles string
 	file                 bench.ResultFile
@@ -40,6 +43,7 @@ func (f *benchReportFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.file.Label, "label", "", "the `text` that opens the file's name (default the backend)")
 	listVar(flags, &f.file.Metadata, "metadata", anyWord, "put these `KEY=VALUE` pairs in the result")
 	f.output.add(cmd)
+	f.page.add(cmd)
 }
 
 func (f *benchReportFlags) saves() bool { return f.save || f.file.Append }
@@ -73,7 +77,7 @@ func (f *benchReportFlags) options(o *bench.Options) (r benchReport, err error) 
 	if r.limits, err = f.goodput.limits(); err != nil {
 		return r, err
 	}
-	if err := f.output.check(); err != nil {
+	if err := cmp.Or(f.output.check(), f.page.check()); err != nil {
 		return r, err
 	}
 	if f.saves() {
@@ -125,5 +129,6 @@ func (f *benchReportFlags) write(b *bench.Benchmark, run capture.Run, s *measure
 	if saved != "" {
 		notef("Saved the result in %s", saved)
 	}
-	return errors.Join(detailsErr, saveErr, printErr)
+	pageErr := f.page.runs(fmt.Sprintf("%s on %s", b.Model, b.Data.Dataset), s, b.Replay.Out, f.output.showErrors)
+	return errors.Join(detailsErr, saveErr, printErr, pageErr)
 }

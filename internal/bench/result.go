@@ -37,9 +37,9 @@ func (b *Benchmark) Result(f ResultFile, run capture.Run, figures render.Object)
 	object.Set("date", run.Ended.Local().Format(dateLayout))
 	object.Set("endpoint_type", f.Backend)
 	object.Set("backend", f.Backend)
-	object.Set("label", orNull(f.Label))
+	object.Set("label", render.OrNull(f.Label))
 	object.Set("model_id", b.Model)
-	object.Set("tokenizer_id", orNull(b.Tokenizer))
+	object.Set("tokenizer_id", render.OrNull(b.Tokenizer))
 	object.Set("num_prompts", b.NumPrompts)
 	for _, pair := range f.Metadata {
 		key, value, _ := strings.Cut(pair, "=")
@@ -47,7 +47,7 @@ func (b *Benchmark) Result(f ResultFile, run capture.Run, figures render.Object)
 	}
 	object.Set("request_rate", floatOrInf(b.RequestRate()))
 	object.Set("burstiness", floatOrInf(b.Arrivals.Burstiness))
-	object.Set("max_concurrency", orNull(b.Replay.MaxConcurrency))
+	object.Set("max_concurrency", render.OrNull(b.Replay.MaxConcurrency))
 	if a := b.Arrivals; a.Ramp != "" {
 		object.Set("ramp_up_strategy", a.Ramp)
 		object.Set("ramp_up_start_rps", a.Rate)
@@ -195,11 +195,4 @@ func (b *Benchmark) Save(f ResultFile, run capture.Run, result render.Object) (s
 		return "", fmt.Errorf("saving the result: %w", err)
 	}
 	return name, nil
-}
-
-func orNull[T comparable](value T) *T {
-	if value == *new(T) {
-		return nil
-	}
-	return &value
 }
