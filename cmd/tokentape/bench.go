@@ -85,6 +85,7 @@ func runBench(ctx context.Context, f *benchFlags) (err error) {
 	if err != nil {
 		return errors.Join(sendErr, err)
 	}
+	summary.Warnings = append(summary.Warnings, b.Warnings()...)
 	return errors.Join(sendErr, f.report.write(b, runs[0], summary, report.table), replayStatus(summary))
 }
 

@@ -95,8 +95,8 @@ func (f *benchDataFlags) add(cmd *cobra.Command) {
 func (f *benchDataFlags) set(o *bench.Options) (err error) {
 	for _, n := range benchNumbers {
 		value := *f.numbers[n.name]
-		if f.flags.Changed(n.name) && value < n.least && (n.name != "custom-output-len" || value != bench.FromRows) {
-			return usageErrorf("--%s must be at least %d", n.name, n.least)
+		if f.flags.Changed(n.name) && (value < n.least || value > math.MaxInt32) && (n.name != "custom-output-len" || value != bench.FromRows) {
+			return usageErrorf("--%s must be from %d to %d", n.name, n.least, math.MaxInt32)
 		}
 	}
 	d := &o.Data

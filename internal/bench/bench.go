@@ -24,6 +24,7 @@ type Benchmark struct {
 	engine *engine.Client
 	// first is the request that tests and warms the engine.
 	first *trace.Trace
+	caps  *capCheck
 	// warnings go into the run's report.
 	warnings []string
 }
@@ -115,5 +116,9 @@ func (b *Benchmark) Send(ctx context.Context) (runs []capture.Run, err error) {
 			}
 		}()
 	}
-	return replay.Run(ctx, b.Trace, b.Replay)
+	o := b.Replay
+	if b.caps != nil {
+		o.OnExchange = b.caps.see
+	}
+	return replay.Run(ctx, b.Trace, o)
 }

@@ -253,3 +253,21 @@ func TestOrderOfARun(t *testing.T) {
 		t.Errorf(" got %q\nwant %q", seen, want)
 	}
 }
+
+func TestUnheededLengthsAreWarnedOf(t *testing.T) {
+	for _, c := range []struct {
+		asked     int
+		ignoreEOS bool
+		warnings  int
+	}{{3, true, 0}, {5, false, 0}, {5, true, 1}, {2, false, 1}} {
+		o := options(Data{Dataset: Custom, SkipTemplate: true, OutputLen: c.asked, Path: write(t, "p.jsonl", `{"prompt":"one"}`)}, 2)
+		o.IgnoreEOS = c.ignoreEOS
+		b := prepare(t, serve(t, &o, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"choices":[{"text":"a b c","finish_reason":"stop"}],"usage":{"completion_tokens":3}}`)
+		}), o)
+		if _, err := b.Send(t.Context()); err != nil || len(b.Warnings()) != c.warnings {
+			t.Errorf("%+v: got %q, %v", c, b.Warnings(), err)
+		}
+	}
+}

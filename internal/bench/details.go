@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -74,11 +73,10 @@ func column[T any](key string, details []detail, of func(detail) T) render.Field
 
 func detailOf(x *capture.Exchange, origin time.Time, messages bool) detail {
 	d := detail{
-		input: tokens(x.Usage.Input), itls: []measure.Number{},
+		number: numberOf(x), input: tokens(x.Usage.Input), itls: []measure.Number{},
 		ttft: seconds(measure.TTFT(x)), latency: seconds(measure.E2EL(x)),
 		start: seconds(x.Start.Sub(origin), true), queued: seconds(x.Lag.Slot, true),
 	}
-	d.number, _ = strconv.Atoi(x.Origin.ID) // a load numbers its requests
 	for gap := range measure.Gaps(x) {
 		d.itls = append(d.itls, seconds(gap, true))
 	}

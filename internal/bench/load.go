@@ -15,6 +15,7 @@ const requestIDHeader = "X-Request-Id"
 // A load makes its requests as they are read, so that a repeat costs no memory.
 type load struct {
 	*Benchmark
+	count   int
 	prompts []prompt
 	// bodies has one for each prompt and model.
 	bodies [][]*trace.Body
@@ -31,7 +32,7 @@ func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
 		count = b.NumPrompts
 		b.warnf("%d of the %d requests repeat another, and repeats hit the prefix cache. --no-oversample sends each row once.", count-len(prompts), count)
 	}
-	l := load{Benchmark: b, prompts: prompts, bodies: b.bodies(prompts)}
+	l := load{Benchmark: b, count: count, prompts: prompts, bodies: b.bodies(prompts)}
 	if l.times, err = b.Arrivals.Times(count); err != nil {
 		return err
 	}
@@ -39,6 +40,7 @@ func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
 		return err
 	}
 	b.Notef("Ready: %d requests, %d of them repeats", count, count-len(prompts))
+	b.caps = l.newCapCheck()
 	b.Replay.Header = b.Replay.Header.Clone()
 	b.Replay.Header.Del(requestIDHeader)
 	b.first, err = trace.Of([]trace.Request{*l.request(0, 0)})
@@ -47,7 +49,7 @@ func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
 
 func (b *Benchmark) bodies(prompts []prompt) [][]*trace.Body {
 	var fields []backend.Field
-	if b.IgnoreEOS || b.Data.Dataset == Random && !b.Pooling() {
+	if b.ignoresEOS() {
 		fields = append(fields, backend.Field{Name: "ignore_eos", Value: []byte("true")})
 	}
 	if b.Data.TemplateVariables != nil && b.chats() {
@@ -69,24 +71,37 @@ func (b *Benchmark) bodies(prompts []prompt) [][]*trace.Body {
 	return bodies
 }
 
-func (l load) requests(yield func(*trace.Request, error) bool) {
-	repeats, adapters := newPyRandom(l.selectionSeed()), newPyRandom(l.Seed+1)
-	number, models := 0, len(l.bodies[0])
-	for at := range l.times {
-		chosen, model := number, number%models
+// choices yields each request's number and the index of its prompt: every
+// prompt once, and then draws from them.
+func (l load) choices(yield func(number, chosen int) bool) {
+	repeats := newPyRandom(l.selectionSeed())
+	for number := range l.count {
+		chosen := number
 		if chosen >= len(l.prompts) {
 			chosen = repeats.below(len(l.prompts))
 		}
+		if !yield(number, chosen) {
+			return
+		}
+	}
+}
+
+func (l load) requests(yield func(*trace.Request, error) bool) {
+	nextTime, stop := iter.Pull(l.times)
+	defer stop()
+	adapters, models := newPyRandom(l.Seed+1), len(l.bodies[0])
+	for number, chosen := range l.choices {
+		model := number % models
 		if !l.LoRAInTurn {
 			model = adapters.below(models)
 		}
 		r := l.request(chosen, model)
-		r.ID, r.At = strconv.Itoa(number), at
+		r.ID = strconv.Itoa(number)
+		r.At, _ = nextTime()
 		r.Header = append(r.Header, capture.Header{Name: requestIDHeader, Value: l.RequestIDPrefix + r.ID})
 		if !yield(r, nil) {
 			return
 		}
-		number++
 	}
 }
 

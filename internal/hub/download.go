@@ -132,8 +132,7 @@ func (d *download) store(body io.Reader, off, end int64, alive func()) (err erro
 		return d.partial.mark(from, marked)
 	}
 	defer func() { err = cmp.Or(mark(), err) }()
-	d.meter.expect(end - off)
-	defer func() { d.meter.expect(off - end) }()
+	defer d.meter.pause()
 
 	buffer := make([]byte, min(end-off, 4*blockSize))
 	for off < end {

@@ -16,6 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
+	"time"
 
 	"github.com/tokentape/tokentape/internal/hub/hubtest"
 )
@@ -203,4 +205,24 @@ func TestEmptyFile(t *testing.T) {
 	if _, got := mustDownload(t, c, modelFile("empty")); len(got) != 0 {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestProgressCountsWhatAnEarlierRunLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for terminal, want := range map[bool]string{
+			true:  clearLine + `a\x1b.json [===============     ] 30 MB of 40 MB` + clearLine,
+			false: `downloading a\x1b.json: 30 MB of 40 MB` + "\n",
+		} {
+			var out strings.Builder
+			m := (&Client{Progress: &out}).newMeter("a\x1b.json", 40e6, 10e6)
+			m.terminal = terminal
+			m.add(10e6)
+			time.Sleep(lineEvery)
+			m.add(10e6)
+			m.pause()
+			if out.String() != want {
+				t.Errorf("got %q, want %q", out.String(), want)
+			}
+		}
+	})
 }

@@ -70,6 +70,9 @@ func (p *partial) gap(from, to int64) (first, end int64, found bool) {
 
 func (p *partial) whole() bool { return bytes.IndexByte(p.held, 0) < 0 }
 
+// heldBytes counts the last block as a full one.
+func (p *partial) heldBytes() int64 { return int64(bytes.Count(p.held, []byte{1})) * blockSize }
+
 // mark records blocks as held, once a power cut can no longer lose them.
 func (p *partial) mark(from, to int64) error {
 	if from >= to {

@@ -25,20 +25,22 @@ func (c *Client) notef(format string, args ...any) {
 	}
 }
 
-// A meter shows how far the download of one file has come. Its goal is the
-// ranges asked for so far, as the rest of the file may never be wanted.
+// A meter shows how much of one file the cache holds while more is downloaded.
 type meter struct {
-	out              io.Writer
-	terminal         bool
-	name             string
-	size, goal, done int64
-	shown            time.Time
+	out      io.Writer
+	terminal bool
+	name     string
+	// Of size bytes, held were there before and fetched have come since.
+	size, held, fetched int64
+	shown               time.Time
+	// drawn says that the bar is on the screen.
+	drawn bool
 }
 
-func (c *Client) newMeter(name string, size int64) *meter {
+func (c *Client) newMeter(name string, size, held int64) *meter {
 	// The name comes from the Hub, and must not steer the terminal.
 	quoted := strconv.Quote(name)
-	m := &meter{out: io.Discard, name: quoted[1 : len(quoted)-1], size: size, shown: time.Now()}
+	m := &meter{out: io.Discard, name: quoted[1 : len(quoted)-1], size: size, held: held, shown: time.Now()}
 	if c.Progress != nil {
 		m.out = c.Progress
 	}
@@ -48,35 +50,38 @@ func (c *Client) newMeter(name string, size int64) *meter {
 	return m
 }
 
-func (m *meter) expect(n int64) {
-	m.goal += n
-	// Between ranges the line is free for the program's other messages.
-	if m.terminal && m.goal == m.done {
-		fmt.Fprint(m.out, clearLine)
-	}
-}
-
 func (m *meter) add(n int64) {
-	m.done += n
+	m.fetched += n
+	done := min(m.held+m.fetched, m.size)
 	switch since := time.Since(m.shown); {
 	case m.terminal && since >= barEvery:
-		filled := int(barWidth * m.done / m.goal)
-		name := []rune(m.name)
-		fmt.Fprintf(m.out, "%s%s [%-*s] %s", clearLine, string(name[max(0, len(name)-32):]), barWidth, strings.Repeat("=", filled), m.share(m.goal))
+		// A line that wraps could not be drawn over.
+		name, bar := []rune(m.name), strings.Repeat("=", int(barWidth*done/m.size))
+		fmt.Fprintf(m.out, "%s%s [%-*s] %s", clearLine, string(name[max(0, len(name)-32):]), barWidth, bar, m.share(done))
+		m.drawn = true
 	case since >= lineEvery:
-		fmt.Fprintf(m.out, "downloading %s: %s\n", m.name, m.share(m.goal))
+		fmt.Fprintf(m.out, "downloading %s: %s\n", m.name, m.share(done))
 	default:
 		return
 	}
 	m.shown = time.Now()
 }
 
+// pause frees the line for the program's other messages.
+func (m *meter) pause() {
+	if m.drawn {
+		fmt.Fprint(m.out, clearLine)
+	}
+	m.drawn = false
+}
+
+// finish is silent about clips and images, which come by the thousand.
 func (m *meter) finish() {
-	if m.done > 0 {
-		fmt.Fprintf(m.out, "downloaded %s: %s\n", m.name, m.share(m.size))
+	if m.fetched > 0 && !isMedia(m.name) {
+		fmt.Fprintf(m.out, "downloaded %s: %s\n", m.name, m.share(m.fetched))
 	}
 }
 
-func (m *meter) share(of int64) string {
-	return humanize.Bytes(uint64(m.done)) + " of " + humanize.Bytes(uint64(of))
+func (m *meter) share(n int64) string {
+	return humanize.Bytes(uint64(n)) + " of " + humanize.Bytes(uint64(m.size))
 }

@@ -59,7 +59,7 @@ func (c *Client) open(ctx context.Context, f File) (*Reader, error) {
 		}
 		// Had another process finished just now, p's two files might not be a pair.
 		if !whole() {
-			d := &download{ctx: ctx, client: c, file: f, edition: v, partial: p, meter: c.newMeter(f.String(), v.Size)}
+			d := &download{ctx: ctx, client: c, file: f, edition: v, partial: p, meter: c.newMeter(f.String(), v.Size, p.heldBytes())}
 			return &Reader{name: f.String(), size: v.Size, data: p.data, local: s.place(v), download: d}, nil
 		}
 		_ = p.close()

@@ -1,0 +1,62 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/backend"
+)
+
+// A capCheck counts the replies that did not have the length asked of them.
+// Some engines accept a cap or ignore_eos and then pay it no heed.
+type capCheck struct {
+	// caps holds each request's cap, by its number.
+	caps []int32
+	// exact says that a reply may not end before its cap.
+	exact          bool
+	counted, wrong int
+}
+
+// lengthFields are those with which --extra-body changes what a cap means.
+var lengthFields = []string{"max_tokens", "max_completion_tokens", "ignore_eos", "n", "stop", "stop_token_ids"}
+
+func (o *Options) ignoresEOS() bool { return o.IgnoreEOS || o.Data.Dataset == Random && !o.Pooling() }
+
+// newCapCheck returns nil where the caps say nothing of the replies.
+func (l load) newCapCheck() *capCheck {
+	if l.Pooling() || slices.ContainsFunc(l.Fields, func(f backend.Field) bool { return slices.Contains(lengthFields, f.Name) }) {
+		return nil
+	}
+	c := &capCheck{exact: l.ignoresEOS()}
+	for _, chosen := range l.choices {
+		c.caps = append(c.caps, int32(l.prompts[chosen].MaxTokens))
+	}
+	return c
+}
+
+func (c *capCheck) see(x *capture.Exchange) {
+	if x.Outcome != capture.OK || x.Usage.Output.Source != capture.FromEngine {
+		return
+	}
+	c.counted++
+	if got, asked := x.Usage.Output.Tokens, int(c.caps[numberOf(x)]); got > asked || c.exact && got < asked {
+		c.wrong++
+	}
+}
+
+// numberOf returns the place in the load of the request that x answers.
+func numberOf(x *capture.Exchange) int {
+	number, _ := strconv.Atoi(x.Origin.ID)
+	return number
+}
+
+// Warnings returns what only the finished run shows to be misleading.
+func (b *Benchmark) Warnings() []string {
+	if b.caps == nil || b.caps.wrong == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%d of %d replies did not have the length that was asked for, so the engine did other work than the flags describe.",
+		b.caps.wrong, b.caps.counted)}
+}
