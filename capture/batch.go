@@ -9,7 +9,7 @@ import (
 )
 
 // blockSize is about what a reader holds of each block that it is merging.
-const blockSize = 32 << 10
+const blockSize = 16 << 10
 
 // A batcher turns the exchanges of one commit into blocks. It keeps its buffers
 // from one commit to the next.

@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 )
 
@@ -118,4 +120,36 @@ func glob(t testing.TB, dir, pattern string) []string {
 	files, err := filepath.Glob(filepath.Join(dir, pattern))
 	must(t, err)
 	return files
+}
+
+// A logBook collects a writer's log.
+type logBook struct {
+	mu    sync.Mutex
+	lines strings.Builder
+}
+
+func (l *logBook) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lines.Write(p)
+}
+
+func (l *logBook) logger() zerolog.Logger { return zerolog.New(l) }
+
+func (l *logBook) want(t testing.TB, times int, words string) {
+	t.Helper()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if got := strings.Count(l.lines.String(), words); got != times {
+		t.Errorf("%q was logged %d times, want %d:\n%s", words, got, times, &l.lines)
+	}
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still not so: %s", what)
+		}
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"syscall"
 
 	"github.com/tokentape/tokentape/internal/segment"
 )
@@ -20,6 +19,8 @@ type pass struct {
 	unpacker *segment.Unpacker
 	decoder  decoder
 	cursors  cursorHeap
+	// segments counts the open ones.
+	segments int
 }
 
 // An openSegment is a source that is being merged.
@@ -98,8 +99,8 @@ func (p *pass) merge(sources []*source) iter.Seq2[*Exchange, error] {
 func (p *pass) open(s *source) error {
 	f, err := s.open()
 	switch {
-	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE):
-		return fmt.Errorf("reading the capture: %w; raise the limit with ulimit -n", err)
+	case fatal(err):
+		return fmt.Errorf("reading %s: %w", s.path, err)
 	case errors.Is(err, fs.ErrNotExist):
 		err = errors.New("it was deleted while the capture was being read")
 	}
@@ -107,11 +108,27 @@ func (p *pass) open(s *source) error {
 		p.reader.note(s.path, err, func(l *damageLog) { l.whole = true })
 		return nil
 	}
+	if f.Fault != nil {
+		p.reader.note(s.path, f.Fault, func(l *damageLog) { l.uncounted = true })
+	}
 	open := &openSegment{source: s, file: f}
 	if p.queueBlock(open, 0); open.cursors == 0 {
 		s.release(f)
+		return nil
 	}
+	p.segments++
+	p.sizeCache()
 	return nil
+}
+
+// sizeCache makes room for the frames in which the open segments stand and, if
+// bodies are read, for the earlier turns that their requests point back to.
+func (p *pass) sizeCache() {
+	base, each := 4<<20, 48<<10
+	if p.query.RequestBodies || p.query.ReplyBodies {
+		base, each = 32<<20, 1<<20
+	}
+	p.unpacker.CacheSize = min(base+each*p.segments, 96<<20)
 }
 
 // queueBlock adds a cursor for the first block, from the given one on, that the
@@ -163,6 +180,7 @@ func (p *pass) retire() {
 	if s.cursors--; s.cursors == 0 {
 		p.unpacker.Forget(s.file)
 		s.release(s.file)
+		p.segments--
 	}
 }
 

@@ -34,7 +34,7 @@ type Query struct {
 func (r *Reader) Exchanges(q Query) iter.Seq2[*Exchange, error] {
 	return func(yield func(*Exchange, error) bool) {
 		sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
-			return s.empty || !q.overlaps(s.first, s.last) || len(q.Runs) > 0 && !slices.Contains(q.Runs, s.run)
+			return s.exchanges == 0 || !q.overlaps(s.first, s.last) || len(q.Runs) > 0 && !slices.Contains(q.Runs, s.run)
 		})
 		newPass(r, q).merge(sources)(yield)
 	}

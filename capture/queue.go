@@ -31,11 +31,12 @@ func footprint(x *Exchange) int64 {
 func (q *queue) push(x *Exchange) bool {
 	q.exchanges = append(q.exchanges, x)
 	q.size += footprint(x)
-	// A body that could never fit must not cost the others theirs.
-	if int64(cap(x.Reply.Body)) > min(q.limit, maxBody) {
+	// One huge body must not cost all the others theirs.
+	huge := func(size int) bool { return size > maxBody || q.size > q.limit && int64(size) > q.limit/2 }
+	if huge(cap(x.Reply.Body)) {
 		q.shedReply(x)
 	}
-	if int64(cap(x.Request.Body)+cap(x.Request.Shape)) > min(q.limit, maxBody) {
+	if huge(cap(x.Request.Body) + cap(x.Request.Shape)) {
 		q.shedRequest(x)
 	}
 	if q.shrink(q.limit); q.size <= q.limit {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/tokentape/tokentape/internal/segment"
 )
@@ -34,10 +35,11 @@ type source struct {
 	run  string
 	// rank orders the segments by run, and those of one run as they were written.
 	rank int
-	// first and last are the span of the starts; empty says that there is none.
+	// first and last are the span of the starts of its exchanges.
 	first, last int64
-	empty       bool
-	values      int
+	exchanges   int
+	// runRecords and exchanges tell the fuller of two copies.
+	runRecords int
 	// live is kept open, so that it neither grows nor goes when it is sealed.
 	live *segment.File
 	// record holds the segment's run records, merged.
@@ -91,8 +93,8 @@ func (r *Reader) load(paths []string) error {
 				}
 				seen[file] = true
 				err := r.add(file)
-				if _, newer := errors.AsType[*segment.NewerError](err); newer {
-					return fmt.Errorf("%s: %w", file, err)
+				if fatal(err) {
+					return fmt.Errorf("reading %s: %w", file, err)
 				} else if _, gone := os.Lstat(file); err != nil && errors.Is(gone, fs.ErrNotExist) {
 					again = true
 				} else if err != nil {
@@ -109,6 +111,11 @@ func (r *Reader) load(paths []string) error {
 		problems = append(problems, d.String())
 	}
 	return errors.New(strings.Join(problems, "\n  "))
+}
+
+// fatal reports whether a segment could not be opened through no fault of its own.
+func fatal(err error) bool {
+	return errors.As(err, new(*segment.NewerError)) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
 
 // segmentsAt returns path if it is a file, and else the segments under it.
@@ -155,7 +162,7 @@ func (r *Reader) add(path string) error {
 	if err != nil {
 		return err
 	}
-	s := &source{path: path, values: f.Values}
+	s := &source{path: path}
 	if err := s.readRun(f); err != nil {
 		_ = f.Close()
 		return cmp.Or(f.Fault, err)
@@ -163,9 +170,10 @@ func (r *Reader) add(path string) error {
 	if f.Fault != nil {
 		r.note(path, f.Fault, func(l *damageLog) { l.uncounted = true })
 	}
-	var spanned bool
-	s.first, s.last, spanned = f.Span()
-	s.empty = !spanned
+	s.first, s.last, _ = f.Span()
+	for _, b := range f.Blocks {
+		s.exchanges += b.Count
+	}
 	r.sources = append(r.sources, s)
 	if strings.HasSuffix(path, segment.SealedSuffix) {
 		return f.Close()
@@ -179,6 +187,7 @@ func (s *source) readRun(f *segment.File) error {
 	if err != nil {
 		return err
 	}
+	s.runRecords = len(payloads)
 	for _, payload := range payloads {
 		var record runRecord
 		if err := json.Unmarshal(payload, &record); err != nil {
@@ -197,7 +206,9 @@ func (r *Reader) dropCopies() {
 	compare := func(a, b *source) int {
 		return cmp.Or(cmp.Compare(a.run, b.run), a.record.Began.Compare(b.record.Began), cmp.Compare(a.record.Segment, b.record.Segment))
 	}
-	slices.SortStableFunc(r.sources, func(a, b *source) int { return cmp.Or(compare(a, b), cmp.Compare(b.values, a.values)) })
+	slices.SortStableFunc(r.sources, func(a, b *source) int {
+		return cmp.Or(compare(a, b), cmp.Compare(b.exchanges, a.exchanges), cmp.Compare(b.runRecords, a.runRecords))
+	})
 	kept := r.sources[:0]
 	for _, s := range r.sources {
 		if len(kept) == 0 || compare(kept[len(kept)-1], s) != 0 {

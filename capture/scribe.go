@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -167,14 +168,11 @@ func (s *scribe) settle(batch []*Exchange, size int64, err error) {
 	}
 }
 
-// commit stores a batch in the live segment, or in a new one if there is none
-// that takes exchanges.
+// commit stores a batch in the live segment or, failing that, in a new one. The
+// old one is sealed only then, so that it can take the run's records meanwhile.
 func (s *scribe) commit(batch []*Exchange) error {
-	if s.live != nil && !s.live.Spent() {
-		err := s.commitTo(s.live, batch, false)
-		if !errors.Is(err, segment.ErrGone) {
-			return err
-		}
+	if s.live != nil && !s.live.Spent() && s.commitTo(s.live, batch, false) == nil {
+		return nil
 	}
 	if s.live != nil && errors.Is(s.live.Present(), segment.ErrGone) {
 		s.seal()
@@ -262,8 +260,8 @@ func (s *scribe) end(drainErr error) error {
 		s.mu.Lock()
 		s.queue.shrink(0)
 		s.mu.Unlock()
-		if s.drain() != nil {
-			s.dropQueued()
+		if drainErr = s.drain(); drainErr != nil {
+			drainErr = s.dropQueued(drainErr)
 		}
 	}
 	s.Update(func(r *Run) { r.Ended = time.Now() })
@@ -272,8 +270,5 @@ func (s *scribe) end(drainErr error) error {
 		err = s.commitTo(s.live, nil, false)
 	}
 	s.seal()
-	if drainErr != nil {
-		return drainErr
-	}
-	return err
+	return cmp.Or(drainErr, err)
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"strings"
 	"sync"
@@ -60,9 +61,6 @@ type Stats struct {
 	Failing bool
 }
 
-// patience is how long Flush and Close wait for a disk that makes no progress.
-const patience = 10 * time.Second
-
 var (
 	errStalled = errors.New("the disk does not answer")
 	errClosed  = errors.New("the capture is closed")
@@ -77,6 +75,8 @@ type Writer struct {
 	options WriterOptions
 	// batchSize is how many bytes of exchanges make a commit worth starting early.
 	batchSize int64
+	// patience is how long Flush and Close wait for a disk that makes no progress.
+	patience time.Duration
 
 	mu    sync.Mutex
 	queue queue
@@ -114,7 +114,7 @@ func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
 		return nil, fmt.Errorf("run ID %q is not safe in a file name: use up to 160 letters, digits, dots, dashes and underscores", run.ID)
 	}
 	w := &Writer{
-		dir: dir, id: run.ID, options: o, run: run, revision: 1,
+		dir: dir, id: run.ID, options: o, run: run, revision: 1, patience: 10 * time.Second,
 		queue: queue{limit: cmp.Or(o.Buffer, 256<<20)},
 		wake:  make(chan struct{}, 1), hurry: make(chan struct{}, 1), done: make(chan error, 1),
 	}
@@ -169,10 +169,18 @@ func (w *Writer) Write(x *Exchange) {
 func (w *Writer) Update(f func(*Run)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	var sampled time.Time
+	if n := len(w.run.Engine); n > 0 {
+		sampled = w.run.Engine[n-1].At
+	}
+	before := newRunRecord(&w.run, sampled)
 	f(&w.run)
 	w.run.ID = w.id
-	w.revision++
-	signal(w.wake)
+	// A caller may update on a timer, which must not keep an idle disk busy.
+	if !reflect.DeepEqual(before, newRunRecord(&w.run, sampled)) {
+		w.revision++
+		signal(w.wake)
+	}
 }
 
 // Run returns a copy of the run as it stands.
@@ -218,7 +226,7 @@ func (w *Writer) finish() error {
 	err := w.await(w.done)
 	w.logging.Wait()
 	if errors.Is(err, errStalled) {
-		w.dropQueued()
+		return w.dropQueued(err)
 	}
 	return err
 }
@@ -235,7 +243,7 @@ func (w *Writer) await(result chan error) error {
 			last = steps
 			select {
 			case err = <-result:
-			case <-time.After(patience):
+			case <-time.After(w.patience):
 				continue
 			}
 		}
@@ -246,12 +254,13 @@ func (w *Writer) await(result chan error) error {
 	}
 }
 
-// dropQueued gives up what waits in the queue.
-func (w *Writer) dropQueued() {
+// dropQueued gives up what waits in the queue, and adds the count to the cause.
+func (w *Writer) dropQueued(cause error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	batch, size := w.queue.take(w.queue.size + 1)
 	w.queue.release(size)
 	w.run.Dropped += int64(len(batch))
 	w.revision++
+	return fmt.Errorf("%w; dropped in all: %d", cause, w.run.Dropped)
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -28,12 +29,13 @@ type Appender struct {
 	file              *os.File
 	db                *bbolt.DB
 	// packer is nil after a failed commit, when it is ahead of the file.
-	packer *Packer
-	size   int64
-	values uint32
+	packer  *Packer
+	size    int64
+	values  uint32
+	commits int64
 
 	pending []pendingValue
-	index   []byte
+	blocks  []Block
 	// spillErr is kept for the next Commit to return.
 	spillErr error
 }
@@ -90,7 +92,7 @@ func (a *Appender) AddRun(payload []byte) {
 
 // AddBlock adds records that are sorted by start, from first to last.
 func (a *Appender) AddBlock(first, last int64, count int, records []byte) {
-	a.index = appendBlock(a.index, Block{first, last, count, a.write(&a.packer.records, records)})
+	a.blocks = append(a.blocks, Block{first, last, count, a.write(&a.packer.records, records)})
 }
 
 // AddReply adds a reply's body to the Replies stream.
@@ -133,8 +135,10 @@ func (a *Appender) write(s *packedStream, p []byte) Range {
 func (a *Appender) Commit() error {
 	err := a.spillErr
 	if err == nil {
-		if len(a.index) > 0 {
-			a.pending = append(a.pending, pendingValue{indexKind, a.index})
+		for blocks := range slices.Chunk(a.blocks, blocksPerIndex) {
+			a.pending = append(a.pending, pendingValue{indexKind, encodeIndex(blocks)})
+		}
+		if a.packer != nil {
 			for _, s := range a.packer.streams() {
 				s.flush()
 			}
@@ -142,15 +146,27 @@ func (a *Appender) Commit() error {
 		err = a.store()
 	}
 	if err == nil && a.suffix == NewSuffix {
-		if err = os.Rename(a.path(), filepath.Join(a.dir, a.stem+LiveSuffix)); err == nil {
-			a.suffix = LiveSuffix
-		}
+		err = a.reveal()
 	}
-	a.pending, a.index, a.spillErr = nil, a.index[:0], nil
+	a.pending, a.blocks, a.spillErr = nil, nil, nil
+	a.commits++
 	if err != nil {
 		a.packer = nil
 	}
 	return err
+}
+
+func (a *Appender) reveal() error {
+	if err := os.Rename(a.path(), filepath.Join(a.dir, a.stem+LiveSuffix)); err != nil {
+		return err
+	}
+	a.suffix = LiveSuffix
+	// This makes the name last through a power cut, on the systems that can sync a folder.
+	if dir, err := os.Open(a.dir); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+	return nil
 }
 
 // Present returns ErrGone unless the file is in its place, at its full size.
@@ -240,20 +256,7 @@ func (a *Appender) put(bucket *bbolt.Bucket) error {
 // puts two large values in each leaf. Every commit rewrites the last leaf and
 // leaves a hole, so a small file gets small leaves.
 func leafSize(fileSize int64) int {
-	return int(min(max(fileSize/128/pageSize, 2), 32)) * pageSize
-}
-
-// Seal closes the segment and gives it its final name, which it returns. If
-// that fails, SealAbandoned can try again.
-func (a *Appender) Seal() (string, error) {
-	defer a.Abandon()
-	if err := a.Present(); err != nil {
-		return "", err
-	}
-	if a.Spent() {
-		_ = a.file.Truncate(a.size) // frees what the failed commit wrote, where the disk lets us
-	}
-	return seal(a.path())
+	return int(min(max(fileSize/128/pageSize, 8), 128)) * pageSize
 }
 
 // Abandon closes the segment, and removes it if it never held a commit.

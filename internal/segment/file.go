@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -25,8 +26,6 @@ func (e *NewerError) Error() string {
 type File struct {
 	// Blocks is the index, in order of First.
 	Blocks []Block
-	// Values counts the values, and so tells the fuller of two copies.
-	Values int
 	// Fault says why the index or the runs may be incomplete; nil if they are whole.
 	Fault error
 
@@ -71,7 +70,7 @@ func (f *File) snapshot() ([]entry, error) {
 		}
 		t, fault := listValues(f.file, info.Size(), before, intact)
 		f.pinned = map[uint32][]byte{}
-		if fault == nil {
+		if fault == nil && !strings.HasSuffix(f.file.Name(), SealedSuffix) {
 			for _, e := range t.entries[t.lastLeaf:] {
 				f.pinned[e.number], _ = t.read(e.offset, int64(e.size)) // a failed read fails its checksum later
 			}
@@ -98,7 +97,6 @@ func (f *File) snapshot() ([]entry, error) {
 // sort files the entries by kind. It passes over kinds that a later release
 // may add without changing the format.
 func (f *File) sort(entries []entry) error {
-	f.Values = len(entries)
 	for _, e := range entries {
 		if e.kind.isStream() {
 			f.parts = append(f.parts, e)

@@ -17,7 +17,7 @@ type Packer struct {
 func NewPacker() *Packer {
 	return &Packer{
 		records:  newPackedStream(Records, zstd.SpeedFastest),
-		requests: newPackedStream(Requests, zstd.SpeedDefault),
+		requests: newPackedStream(Requests, zstd.SpeedFastest),
 		replies:  newPackedStream(Replies, zstd.SpeedFastest),
 		pieces:   newPieceTable(),
 	}

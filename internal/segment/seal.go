@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -11,14 +12,71 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 )
 
-// ErrLive says that a segment's writer is alive.
-var ErrLive = errors.New("the segment is being written")
+// Seal closes the segment and gives it its final name, which it returns. If
+// that fails, SealAbandoned can try again.
+func (a *Appender) Seal() (string, error) {
+	defer a.Abandon()
+	if err := a.Present(); err != nil {
+		return "", err
+	}
+	if a.Spent() {
+		_ = a.file.Truncate(a.size) // frees what the failed commit wrote, where the disk lets us
+	} else if a.loose() {
+		if packed, err := Create(a.dir, a.stem, a.packer); err == nil {
+			defer packed.Abandon()
+			_ = packed.replace(a.path()) // the loose file is as good, and stays if this fails
+		}
+	}
+	return seal(a.path())
+}
+
+// loose reports that the segment grew by many small commits. Their keys and
+// half-filled pages then take about as much room as their data.
+func (a *Appender) loose() bool {
+	const fewCommits, smallCommit, mostToCopy = 8, 16 << 10, 16 << 20
+	return a.commits > fewCommits && a.size/a.commits < smallCommit && a.size < mostToCopy
+}
+
+// replace copies the live segment at path in one commit, which takes its place.
+// The packed bytes are the same; only the parts of each frame are joined.
+func (a *Appender) replace(path string) error {
+	f, err := Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	runs, err := f.Runs()
+	if err := cmp.Or(f.Fault, err); err != nil {
+		return err
+	}
+	for _, run := range runs {
+		a.AddRun(run)
+	}
+	a.blocks = f.Blocks
+	for _, s := range a.packer.streams() {
+		for _, e := range f.parts {
+			if Stream(e.kind) != s.stream {
+				continue
+			}
+			payload, err := f.payload(e)
+			if err != nil {
+				return err
+			}
+			if n := len(s.ready); n == 0 || s.ready[n-1].frame != e.frame {
+				s.ready = append(s.ready, output{frame: e.frame})
+			}
+			last := &s.ready[len(s.ready)-1]
+			last.data = append(last.data, payload...)
+		}
+	}
+	return a.Commit()
+}
 
 // SealAbandoned seals a live segment whose writer has died, and returns its new
 // name. It changes no byte of the file.
 func SealAbandoned(path string) (string, error) {
 	if Locked(path) {
-		return "", ErrLive
+		return "", errors.New("the segment is being written")
 	}
 	return seal(path)
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// cacheSize bounds the unpacked frames that one Unpacker keeps.
-const cacheSize = 48 << 20
-
 var errMissing = errors.New("a part is missing")
 
 // An Unpacker reads the streams of any number of files, and keeps the frames
 // that it used last. It is not safe for concurrent use.
 type Unpacker struct {
+	// CacheSize bounds the bytes of the frames that are kept.
+	CacheSize int
+
 	decoder *zstd.Decoder
 	frames  map[frameID]*list.Element
 	recent  list.List // of *frame, last used first
@@ -70,7 +70,7 @@ func (u *Unpacker) frame(id frameID) *frame {
 	fr := u.unpack(id)
 	u.frames[id] = u.recent.PushFront(fr)
 	u.size += fr.cost()
-	for u.size > cacheSize {
+	for u.size > u.CacheSize {
 		u.evict(u.recent.Back())
 	}
 	return fr

@@ -17,7 +17,8 @@ const Format = 1
 
 const (
 	bucketName = "tokentape"
-	pageSize   = 4096
+	// pageSize is small because each leaf is rounded up to whole pages.
+	pageSize = 1024
 	// maxValue keeps a damaged length from becoming an allocation.
 	maxValue = 16 << 20
 )
@@ -44,8 +45,11 @@ const (
 // frameSize weighs the ratio against what a reader unpacks to reach one byte.
 // Records have small frames because a merge needs one of every open segment.
 func (s Stream) frameSize() int64 {
-	if s == Records {
-		return 64 << 10
+	switch s {
+	case Records:
+		return 32 << 10
+	case Replies:
+		return 128 << 10
 	}
 	return 512 << 10
 }
@@ -128,10 +132,16 @@ type Block struct {
 	Range
 }
 
-func appendBlock(index []byte, b Block) []byte {
-	index = binary.AppendVarint(index, b.First)
-	for _, n := range []int64{b.Last - b.First, int64(b.Count), b.Offset, b.Size} {
-		index = binary.AppendUvarint(index, uint64(n))
+// blocksPerIndex limits what is lost with one damaged value.
+const blocksPerIndex = 32
+
+func encodeIndex(blocks []Block) (index []byte) {
+	var previous int64
+	for _, b := range blocks {
+		index, previous = binary.AppendVarint(index, b.First-previous), b.First
+		for _, n := range []int64{b.Last - b.First, int64(b.Count), b.Offset, b.Size} {
+			index = binary.AppendUvarint(index, uint64(n))
+		}
 	}
 	return index
 }
@@ -139,8 +149,9 @@ func appendBlock(index []byte, b Block) []byte {
 func parseIndex(index []byte) ([]Block, error) {
 	var blocks []Block
 	s := NewScanner(index)
-	for s.Len() > 0 {
-		b := Block{First: s.Int()}
+	for first := int64(0); s.Len() > 0; {
+		first += s.Int()
+		b := Block{First: first}
 		b.Last = b.First + int64(s.Uint())
 		b.Count = int(uint32(s.Uint()))
 		b.Range = s.Range()

@@ -1,0 +1,79 @@
+package capture
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// firstShipper has shipped a run's first segment and no other.
+type firstShipper struct{ sealed int }
+
+func (s *firstShipper) Sealed()                  { s.sealed++ }
+func (s *firstShipper) Shipped(name string) bool { return strings.Contains(name, "_000001_") }
+
+func TestMaxSize(t *testing.T) {
+	const limit, count = 512 << 10, 4000
+	dir := t.TempDir()
+	strangers := []string{"notes.txt", "mine.seg", "draft.open"}
+	for _, name := range strangers {
+		must(t, os.WriteFile(filepath.Join(dir, name), []byte("keep"), 0o600))
+	}
+	var log logBook
+	var shipper firstShipper
+	w := create(t, dir, WriterOptions{MaxSize: limit, Shipper: &shipper, Log: log.logger()})
+	for n := 0; n < count; n += 200 {
+		writeNumbered(t, w, n, n+200)
+		if size := folderSize(t, dir); size > limit+limit/8 {
+			t.Fatalf("the folder has grown to %d bytes", size)
+		}
+	}
+	must(t, w.Close())
+	if size := folderSize(t, dir); size < limit*2/3 {
+		t.Errorf("only %d bytes were kept", size)
+	}
+	for _, name := range strangers {
+		must(t, os.Remove(filepath.Join(dir, name)))
+	}
+	r := open(t, dir)
+	wantNumbered(t, r, count-len(collect(t, r, Query{})), count)
+
+	stats := w.Stats()
+	if deleted := int64(shipper.sealed - len(glob(t, dir, "*.seg"))); deleted < 2 || stats != (Stats{Written: count, Deleted: deleted, DeletedUnshipped: deleted - 1}) {
+		t.Errorf("%d segments are gone; counted %+v", deleted, stats)
+	}
+	log.want(t, int(stats.Deleted), "deleted an old segment")
+	log.want(t, int(stats.DeletedUnshipped), "not shipped")
+}
+
+func TestMaxAgeHoldsWithoutTraffic(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := create(t, dir, WriterOptions{MaxAge: time.Hour})
+		for range 2 {
+			w.Write(&Exchange{Start: time.Now()})
+			time.Sleep(29 * time.Minute)
+		}
+		for _, want := range []int{2, 1, 0} { // after 58, 87 and 116 minutes
+			synctest.Wait()
+			if files := glob(t, dir, "*"); len(files) != want {
+				t.Fatalf("the folder holds %v, want %d", files, want)
+			}
+			time.Sleep(29 * time.Minute)
+		}
+	})
+}
+
+func TestLimitsApplyAtTheStart(t *testing.T) {
+	dir := t.TempDir()
+	old := create(t, dir, WriterOptions{})
+	old.Write(&Exchange{Start: time.Now().Add(-48 * time.Hour)})
+	must(t, old.Close())
+	create(t, dir, WriterOptions{MaxAge: 24 * time.Hour})
+	if files := glob(t, dir, "*.seg"); len(files) > 0 {
+		t.Errorf("kept %v", files)
+	}
+}
