@@ -80,7 +80,7 @@ func TestLines(t *testing.T) {
 		"headers":[],"size":3,"body_base64":"/wEC"}}
 {"run":"r","number":0,"due":"2026-03-01T12:00:00.000000Z","start":"2026-03-01T12:00:00.000000Z","dialect":"","model":"",
 		"outcome":"unreachable","error":{"message":"refused"},"input_tokens":null,"output_tokens":null,"cached_tokens":null,"token_sources":{},
-		"ttft_ms":null,"tpot_ms":null,"e2el_ms":null,"lag_ms":0,"origin":{"id":"a/1","loop":0},
+		"ttft_ms":null,"tpot_ms":null,"e2el_ms":null,"lag_ms":null,"origin":{"id":"a/1","loop":0},
 		"speech":{"audio_seconds":1.5,"word_edits":0,"reference_words":0},"kernel_times":false,"held_back":false,"lost":["request_body"],
 		"request":{"method":"","target":"","headers":[],"size":0},
 		"reply":{"status":null,"streamed":false,"head_ms":null,"first_frame_ms":null,"finish_ms":null,"end_ms":null,"chunks":[],"events":[],"headers":[],"size":0}}

@@ -2,6 +2,8 @@ package segment
 
 import (
 	"bytes"
+	"io"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -15,12 +17,7 @@ type Packer struct {
 
 // NewPacker returns a Packer for Create.
 func NewPacker() *Packer {
-	return &Packer{
-		records:  newPackedStream(Records, zstd.SpeedFastest),
-		requests: newPackedStream(Requests, zstd.SpeedFastest),
-		replies:  newPackedStream(Replies, zstd.SpeedFastest),
-		pieces:   newPieceTable(),
-	}
+	return &Packer{newPackedStream(Records), newPackedStream(Requests), newPackedStream(Replies), newPieceTable()}
 }
 
 func (p *Packer) streams() []*packedStream {
@@ -32,7 +29,7 @@ func (p *Packer) reset() {
 		s.size, s.parts, s.dirty, s.ready = 0, 0, false, nil
 		s.out.Reset()
 	}
-	clear(p.pieces.known)
+	clear(p.pieces.rows)
 }
 
 // A packedStream compresses one stream. A frame stays open across commits, so
@@ -40,9 +37,13 @@ func (p *Packer) reset() {
 //
 // Its encoder writes to memory, and so cannot fail.
 type packedStream struct {
-	stream  Stream
-	encoder *zstd.Encoder
-	out     *bytes.Buffer
+	stream Stream
+	// encoder is the one that began the present frame.
+	encoder         encoder
+	thorough, hasty encoder
+	// paidUntil is when the bytes given to thorough would have come at thoroughRate.
+	paidUntil time.Time
+	out       *bytes.Buffer
 	// size counts the unpacked bytes so far.
 	size int64
 	// parts counts the stored parts of the frame that was last stored.
@@ -57,10 +58,41 @@ type output struct {
 	data  []byte
 }
 
-func newPackedStream(s Stream, level zstd.EncoderLevel) packedStream {
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(int(s.frameSize())), zstd.WithEncoderCRC(false))
-	return packedStream{stream: s, encoder: encoder, out: new(bytes.Buffer)}
+type encoder interface {
+	io.WriteCloser
+	Reset(io.Writer)
+	Flush() error
+}
+
+func newPackedStream(s Stream) packedStream {
+	// These options are valid, and with a concurrency of 1 it starts no goroutine.
+	thorough, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+		zstd.WithWindowSize(int(s.frameSize())), zstd.WithEncoderCRC(false),
+		zstd.WithAllLitEntropyCompression(true)) // or base64 would stay a third larger than its bytes
+	return packedStream{stream: s, thorough: thorough, hasty: &huffmanEncoder{windowSize: s.frameSize()}, out: new(bytes.Buffer)}
+}
+
+// New request bytes that come faster than thoroughRate, half a million tokens a
+// second, are media or a flood. The search for matches gains nothing on the one,
+// and would cost more than all the relaying of the other.
+const (
+	thoroughRate  = 2 << 20 // bytes a second
+	thoroughBurst = 8 * time.Second
+)
+
+// nextEncoder chooses for a frame that is about to begin.
+func (s *packedStream) nextEncoder() encoder {
+	if s.stream != Requests {
+		return s.thorough
+	}
+	now := time.Now()
+	if s.paidUntil.Before(now) {
+		s.paidUntil = now
+	}
+	if s.paidUntil.Sub(now) > thoroughBurst {
+		return s.hasty
+	}
+	return s.thorough
 }
 
 func (s *packedStream) write(p []byte) Range {
@@ -68,10 +100,14 @@ func (s *packedStream) write(p []byte) Range {
 	for len(p) > 0 {
 		used := s.size % frameSize
 		if used == 0 {
+			s.encoder = s.nextEncoder()
 			s.encoder.Reset(s.out)
 		}
 		n := min(int64(len(p)), frameSize-used)
 		_, _ = s.encoder.Write(p[:n])
+		if s.encoder == s.thorough {
+			s.paidUntil = s.paidUntil.Add(time.Duration(n) * time.Second / thoroughRate)
+		}
 		p, s.size, s.dirty = p[n:], s.size+n, true
 		if used+n == frameSize {
 			_ = s.encoder.Close()

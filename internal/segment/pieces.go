@@ -5,38 +5,49 @@ import (
 	"math/rand/v2"
 )
 
-// maxPieces bounds the table's memory, to about 16 MiB.
-const maxPieces = 400_000
-
-// A pieceTable knows where the Requests stream holds each piece that it has
-// seen. A piece is known by 128 bits of hashes with secret seeds, so a client
-// cannot make its prompt stand for another's.
+// A pieceTable knows where the Requests stream holds the pieces that it saw
+// last, about 30 MB of text, in 4 MiB. A piece is known by 104 bits of hashes
+// with secret seeds, so a client cannot make its prompt stand for another's.
+//
+// It is no map because a look-up here touches one cache line and never grows it.
 type pieceTable struct {
-	keySeed, checkSeed maphash.Seed
-	known              map[uint64]piece
+	rowSeed, checkSeed maphash.Seed
+	// rows hold their pieces in order of last use.
+	rows [][4]piece
 }
 
 type piece struct {
-	check  uint64
-	offset int64
+	check uint64
+	// place has more bits of hash above the offset.
+	place uint64
 }
 
+const (
+	pieceRows  = 1 << 16
+	offsetMask = 1<<40 - 1
+)
+
 func newPieceTable() pieceTable {
-	return pieceTable{maphash.MakeSeed(), maphash.MakeSeed(), map[uint64]piece{}}
+	return pieceTable{maphash.MakeSeed(), maphash.MakeSeed(), make([][4]piece, pieceRows)}
 }
 
 // place returns where the stream holds p. If it does not, place notes that it
 // is about to, at next.
 func (t *pieceTable) place(p []byte, next int64) int64 {
-	key, check := maphash.Bytes(t.keySeed, p), maphash.Bytes(t.checkSeed, p)
-	if known, ok := t.known[key]; ok && known.check == check {
-		return known.offset
+	hash := maphash.Bytes(t.rowSeed, p)
+	row := &t.rows[hash%pieceRows]
+	found, last := piece{maphash.Bytes(t.checkSeed, p), hash&^offsetMask | uint64(next)}, len(row)-1
+	for i, known := range row {
+		if known.check == found.check && known.place^found.place <= offsetMask {
+			found, last = known, i
+			break
+		}
 	}
-	if len(t.known) >= maxPieces {
-		clear(t.known)
+	for ; last > 0; last-- {
+		row[last] = row[last-1]
 	}
-	t.known[key] = piece{check, next}
-	return next
+	row[0] = found
+	return int64(found.place & offsetMask)
 }
 
 var gear = func() (table [256]uint64) {

@@ -37,6 +37,8 @@ func Seaweed(t testing.TB) string {
 	ports := distinctPorts(t, 8)
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, "-"+part+".port="+ports[2*i], "-"+part+".port.grpc="+ports[2*i+1])
+		// No flag moves these sockets, and a killed server leaves them behind.
+		t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + part + "-grpc-" + ports[2*i+1] + ".sock") })
 	}
 	addr := "127.0.0.1:" + ports[0]
 	client, err := minio.New(addr, &minio.Options{Creds: credentials.NewStaticV4(accessKey, secretKey, ""), Region: "us-east-1", MaxRetries: 1})

@@ -1,0 +1,114 @@
+package segment
+
+import (
+	"bytes"
+	"encoding/base64"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// letters returns random bytes of which there are so many different ones.
+func letters(random *rand.Rand, size, different int) []byte {
+	b := make([]byte, size)
+	for i := range b {
+		b[i] = byte(random.IntN(different))
+	}
+	return b
+}
+
+func TestHuffmanFramesAreZstd(t *testing.T) {
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	must(t, err)
+	random := rand.New(rand.NewPCG(1, 2))
+	h := huffmanEncoder{windowSize: Requests.frameSize()}
+	for range 40 {
+		var frame bytes.Buffer
+		var want []byte
+		h.Reset(&frame)
+		for range random.IntN(6) {
+			p := letters(random, random.IntN(1<<random.IntN(18)), 1<<random.IntN(9))
+			want = append(want, p...)
+			_, err := h.Write(p)
+			if must(t, err); random.IntN(2) == 0 {
+				must(t, h.Flush())
+			}
+		}
+		must(t, h.Close())
+		if got, err := decoder.DecodeAll(frame.Bytes(), nil); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("%d bytes came back as %d: %v", len(want), len(got), err)
+		}
+	}
+}
+
+func TestAFloodIsPackedHastilyAndReadsBack(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		packer := NewPacker()
+		a, err := Create(dir, Stem("run", 1), packer)
+		must(t, err)
+		audio := make([]byte, 3<<20)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(audio)
+		packer.requests.paidUntil = time.Now().Add(thoroughBurst - time.Second/4)
+		body := base64.StdEncoding.AppendEncode(nil, audio)
+		ranges := a.AddRequest(nil, body)
+		if must(t, a.Commit()); packer.requests.encoder != packer.requests.hasty || a.Size() > int64(len(audio))*105/100 {
+			t.Errorf("packed by %T into %d bytes", packer.requests.encoder, a.Size())
+		}
+		if time.Sleep(time.Second); packer.requests.nextEncoder() != packer.requests.thorough {
+			t.Error("it stays hasty after the flood")
+		}
+		name, err := a.Seal()
+		must(t, err)
+		f, err := Open(filepath.Join(dir, name))
+		must(t, err)
+		defer f.Close()
+		var got []byte
+		for _, r := range ranges {
+			got, err = NewUnpacker().Append(got, f, Requests, r)
+			must(t, err)
+		}
+		if !bytes.Equal(got, body) {
+			t.Error("the body came back changed")
+		}
+	})
+}
+
+func TestPieceTableKeepsWhatIsInUse(t *testing.T) {
+	table := newPieceTable()
+	prompt, other := []byte("the system prompt"), make([]byte, 4)
+	table.place(prompt, 0)
+	for n := range int64(8 * pieceRows) {
+		le.PutUint32(other, uint32(n))
+		if table.place(other, n+1) != n+1 || table.place(prompt, -1&offsetMask) != 0 {
+			t.Fatalf("wrong after %d pieces", n)
+		}
+	}
+}
+
+func TestCutsFollowTheContent(t *testing.T) {
+	ends := func(body []byte) (fromEnd []int) {
+		for at := 0; at < len(body); {
+			at += pieceSize(body, at)
+			fromEnd = append(fromEnd, len(body)-at)
+		}
+		return fromEnd
+	}
+	text := letters(rand.New(rand.NewPCG(3, 4)), 20_000, 26)
+	plain, shifted := ends(text), ends(append([]byte("a field before"), text...))
+	if len(plain) < 110 || !slices.Equal(plain[len(plain)-100:], shifted[len(shifted)-100:]) {
+		t.Errorf("cut at %v, and shifted at %v", plain, shifted)
+	}
+}
