@@ -22,6 +22,7 @@ type compareFlags struct {
 	goodput  goodputFlag
 	markdown string
 	output   outputFlags
+	page     htmlFlag
 }
 
 func newCompareCommand() *cobra.Command {
@@ -40,7 +41,7 @@ With --fail-if, the exit status is 3 for worse and 4 for inconclusive or invalid
 Without it, each figure may worsen by 10% and the status is 0.`,
 		Example: `  tokentape compare runs/old runs/new
   tokentape compare runs/old runs/new --fail-if 'p99_ttft_ms>+10%' --fail-if 'output_throughput<-5%'
-  tokentape compare ./capture runs/new --markdown comment.md
+  tokentape compare ./capture runs/new --markdown comment.md --html compare.html
   tokentape compare old.json new.json --json -`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -48,7 +49,7 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 			if err != nil {
 				return err
 			}
-			c, err := compareLocations(cmd.Context(), args[0], args[1], options)
+			c, err := compareLocations(cmd.Context(), args[0], args[1], options, f.page)
 			if err != nil {
 				return err
 			}
@@ -62,6 +63,7 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800'; repeatable")
 	f.goodput.add(cmd.Flags())
 	f.output.addJSON(cmd)
+	f.page.add(cmd)
 	cmd.Flags().StringVar(&f.markdown, "markdown", "", "write the comparison as Markdown to `FILE`; - is stdout, in place of the table")
 	return cmd
 }
@@ -77,7 +79,7 @@ func (f *compareFlags) options() (o compare.Options, err error) {
 	if f.markdown != "" && f.markdown == f.output.json {
 		return o, usageErrorf("--json and --markdown cannot both go to %s", f.markdown)
 	}
-	if err := errors.Join(f.output.check(), checkOutput("--markdown", f.markdown)); err != nil {
+	if err := errors.Join(f.output.check(), f.page.check(), checkOutput("--markdown", f.markdown)); err != nil {
 		return o, err
 	}
 	o.Goodput, err = f.goodput.limits()
@@ -107,7 +109,7 @@ func verdictError(verdict compare.Verdict) error {
 	}
 }
 
-func compareLocations(ctx context.Context, base, new string, o compare.Options) (*compare.Comparison, error) {
+func compareLocations(ctx context.Context, base, new string, o compare.Options, page htmlFlag) (*compare.Comparison, error) {
 	var sources [2]compare.Source
 	var readers [2]*capture.Reader
 	for i, location := range []string{base, new} {
@@ -137,5 +139,5 @@ func compareLocations(ctx context.Context, base, new string, o compare.Options) 
 			side.Warnings = append(measure.DamageWarnings(readers[i].Damage()), side.Warnings...)
 		}
 	}
-	return c, nil
+	return c, page.comparison(ctx, c, readers)
 }

@@ -25,6 +25,7 @@ type blocks struct {
 	total, added int
 	goodput      measure.Limits
 	coarse, fine []block
+	gaps         []time.Duration
 	// Rates go by when requests ended, since all may have started at once.
 	began, lastStart time.Time
 	completions      []completion
@@ -78,9 +79,9 @@ func (b *blocks) add(x *capture.Exchange) {
 	}
 	position := min(b.added, b.total-1)
 	b.added, b.lastStart = b.added+1, x.Start
-	gaps := slices.Collect(measure.Gaps(x))
-	b.coarse[position*coarseBlocks/b.total].add(x, gaps)
-	b.fine[position*fineBlocks/b.total].add(x, gaps)
+	b.gaps = measure.AppendGaps(b.gaps[:0], x)
+	b.coarse[position*coarseBlocks/b.total].add(x, b.gaps)
+	b.fine[position*fineBlocks/b.total].add(x, b.gaps)
 	if x.Outcome != capture.OK {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"time"
+	"unique"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/measure"
@@ -17,7 +18,7 @@ var pairFigures = [...]measure.Figure{measure.FigureTTFT, measure.FigureE2EL, me
 
 // A request is what one side's runs saw of one request of the trace.
 type request struct {
-	model string
+	model unique.Handle[string]
 	// at is when it was due, from the beginning of its run, and order its place.
 	at    time.Duration
 	order int32
@@ -44,7 +45,7 @@ func (s *Side) addRequest(x *capture.Exchange, runBegan time.Time) {
 	id := requestID(x)
 	r := s.requests[id]
 	if r == nil {
-		r = &request{model: x.Model, at: x.Due.Sub(runBegan), order: int32(len(s.requests))}
+		r = &request{model: unique.Make(x.Model), at: max(x.Due.Sub(runBegan), 0), order: int32(len(s.requests))}
 		s.requests[id] = r
 	}
 	r.input = cmp.Or(r.input, int32(x.Usage.Input.Tokens))
@@ -94,8 +95,13 @@ type Pair struct {
 	Base, New measure.Number
 	// Unserved says that it failed or was given up on the new side alone.
 	Unserved bool
+}
 
-	order int32
+// A match is the little that slicing needs of a pair, since there may be millions.
+type match struct {
+	*request
+	tokens    int32
+	base, new float32
 }
 
 const (
@@ -109,25 +115,26 @@ func pairRequests(base, new *Side) *Pairs {
 	if figure < 0 {
 		return nil
 	}
-	var valued, worst []Pair
+	valued := make([]match, 0, min(len(base.requests), len(new.requests)))
+	var worst []Pair
 	for id, a := range base.requests {
 		b := new.requests[id]
 		if b == nil {
 			continue
 		}
 		pair := Pair{
-			ID: id, Model: a.model, At: max(a.at, 0), InputTokens: int(cmp.Or(a.input, b.input)), order: a.order,
+			ID: id, Model: a.model.Value(), At: a.at, InputTokens: int(cmp.Or(a.input, b.input)),
 			Base: a.mean(figure), New: b.mean(figure), Unserved: b.unserved > 0 && a.unserved == 0,
 		}
 		if pair.Base.Known() && pair.New.Known() {
-			valued = append(valued, pair)
+			valued = append(valued, match{a, int32(pair.InputTokens), float32(pair.Base), float32(pair.New)})
 		}
 		if pair.Unserved || pair.New > pair.Base {
 			at, _ := slices.BinarySearchFunc(worst, pair, bySuffering)
 			worst = slices.Insert(worst, at, pair)[:min(len(worst)+1, worstShown)]
 		}
 	}
-	slices.SortFunc(valued, func(a, b Pair) int { return cmp.Or(cmp.Compare(a.At, b.At), cmp.Compare(a.order, b.order)) })
+	slices.SortFunc(valued, func(a, b match) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.order, b.order)) })
 	several := func(parts []Slice) []Slice {
 		if len(parts) < 2 {
 			return nil
@@ -147,7 +154,7 @@ func bySuffering(a, b Pair) int {
 		}
 		return 1
 	}
-	return cmp.Or(cmp.Compare(b.New-b.Base, a.New-a.Base), cmp.Compare(a.order, b.order))
+	return cmp.Or(cmp.Compare(b.New-b.Base, a.New-a.Base), cmp.Compare(a.At, b.At), cmp.Compare(a.ID, b.ID))
 }
 
 // mostWorsened picks an index of pairFigures, or -1 if nothing pairs. A later
@@ -171,19 +178,20 @@ func mostWorsened(base, new *Side) int {
 	return chosen
 }
 
-func newSlice(label string, pairs []Pair) Slice {
+func newSlice(label string, pairs []match) Slice {
 	s := Slice{Label: label, Count: len(pairs)}
 	for _, pair := range pairs {
-		s.Base += pair.Base / measure.Number(len(pairs))
-		s.New += pair.New / measure.Number(len(pairs))
+		s.Base += measure.Number(pair.base)
+		s.New += measure.Number(pair.new)
 	}
+	s.Base, s.New = s.Base/measure.Number(s.Count), s.New/measure.Number(s.Count)
 	s.Change = s.New/s.Base - 1
 	return s
 }
 
 // quarters cuts sorted pairs into up to slicesShown parts of about equal size,
 // never between two pairs that are the same.
-func quarters(pairs []Pair, same func(a, b Pair) bool, label func(from, to int) string) []Slice {
+func quarters(pairs []match, same func(a, b match) bool, label func(from, to int) string) []Slice {
 	var parts []Slice
 	for from := 0; from < len(pairs); {
 		to := from + max((len(pairs)-from)/(slicesShown-len(parts)), 1)
@@ -197,36 +205,36 @@ func quarters(pairs []Pair, same func(a, b Pair) bool, label func(from, to int) 
 }
 
 // byTime goes by the order of sending where all were due at once.
-func byTime(pairs []Pair) []Slice {
-	return quarters(pairs, func(Pair, Pair) bool { return false }, func(from, to int) string {
-		if pairs[len(pairs)-1].At < 100*time.Millisecond {
+func byTime(pairs []match) []Slice {
+	return quarters(pairs, func(match, match) bool { return false }, func(from, to int) string {
+		if pairs[len(pairs)-1].at < 100*time.Millisecond {
 			return fmt.Sprintf("requests %d to %d", from+1, to+1)
 		}
-		return fmt.Sprintf("%.2f to %.2f s", pairs[from].At.Seconds(), pairs[to].At.Seconds())
+		return fmt.Sprintf("%.2f to %.2f s", pairs[from].at.Seconds(), pairs[to].at.Seconds())
 	})
 }
 
-func byPromptLength(all []Pair) []Slice {
-	pairs := slices.DeleteFunc(slices.Clone(all), func(p Pair) bool { return p.InputTokens == 0 })
-	slices.SortFunc(pairs, func(a, b Pair) int { return cmp.Compare(a.InputTokens, b.InputTokens) })
-	return quarters(pairs, func(a, b Pair) bool { return a.InputTokens == b.InputTokens }, func(from, to int) string {
-		if pairs[from].InputTokens == pairs[to].InputTokens {
-			return fmt.Sprintf("%d tokens", pairs[from].InputTokens)
+func byPromptLength(all []match) []Slice {
+	pairs := slices.DeleteFunc(slices.Clone(all), func(p match) bool { return p.tokens == 0 })
+	slices.SortFunc(pairs, func(a, b match) int { return cmp.Compare(a.tokens, b.tokens) })
+	return quarters(pairs, func(a, b match) bool { return a.tokens == b.tokens }, func(from, to int) string {
+		if pairs[from].tokens == pairs[to].tokens {
+			return fmt.Sprintf("%d tokens", pairs[from].tokens)
 		}
-		return fmt.Sprintf("%d to %d tokens", pairs[from].InputTokens, pairs[to].InputTokens)
+		return fmt.Sprintf("%d to %d tokens", pairs[from].tokens, pairs[to].tokens)
 	})
 }
 
-func byModel(pairs []Pair) []Slice {
-	of := map[string][]Pair{}
+func byModel(pairs []match) []Slice {
+	of := map[string][]match{}
 	for _, pair := range pairs {
-		of[pair.Model] = append(of[pair.Model], pair)
+		of[pair.model.Value()] = append(of[pair.model.Value()], pair)
 	}
 	models := slices.SortedFunc(maps.Keys(of), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(of[b]), len(of[a])), cmp.Compare(a, b))
 	})
 	var parts []Slice
-	var others []Pair
+	var others []match
 	for _, model := range models {
 		if len(parts) < modelsShown {
 			parts = append(parts, newSlice(cmp.Or(model, "(none)"), of[model]))

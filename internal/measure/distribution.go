@@ -58,6 +58,10 @@ func (d *Distribution) Add(values ...time.Duration) {
 	d.min, d.max, d.sum, d.squares = low, high, d.sum+sum, d.squares+squares
 
 	if d.count <= d.Exact {
+		// One last step of growth leaves no trail of ever larger copies.
+		if d.count > cap(d.values) && d.count > d.Exact/16 {
+			d.values = append(make([]time.Duration, 0, d.Exact), d.values...)
+		}
 		d.values, d.sorted = append(d.values, values...), false
 		return
 	}

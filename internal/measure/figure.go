@@ -169,7 +169,7 @@ func countChoices(events []capture.Event) int {
 // output events of one choice.
 func Gaps(x *capture.Exchange) iter.Seq[time.Duration] {
 	return func(yield func(time.Duration) bool) {
-		for _, gap := range appendGaps(nil, x) {
+		for _, gap := range AppendGaps(nil, x) {
 			if !yield(gap) {
 				return
 			}
@@ -177,7 +177,8 @@ func Gaps(x *capture.Exchange) iter.Seq[time.Duration] {
 	}
 }
 
-func appendGaps(gaps []time.Duration, x *capture.Exchange) []time.Duration {
+// AppendGaps is Gaps for a caller that reuses a buffer.
+func AppendGaps(gaps []time.Duration, x *capture.Exchange) []time.Duration {
 	if Failed(x) || x.HeldBack || outputSpan(x) <= onePieceSpan {
 		return gaps
 	}

@@ -118,7 +118,7 @@ func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
 			inGroup.Add(value)
 		}
 	}
-	t.gaps = appendGaps(t.gaps[:0], x)
+	t.gaps = AppendGaps(t.gaps[:0], x)
 	s.Latency[FigureITL].Add(t.gaps...)
 	group.Latency[FigureITL].Add(t.gaps...)
 
