@@ -56,9 +56,13 @@ func newDispatcher(pool *upstream.Pool, recorder *observe.Recorder, slots int) (
 	}, nil
 }
 
-// close waits for the replies. Nothing else may be using the dispatcher.
+// close waits for the replies. It follows run and the feed.
 func (d *dispatcher) close() {
 	d.workers.Wait()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	// A late change must not set an alarm that is closed.
+	d.asleep = false
 	d.spares.discard(func(spare) bool { return true })
 	d.alarm.close()
 }

@@ -15,10 +15,10 @@ type Verdict string
 const (
 	Met    Verdict = "met"
 	Missed Verdict = "missed"
-	// QueueGrew is for limits that cannot see a queue: they were met, but requests
-	// waited ever longer for their first output.
+	// QueueGrew says that the limits were met, but requests waited ever longer for
+	// their first output, so the engine could not keep that load up.
 	QueueGrew Verdict = "queue_grew"
-	// Capped says that the limits were missed only by the wait under --max-concurrency.
+	// Capped says that the step failed only by the wait under --max-concurrency.
 	Capped Verdict = "capped"
 	// SentLate says that we could not send the load on time, so the step shows
 	// nothing about the engine.
@@ -32,9 +32,6 @@ const (
 	lateAfter = 50 * time.Millisecond
 	lateShare = 0.1
 	lateCount = 5
-	// queueShare is the part of a step's length that a request may wait, where no
-	// limit bounds that. A load 5% over capacity gets there.
-	queueShare = 0.05
 )
 
 // A judge follows the exchanges of one step as they end.
@@ -44,13 +41,17 @@ type judge struct {
 	duration   time.Duration
 	// planned is the number of requests that the step sends; 0 in a closed loop.
 	planned int
+	// queue is nil unless the step is watched for a growing queue.
+	queue *growth
 
 	first, last time.Time
 
 	seen, judged, missed int
 	// capped counts the misses that the wait for a slot explains.
-	capped       int
-	queued, late int
+	capped int
+	late   int
+	// waitedForSlot says that --max-concurrency held a request back.
+	waitedForSlot bool
 }
 
 // waitLimit returns the tightest limit that a queue would break, or 0.
@@ -62,9 +63,13 @@ func (j *judge) add(x *capture.Exchange) {
 	if j.seen++; j.seen == 1 {
 		j.first = x.Start
 	}
+	j.waitedForSlot = j.waitedForSlot || x.Lag.Slot > 0
 	j.last = x.Start.Add(x.Reply.End)
 	if late, ok := measure.Lateness(x); ok && late > lateAfter {
 		j.late++
+	}
+	if j.queue != nil {
+		j.queue.add(x.Number, j.wait(x))
 	}
 	if x.Outcome == capture.Cancelled && !j.overdue(x) {
 		return
@@ -75,9 +80,6 @@ func (j *judge) add(x *capture.Exchange) {
 		if (measure.Limits{Max: j.limits.Max}).Met(x) {
 			j.capped++
 		}
-	}
-	if j.planned > 0 && waitLimit(j.limits) == 0 && float64(j.wait(x)) > queueShare*float64(j.duration) {
-		j.queued++
 	}
 }
 
@@ -115,7 +117,7 @@ func (j *judge) hopeless() bool {
 		}
 		total = int(2 * float64(j.seen) * max(1, float64(j.duration)/float64(elapsed)))
 	}
-	return max(j.missed, j.queued) > j.allowed(total) || j.tooLate(total)
+	return j.missed > j.allowed(total) || j.queue.grew() || j.tooLate(total)
 }
 
 func (j *judge) tooLate(of int) bool { return float64(j.late) > max(lateCount, lateShare*float64(of)) }
@@ -129,7 +131,9 @@ func (j *judge) verdict() Verdict {
 		return Missed
 	case j.missed > allowed:
 		return Capped
-	case j.queued > allowed:
+	case j.queue.grew() && j.waitedForSlot:
+		return Capped
+	case j.queue.grew():
 		return QueueGrew
 	}
 	return Met

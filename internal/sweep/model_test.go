@@ -56,6 +56,7 @@ func (m *model) send(ctx context.Context, t *trace.Trace, o replay.Options) ([]c
 	}
 	origin, engine, client := time.Now(), make([]time.Duration, m.slots), make([]time.Duration, o.MaxConcurrency)
 	var sent time.Duration
+	var number uint64
 	for loop, more := 0, true; more; loop++ {
 		for r := range t.Requests() {
 			due := time.Duration(float64(time.Duration(loop)*t.Period()+r.At) / o.Speed)
@@ -73,7 +74,7 @@ func (m *model) send(ctx context.Context, t *trace.Trace, o replay.Options) ([]c
 				client = append(client[1:], end)
 			}
 			x := &capture.Exchange{
-				Due: origin.Add(due), Start: origin.Add(sent), Lag: capture.Lag{Slot: allowed - due}, Outcome: capture.OK,
+				Number: number, Due: origin.Add(due), Start: origin.Add(sent), Lag: capture.Lag{Slot: allowed - due}, Outcome: capture.OK,
 				Usage: capture.Usage{Output: capture.Count{Tokens: 2, Source: capture.FromEngine}},
 				Reply: capture.Reply{
 					Status: 200, Streamed: true, Finish: wait + m.service, End: wait + m.service,
@@ -85,6 +86,7 @@ func (m *model) send(ctx context.Context, t *trace.Trace, o replay.Options) ([]c
 			}
 			o.OnExchange(x)
 			w.Write(x)
+			number++
 		}
 	}
 	err = errors.Join(w.Close(), ctx.Err())

@@ -89,7 +89,7 @@ func (r *Result) rows() [][]string {
 // Table writes the steps by load, the warnings and the answer.
 func (r *Result) Table(w io.Writer) error {
 	err := render.Columns(w, r.rows())
-	text := fmt.Sprintf("Steps of %s; latencies in ms.\n\n", r.Duration)
+	text := fmt.Sprintf("Steps of %s; latencies in ms. A step that ended early shows only its beginning.\n\n", r.Duration)
 	for _, warning := range r.Warnings {
 		text += "Warning: " + render.Plain(warning, 1000) + "\n"
 	}

@@ -36,6 +36,9 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 			return false, err
 		}
 	}
+	if s.watchesQueue() {
+		j.queue = newGrowth(j.planned, o.Duration)
+	}
 
 	stepCtx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -73,6 +76,17 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 		s.OnStep(step)
 	}
 	return step.Verdict == Met, refusal(step.Summary)
+}
+
+// watchesQueue reports whether a growing queue fails a step by itself. Where
+// requests come in bursts a queue may stand for a while, and a limit that can
+// see it is the better judge.
+func (s *sweeper) watchesQueue() bool {
+	return waitLimit(s.Limits) == 0 || s.evenlySpaced()
+}
+
+func (s *sweeper) evenlySpaced() bool {
+	return s.result.Axis == Rate && math.IsInf(s.Arrivals.Burstiness, 1)
 }
 
 // load returns the trace and options that give a load on the sweep's axis.

@@ -71,6 +71,24 @@ func TestLandsWithinATenthOfCapacity(t *testing.T) {
 	}
 }
 
+func TestShortStepsStillFindTheCapacity(t *testing.T) {
+	r, err := (&model{slots: 4, service: 250 * ms}).sweep(t, requests(t, 80, 0), Options{
+		Limits: limit(measure.FigureTTFT, 2*time.Second), Arrivals: even, Replay: replay.Options{Duration: 3 * time.Second},
+	})
+	wantRate(t, r, err, 14.4, 17.6)
+	wantText(t, r, "queue grew")
+}
+
+func TestLongRepliesAreNoQueue(t *testing.T) {
+	g := newGrowth(100, 30*time.Second)
+	for i := range uint64(100) {
+		g.add(i, time.Duration(3+i%7)*time.Second)
+	}
+	if g.grew() {
+		t.Error("waits that only vary were taken for a growing queue")
+	}
+}
+
 // Erlang's formula for one slot, a fixed service time and Poisson arrivals says
 // that at a load of a half, 98.5% wait no more than three service times.
 func TestRandomArrivalsMatchQueueingTheory(t *testing.T) {

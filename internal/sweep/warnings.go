@@ -2,9 +2,7 @@ package sweep
 
 import (
 	"fmt"
-	"math"
 	"slices"
-	"time"
 
 	"github.com/tokentape/tokentape/replay"
 )
@@ -47,11 +45,11 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 	add(r.LimitedBy() == "tokentape",
 		"tokentape, not the engine, was the limit: it could not send a higher load on time. The engine may take more. Give tokentape more CPU or open files, or use replay with --shard.")
 	add(r.LimitedBy() == "max-concurrency",
-		"--max-concurrency, not the engine, was the limit: at a higher load, requests missed the limits by waiting for a place under it.")
+		"--max-concurrency, not the engine, was the limit: at a higher load, requests waited too long for a place under it.")
 	add(s.busy, "The engine still had requests %s after a step, so the steps did not start drained. Is something else using it?", drainPatience)
 	add(s.Replay.Cache == replay.KeepCache, "With --cache keep each step can hit what the steps before it left in the prefix cache.")
 	add(slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Verdict == QueueGrew }),
-		"No limit on ttft or e2el was given, so a step also failed if its requests waited over %s for their first output.", time.Duration(queueShare*float64(r.Duration)))
+		"Steps marked \"queue grew\" were within the limits, but the wait for the first output kept growing, so the engine cannot sustain those loads.")
 	best := r.Best()
 	if best == nil {
 		return warnings
@@ -60,11 +58,11 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 	add(slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Load < best.Load && s.Verdict != Met }),
 		"A lower load failed than the one that passed, so the steps are noisy. Give a longer --duration.")
 	limit := waitLimit(r.Limits)
-	add(r.Axis != Concurrency && 10*limit > r.Duration,
+	add(r.Axis != Concurrency && !s.watchesQueue() && 10*limit > r.Duration,
 		"Steps of %s are too short for a slowly growing queue to break a limit of %s, so the rate may be too high. Give --duration %s or more.", r.Duration, limit, 20*limit)
 	add(r.Attainment < 1 && (&judge{attainment: r.Attainment}).allowed(best.Judged) == 0,
 		"The best step had only %d requests, too few to show that %s meet the limits. Give a longer --duration.", best.Judged, percent(r.Attainment))
-	add(r.Axis == Rate && math.IsInf(s.Arrivals.Burstiness, 1),
+	add(s.evenlySpaced(),
 		"Requests were evenly spaced. Independent users arrive in bursts and meet the limits only at a lower rate: --burstiness 1 finds that one.")
 	if covered := best.Load * float64(r.Duration) / float64(s.trace.Span()); r.Axis == Speed && covered < 1 {
 		add(true, "The best step sent only the first %.0f%% of the trace's span. Choose the part that matters with --busiest, or give a longer --duration.", 100*covered)
