@@ -129,9 +129,16 @@ func (s *Shape) check() error {
 			if pixels > maxPixels {
 				return fmt.Errorf("the shape has an image of %d × %d pixels, which is too large to build", p.Width, p.Height)
 			}
-			size += max(float64(p.Size), p.Seconds*audioByteRate, pixels/8)
+			perToken := float64(usualWord)
+			switch p.Kind {
+			case dialect.TokenIDs:
+				perToken = 32 // each is a number and a string before it is JSON
+			case dialect.Image, dialect.Audio:
+				// One of no known size is filled too, with about a second's worth.
+				size += max(float64(p.Size), max(p.Seconds, 1)*audioByteRate, pixels/8)
+			}
 			for _, b := range p.Blocks {
-				size += max(float64(b[1]), 2*float64(b[2]))
+				size += max(float64(b[1]), perToken*float64(b[2]))
 			}
 		}
 	}

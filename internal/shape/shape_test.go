@@ -239,6 +239,7 @@ func TestParseRefuses(t *testing.T) {
 	for _, part := range []string{
 		`{"kind":"text","blocks":[[1,1,18446744073709551615]]}`, `{"kind":"image","bytes":-1}`, `{"kind":"image","width":1000000,"height":1000000}`,
 		`{"kind":"audio","seconds":1e300}`, `{"kind":"text","blocks":[[1,-1,1]]}`,
+		`{"kind":"token_ids","blocks":[[1,0,10000000]]}`, strings.Repeat(`{"kind":"audio"},`, 10000) + "{}",
 	} {
 		if _, err := Parse([]byte(`{"dialect":"chat","turns":[{"parts":[` + part + `]}]}`)); err == nil {
 			t.Errorf("%s was accepted", part)
