@@ -19,6 +19,7 @@ const maxTitleLines = 20
 type csvHeader struct {
 	names     []string
 	separator rune
+	quoted    bool
 	line, end int // its number, and the offset of what follows it
 }
 
@@ -40,7 +41,7 @@ func findHeader(head []byte, isHeader func(*row) bool) csvHeader {
 			if isBlank(names) {
 				continue
 			}
-			h := csvHeader{names, separator, line, end}
+			h := csvHeader{names, separator, bytes.ContainsRune(text, '"'), line, end}
 			if len(names) > len(widest.names) {
 				widest = h
 			}
@@ -84,7 +85,7 @@ func readCSV(f *file, text *textStream, isHeader func(*row) bool, next emit) err
 	}
 	bounded := &io.LimitedReader{R: text}
 	read := quotedRecords(bounded, header.separator)
-	if header.separator == '\t' && commonVoiceKind.is(&r) {
+	if header.separator == '\t' && !header.quoted && commonVoiceKind.is(&r) {
 		read = literalRecords(bounded)
 	}
 	for {

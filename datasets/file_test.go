@@ -47,7 +47,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"CSV":                     table,
 		"CSV in gzip with a BOM":  gzipped(t, "\ufeff"+table),
 		"UTF-16":                  utf16,
-		"carriage returns":        strings.ReplaceAll(table, "\n", "\r"),
+		"carriage returns":        strings.ReplaceAll(table, "\n", "\r") + "\n",
 		"a title and empty rows":  "My prompts,\n,\n" + table + ",\n\n",
 		"a repeated header":       strings.Replace(table, "b,\n", "prompt,output_tokens\nb,\n", 1),
 		"semicolons":              "sep=;\n Output Tokens ;PROMPT\n12.0;\"Café, or \"\"tea\"\"?\"\n;b",

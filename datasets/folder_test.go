@@ -10,7 +10,7 @@ func TestSpeechLayouts(t *testing.T) {
 	commonVoice := files{
 		"tw/clips/a.mp3": wavOf(10), "tw/clips/b.mp3": wavOf(20), "tw/clip_durations.tsv": "clip\tduration[ms]\n",
 		"tw/test.tsv": header + "1\ta.mp3\t\"Go,\" he said\n", "tw/dev.tsv": header + "2\tb.mp3\tA \" alone",
-		"cy/clips/c.mp3": wavOf(30), "cy/validated.tsv": header + "3\tc.mp3\tBore da\n",
+		"cy/clips/c.mp3": wavOf(30), "cy/validated.tsv": "\"client_id\"\t\"path\"\t\"sentence\"\n\"3\"\t\"c.mp3\"\t\"Bore da\"\n",
 	}
 	libriSpeech := files{
 		"test-clean/1/2/1-2-0.flac": wavOf(10), "test-clean/1/2/1-2.trans.txt": "1-2-0 HELLO THERE\r\n\r\n1-2-1 NO FILE\r\n",

@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const parquetMagic = "PAR1"
+const (
+	parquetMagic  = "PAR1"
+	largeRowGroup = 16 << 20
+)
 
 // readParquet reads a row group only when its first row is asked for.
 func readParquet(f *file, c content, next emit) error {
@@ -25,6 +29,11 @@ func readParquet(f *file, c content, next emit) error {
 		start, end := extent(opened.Metadata().RowGroups[i])
 		if err := prefetch(c, start, end-start); err != nil {
 			return err
+		}
+		// The library's buffers for the group before, three times its size, would
+		// otherwise stay beside the new ones.
+		if end-start > largeRowGroup {
+			runtime.GC()
 		}
 		if more, err := readRowGroup(group, &r, next); !more {
 			return r.wrap(err)

@@ -115,7 +115,7 @@ func newVocabulary(o Synthetic) (vocabulary, error) {
 		return v, errors.New("a range ratio must be at least 0 and below 1")
 	}
 	if v.Tokenizer == nil {
-		v.Tokenizer = commonWords{}
+		v.Tokenizer = newCommonWords()
 	}
 	for id := range v.VocabSize() {
 		if !v.IsSpecial(id) {

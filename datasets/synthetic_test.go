@@ -117,6 +117,10 @@ func TestLengthsWithRealTokenizers(t *testing.T) {
 				equal(t, []int{len(tok.Encode(s.Turns[0].Text)) + tok.SpecialCount(), s.InputTokens}, []int{want, want})
 			}
 		}
-		equal(t, len(tok.Encode(strings.Join(words, " "))), len(words))
+		// The first word has no space before it, and may be split.
+		blind := generate(t, "random", Synthetic{Count: 1})[0]
+		if n := len(tok.Encode(blind.Turns[0].Text)); n < 1024 || n > 1026 {
+			t.Errorf("%s counts %d tokens in a prompt of 1024 made without it", model, n)
+		}
 	}
 }

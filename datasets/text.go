@@ -46,7 +46,7 @@ func openText(c content) (*textStream, error) {
 	if err == nil && (t.begins("\xef\xbb\xbf") || t.begins("\xff\xfe") || t.begins("\xfe\xff")) {
 		err = t.readFrom(transform.NewReader(t.Reader, unicode.BOMOverride(transform.Nop)))
 	}
-	if err == nil && t.hasOnlyReturns() {
+	if err == nil && t.endsLinesWithReturn() {
 		err = t.readFrom(returnsAsNewlines{t.Reader})
 	}
 	if err != nil {
@@ -68,9 +68,11 @@ func (t *textStream) readFrom(r io.Reader) (err error) {
 
 func (t *textStream) isBinary() bool { return bytes.IndexByte(t.head, 0) >= 0 }
 
-// hasOnlyReturns reports whether lines end as in Excel's "CSV (Macintosh)".
-func (t *textStream) hasOnlyReturns() bool {
-	return bytes.IndexByte(t.head, '\r') >= 0 && bytes.IndexByte(t.head, '\n') < 0 && !t.isBinary()
+// endsLinesWithReturn reports whether the first line ends as in Excel's
+// "CSV (Macintosh)".
+func (t *textStream) endsLinesWithReturn() bool {
+	first, _, _ := bytes.Cut(t.head, []byte("\n"))
+	return bytes.IndexByte(bytes.TrimRight(first, "\r"), '\r') >= 0 && !t.isBinary()
 }
 
 type returnsAsNewlines struct{ io.Reader }
