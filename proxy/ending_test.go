@@ -251,4 +251,3 @@ func TestDrainEndsByCutting(t *testing.T) {
 		r.only(capture.Truncated)
 	})
 }
-

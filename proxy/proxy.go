@@ -74,6 +74,7 @@ type Proxy struct {
 	pool      *upstream.Pool
 	recording *recording
 	metrics   *metrics
+	faults    zerolog.Logger // keeps an engine that comes and goes from flooding the log
 
 	// life ends when the time to drain is over.
 	life    context.Context
@@ -108,6 +109,7 @@ func New(o Options) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{options: o, pool: pool, metrics: newMetrics(), clients: map[*client]struct{}{}}
+	p.faults = o.Log.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute})
 	if p.recording, err = startRecording(o, p.metrics.count); err != nil {
 		pool.Close()
 		return nil, err

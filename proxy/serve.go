@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"syscall"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -80,7 +81,7 @@ func (p *Proxy) accept(l net.Listener, server *fasthttp.Server) error {
 			return err
 		case time.Since(logged) > time.Minute:
 			logged = time.Now()
-			p.options.Log.Error().Err(err).Msg("cannot accept connections; trying again")
+			p.logFault(err, "cannot accept connections; trying again")
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
@@ -152,8 +153,15 @@ func (p *Proxy) noteOutage(err error) {
 		return
 	}
 	if down {
-		p.options.Log.Error().Err(err).Msg("the engine cannot be reached; answering 502")
+		p.logFault(err, "the engine cannot be reached; answering 502")
 	} else {
-		p.options.Log.Info().Msg("the engine can be reached again")
+		p.faults.Info().Msg("the engine can be reached again")
 	}
+}
+
+func (p *Proxy) logFault(err error, message string) {
+	if errors.Is(err, syscall.EMFILE) {
+		message += " (each stream needs two file descriptors: raise the hard limit of ulimit -n)"
+	}
+	p.faults.Error().Err(err).Msg(message)
 }

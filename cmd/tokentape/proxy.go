@@ -140,6 +140,9 @@ func (p *proxyFlags) run(ctx context.Context) (err error) {
 	// A log collector that goes away must not take the traffic with it.
 	signal.Ignore(syscall.SIGPIPE)
 	p.Log = newLog()
+	if os.Getenv("GOGC") == "" {
+		boundGarbage()
+	}
 
 	traffic, err := net.Listen("tcp", p.listen)
 	if err != nil {

@@ -1,0 +1,182 @@
+package main
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tokentape/tokentape/internal/socket/sockettest"
+)
+
+func TestProxyServesThroughFaultsOfTheDisk(t *testing.T) {
+	for name, fault := range map[string]func(s *sidecar, dir string) (mend func()){
+		"full": func(s *sidecar, _ string) func() { return s.limit(unix.RLIMIT_FSIZE, 1) },
+		"folder replaced by a file": func(s *sidecar, dir string) func() {
+			sockettest.Eventually(s.t, "the folder is gone", func() bool {
+				return os.RemoveAll(dir) == nil && os.WriteFile(dir, nil, 0o600) == nil
+			})
+			return func() { _ = os.Remove(dir) }
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := filepath.Join(t.TempDir(), "capture")
+			s := startSidecar(t, "tokentape", digestingEngine(t), dir, "--buffer", "1MiB")
+			body, digest := noise(1000)
+			sent := 0
+			send := func() {
+				if sent++; s.relay(body, digest) != nil {
+					t.Fatalf("request %d was not served: %s", sent, s.logged())
+				}
+			}
+			mend := fault(s, dir)
+			sockettest.Eventually(t, "exchanges are dropped", func() bool {
+				for range 100 {
+					send()
+				}
+				return s.metric("records_dropped_total") > 0 && s.metric("capture_failing") == 1
+			})
+			mend()
+			sockettest.Eventually(t, "recording resumes", func() bool { return s.metric("records_written_total") > 0 })
+			send()
+			s.terminate()
+
+			stored, dropped := countStored(t, dir, body)
+			if stored == 0 || dropped == 0 || stored+dropped != sent {
+				t.Errorf("%d stored and %d dropped of %d", stored, dropped, sent)
+			}
+			if lines := strings.Count(s.logged(), "\n"); lines > 12 {
+				t.Errorf("the log has %d lines: %s", lines, s.logged())
+			}
+		})
+	}
+}
+
+func TestProxiesThatShareAFolderAreKilledFiftyTimes(t *testing.T) {
+	t.Parallel()
+	engine, dir := digestingEngine(t), t.TempDir()
+	body, digest := noise(3000)
+	acknowledged := 0
+	var served atomic.Int64
+	const rounds, atOnce = 10, 5
+	for range rounds {
+		var traffic sync.WaitGroup
+		var sidecars [atOnce]*sidecar
+		for i := range sidecars {
+			s := startSidecar(t, "tokentape", engine, dir)
+			sidecars[i] = s
+			traffic.Go(func() {
+				for ; s.relay(body, digest) == nil; time.Sleep(10 * time.Millisecond) {
+					served.Add(1)
+				}
+			})
+		}
+		for _, s := range sidecars {
+			time.Sleep(rand.N(250 * time.Millisecond))
+			acknowledged += s.metric("records_written_total")
+			s.kill()
+		}
+		traffic.Wait()
+	}
+	// The last request of each life may be stored though its client never saw the reply.
+	if stored, _ := countStored(t, dir, body); acknowledged == 0 || stored < acknowledged || stored > int(served.Load())+rounds*atOnce {
+		t.Errorf("%d stored, %d counted as written, %d served", stored, acknowledged, served.Load())
+	}
+}
+
+func TestProxyDrainsOnSIGTERM(t *testing.T) {
+	t.Parallel()
+	engines, dir := sockettest.Listen(t, nil), t.TempDir()
+	s := startSidecar(t, "tokentape", engines.URL, dir, "--drain", "1m")
+	client := sockettest.Dial(t, s.addr, nil)
+	client.Send("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\n\r\nx")
+	engine := engines.Accept()
+	_ = s.Process.Signal(syscall.SIGTERM)
+	sockettest.Eventually(t, "readiness turns false", func() bool {
+		probe := sockettest.Dial(t, s.admin, nil)
+		probe.Send("GET /readyz HTTP/1.0\r\n\r\n")
+		return strings.Contains(probe.Until("\r\n"), " 503 ")
+	})
+	engine.Send("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+	client.Expect("HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nok")
+	client.Close()
+	if err := s.Wait(); err != nil {
+		t.Fatalf("%v: %s", err, s.logged())
+	}
+	live, _ := filepath.Glob(filepath.Join(dir, "*.open"))
+	if stored, _ := countStored(t, dir, []byte("x")); stored != 1 || live != nil {
+		t.Errorf("%d stored; live segments: %v", stored, live)
+	}
+}
+
+func TestProxyOutlivesALackOfDescriptors(t *testing.T) {
+	t.Parallel()
+	s := startSidecar(t, "tokentape", digestingEngine(t), t.TempDir())
+	body, digest := noise(10)
+	// The proxy accepts this connection, and keeps none to the engine.
+	early := sockettest.Dial(t, s.addr, nil)
+	early.Send("GET /close HTTP/1.1\r\nHost: a\r\n\r\n")
+	early.Until("00000000")
+
+	lift := s.limit(unix.RLIMIT_NOFILE, 3)
+	early.Send("GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+	early.Expect("HTTP/1.1 502 ")
+	early.Until("too many open files")
+	waiting := make(chan error, 1)
+	go func() { waiting <- s.relay(body, digest) }()
+	sockettest.Eventually(t, "the log tells", func() bool { return strings.Count(s.logged(), "ulimit -n") == 2 })
+	lift()
+	if err := <-waiting; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestProxySpeaksTLSBothWays(t *testing.T) {
+	t.Parallel()
+	inner, outer := sockettest.NewCertificate(t), sockettest.NewCertificate(t)
+	engines := sockettest.Listen(t, inner.Server)
+	s := startSidecar(t, "tokentape", engines.URL, t.TempDir(), "--upstream-ca", inner.CertFile, "--tls-cert", outer.CertFile, "--tls-key", outer.KeyFile)
+	client := sockettest.Dial(t, s.addr, outer.Client)
+	client.Send("GET /v1/models HTTP/1.1\r\nHost: a\r\n\r\n")
+	engine := engines.Accept()
+	engine.Expect("GET /v1/models HTTP/1.1\r\n")
+	engine.Send("HTTP/1.1 204 None\r\n\r\n")
+	client.Expect("HTTP/1.1 204 None\r\n\r\n")
+}
+
+func TestProxyRelaysAHundredLargeUploadsInBoundedMemory(t *testing.T) {
+	// The test's own binary may hold the race detector, which multiplies memory.
+	program, dir := filepath.Join(t.TempDir(), "tokentape"), t.TempDir()
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, ".").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	s := startSidecar(t, program, digestingEngine(t), dir, "--client-timeout", "5m")
+	body, digest := noise(25 << 20)
+	var uploads sync.WaitGroup
+	for range 100 {
+		uploads.Go(func() {
+			if err := s.relay(body, digest); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	uploads.Wait()
+	sockettest.Eventually(t, "all are stored", func() bool { return s.metric("records_written_total") == 100 })
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid))
+	peak := numberAfter(t, status, "VmHWM:") >> 10
+	t.Logf("the peak was %d MiB; %d bodies were not kept", peak, s.metric("records_partial_total")+s.metric("records_shed_total"))
+	s.terminate()
+	if stored, _ := countStored(t, dir, body); peak >= 512 || stored != 100 {
+		t.Errorf("%d stored, with a peak of %d MiB", stored, peak)
+	}
+}

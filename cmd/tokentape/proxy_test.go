@@ -1,0 +1,47 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tokentape/tokentape/internal/testenv"
+)
+
+func TestProxyShipsItsSegments(t *testing.T) {
+	runScripts(t, "testdata/ship", append(testenv.AWSVariables(testenv.Seaweed(t)), "SHIP=s3://"+testenv.Bucket+"/pods"))
+}
+
+func TestEveryProxyFlagHasADocumentedVariable(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "proxy.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	values := map[string]string{"string": "text", "full|shape": "shape", "float64": "0.5", "size": "12MiB", "duration": "7s"}
+	flags := newProxyCommand().Flags()
+	for line := range strings.Lines(string(page)) {
+		if cells := strings.Split(line, "`"); strings.HasPrefix(line, "| `--") {
+			name, _, _ := strings.Cut(cells[1][2:], " ")
+			t.Setenv(cells[3], values[flags.Lookup(name).Value.Type()])
+		}
+	}
+	if err := flagsFromEnv(flags); err != nil {
+		t.Fatal(err)
+	}
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Value.String() != values[f.Value.Type()] {
+			t.Errorf("--%s is %q", f.Name, f.Value)
+		}
+	})
+}
+
+func TestGarbageIsBoundedOnceTheHeapIsLarge(t *testing.T) {
+	for liveMiB, want := range map[uint64]int{0: 100, 64: 100, 128: 50, 256: 25, 4096: 25} {
+		if got := garbagePercent(liveMiB << 20); got != want {
+			t.Errorf("%d MiB: %d%%, want %d%%", liveMiB, got, want)
+		}
+	}
+}
