@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"net"
@@ -60,16 +61,10 @@ var errHeadEnded = errors.New("the head's lines do not end in CRLF")
 
 // Read gives fasthttp the next bytes of a head, and none beyond it.
 func (c *client) Read(p []byte) (int, error) {
-	if c.head == headEnded {
-		return 0, errHeadEnded
+	if err := c.awaitHead(); err != nil {
+		c.timedOut = errors.Is(err, os.ErrDeadlineExceeded)
+		return 0, err
 	}
-	if len(c.in) == 0 {
-		if err := c.awaitHead(); err != nil {
-			c.timedOut = errors.Is(err, os.ErrDeadlineExceeded)
-			return 0, err
-		}
-	}
-	c.head = max(c.head, headBegun)
 	n, ended := c.scanner.Scan(c.in[:min(len(p), len(c.in))])
 	if ended {
 		c.head = headEnded
@@ -79,25 +74,43 @@ func (c *client) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// awaitHead returns once in holds bytes of the head.
 func (c *client) awaitHead() error {
-	switch c.head {
-	case headAwaited:
-		wait := c.timeout
-		if c.served {
-			wait *= idleTimeouts
+	switch {
+	case c.head == headEnded:
+		return errHeadEnded
+	case c.head == headAwaited:
+		c.head = headBegun
+		return c.awaitRequest()
+	case len(c.in) > 0:
+		return nil
+	case c.head == headBegun:
+		c.head = headTimed
+		c.sock.SetReadDeadline(time.Now().Add(c.timeout))
+	}
+	return c.fill()
+}
+
+func (c *client) awaitRequest() error {
+	wait := c.timeout
+	if c.served {
+		wait *= idleTimeouts
+	}
+	c.sock.SetReadDeadline(time.Now().Add(wait))
+	for {
+		// Some clients end a body with a CRLF too many, which begins no request.
+		if c.consume(len(c.in) - len(bytes.TrimLeft(c.in, "\r\n"))); len(c.in) > 0 {
+			return nil
 		}
-		c.sock.SetReadDeadline(time.Now().Add(wait))
 		c.idle.Store(true)
 		err := c.fill()
 		if !c.idle.Swap(false) {
 			return io.EOF
 		}
-		return err
-	case headBegun:
-		c.head = headTimed
-		c.sock.SetReadDeadline(time.Now().Add(c.timeout))
+		if err != nil {
+			return err
+		}
 	}
-	return c.fill()
 }
 
 func (c *client) Write(p []byte) (int, error) { return len(p), nil }
@@ -184,13 +197,5 @@ func (c *client) linger() {
 		if c.fill() != nil {
 			return
 		}
-	}
-}
-
-// cut ends the connection and its request from another goroutine.
-func (c *client) cut() {
-	c.sock.Shutdown()
-	if engine := c.engine.Load(); engine != nil {
-		engine.Abort()
 	}
 }

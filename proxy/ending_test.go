@@ -214,6 +214,7 @@ func TestClientThatStopsReadingHoldsBackOnlyItsOwnStream(t *testing.T) {
 func TestDrainLetsStreamsFinish(t *testing.T) {
 	eachSetup(t, Options{Drain: time.Hour}, func(t *testing.T, r *rig) {
 		idle, engine := r.open(post("/x", "a"))
+		idle.Send("\r\n") // not the start of a request
 		engine.Send("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok")
 		idle.Expect(plainOK)
 		client, engine := r.stream(flowing)

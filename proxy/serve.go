@@ -114,7 +114,8 @@ func (p *Proxy) drain() {
 		p.connections.Wait()
 		close(ended)
 	}()
-	sweep, deadline := time.NewTicker(100*time.Millisecond), time.NewTimer(p.options.Drain)
+	const sweepEvery = 100 * time.Millisecond
+	sweep, deadline := time.NewTicker(sweepEvery), time.NewTimer(p.options.Drain)
 	defer sweep.Stop()
 	defer deadline.Stop()
 	for {
@@ -123,7 +124,7 @@ func (p *Proxy) drain() {
 			return
 		case <-sweep.C:
 			p.eachClient(func(c *client) {
-				if c.idle.Swap(false) {
+				if c.idle.Swap(false) || p.life.Err() != nil {
 					c.sock.Shutdown()
 				}
 			})
@@ -132,7 +133,14 @@ func (p *Proxy) drain() {
 				p.options.Log.Warn().Int64("in_flight", n).Msg("the time to drain is over; cutting what is left")
 			}
 			p.endLife()
-			p.eachClient((*client).cut)
+			// The clients' sockets get until the next sweep, in which time their
+			// relays can end them in a way that shows the break.
+			sweep.Reset(sweepEvery)
+			p.eachClient(func(c *client) {
+				if engine := c.engine.Load(); engine != nil {
+					engine.Abort()
+				}
+			})
 		}
 	}
 }

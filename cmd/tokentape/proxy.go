@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -116,10 +117,18 @@ func (p *proxyFlags) check() error {
 		return usageErrorf("--upstream: %w", err)
 	case p.UpstreamCA != "" && url.Scheme != "https":
 		return usageErrorf("--upstream-ca needs an https:// upstream")
-	case url.Host == p.listen || url.Host == strings.Replace(p.listen, "127.0.0.1", "localhost", 1):
+	case listensAt(p.listen, url.Hostname(), url.Port()):
 		return usageErrorf("--upstream is the proxy's own address, %s; move the proxy with --listen", p.listen)
 	}
 	return nil
+}
+
+// listensAt catches the common ways to point the proxy at itself, where one
+// request would use up every descriptor.
+func listensAt(listen, host, port string) bool {
+	ownHost, ownPort, _ := net.SplitHostPort(listen)
+	local := []string{"", "0.0.0.0", "::", "localhost", "127.0.0.1"}
+	return port != "" && port == ownPort && (host == ownHost || slices.Contains(local, host) && slices.Contains(local, ownHost))
 }
 
 func (p *proxyFlags) readKeys() (err error) {

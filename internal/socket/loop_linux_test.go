@@ -91,6 +91,35 @@ func TestShutdownEndsOneStreamOfAPausingLoop(t *testing.T) {
 	}
 }
 
+// BenchmarkChunk passes one chunk at a time from the writing peer to a reader.
+func BenchmarkChunk(b *testing.B) {
+	for name, read := range map[string]func(*Conn, func([]byte, Stamp) bool){
+		"loop": func(c *Conn, take func([]byte, Stamp) bool) { _ = newLoop(b, 0).Serve(c, take) },
+		"goroutine": func(c *Conn, take func([]byte, Stamp) bool) {
+			for more := true; more; {
+				buffer, err := c.Read()
+				if more = err == nil; more {
+					more = take(buffer.Bytes, buffer.At)
+					buffer.Release()
+				}
+			}
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			c, peer := kind{}.connect(b)
+			chunk, left := make([]byte, 200), b.N
+			b.ReportAllocs()
+			b.ResetTimer()
+			_, _ = peer.Write(chunk)
+			read(c, func([]byte, Stamp) bool {
+				left--
+				_, err := peer.Write(chunk)
+				return err == nil && left > 0
+			})
+		})
+	}
+}
+
 func TestArrival(t *testing.T) {
 	now := time.Now()
 	previous := now.Add(-time.Second)
