@@ -21,7 +21,10 @@ func Comparison(w io.Writer, c *compare.Comparison, both ...Side) error {
 	var figures, details []section
 	for _, s := range render.ComparisonSections(c) {
 		for _, note := range s.Notes {
-			p.Warnings = append(p.Warnings, s.Title+": "+note)
+			if side, ok := strings.CutPrefix(s.Title, "Warnings on "); ok {
+				note = "In " + side + ": " + note
+			}
+			p.Warnings = append(p.Warnings, note)
 		}
 		switch {
 		case len(s.Rows) == 0:
