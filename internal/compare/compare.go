@@ -104,7 +104,9 @@ func Compare(base, new Source, o Options) (*Comparison, error) {
 	for _, f := range figures {
 		c.addRows(f, o.Limits)
 	}
-	if c.fatalConcern() == nil {
+	if fatal := c.fatalConcern(); fatal != nil {
+		fatal.Invalidates = true
+	} else {
 		c.Pairs = pairRequests(c.Base, c.New)
 	}
 	c.decide(len(o.Limits) > 0)

@@ -137,6 +137,7 @@ func TestVerdicts(t *testing.T) {
 		}
 	}
 	queueGrows := func(i int, x *capture.Exchange) { delay(x, time.Duration(i*i)*30*time.Microsecond) }
+	minute := map[string]string{"duration": "1m0s"}
 	capped := func(n string) map[string]string { return map[string]string{"max-concurrency": n} }
 	for name, test := range map[string]struct {
 		base, new load
@@ -188,7 +189,10 @@ func TestVerdicts(t *testing.T) {
 		"another cap":               {load{settings: capped("1")}, load{settings: capped("2"), slowness: 2}, ttft, Invalid, "--max-concurrency"},
 		"another trace":             {load{}, load{trace: "2", requests: 96}, ttft, Invalid, "The traces differ"},
 		"only another fingerprint":  {load{}, load{trace: "2"}, ttft, NotWorse, ""},
-		"a run cut short":           {load{}, load{requests: 40}, ttft, Invalid, "100 requests a run against 40"},
+		"flat out for a minute": {
+			load{speed: 1e12, settings: minute}, load{speed: 1e12, settings: minute, requests: 50, slowness: 2}, ttft, Worse, "",
+		},
+		"a run cut short": {load{}, load{requests: 40}, ttft, Invalid, "100 requests a run against 40"},
 
 		"production and its replay": {load{production: true}, load{runs: 3, slowness: 1.5}, ttft, Worse, ""},
 		"a replay and production":   {load{}, load{production: true}, ttft, NotWorse, ""},
@@ -209,6 +213,14 @@ func TestShardsAreOneRun(t *testing.T) {
 	c := mustCompare(t, load{shards: 3}.source(), load{shards: 2, runs: 2}.source(), Options{})
 	if c.Base.Runs != 1 || c.New.Runs != 2 || c.Method != ByRunsBlocks || c.Verdict != NotWorse {
 		t.Errorf("%d and %d runs, %s, %s", c.Base.Runs, c.New.Runs, c.Method, c.Verdict)
+	}
+}
+
+func TestALostShardIsInvalid(t *testing.T) {
+	died := load{shards: 20}.source()
+	died.runs[7].Ended = time.Time{}
+	if c := mustCompare(t, load{}.source(), died, Options{}); c.Verdict != Invalid {
+		t.Errorf("%s: %s", c.Verdict, c.Reason)
 	}
 }
 

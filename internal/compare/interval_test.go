@@ -82,6 +82,7 @@ func TestIntervalsCoverTheTruthOnANoisyQueue(t *testing.T) {
 		"blocks, a short run":   {queue{60, 0.5, false, 0}, 1, 1, 1.1},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			random := rand.New(rand.NewPCG(7, 0))
 			estimates := make([][]estimate, len(figures))
 			for range trials {

@@ -60,6 +60,10 @@ type Side struct {
 	concurrency, peak float64
 	// seconds is the mean length of a run.
 	seconds float64
+	// duration is the replay's --duration, if it had one.
+	duration string
+	// lostShards says that a shard is missing or has not ended.
+	lostShards bool
 
 	// values gives a figure's value in each run.
 	values   []func(figure) measure.Number
@@ -113,6 +117,7 @@ func (s Source) read(goodput measure.Limits, only map[string]*request) (*Side, e
 	for _, run := range s.runs {
 		name := passName(run)
 		if passes[name] == nil {
+			side.lostShards = side.lostShards || s.lacksShards(run)
 			passes[name] = &pass{tally: measure.NewTally(s.runs, options)}
 		}
 		passOf[run.ID] = passes[name]
@@ -156,6 +161,14 @@ func (s Source) read(goodput measure.Limits, only map[string]*request) (*Side, e
 	return side, nil
 }
 
+func (s Source) lacksShards(run capture.Run) bool {
+	if run.Shard == nil {
+		return false
+	}
+	missing, dead := measure.LostShards(*run.Shard, s.runs, capture.Query{})
+	return len(missing)+len(dead) > 0
+}
+
 func (s Source) where(keep func(*capture.Exchange) bool) iter.Seq2[*capture.Exchange, error] {
 	return func(yield func(*capture.Exchange, error) bool) {
 		for x, err := range s.exchanges {
@@ -191,10 +204,12 @@ func (s *Side) describe(runs []capture.Run) {
 	s.peak = float64(summary.PeakConcurrency)
 	s.seconds = float64(summary.Seconds()) / float64(s.Runs)
 
-	workloads := map[[4]string]bool{}
+	workloads := map[[6]string]bool{}
 	for _, run := range runs {
-		workloads[[4]string{string(run.Kind), run.Trace, run.Settings["speed"], run.Settings["max-concurrency"]}] = true
+		set := run.Settings
+		workloads[[6]string{string(run.Kind), run.Trace, set["speed"], set["max-concurrency"], set["duration"], set["model"]}] = true
 	}
+	s.duration = runs[0].Settings["duration"]
 	s.workloads, s.Trace = len(workloads), runs[0].Trace
 	s.rate /= measure.Sampled(runs[0])
 	// A run without the setting had no cap.

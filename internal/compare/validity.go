@@ -75,6 +75,13 @@ func findConcerns(base, new *Side, repeats bool) []*Concern {
 	}
 	var concerns []*Concern
 	for _, side := range []*Side{base, new} {
+		if side.lostShards {
+			concerns = append(concerns, &Concern{
+				Kind: "trace",
+				Text: fmt.Sprintf("A shard of %s is missing or did not end, so its engine had only a part of the load.", side.Name),
+				Mend: "Replay it again into a new --out.",
+			})
+		}
 		if side.workloads > 1 {
 			concerns = append(concerns, &Concern{
 				Kind: "mixed_runs",
@@ -101,9 +108,9 @@ func traceConcern(base, new *Side, sameTrace bool) *Concern {
 	baseCount, newCount := float64(base.Requests)/float64(base.Runs), float64(new.Requests)/float64(new.Runs)
 	onlyShown := func(figure, estimate) effect { return effect{} }
 	switch {
-	case (sameTrace || base.byVLLM) && differs(baseCount, newCount, loadTolerance):
+	case (sameTrace || base.byVLLM) && differs(baseCount, newCount, loadTolerance) && !flatOut(base, new):
 		return &Concern{
-			Kind: "trace", Mend: "Run both to the end, with every shard and the same --duration or --num-prompts.",
+			Kind: "trace", Mend: "Run both to the end, with the same --duration or --num-prompts.",
 			Text: fmt.Sprintf("The sides sent different parts of the trace: %.0f requests a run against %.0f.", baseCount, newCount),
 		}
 	case sameTrace || base.Summary == nil && new.Summary == nil && base.Trace == "" && new.Trace == "":
@@ -118,6 +125,15 @@ func traceConcern(base, new *Side, sameTrace bool) *Concern {
 		concern.effect = onlyShown
 	}
 	return concern
+}
+
+// flatOut reports whether both sides sent all that they could for the same time,
+// so that the slower one sent less. A saved summary has only its length to show it.
+func flatOut(base, new *Side) bool {
+	if math.IsNaN(base.rate) || math.IsNaN(new.rate) {
+		return !base.byVLLM && !differs(base.seconds, new.seconds, loadTolerance)
+	}
+	return math.IsInf(base.rate, 1) && base.duration != "" && base.duration == new.duration
 }
 
 func loadConcern(base, new *Side) *Concern {

@@ -56,6 +56,14 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 }
 
 func (w *warnings) addShards(pass capture.Shard, runs []capture.Run, q capture.Query) {
+	missing, dead := LostShards(pass, runs, q)
+	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(missing))
+	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(dead))
+}
+
+// LostShards names the shards of a pass that are not among the runs, and those
+// that have not ended.
+func LostShards(pass capture.Shard, runs []capture.Run, q capture.Query) (missing, dead []string) {
 	ended := map[int]bool{}
 	for _, run := range runs {
 		if run.Shard != nil && run.Shard.Group == pass.Group {
@@ -63,7 +71,6 @@ func (w *warnings) addShards(pass capture.Shard, runs []capture.Run, q capture.Q
 			ended[run.Shard.Index] = !run.Ended.IsZero() || run.Continues && !q.Until.IsZero()
 		}
 	}
-	var missing, dead []string
 	for index := range pass.Count {
 		name := strconv.Itoa(index) + "/" + strconv.Itoa(pass.Count)
 		if done, found := ended[index]; !found {
@@ -72,8 +79,7 @@ func (w *warnings) addShards(pass capture.Shard, runs []capture.Run, q capture.Q
 			dead = append(dead, name)
 		}
 	}
-	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(missing))
-	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(dead))
+	return missing, dead
 }
 
 func selectionWarnings(s *Summary, q capture.Query) []string {
