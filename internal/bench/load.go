@@ -3,6 +3,7 @@ package bench
 import (
 	"iter"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -110,8 +111,8 @@ func (l load) request(chosen, model int) *trace.Request {
 	r := &trace.Request{ID: "0", Target: l.Endpoint, Header: l.Backend.Header(), Body: l.bodies[chosen][model], Input: p.input}
 	if p.Audio != nil {
 		r.Audio = p.Audio.Duration
-		// Through chat the reply is an answer to the clip, not its transcript.
-		if l.Backend == backend.Audio {
+		// An answer to the clip, or a translation of it, cannot be scored.
+		if strings.HasSuffix(l.Endpoint, "/transcriptions") {
 			r.Reference = p.Audio.Transcript
 		}
 	}
