@@ -124,11 +124,11 @@ func (p *pass) open(s *source) error {
 // sizeCache makes room for the frames in which the open segments stand and, if
 // bodies are read, for the earlier turns that their requests point back to.
 func (p *pass) sizeCache() {
-	base, each := 4<<20, 48<<10
+	base, each, most := 2<<20, 40<<10, 32<<20
 	if p.query.RequestBodies || p.query.ReplyBodies {
-		base, each = 32<<20, 1<<20
+		base, each, most = 32<<20, 1<<20, 96<<20
 	}
-	p.unpacker.CacheSize = min(base+each*p.segments, 96<<20)
+	p.unpacker.CacheSize = min(base+each*p.segments, most)
 }
 
 // queueBlock adds a cursor for the first block, from the given one on, that the
