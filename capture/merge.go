@@ -124,11 +124,11 @@ func (p *pass) open(s *source) error {
 // sizeCache makes room for the frames in which the open segments stand and, if
 // bodies are read, for the earlier turns that their requests point back to.
 func (p *pass) sizeCache() {
-	base, each, most := 2<<20, 40<<10, 32<<20
 	if p.query.RequestBodies || p.query.ReplyBodies {
-		base, each, most = 32<<20, 1<<20, 96<<20
+		p.unpacker.Share(min(32+2*p.segments, 96)<<20, 4*p.segments)
+	} else {
+		p.unpacker.Share(min(2<<20+p.segments*(64<<10), 32<<20), p.segments)
 	}
-	p.unpacker.CacheSize = min(base+each*p.segments, most)
 }
 
 // queueBlock adds a cursor for the first block, from the given one on, that the
@@ -178,7 +178,6 @@ func (p *pass) lose(c *cursor, cause error) {
 func (p *pass) retire() {
 	s := heap.Pop(&p.cursors).(*cursor).segment
 	if s.cursors--; s.cursors == 0 {
-		p.unpacker.Forget(s.file)
 		s.release(s.file)
 		p.segments--
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,8 @@ type File struct {
 	// Fault says why the index or the runs may be incomplete; nil if they are whole.
 	Fault error
 
+	// id stands for the File in an Unpacker, which must not keep it alive.
+	id   uint64
 	file *os.File
 	runs []entry
 	// parts is sorted by kind, frame and part.
@@ -47,7 +50,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{file: file}
+	f := &File{id: rand.Uint64(), file: file}
 	entries, err := f.snapshot()
 	if err == nil {
 		err = f.sort(entries)
@@ -137,7 +140,7 @@ func (f *File) payload(e entry) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return checkedPayload(e.key.bytes(), value)
+	return checkedPayload(e.bytes(), value)
 }
 
 // Runs returns the payloads that were given to AddRun, oldest first.

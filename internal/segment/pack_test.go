@@ -75,13 +75,17 @@ func TestAFloodIsPackedHastilyAndReadsBack(t *testing.T) {
 		f, err := Open(filepath.Join(dir, name))
 		must(t, err)
 		defer f.Close()
-		var got []byte
-		for _, r := range ranges {
-			got, err = NewUnpacker().Append(got, f, Requests, r)
-			must(t, err)
-		}
-		if !bytes.Equal(got, body) {
-			t.Error("the body came back changed")
+		for _, places := range []int{1, 10} {
+			u := NewUnpacker()
+			u.Share(1<<20, places)
+			var got []byte
+			for _, r := range ranges {
+				got, err = u.Append(got, f, Requests, r)
+				must(t, err)
+			}
+			if !bytes.Equal(got, body) || u.size > 1<<20 {
+				t.Errorf("the body came back changed, or %d bytes were kept", u.size)
+			}
 		}
 	})
 }

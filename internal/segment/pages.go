@@ -224,7 +224,7 @@ func (t *tree) salvage() []entry {
 				continue
 			}
 			if value, err := t.read(e.offset, int64(e.size)); err == nil {
-				if _, err := checkedPayload(e.key.bytes(), value); err == nil {
+				if _, err := checkedPayload(e.bytes(), value); err == nil {
 					found[e.number] = e
 				}
 			}
