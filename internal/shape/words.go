@@ -1,6 +1,9 @@
 package shape
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // vocabulary is what filler is made of. After a space, each word is one token for
 // Llama 2 and 3, Qwen3, Gemma 3, DeepSeek V3 and GPT-2. Changing the list changes
@@ -51,3 +54,6 @@ var vocabulary = strings.Fields(`
 	department difference discussion everything experience expression foundation generation government
 	impossible individual instrument literature management particular population production restaurant
 	technology television themselves throughout understand university`)
+
+// Vocabulary returns the words of filler, each one token for common tokenizers.
+func Vocabulary() []string { return slices.Clone(vocabulary) }
