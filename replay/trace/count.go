@@ -3,6 +3,7 @@ package trace
 import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dialect"
+	"github.com/tokentape/tokentape/internal/shape"
 )
 
 // count returns the length of a text, by the tokenizer if there is one.
@@ -10,7 +11,7 @@ func (b *builder) count(text string) capture.Count {
 	if b.tokenizer != nil {
 		return capture.Count{Tokens: b.tokenizer.Count(text), Source: capture.FromTokenizer}
 	}
-	return capture.Count{Tokens: (len(text) + 3) / 4, Source: capture.Estimated}
+	return capture.Count{Tokens: shape.Estimate(text), Source: capture.Estimated}
 }
 
 // addText returns the length of a prompt after more text. The tokens of a chat

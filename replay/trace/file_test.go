@@ -140,6 +140,7 @@ func TestBrokenLinesAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"tokentape_trace":2,"warnings":{}}`: "format 2 and this tokentape reads up to 1; upgrade",
 		`{"prompt":"hi"}`:                     "stdin:1: not a trace",
+		`{"tokentape_trace":1}` + "\r{}":      "stdin:1: the line holds more than one",
 		head + end:                            "stdin has no request to send",
 		head + `{"target":"/"}` + end + end:   "stdin:4: the file goes on",
 	} {
@@ -188,7 +189,7 @@ func TestAReadErrorIsNotTakenForTheEnd(t *testing.T) {
 
 func TestEditedFiles(t *testing.T) {
 	trace := open(t, Options{}, file(t, "edited.txt",
-		"\ufeff\r", ` { "tokentape_trace": 1 }`+"\r", "",
+		"\ufeff\r", ` { "warnings": [], "tokentape_trace": 1 }`+"\r", "",
 		`{"at": 2, "target": "/b", "body": "late"}`+"\r",
 		`{"at": 1e-05, "target": "/a", "body": ["ear", {"base64": "bHk="}]}`,
 		`{"end": true}`, ""))

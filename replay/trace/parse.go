@@ -146,7 +146,7 @@ func unmarshal(data []byte, value any) error {
 	case err != nil:
 		return err
 	case decoder.InputOffset() < int64(len(data)):
-		return errors.New("the line holds more than one JSON value")
+		return errSeveralValues
 	case !utf8.Valid(data):
 		return errors.New("the line is not UTF-8")
 	}

@@ -7,21 +7,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
+
+	"github.com/tidwall/gjson"
 )
 
 // maxLine leaves room for the largest body in base64.
 const maxLine = 2 * maxBody
 
-const byteOrderMark = "\ufeff"
-
-var opensTrace = regexp.MustCompile(`^\x{feff}?\s*\{\s*"tokentape_trace"`)
-
 // holdsTrace reports whether in begins as a trace file does. It consumes nothing.
 func holdsTrace(in *bufio.Reader) bool {
-	start, _ := in.Peek(256)
-	return opensTrace.Match(start)
+	start, _ := in.Peek(in.Size())
+	start = trimLine(start)
+	return bytes.HasPrefix(start, []byte("{")) && gjson.GetBytes(start, "tokentape_trace").Exists()
 }
+
+func trimLine(line []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))) }
 
 // A reader reads a trace file once, and puts its parts in the spool.
 type reader struct {
@@ -43,7 +43,10 @@ func newReader(name string, in io.Reader, s *spool) *reader {
 	return &reader{name: name, lines: lines, spool: s, parts: map[digest]extent{}}
 }
 
-var errCutOff = errors.New(`the trace is cut off: it lacks its last line, {"end":true}; copy or import it again`)
+var (
+	errCutOff        = errors.New(`the trace is cut off: it lacks its last line, {"end":true}; copy or import it again`)
+	errSeveralValues = errors.New("the line holds more than one JSON value")
+)
 
 func (r *reader) requests(yield func(*Request, error) bool) {
 	if err := r.read(func(request *Request) bool { return yield(request, nil) }); err != nil {
@@ -83,7 +86,7 @@ func (r *reader) read(emit func(*Request) bool) error {
 func (r *reader) next() ([]byte, error) {
 	for r.lines.Scan() {
 		r.number++
-		if data := bytes.TrimSpace(bytes.TrimPrefix(r.lines.Bytes(), []byte(byteOrderMark))); len(data) > 0 {
+		if data := trimLine(r.lines.Bytes()); len(data) > 0 {
 			return data, nil
 		}
 	}
@@ -115,13 +118,16 @@ func (r *reader) head() error {
 	}
 	// A newer head may have fields that this one lacks.
 	var h head
-	switch err := json.NewDecoder(bytes.NewReader(data)).Decode(&h); {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	switch err := decoder.Decode(&h); {
 	case h.Version > formatVersion:
 		return fmt.Errorf("the trace has format %d and this tokentape reads up to %d; upgrade tokentape", h.Version, formatVersion)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return r.orCutOff(err)
 	case err != nil || h.Version < 1:
 		return errors.New(`not a trace, which begins with {"tokentape_trace":1}`)
+	case decoder.More():
+		return errSeveralValues
 	}
 	r.warnings = h.Warnings
 	return nil
