@@ -103,6 +103,8 @@ func TestOversampling(t *testing.T) {
 	short := open(t, Options{NumPrompts: 9, NoOversample: true}, path)
 	equal(t, short.Len(), 3)
 	warns(t, short, "only 3 requests of the 9")
+	_, err := Open(t.Context(), []string{path}, Options{NumPrompts: 1e9})
+	failsWith(t, err, "more than 100 million repeats")
 
 	turns := all(open(t, Options{NumPrompts: 101, EveryTurn: true}, path))
 	equal(t, len(turns), 101)

@@ -84,10 +84,10 @@ func (b *builder) build(ctx context.Context, names []string) (*Trace, error) {
 	if err := b.account(list); err != nil {
 		return nil, err
 	}
-	if list, err = b.chooseLoad(list); err != nil {
+	if list, err = b.chooseLoad(ctx, list); err != nil {
 		return nil, err
 	}
-	return New(list, b.warnings...)
+	return survey(ctx, list, b.warnings)
 }
 
 // account says what the sources lost on the way, and fails if that is everything.
@@ -123,7 +123,7 @@ func (b *builder) account(list requests) error {
 }
 
 // chooseLoad decides which requests are sent, how often and when.
-func (b *builder) chooseLoad(list requests) (_ requests, err error) {
+func (b *builder) chooseLoad(ctx context.Context, list requests) (_ requests, err error) {
 	if b.Busiest > 0 {
 		if list, err = busiest(list, b.Busiest); err != nil {
 			return nil, err
@@ -137,7 +137,7 @@ func (b *builder) chooseLoad(list requests) (_ requests, err error) {
 	} else if b.Rate == 0 {
 		return list, nil
 	}
-	t, err := New(list)
+	t, err := survey(ctx, list, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -8,9 +8,14 @@ import (
 	"time"
 )
 
+const maxRepeats = 100_000_000
+
 // oversample returns t and then repeats of its requests, n in all. The repeats
 // are made as they are read, and share their bodies with the originals.
 func oversample(t *Trace, n int, seed uint32) (requests, error) {
+	if n-t.length > maxRepeats {
+		return nil, errors.New("--num-prompts asks for more than 100 million repeats; --no-oversample takes what there is, and --duration loops it")
+	}
 	if t.span > 0 {
 		if float64(n/t.length+1)*float64(t.Period()) > math.MaxInt64/4 {
 			return nil, errors.New("so many repeats would take decades; lower --num-prompts")

@@ -4,6 +4,7 @@ package trace
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -40,10 +41,14 @@ type Trace struct {
 // time, the same on every pass. It builds each body once, for the fingerprint.
 // The warnings are passed on to the reports of its replays.
 func New(source iter.Seq2[*Request, error], warnings ...string) (*Trace, error) {
+	return survey(context.Background(), source, warnings)
+}
+
+func survey(ctx context.Context, source requests, warnings []string) (*Trace, error) {
 	t := &Trace{source: source, followers: map[string]int{}, warnings: warnings}
 	fingerprint := sha256.New()
 	for r, err := range source {
-		if err != nil {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
 		}
 		if err := r.check(); err != nil {
