@@ -37,12 +37,13 @@ func estimateFigure(f figure, base, new *Side) estimate {
 	e := estimate{logs: !slices.Contains(baseValues, 0) && !slices.Contains(newValues, 0), runs: min(len(baseValues), len(newValues))}
 	a, b := e.sample(f, baseValues, base.blocks), e.sample(f, newValues, new.blocks)
 	e.base, e.new = a.center, b.center
-	e.alone, e.aloneVariance = e.around(b.noise()), b.noise().variance*float64(len(b.values))
+	alone := b.noise()
+	e.alone, e.aloneVariance = e.around(alone), alone.variance*float64(len(b.values))
 	switch {
 	case e.runs == 0:
 		e.change = e.around(unknownNoise)
 	case e.runs > 1:
-		e.change = e.around(a.noise().plus(b.noise()))
+		e.change = e.around(a.noise().plus(alone))
 		e.changeVariance = stat.Variance(a.values, nil) + stat.Variance(b.values, nil)
 	default:
 		e.pairBlocks(a.blocks, b.blocks)

@@ -3,6 +3,7 @@ package compare
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -16,11 +17,28 @@ func (i interval) times(factor float64) interval { return interval{i.low * facto
 
 // tQuantile is the multiple of a standard error that a 95% interval reaches.
 func tQuantile(freedom float64) float64 {
-	if !(freedom > 0) {
+	switch {
+	case !(freedom > 0):
 		return math.NaN()
+	case freedom < MostRuns && freedom == math.Floor(freedom):
+		return wholeQuantiles()[int(freedom)]
+	default:
+		return searchQuantile(freedom)
 	}
+}
+
+func searchQuantile(freedom float64) float64 {
 	return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975)
 }
+
+// wholeQuantiles spares the search for the degrees of freedom that recur.
+var wholeQuantiles = sync.OnceValue(func() []float64 {
+	quantiles := make([]float64, MostRuns)
+	for freedom := 1; freedom < MostRuns; freedom++ {
+		quantiles[freedom] = searchQuantile(float64(freedom))
+	}
+	return quantiles
+})
 
 // noise is the variance of an estimate, with its degrees of freedom.
 type noise struct{ variance, freedom float64 }

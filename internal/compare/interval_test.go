@@ -35,9 +35,11 @@ type queue struct {
 	betweenRuns float64
 }
 
-func (q queue) side(random *rand.Rand, runs int, slowness float64, figures []figure) *Side {
+func (q queue) side(random *rand.Rand, runs int, slowness float64, cut []figure) *Side {
 	side := &Side{Runs: runs}
-	side.blocks = newBlocks(q.requests, figures, measure.Limits{})
+	if cut != nil {
+		side.blocks = newBlocks(q.requests, cut, measure.Limits{})
+	}
 	for run := range runs {
 		trace := random
 		if q.oneTrace {
@@ -53,7 +55,7 @@ func (q queue) side(random *rand.Rand, runs int, slowness float64, figures []fig
 			x.Start, x.Reply.End = resultEpoch.Add(seconds(now)), seconds(free-now)+time.Microsecond
 			summary.Latency[measure.FigureE2EL].Add(x.Reply.End)
 			summary.Completed, summary.Duration = summary.Completed+1, seconds(free)
-			if run == 0 {
+			if run == 0 && cut != nil {
 				side.blocks.add(x)
 			}
 		}
@@ -86,7 +88,11 @@ func TestIntervalsCoverTheTruthOnANoisyQueue(t *testing.T) {
 			random := rand.New(rand.NewPCG(7, 0))
 			estimates := make([][]estimate, len(figures))
 			for range trials {
-				base, new := test.side(random, test.baseRuns, 1, figures), test.side(random, test.newRuns, test.slowness, figures)
+				var cut []figure
+				if test.baseRuns == 1 {
+					cut = figures
+				}
+				base, new := test.side(random, test.baseRuns, 1, cut), test.side(random, test.newRuns, test.slowness, cut)
 				for i, f := range figures {
 					estimates[i] = append(estimates[i], estimateFigure(f, base, new))
 				}
