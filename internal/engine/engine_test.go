@@ -185,3 +185,13 @@ func TestLlama(t *testing.T) {
 	_, err = c.ResetCache(ctx, LlamaCpp)
 	wantError(t, err, "--slot-save-path")
 }
+
+func FuzzParseSeries(f *testing.F) {
+	f.Add([]byte("# HELP a b\nvllm:num_requests_waiting{model=\"m\"} 1e3 17\n{\"a.b\",c=\"d\"} +Inf\n"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		s, _ := parseSeries(text)
+		if _, err := json.Marshal(s); err != nil {
+			t.Errorf("a value could not be stored: %v", err)
+		}
+	})
+}
