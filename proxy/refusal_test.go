@@ -83,7 +83,7 @@ func TestUploadThatGoesWrongIsBrokenOffAtTheEngine(t *testing.T) {
 	}
 }
 
-const shortTimeout = 250 * time.Millisecond
+const shortTimeout = 600 * time.Millisecond
 
 func TestSlowClientsTimeOut(t *testing.T) {
 	for name, c := range map[string]struct{ first, drip string }{

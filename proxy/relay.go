@@ -65,7 +65,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 		ctx.SetConnectionClose()
 		return
 	}
-	r := &relay{request: req, proxy: p, client: c, due: c.at, body: req.Framing.Body()}
+	r := &relay{request: req, proxy: p, client: c, due: c.at, body: req.Body()}
 	if r.method == http.MethodPost {
 		r.tap = p.recording.begin(observe.Request{Due: r.due, Method: r.method, Target: r.target, Header: r.header})
 	}

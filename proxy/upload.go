@@ -33,7 +33,7 @@ func (r *relay) attend() attendant {
 	done := a.done
 	work := func() {
 		defer close(done)
-		if !(r.upload() && r.watch()) && !r.client.isInterrupted() {
+		if stays := r.upload() && r.watch(); !stays && !r.client.isInterrupted() {
 			r.engine.Abort()
 		}
 	}

@@ -92,6 +92,7 @@ func (l *Loop) run() {
 	events := make([]unix.EpollEvent, 256)
 	ready := make([]*stream, 0, len(events))
 	space := make([]byte, bufferSize)
+	yielded := time.Now()
 	for {
 		// With a valid descriptor the only error is EINTR.
 		n, _ := unix.EpollWait(l.epoll, events, -1)
@@ -124,9 +125,12 @@ func (l *Loop) run() {
 		}
 		clear(ready)
 		ready = ready[:0]
-		if woke {
-			// A woken goroutine is queued on this processor, which a system call holds on to.
+		// A woken goroutine is queued on this processor, which a system call holds
+		// on to. And if we keep it for 10 ms the runtime takes it by force, after
+		// which its monitor thread wakes every 20 µs for a while.
+		if woke || time.Since(yielded) > 5*time.Millisecond {
 			runtime.Gosched()
+			yielded = time.Now()
 		}
 		if pause > 0 {
 			span := unix.NsecToTimespec(int64(pause))

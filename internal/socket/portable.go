@@ -39,7 +39,7 @@ func (p *portable) receive() (*Buffer, error) {
 // TLS reads from the socket only when it lacks a whole record, so the last
 // read is the one that completed the record.
 func (p *portable) stamp() Stamp {
-	if _, ownClock := p.under.(*portable); p.under == nil || ownClock {
+	if !p.overNative() {
 		return Stamp{Time: time.Now()}
 	}
 	return p.under.stamp()
@@ -48,15 +48,31 @@ func (p *portable) stamp() Stamp {
 func (p *portable) tryWrite([]byte) int { return 0 }
 
 func (p *portable) quiet() bool {
-	// Bytes under TLS may be only session tickets, which the read below takes in.
-	if _, destructive := p.under.(*portable); p.under != nil && !destructive && p.under.quiet() {
-		return true
+	if !p.overNative() {
+		return p.readsNothing()
 	}
+	// Bytes under TLS may be only session tickets, which a read takes in. On a
+	// busy machine its deadline can pass before it has looked, so the socket decides.
+	for tries := 0; !p.under.quiet(); tries++ {
+		if tries == 4 || !p.readsNothing() {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *portable) readsNothing() bool {
 	// A deadline that has passed would fail the read without a look at the socket.
 	_ = p.SetReadDeadline(time.Now().Add(time.Millisecond))
 	n, err := p.Read(p.small[:1])
 	_ = p.SetReadDeadline(time.Time{})
 	return n == 0 && errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// overNative reports whether this is TLS over the system's own transport.
+func (p *portable) overNative() bool {
+	_, plain := p.under.(*portable)
+	return p.under != nil && !plain
 }
 
 func (p *portable) hungUp() bool { return false }

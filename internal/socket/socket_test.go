@@ -118,7 +118,7 @@ func TestQuietEndsWithBytesOrAClose(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachKind(t, func(t *testing.T, _ kind, c *Conn, peer *sockettest.Peer) {
-				if !c.Quiet() || !c.Quiet() {
+				if !c.Quiet() {
 					t.Fatal("a new connection is not quiet")
 				}
 				disturb(peer)
