@@ -52,6 +52,11 @@ func newBenchRig(t *testing.T) *benchRig {
 		}
 		body, _ := io.ReadAll(req.Body)
 		r.keep(req.URL.Path + " " + string(body))
+		if req.URL.Path == "/v1/rerank" {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, `{"results":[{"index":0,"relevance_score":0.5}],"usage":{"total_tokens":7}}`)
+			return
+		}
 		req.Body = io.NopCloser(bytes.NewReader(body))
 		simulated.ServeHTTP(w, req)
 	}))
@@ -242,6 +247,13 @@ func TestBenchShareGPT(t *testing.T) {
 	const body = `/v1/completions {"model":"M","prompt":%q,"repetition_penalty":1.0,"max_tokens":%d,"logprobs":null,"stream":true,"stream_options":{"include_usage":true}}`
 	r.got(sent, 200, 2, fmt.Sprintf(body, "What is the weather?", 5), fmt.Sprintf(body, "I speak first.", 7))
 	r.printed(output, `^Successful requests: +200 `, `a reply under 4 tokens: 1; fewer than two turns: 1`)
+}
+
+func TestBenchRerank(t *testing.T) {
+	r := newBenchRig(t)
+	output, sent := r.run("tokentape bench --port PORT --model M --backend vllm-rerank --dataset-name random-rerank --random-batch-size 2 --num-prompts 6")
+	r.got(sent, 3, 3)
+	r.printed(output, `^Total input tokens: +21 .*\nRequest throughput.*\nTotal token throughput.*\n-+End-to-end Latency`)
 }
 
 func TestBenchAgainstLlama(t *testing.T) {
