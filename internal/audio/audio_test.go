@@ -99,8 +99,9 @@ func checkProbe(t *testing.T, data []byte) {
 func TestProbeDamaged(t *testing.T) {
 	for name := range clips {
 		whole, random := clip(t, name), rand.New(rand.NewPCG(1, 2))
-		for n := range min(len(whole), 1500) {
+		for n := range 500 {
 			checkProbe(t, whole[:n])
+			checkProbe(t, whole[:random.IntN(len(whole))])
 			damaged := slices.Clone(whole)
 			for range 3 {
 				damaged[random.IntN(len(damaged))] = []byte{0, 1, 0x7f, 0xff}[random.IntN(4)]

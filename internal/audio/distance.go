@@ -5,11 +5,12 @@ const maxCells = 1 << 32
 
 // distance is the Levenshtein distance, by Myers' bit-vector method (J. ACM
 // 46(3), 1999): 64 rows of the table at a time, in memory linear in b.
-// matches has a zero for every id, and is left that way.
-func distance(a, b []int32, matches []uint64) int {
-	if int64(len(a))*int64(len(b)) > maxCells {
+// matches has a zero for every id, and is left that way. A table of more than
+// cells is cut into parts along its diagonal.
+func distance(a, b []int32, matches []uint64, cells int64) int {
+	if int64(len(a))*int64(len(b)) > cells {
 		i, j := len(a)/2, len(b)/2
-		return distance(a[:i], b[:j], matches) + distance(a[i:], b[j:], matches)
+		return distance(a[:i], b[:j], matches, cells) + distance(a[i:], b[j:], matches, cells)
 	}
 	// steps[j] is how much the last finished row grows from column j to j+1.
 	steps := make([]int8, len(b))

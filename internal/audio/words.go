@@ -28,7 +28,7 @@ const withinWord = "'’‘ʼ`՛՜՞"
 func WordErrors(reference, hypothesis string) (edits, words int) {
 	ids := map[string]int32{}
 	ref, hyp := number(reference, ids), number(hypothesis, ids)
-	return distance(ref, hyp, make([]uint64, len(ids))), len(ref)
+	return distance(ref, hyp, make([]uint64, len(ids)), maxCells), len(ref)
 }
 
 // number splits text into words and returns their ids, adding new ones to ids.

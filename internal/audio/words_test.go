@@ -87,9 +87,12 @@ func longTexts(words int) (reference, hypothesis string) {
 	return strings.Join(ref, " "), strings.Join(hyp, " ")
 }
 
-func TestWordErrorsInParts(t *testing.T) {
-	if edits, words := WordErrors(longTexts(66_000)); edits != 66 || words != 66_000 {
-		t.Errorf("%d edits of %d words, want 66 of 66000", edits, words)
+func TestDistanceInParts(t *testing.T) {
+	reference, hypothesis := longTexts(5000)
+	ids := map[string]int32{}
+	ref, hyp := number(reference, ids), number(hypothesis, ids)
+	if edits := distance(ref, hyp, make([]uint64, len(ids)), 100_000); edits != 5 {
+		t.Errorf("%d edits, want 5", edits)
 	}
 }
 
