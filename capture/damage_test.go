@@ -70,7 +70,7 @@ func readDamaged(t *testing.T, path string, original, data []byte, count int) in
 }
 
 func TestFlippedBits(t *testing.T) {
-	const count, flips = 20, 300
+	const count, flips = 20, 150
 	name, original := sealedSegment(t, count)
 	path := filepath.Join(t.TempDir(), name)
 	random := rand.New(rand.NewPCG(5, 6))

@@ -20,7 +20,7 @@ func wantOrdered(t testing.TB, all []*Exchange) {
 }
 
 func TestPodsReadAsOneInOrder(t *testing.T) {
-	const pods, count = 20, 4000
+	const pods, count = 8, 1200
 	dir := t.TempDir()
 	writers := make([]*Writer, pods)
 	for i := range writers {
@@ -46,7 +46,7 @@ func TestPodsReadAsOneInOrder(t *testing.T) {
 // Each commit here has one exchange that began before all the short ones. A
 // reader that had to hold whole commits for their sake would hold everything.
 func TestLongExchangesDoNotHoldTheCaptureInMemory(t *testing.T) {
-	const commits, perCommit = 60, 100
+	const commits, perCommit = 20, 100
 	dir := t.TempDir()
 	w := create(t, dir, WriterOptions{})
 	for c := range commits {

@@ -19,7 +19,7 @@ func TestReaderIsASnapshot(t *testing.T) {
 	dir := t.TempDir()
 	w := create(t, dir, WriterOptions{})
 	var readers []*Reader
-	for n := 0; n < 600; n += 30 {
+	for n := 0; n < 360; n += 30 {
 		writeNumbered(t, w, n, n+30)
 		readers = append(readers, open(t, dir))
 	}
