@@ -130,7 +130,6 @@ func compareLocations(ctx context.Context, base, new string, o compare.Options, 
 		defer readers[i].Close()
 		sources[i] = compare.FromCapture(location, readers[i].Runs(), readExchanges(ctx, readers[i], capture.Query{}))
 	}
-	defer collectEarly()()
 	c, err := compare.Compare(sources[0], sources[1], o)
 	if err != nil {
 		return nil, err
