@@ -3,6 +3,7 @@ package main
 import (
 	"net/http"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 
@@ -23,12 +24,23 @@ type targetFlags struct {
 }
 
 func (t *targetFlags) add(cmd *cobra.Command) {
+	cmd.PreRun = func(*cobra.Command, []string) { keepAProcessorFree() }
 	flags := cmd.Flags()
 	flags.StringVar(&t.baseURL, "base-url", "", "the engine's `URL`, such as http://127.0.0.1:8000")
 	listVar(flags, &t.headers, "header", `^[\w-]+(=|: )`, "send this `NAME=VALUE` with every request; a key can also be given in OPENAI_API_KEY")
 	flags.StringVar(&t.caFile, "ca-file", "", "trust only the authorities in this PEM `FILE` for an https engine")
 	flags.BoolVar(&t.insecure, "insecure", false, "accept any certificate from an https engine")
 	durationVar(flags, &t.timeout, "timeout", 10*time.Minute, "fail a request once the engine has been silent for this long")
+}
+
+// keepAProcessorFree lets the dispatcher run when it is due. On a small machine
+// the goroutines that read, decode and compress can hold all of Go's processors
+// for milliseconds, whereas the kernel makes room for a thread that wakes.
+func keepAProcessorFree() {
+	const enough = 4
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < enough {
+		runtime.GOMAXPROCS(enough)
+	}
 }
 
 // options returns the part of replay's options that these flags set.
