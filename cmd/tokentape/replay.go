@@ -77,15 +77,19 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 		if len(runs) == 0 {
 			return false, err
 		}
-		if errors.Is(err, context.Canceled) {
-			err = nil
-		}
 		if o.Shard != nil {
 			notef("These figures are of this shard alone. For all of them: tokentape report %s", to.location)
 		}
 		summary, readErr := summarizeRuns(to.dir, runs, limits)
 		if readErr != nil {
 			return true, errors.Join(err, readErr)
+		}
+		if errors.Is(err, context.Canceled) {
+			if summary.Exchanges() == 0 {
+				return false, err
+			}
+			notef("Interrupted; these are the figures so far")
+			err = nil
 		}
 		shown := render.Options{MaxConcurrency: o.MaxConcurrency, RequestRate: c.source.options.Rate * o.Speed}
 		return true, errors.Join(err, c.output.printSummary(summary, shown),

@@ -65,6 +65,12 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 		return err
 	}
 	return c.withLoad(ctx, sources, func(t *trace.Trace, sending replay.Options, limits measure.Limits, to *out) (kept bool, err error) {
+		switch axis, flags := o.Axis(t), c.source.cmd.Flags(); {
+		case flags.Changed("speed") && axis != sweep.Speed:
+			return false, usageErrorf("--speed is for a source that is swept at its own times; --request-rate starts a search of rates")
+		case flags.Changed("burstiness") && axis != sweep.Rate:
+			return false, usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
+		}
 		if o.Engine, err = c.target.engine(); err != nil {
 			return false, err
 		}

@@ -47,6 +47,17 @@ const (
 	Concurrency Axis = "concurrency"
 )
 
+// Axis returns what a sweep of t varies.
+func (o *Options) Axis(t *trace.Trace) Axis {
+	switch {
+	case len(o.Concurrencies) > 0:
+		return Concurrency
+	case t.Span() > 0 && o.Arrivals.Rate == 0:
+		return Speed
+	}
+	return Rate
+}
+
 // A Step is one run at one load.
 type Step struct {
 	Axis Axis
@@ -105,13 +116,7 @@ type sender struct {
 
 func (by sender) sweep(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
 	o.Replay.Cache = cmp.Or(o.Replay.Cache, replay.SaltCache)
-	s := &sweeper{Options: o, sender: by, trace: t, result: &Result{Axis: Rate, Limits: o.Limits, Attainment: o.Attainment}}
-	switch {
-	case len(o.Concurrencies) > 0:
-		s.result.Axis = Concurrency
-	case t.Span() > 0 && o.Arrivals.Rate == 0:
-		s.result.Axis = Speed
-	}
+	s := &sweeper{Options: o, sender: by, trace: t, result: &Result{Axis: o.Axis(t), Limits: o.Limits, Attainment: o.Attainment}}
 	s.Limits.CountSlot = s.result.Axis != Concurrency
 	err := s.run(ctx)
 	s.result.Warnings = s.warnings(err != nil)
