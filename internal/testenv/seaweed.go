@@ -47,13 +47,18 @@ func Seaweed(t testing.TB) string {
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
-	// It takes buckets a while before it has a volume for their objects.
+	// It takes buckets a while before it has a volume for their objects. And a young
+	// master takes one object, then holds up the next for a quarter of a minute.
 	Serve(t, cmd, func() bool {
-		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		_ = client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}) // an earlier try may have made it
-		_, err := client.PutObject(ctx, Bucket, "ready", strings.NewReader("?"), 1, minio.PutObjectOptions{})
-		return err == nil && client.RemoveObject(ctx, Bucket, "ready", minio.RemoveObjectOptions{}) == nil
+		for range 2 {
+			if _, err := client.PutObject(ctx, Bucket, "ready", strings.NewReader("?"), 1, minio.PutObjectOptions{}); err != nil {
+				return false
+			}
+		}
+		return client.RemoveObject(ctx, Bucket, "ready", minio.RemoveObjectOptions{}) == nil
 	})
 	return "http://" + addr
 }
