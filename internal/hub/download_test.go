@@ -15,7 +15,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -94,9 +93,9 @@ func TestReaderUnderConcurrentReads(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	r := mustOpen(t, c, f)
-	if err := iotest.TestReader(io.NewSectionReader(r, 0, r.Size()), data); err != nil {
-		t.Errorf("%.200v", err)
+	got := make([]byte, len(data)+1)
+	if n, err := mustOpen(t, c, f).ReadAt(got, 0); !errors.Is(err, io.EOF) || !bytes.Equal(got[:n], data) {
+		t.Errorf("reading past the end gave %d bytes and %v", n, err)
 	}
 }
 
