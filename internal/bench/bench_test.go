@@ -144,7 +144,8 @@ func TestTokenizerFallbacks(t *testing.T) {
 	h.Setenv(t)
 	h.AddModel("org/loaded", hubtest.Repo{Files: map[string][]byte{"tokenizer.json": small}})
 	h.AddModel("org/gated", hubtest.Repo{Gated: true})
-	chat := write(t, "chat.json", `[{"conversations":[{"from":"human","value":"~~~~~~~~~~~~~~~é"},{"from":"gpt","value":"~~~~~~~~~~~~~~~~~~~~"}]}]`)
+	// The small tokenizer has a token for each of these words.
+	chat := write(t, "chat.json", `[{"conversations":[{"from":"human","value":"We the the the"},{"from":"gpt","value":"We the the the the"}]}]`)
 	for _, c := range []struct {
 		model   string
 		handler http.HandlerFunc
@@ -152,9 +153,9 @@ func TestTokenizerFallbacks(t *testing.T) {
 		source  capture.CountSource
 		says    string
 	}{
-		{"", runeRoutes, [2]int{16, 20}, capture.FromTokenizer, "Model: alias"},
-		{"org/gated", runeRoutes, [2]int{16, 20}, capture.FromTokenizer, "engine's tokenize route"},
-		{"org/gated", http.NotFound, [2]int{5, 5}, capture.Estimated, "are estimates"},
+		{"", runeRoutes, [2]int{4, 5}, capture.FromTokenizer, "Model: alias"},
+		{"org/gated", runeRoutes, [2]int{14, 18}, capture.FromTokenizer, "engine's tokenize route"},
+		{"org/gated", http.NotFound, [2]int{4, 5}, capture.Estimated, "are estimates"},
 	} {
 		o := shareGPTOptions(chat, "", 1, 0)
 		o.Model = c.model

@@ -7,6 +7,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/backend"
 	"github.com/tokentape/tokentape/internal/engine"
+	"github.com/tokentape/tokentape/internal/shape"
 	"github.com/tokentape/tokentape/internal/tokenizer"
 )
 
@@ -56,7 +57,7 @@ func (c counter) count(ctx context.Context, text string) (int, error) {
 	case c.local != nil:
 		return c.local.Count(text) + c.local.SpecialCount(), nil
 	case c.route == nil:
-		return tokenizer.Estimate(text), nil
+		return shape.Estimate(text), nil
 	case text == "":
 		return 0, nil // which some engines refuse to tokenize
 	}

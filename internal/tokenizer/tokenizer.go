@@ -49,10 +49,6 @@ func (t *Tokenizer) Count(text string) int {
 	return len(e.ids)
 }
 
-// Estimate stands in for Count where there is no tokenizer. English has about
-// four bytes to a token.
-func Estimate(text string) int { return (len(text) + 3) / 4 }
-
 // SpecialCount returns how many tokens EncodePrompt adds.
 func (t *Tokenizer) SpecialCount() int { return len(t.before) + len(t.after) }
 
