@@ -24,5 +24,6 @@ var Completions = &Dialect{
 		caps:      []string{"n_predict", "max_completion_tokens", "max_tokens"},
 		ignoreEOS: ignoringEOS,
 		minimum:   "min_tokens",
+		askUsage:  askStreamUsage,
 	},
 }

@@ -20,8 +20,18 @@ type Dialect struct {
 	vague bool
 
 	// frame reads one frame of a stream or, where whole is nil, a whole reply.
+	// Framing, times and limits are not its concern. It only tells the Decoder
+	// what the JSON holds:
+	//
+	//	failed                    whether it is an error; ask this first
+	//	emit, call                generated text; the name of a tool
+	//	finish, close             the end of a choice; of the whole reply
+	//	readUsage, countOutput    OpenAI's usage object; a bare count
+	//	setModel                  the model's name
 	frame func(*Decoder, gjson.Result)
 	whole func(*Decoder, gjson.Result)
+	// text, if not nil, reads a whole reply that is not JSON.
+	text func(*Decoder, string)
 
 	grammar
 }

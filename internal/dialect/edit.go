@@ -34,21 +34,12 @@ func (d *Dialect) AskUsage(contentType string, body []byte) []byte {
 		}
 		return body
 	}
-	g, root, err := d.parse(view(body))
-	var within, key string
-	switch {
-	case err != nil:
-		return body
-	case g == &TGI.grammar:
-		within, key = "parameters", "details"
-	case (d == Chat || d == Completions) && root.Get("stream").Bool():
-		// vLLM refuses stream_options in a request that does not stream.
-		within, key = "stream_options", "include_usage"
-	default:
+	g, _, err := d.parse(view(body))
+	if err != nil || g.askUsage == nil {
 		return body
 	}
 	o := parseObject(view(body))
-	o.within(within, func(o *object) { o.set(key, "true") })
+	g.askUsage(o)
 	return o.bytes()
 }
 

@@ -45,8 +45,8 @@ func (d *Decoder) readPlain() {
 	case d.dialect == nil:
 	case body.cut:
 		d.readEnds(text, strings.TrimSpace(view(body.end)))
-	case d.dialect == Transcription && !beginsObject(text):
-		d.emit(0, answerText, transcriptOf(text))
+	case d.dialect.text != nil && !beginsObject(text):
+		d.dialect.text(d, text)
 		d.reply.Closed = true
 	case wholeJSON(text):
 		read := d.dialect.whole

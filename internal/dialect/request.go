@@ -1,11 +1,8 @@
 package dialect
 
 import (
-	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -86,6 +83,8 @@ type grammar struct {
 	ignoreEOS []Engine
 	// minimum is the name of the lower limit, for the engines that have one.
 	minimum string
+	// askUsage, if not nil, edits a request whose reply would hold no counts.
+	askUsage func(*object)
 	// streams says that a reply is streamed unless the request says otherwise.
 	streams bool
 }
@@ -154,10 +153,7 @@ func (d *Dialect) parse(body string) (*grammar, gjson.Result, error) {
 	if d == Transcription || !root.IsObject() || !valid(body) {
 		return nil, gjson.Result{}, errNotJSON
 	}
-	if d == SGLang && root.Get("inputs").Exists() {
-		d = TGI
-	}
-	return &d.grammar, root, nil
+	return &d.of(body).grammar, root, nil
 }
 
 // Model returns the model that a request names, or "". It is far cheaper than
@@ -173,38 +169,6 @@ func (d *Dialect) Model(contentType string, body []byte) string {
 		return ""
 	}
 	return strings.Clone(model)
-}
-
-// Unzip undoes a body's Content-Encoding, and refuses to make more than limit
-// bytes of it.
-func Unzip(encoding string, body []byte, limit int64) ([]byte, error) {
-	switch strings.ToLower(encoding) {
-	case "", "identity":
-		return body, nil
-	case "gzip", "x-gzip":
-	default:
-		return nil, fmt.Errorf("the body has the Content-Encoding %q, and only gzip is read", encoding)
-	}
-	r, err := gzip.NewReader(bytes.NewReader(body))
-	if err == nil {
-		body, err = io.ReadAll(io.LimitReader(r, limit+1))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("unzipping the body: %w", err)
-	}
-	if int64(len(body)) > limit {
-		return nil, fmt.Errorf("the body unzips to more than %d bytes", limit)
-	}
-	return body, nil
-}
-
-// Of returns the dialect that a request's body follows. It differs from d only
-// at /generate, which SGLang and TGI share.
-func (d *Dialect) Of(body []byte) *Dialect {
-	if d == SGLang && gjson.Get(view(body), "inputs").Exists() {
-		return TGI
-	}
-	return d
 }
 
 // Spoken returns an assistant's text as it is compared with a recorded reply:

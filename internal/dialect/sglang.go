@@ -42,6 +42,17 @@ var SGLang = &Dialect{
 	},
 }
 
+// Of returns the dialect that a request's body follows. It differs from d only
+// at /generate, which SGLang and TGI share.
+func (d *Dialect) Of(body []byte) *Dialect { return d.of(view(body)) }
+
+func (d *Dialect) of(body string) *Dialect {
+	if d == SGLang && gjson.Get(body, "inputs").Exists() {
+		return TGI
+	}
+	return d
+}
+
 func readSGLang(d *Decoder, choice int, v gjson.Result) {
 	meta := v.Get("meta_info")
 	if d.failed(v) || !meta.IsObject() {

@@ -13,6 +13,7 @@ var TGI = &Dialect{
 		write:    func(o *object, r Request) { o.set("inputs", promptsOf(r)) },
 		settings: "parameters",
 		caps:     []string{"max_new_tokens"},
+		askUsage: func(o *object) { o.within("parameters", func(o *object) { o.set("details", "true") }) },
 	},
 }
 

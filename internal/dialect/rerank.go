@@ -1,0 +1,22 @@
+package dialect
+
+import "github.com/tidwall/gjson"
+
+// Rerank is the reranking API that vLLM, llama.cpp, Jina and Cohere share.
+var Rerank = &Dialect{
+	name:   "rerank",
+	paths:  []string{"/v1/rerank", "/rerank", "/reranking"},
+	silent: true,
+	frame:  readScores,
+	grammar: grammar{
+		prompt: func(r *Request, v gjson.Result) {
+			r.addPrompts(v.Get("query"))
+			r.addPrompts(v.Get("documents"))
+		},
+		write: func(o *object, r Request) {
+			n := min(1, len(r.Turns))
+			o.set("query", promptsOf(Request{Turns: r.Turns[:n]}))
+			o.set("documents", promptsOf(Request{Turns: r.Turns[n:], Batch: true}))
+		},
+	},
+}
