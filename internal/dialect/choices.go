@@ -81,6 +81,11 @@ func readMessage(d *Decoder, choice int, message gjson.Result) {
 			if v.Str != "" {
 				reasoning = v
 			}
+		case "audio":
+			// Speech is output too, though only its transcript is text.
+			if d.emit(choice, answerText, v.Get("transcript").Str); v.Get("data").Str != "" {
+				d.markOutput(choice, answerText)
+			}
 		case "tool_calls":
 			each(v, func(_ int, call gjson.Result) { readCall(d, choice, call.Get("function")) })
 		case "function_call":

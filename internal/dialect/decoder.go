@@ -32,7 +32,7 @@ type Decoder struct {
 	dialect  *Dialect
 	framing  framing
 	refused  bool // the status tells of an error
-	sawJSON  bool
+	sawBody  bool // a frame or a whole body came, of this API or not
 	splitter splitter
 	body     plainBody
 
@@ -109,6 +109,7 @@ func (d *Decoder) Flush() Progress {
 		return Progress{}
 	}
 	s := &d.splitter
+	d.reply.Unended = s.skipLine || s.skipEvent
 	if len(s.line) > 0 && d.framing == events {
 		d.endLine(nil)
 	}
@@ -132,7 +133,7 @@ func (d *Decoder) Reply() Reply {
 	r.Choices = d.answers.begun
 	r.Finished = r.Closed || d.answers.begun > 0 && d.answers.open == 0
 	r.Input, r.Output, r.Cached = d.usage.input, d.outputTokens(), d.usage.cached
-	r.Foreign = d.sawJSON && d.dialect.vague && r.Choices == 0 && !r.Failed
+	r.Foreign = d.sawBody && d.dialect.vague && r.Choices == 0 && !r.Failed
 	if r.Partial || r.Foreign {
 		r.HasText = false
 	}
@@ -172,6 +173,8 @@ func (d *Decoder) readFrame(data []byte, isError bool) {
 		d.progress.Frame, d.reply.Closed = true, true
 	case text[0] == '{':
 		d.readJSON(text)
+	case !d.refused:
+		d.sawBody = true
 	}
 }
 
@@ -185,7 +188,7 @@ func (d *Decoder) readJSON(frame string) {
 	case len(frame) < 64 && gjson.Get(frame, "type").Str == "ping":
 		return
 	default:
-		d.sawJSON = true
+		d.sawBody = true
 		d.dialect.frame(d, gjson.Parse(frame))
 	}
 	d.progress.Frame = true

@@ -12,7 +12,8 @@ import (
 // method accepts it.
 type Dialect struct {
 	name string
-	// paths holds the endings of its request paths, the usual path first.
+	// paths holds the endings of its request paths, the usual path first, and
+	// each before those that it ends with.
 	paths []string
 	// silent is set where replies hold no generated tokens.
 	silent bool
@@ -26,7 +27,8 @@ type Dialect struct {
 	//	failed                    whether it is an error; ask this first
 	//	emit, call                generated text; the name of a tool
 	//	finish, close             the end of a choice; of the whole reply
-	//	readUsage, countOutput    OpenAI's usage object; a bare count
+	//	countInput, countOutput   the engine's token counts
+	//	readUsage                 both, from an object in OpenAI's form
 	//	setModel                  the model's name
 	frame func(*Decoder, gjson.Result)
 	whole func(*Decoder, gjson.Result)
@@ -38,23 +40,35 @@ type Dialect struct {
 
 // all is searched in order, so a path comes before those that it ends with.
 var all = []*Dialect{
-	Chat, Completions, Responses, Messages, Embeddings, Rerank, Transcription,
+	Chat, Completions, Responses, Messages, ollamaEmbedding, Embeddings, Rerank, Transcription,
 	OllamaChat, OllamaGenerate, OllamaEmbed, SGLang, TGI, LlamaCpp,
 }
 
 // ByPath returns the dialect of a request target, or nil. Gateways put their
 // own prefixes before an API's path, so only its ending counts.
 func ByPath(target string) *Dialect {
+	d, _ := find(target)
+	return d
+}
+
+// BarePath returns a request target's path without a gateway's prefix, or "" if
+// it is of no known API.
+func BarePath(target string) string {
+	_, path := find(target)
+	return path
+}
+
+func find(target string) (*Dialect, string) {
 	path, _, _ := strings.Cut(target, "?")
 	path = strings.TrimSuffix(path, "/")
 	for _, d := range all {
 		for _, ending := range d.paths {
 			if strings.HasSuffix(path, ending) {
-				return d
+				return d, ending
 			}
 		}
 	}
-	return nil
+	return nil, ""
 }
 
 // ByName returns the dialect of that name, or nil.

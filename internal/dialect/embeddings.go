@@ -11,6 +11,7 @@ var Embeddings = &Dialect{
 	grammar: grammar{
 		prompt: func(r *Request, v gjson.Result) {
 			r.addPrompts(v.Get("input"))
+			r.addPrompts(v.Get("content"))   // llama.cpp's older name
 			r.addMessages(v.Get("messages")) // vLLM's form for images
 		},
 		write: func(o *object, r Request) {

@@ -35,7 +35,7 @@ func readLlamaCpp(d *Decoder, v gjson.Result) {
 		d.reply.Closed = d.answers.open == 0
 		readTimings(d, v.Get("timings"), choice)
 	}
-	d.usage.input.update(countOf(v.Get("tokens_evaluated")))
+	d.countInput(countOf(v.Get("tokens_evaluated")), Count{})
 	d.countOutput(choice, countOf(v.Get("tokens_predicted")))
 }
 
@@ -47,7 +47,7 @@ func readTimings(d *Decoder, timings gjson.Result, choice int) {
 	}
 	// prompt_n leaves out the cached tokens, so alone it is not the prompt's length.
 	if cached, fresh := countOf(timings.Get("cache_n")), countOf(timings.Get("prompt_n")); cached.Known && fresh.Known {
-		d.usage.input, d.usage.cached = cached.plus(fresh), cached
+		d.countInput(cached.plus(fresh), cached)
 	}
 	d.countOutput(choice, countOf(timings.Get("predicted_n")))
 }

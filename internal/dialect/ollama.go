@@ -42,6 +42,15 @@ var OllamaEmbed = &Dialect{
 	},
 }
 
+// ollamaEmbedding is the older one, which takes a single text.
+var ollamaEmbedding = &Dialect{
+	name:    "ollama-embedding",
+	paths:   []string{"/api/embeddings"},
+	silent:  true,
+	frame:   readOllama,
+	grammar: grammar{prompt: Completions.prompt, write: Completions.write},
+}
+
 func readOllama(d *Decoder, frame gjson.Result) {
 	if d.failed(frame) {
 		return
@@ -60,7 +69,7 @@ func readOllama(d *Decoder, frame gjson.Result) {
 		case "done":
 			done = v.Bool()
 		case "prompt_eval_count":
-			d.usage.input.update(countOf(v))
+			d.countInput(countOf(v), Count{})
 		case "eval_count":
 			d.countOutput(allChoices, countOf(v))
 		}

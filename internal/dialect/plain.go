@@ -55,7 +55,11 @@ func (d *Decoder) readPlain() {
 		}
 		read(d, gjson.Parse(text))
 		d.usage.endFrame()
-		d.reply.Closed, d.sawJSON = true, true
+		d.reply.Closed, d.sawBody = true, true
+	case text != "":
+		// One JSON value that breaks off may be this API's. Anything else is not.
+		first, _, _ := strings.Cut(text, "\n")
+		d.sawBody = text[0] != '{' && text[0] != '[' || wholeJSON(first)
 	}
 }
 
@@ -82,10 +86,12 @@ func (d *Decoder) readEnds(start, end string) {
 			d.readUsage(gjson.Get("{"+s[i:], "usage"), allChoices)
 		}
 		if i := strings.LastIndex(s, `"prompt_eval_count":`); i >= 0 && strings.ContainsAny(s[i:], ",}") {
-			d.usage.input.update(countOf(gjson.Get("{"+s[i:], "prompt_eval_count")))
+			d.countInput(countOf(gjson.Get("{"+s[i:], "prompt_eval_count")), Count{})
 		}
 	}
 	d.usage.endFrame()
 	d.reply.Partial = d.dialect.Generates()
 	d.reply.Closed = strings.HasSuffix(end, "}") || strings.HasSuffix(end, "]")
+	d.sawBody = !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[")
+	d.reply.Unended = !d.sawBody && !d.reply.Closed
 }

@@ -40,7 +40,9 @@ type Reply struct {
 
 	// Partial says that something past MaxFrame was skipped.
 	Partial bool
-	// Foreign says that the body was JSON of some other API with the same path.
+	// Unended says that the body stopped in the middle of that.
+	Unended bool
+	// Foreign says that the body was of some other API with the same path.
 	Foreign bool
 }
 

@@ -69,6 +69,8 @@ var replyCases = []replyCase{
 		choice(`"delta":{"tool_calls":[{"index":1,"id":"c2"}]}`),
 		choice(`"delta":{"function_call":{"name":"g"}}`), choice(`"delta":{},"finish_reason":"tool_calls"`)),
 		Reply{Rest: []string{"f{}g"}, ToolCall: true, Calls: []string{"f", "g"}, Finished: true, FinishReason: "tool_calls"}, "0 0 0"},
+	{"speech", Chat, eventStream, sse(choice(`"delta":{"audio":{"id":"a"}}`), choice(`"delta":{"audio":{"transcript":"Hi"}}`),
+		choice(`"delta":{"audio":{"data":"AAAA"}}`)), Reply{Text: "Hi"}, "0 0"},
 	{"refusal", Chat, eventStream, sse(choice(`"delta":{"refusal":"No"}`)), Reply{Text: "No"}, "0"},
 	{"continuous usage of two choices", Chat, eventStream, sse(
 		`{"choices":[{"index":1,"delta":{"content":"x"}}],"usage":{"prompt_tokens":4,"completion_tokens":2}}`,
@@ -148,6 +150,10 @@ var replyCases = []replyCase{
 	{"TGI at /generate", SGLang, jsonBody, `{"generated_text":"Hi","details":{"finish_reason":"length","generated_tokens":1}}`,
 		Reply{Text: "Hi", Closed: true, FinishReason: "length", Output: known(1)}, ""},
 	{"another API at /generate", SGLang, jsonBody, `{"image":"x"}`, Reply{Closed: true, Foreign: true}, ""},
+	{"an image at /generate", SGLang, "image/png", "\x89PNG", Reply{Foreign: true}, ""},
+	{"words at /generate", SGLang, eventStream, sse("two", "words"), Reply{Foreign: true}, ""},
+	{"unlabelled lines at /generate", SGLang, "", `{"text":["a"]}` + "\n" + `{"text":["ab"]}`, Reply{Foreign: true}, ""},
+	{"half of SGLang's body", SGLang, jsonBody, `{"text":"a","meta_info":{}`, Reply{}, ""},
 	{"TGI", TGI, eventStream, sse(
 		`{"index":1,"token":{"text":"Hi","special":false},"generated_text":null,"details":null}`,
 		`{"index":2,"token":{"text":"</s>","special":true},"generated_text":"Hi","details":{"finish_reason":"eos_token","generated_tokens":2,"input_length":4}}`),

@@ -27,8 +27,10 @@ func TestByPath(t *testing.T) {
 		}
 	}
 	for _, d := range all {
-		if ByPath(d.Path()) != d || ByName(d.Name()) != d {
-			t.Errorf("%s is hidden by another dialect", d.Name())
+		for _, path := range d.paths {
+			if ByPath(path) != d || ByName(d.Name()) != d || BarePath("/team"+path+"?q") != path {
+				t.Errorf("%s of %s is hidden by another path", path, d.Name())
+			}
 		}
 	}
 }
@@ -71,6 +73,8 @@ var requestCases = []struct {
 		{"role":"user","content":[{"type":"tool_result","content":[{"type":"text","text":"T"}]},{"type":"document"}]}],"system":[{"type":"text","text":"S"}]}`,
 		`system: S; user: U image=AA==; assistant: reasoning=R call=f{}; user: T other={"type":"document"} | stream false, cap 5, choices 1`},
 	{Embeddings, `{"input":["a","b"]}`, ": a; : b | stream false, cap 0, choices 2"},
+	{Embeddings, `{"content":"a"}`, ": a | stream false, cap 0, choices 1"},
+	{ollamaEmbedding, `{"prompt":"a"}`, ": a | stream false, cap 0, choices 1"},
 	{Rerank, `{"query":"q","documents":["a",{"text":"b"}]}`, ": q; : a; : b | stream false, cap 0, choices 3"},
 	{OllamaChat, `{"messages":[{"role":"user","content":"U","images":["AA=="]}],"options":{"num_predict":-1}}`, "user: U image=AA== | stream true, cap 0, choices 1"},
 	{OllamaGenerate, `{"system":"S","prompt":"U","stream":false,"options":{"num_predict":4}}`, "system: S; : U | stream false, cap 4, choices 1"},

@@ -5,7 +5,7 @@ import "github.com/tidwall/gjson"
 // Rerank is the reranking API that vLLM, llama.cpp, Jina and Cohere share.
 var Rerank = &Dialect{
 	name:   "rerank",
-	paths:  []string{"/v1/rerank", "/rerank", "/reranking"},
+	paths:  []string{"/v1/rerank", "/v2/rerank", "/rerank", "/v1/reranking", "/reranking"},
 	silent: true,
 	frame:  readScores,
 	grammar: grammar{

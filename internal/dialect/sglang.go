@@ -66,8 +66,7 @@ func readSGLang(d *Decoder, choice int, v gjson.Result) {
 	}
 	d.addText(choice, answerText, newSGLangText(d.answers.at(choice), v, tokens.Tokens))
 	d.countOutput(choice, tokens)
-	d.usage.input.update(countOf(meta.Get("prompt_tokens")))
-	d.usage.cached.update(countOf(meta.Get("cached_tokens")))
+	d.countInput(countOf(meta.Get("prompt_tokens")), countOf(meta.Get("cached_tokens")))
 	if reason := meta.Get("finish_reason"); reason.IsObject() {
 		kind := reason.Get("type").Str
 		if kind == "abort" {

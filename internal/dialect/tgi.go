@@ -45,6 +45,6 @@ func readTGIReply(d *Decoder, v gjson.Result) {
 
 func endTGI(d *Decoder, details gjson.Result) {
 	d.close(details.Get("finish_reason").Str)
-	d.usage.input.update(countOf(details.Get("input_length")))
+	d.countInput(countOf(details.Get("input_length")), Count{})
 	d.countOutput(allChoices, countOf(details.Get("generated_tokens")))
 }

@@ -10,8 +10,10 @@ import (
 // Transcription is OpenAI's transcriptions and translations, and whisper.cpp's
 // /inference. Its requests are multipart forms.
 var Transcription = &Dialect{
-	name:  "transcription",
-	paths: []string{"/v1/audio/transcriptions", "/audio/transcriptions", "/audio/translations", "/inference"},
+	name: "transcription",
+	paths: []string{
+		"/v1/audio/transcriptions", "/audio/transcriptions", "/v1/audio/translations", "/audio/translations", "/inference",
+	},
 	vague: true,
 	frame: readTranscriptFrame,
 	whole: readTranscript,

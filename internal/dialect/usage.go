@@ -55,9 +55,15 @@ func (d *Decoder) readUsage(v gjson.Result, choice int) {
 	if input.Tokens == 0 && output.Tokens == 0 {
 		return
 	}
-	d.usage.input.update(input)
-	d.usage.cached.update(cached)
+	d.countInput(input, cached)
 	d.countOutput(choice, output)
+}
+
+// countInput takes a count of the whole prompt, and of its cached part.
+func (d *Decoder) countInput(all, cached Count) {
+	d.repeat.effects++
+	d.usage.input.update(all)
+	d.usage.cached.update(cached)
 }
 
 // countOutput takes a count of all the output so far, of one choice or of all.

@@ -76,7 +76,7 @@ func (t *Tap) setTimes(reply dialect.Reply, followed bool) {
 			lastByte = max(lastByte, t.lastRead)
 		}
 		end = max(end, lastByte)
-		whole := t.ending == Complete || reply.Closed
+		whole := t.ending == Complete && !reply.Unended || reply.Closed
 		if whole && (!reply.Streamed || !followed || !finish.seen && reply.Closed) {
 			finish = moment{lastByte, true}
 		} else if rd.abandoned != nil {
@@ -113,6 +113,14 @@ func (t *Tap) setOutcome(req *request, reply dialect.Reply, followed bool) {
 		return
 	case t.ending == TimedOut:
 		x.Outcome = capture.Timeout
+	case t.ending == Complete && reply.Unended:
+		x.Outcome, x.ErrorType = capture.Truncated, "too_large"
+		x.ErrorMessage = "the reply was relayed but recorded as cut short: it unzips without bound, or ends inside a frame too large to read"
+		return
+	case t.ending == Complete:
+		x.Outcome, x.ErrorType = capture.Truncated, "unfinished"
+		x.ErrorMessage = "the reply's body ended before it was a whole answer of this API"
+		return
 	default:
 		x.Outcome = capture.Truncated
 	}
@@ -123,7 +131,7 @@ func (t *Tap) setOutcome(req *request, reply dialect.Reply, followed bool) {
 func (t *Tap) succeeded(req *request, reply dialect.Reply, followed bool) bool {
 	switch {
 	case !followed:
-		return t.ending == Complete || reply.Closed && reply.Streamed
+		return t.ending == Complete && !reply.Unended || reply.Closed && reply.Streamed
 	case !reply.Streamed:
 		// Any text is a whole transcript, so there only the framing can tell.
 		return reply.Closed && (t.ending == Complete || t.ending == ClientLeft && t.dialect != dialect.Transcription)

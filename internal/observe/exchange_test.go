@@ -56,6 +56,7 @@ func TestWholeExchange(t *testing.T) {
 
 func TestOutcome(t *testing.T) {
 	failure := `data: {"error":{"message":"boom","type":"InternalServerError"}}` + "\n\n"
+	const unfinished = "the reply's body ended before it was a whole answer of this API"
 	two := `{"n":2,"messages":[]}`
 	unknown, speech := Request{Target: "/other"}, Request{Target: "/v1/audio/transcriptions"}
 	for name, c := range map[string]struct {
@@ -67,8 +68,8 @@ func TestOutcome(t *testing.T) {
 		"hang-up after finish":         {script{reads: paced(text("a"), finish(0)), ending: ClientLeft}, capture.OK, ""},
 		"break after done":             {script{reads: paced(text("a"), finish(0), done), ending: Broken}, capture.OK, ""},
 		"break before done":            {script{reads: paced(text("a"), finish(0)), ending: Broken}, capture.Truncated, "our detail"},
-		"clean end without finish":     {script{reads: paced(text("a"))}, capture.Truncated, "our detail"},
-		"empty stream":                 {script{}, capture.Truncated, "our detail"},
+		"clean end without finish":     {script{reads: paced(text("a"))}, capture.Truncated, unfinished},
+		"empty stream":                 {script{}, capture.Truncated, unfinished},
 		"hang-up midway":               {script{reads: paced(text("a")), ending: ClientLeft}, capture.Cancelled, ""},
 		"hang-up before the head":      {script{status: -1, ending: ClientLeft}, capture.Cancelled, ""},
 		"break before the head":        {script{status: -1, ending: Broken}, capture.Truncated, "our detail"},
@@ -81,16 +82,34 @@ func TestOutcome(t *testing.T) {
 		"silence":                      {script{reads: paced(text("a")), ending: TimedOut}, capture.Timeout, "our detail"},
 		"no connection":                {script{status: -1, ending: Unreachable}, capture.Unreachable, "our detail"},
 		"redirect":                     {script{status: 307, reads: paced("moved")}, capture.HTTPError, "moved"},
-		"half a JSON body":             {script{header: jsonType, reads: paced(`{"choices":[{"text":"a"}`)}, capture.Truncated, "our detail"},
-		"a login page":                 {script{header: "Content-Type: text/html\r\n", reads: paced("<html>")}, capture.Truncated, "our detail"},
+		"half a JSON body":             {script{header: jsonType, reads: paced(`{"choices":[{"text":"a"}`)}, capture.Truncated, unfinished},
+		"a login page":                 {script{header: "Content-Type: text/html\r\n", reads: paced("<html>")}, capture.Truncated, unfinished},
 		"half a plain transcript":      {script{request: speech, status: 200, reads: paced("hel"), ending: Broken}, capture.Truncated, "our detail"},
 		"unknown API":                  {script{request: unknown, reads: paced(failure)}, capture.OK, ""},
 		"unknown API at a known path":  {script{request: Request{Target: "/my/generate"}, reads: paced("data: {\"step\":1}\n\n")}, capture.OK, ""},
+		"an image at a known path":     {script{request: Request{Target: "/generate"}, status: 200, reads: paced("\x89PNG")}, capture.OK, ""},
 		"unknown API broken":           {script{request: unknown, reads: paced("a"), ending: Broken}, capture.Truncated, "our detail"},
 		"an encoding that is not read": {script{header: sse + "Content-Encoding: br\r\n", reads: paced("\x1b\x00")}, capture.OK, ""},
 	} {
 		if x := c.run(t); x.Outcome != c.want || x.ErrorMessage != c.message {
 			t.Errorf("%s: got %s %q, want %s %q", name, x.Outcome, x.ErrorMessage, c.want, c.message)
+		}
+	}
+}
+
+func TestRepliesPastTheLargestFrame(t *testing.T) {
+	large := strings.Repeat("x", dialect.MaxFrame+1)
+	for name, c := range map[string]struct {
+		script
+		want string
+	}{
+		"a frame that ends":     {script{reads: paced(text(large), done)}, "ok "},
+		"a frame that does not": {script{reads: paced("data: " + large)}, "truncated too_large"},
+		"a body that ends":      {script{header: jsonType, reads: paced(`{"a":"` + large + `"}`)}, "ok "},
+		"a body that does not":  {script{header: jsonType, reads: paced(`{"a":"` + large)}, "truncated too_large"},
+	} {
+		if x := c.run(t); string(x.Outcome)+" "+x.ErrorType != c.want {
+			t.Errorf("%s: got %s %s", name, x.Outcome, x.ErrorType)
 		}
 	}
 }
@@ -225,7 +244,7 @@ func TestShapeOnly(t *testing.T) {
 	body := `{"model":"m","user":"SECRET","messages":[{"role":"user","content":"SECRET"}]}`
 	speech := uploadOf("")
 	for name, s := range map[string]script{
-		"ok":      {request: Request{Target: chatPath + "?alt=SECRET", Header: header}, body: body, reads: paced(text("SECRET"), strings.Replace(finish(0), "stop", "SECRET", 1))},
+		"ok":      {request: Request{Target: "/users/SECRET" + chatPath + "?alt=SECRET", Header: header}, body: body, reads: paced(text("SECRET"), strings.Replace(finish(0), "stop", "SECRET", 1))},
 		"error":   {body: body, status: 400, header: "Content-Type: SECRET\r\n", reads: paced(`{"error":{"type":"SECRET","message":"SECRET"}}`)},
 		"unknown": {request: Request{Target: "/users/SECRET"}, body: `{"model":"SECRET"}`, status: 400, reads: paced("SECRET")},
 		"broken":  {body: `{"messages":"SECRET`, reads: paced(done)},

@@ -51,7 +51,7 @@ func (z *inflater) run(output func([]byte)) error {
 		// seen whether another follows.
 		r.Multistream(false)
 		n, err := r.Read(buf)
-		if z.out += int64(n); z.out > bombSize && z.out > bombRatio*z.in {
+		if z.out += int64(n); z.out > bombSize && z.swollen() {
 			return errBomb
 		}
 		output(buf[:n])
@@ -63,6 +63,8 @@ func (z *inflater) run(output func([]byte)) error {
 		}
 	}
 }
+
+func (z *inflater) swollen() bool { return z.out > bombRatio*z.in }
 
 func (z *inflater) feed(p []byte) {
 	z.input = p

@@ -137,13 +137,14 @@ func (rd *reading) abandon() {
 	if rd.abandoned != nil {
 		return
 	}
+	bomb := rd.inflater != nil && rd.inflater.swollen()
 	if rd.inflater != nil {
 		rd.archive.shed() // or its readers would meet the same bomb
 	}
 	rd.stopInflating()
 	rd.decoder.DropText()
 	reply := rd.decoder.Reply()
-	reply.Partial, reply.Output = true, dialect.Count{}
+	reply.Partial, reply.Unended, reply.Output = true, bomb, dialect.Count{}
 	rd.abandoned, rd.timeline.cut = &reply, true
 	*rd.decoder = dialect.Decoder{}
 }

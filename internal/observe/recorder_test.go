@@ -235,8 +235,8 @@ func TestGzipBomb(t *testing.T) {
 			header: header + "Content-Encoding: gzip\r\n", reads: paced(bomb),
 		}.run(t)
 		runtime.ReadMemStats(&after)
-		if !x.Lost.ReplyBody || !x.Lost.Times || x.Usage != (capture.Usage{}) || x.Reply.Size != int64(len(bomb)) {
-			t.Errorf("lost %+v, %+v, size %d", x.Lost, x.Usage, x.Reply.Size)
+		if x.Outcome != capture.Truncated || !x.Lost.ReplyBody || !x.Lost.Times || x.Usage != (capture.Usage{}) || x.Reply.Size != int64(len(bomb)) {
+			t.Errorf("%s, lost %+v, %+v, size %d", x.Outcome, x.Lost, x.Usage, x.Reply.Size)
 		}
 		if total := after.TotalAlloc - before.TotalAlloc; total > 200<<20 {
 			t.Errorf("allocated %d MiB", total>>20)

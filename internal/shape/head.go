@@ -13,12 +13,14 @@ import (
 var version = regexp.MustCompile(`^20\d\d-\d\d-\d\d(-preview)?$`)
 
 // Target returns what a shape keeps of a request target: the path of a known
-// API, with its version. An unknown API's path may name a user or a document.
+// API, with its version. A gateway's prefix, or an unknown API's path, may name
+// a user or hold a key.
 func Target(d *dialect.Dialect, target string) string {
 	if d == nil {
 		return "/"
 	}
-	path, query, _ := strings.Cut(target, "?")
+	path := dialect.BarePath(target)
+	_, query, _ := strings.Cut(target, "?")
 	for parameter := range strings.SplitSeq(query, "&") {
 		if value, ok := strings.CutPrefix(parameter, "api-version="); ok && version.MatchString(value) {
 			return path + "?" + parameter
@@ -47,7 +49,7 @@ var (
 		invalid_request_error authentication_error permission_error not_found_error rate_limit_error
 		api_error overloaded_error server_error timeout_error unavailable_error not_supported_error
 		exceed_context_size_error request_too_large insufficient_quota rate_limit_exceeded
-		overloaded validation generation incomplete_generation
+		overloaded validation generation incomplete_generation unfinished too_large
 		BadRequestError NotFoundError InternalServerError ServiceUnavailableError`)
 )
 

@@ -235,6 +235,12 @@ func TestTokenIDs(t *testing.T) {
 	}
 }
 
+func TestNoPromptHasNoShape(t *testing.T) {
+	if s, err := NewTaker(nil, nil).Take(Source{Dialect: dialect.SGLang, Body: []byte(`{"prompt":"a cat"}`)}); err == nil {
+		t.Errorf("got %s", s.JSON())
+	}
+}
+
 func TestParseRefuses(t *testing.T) {
 	for _, part := range []string{
 		`{"kind":"text","blocks":[[1,1,18446744073709551615]]}`, `{"kind":"image","bytes":-1}`, `{"kind":"image","width":1000000,"height":1000000}`,

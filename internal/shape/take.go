@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"hash"
 	"io"
 	"slices"
@@ -49,6 +50,10 @@ func (t *Taker) Take(src Source) (*Shape, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(r.Turns) == 0 {
+		// Its fill would be an empty request, and measure nothing.
+		return nil, errors.New("the request has no prompt where its API keeps one")
+	}
 	s := &Shape{
 		Dialect:  src.Dialect.Of(src.Body).Name(),
 		Model:    src.Dialect.Model(src.ContentType, src.Body),
@@ -69,7 +74,7 @@ func (t *Taker) Take(src Source) (*Shape, error) {
 		}
 		s.Turns = append(s.Turns, p.turn(turn, tools))
 	}
-	if reply := src.Reply; reply.HasText && len(r.Turns) > 0 && r.Turns[0].Role != "" {
+	if reply := src.Reply; reply.HasText && r.Turns[0].Role != "" {
 		s.Next, s.Called = p.remember("assistant", reply.Text, reply.Calls), reply.ToolCall
 	}
 	if t.count == nil && src.PromptTokens > 0 && !p.incomparable && !r.Batch {

@@ -30,9 +30,6 @@ type templateKey struct {
 // adjustment returns how many tokens of text the engine counted beyond the
 // estimate, or 0 if its count is too far off to be of this text alone.
 func (ts *templates) adjustment(s *Shape, counted, nonASCII int, hasTools bool) int {
-	if len(s.Turns) == 0 {
-		return 0
-	}
 	if s.Turns[0].Role != "" {
 		counted -= tokensPerTurn*len(s.Turns) + tokensToAnswer
 	}
