@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,8 +43,25 @@ type takes struct {
 
 // A take is one reply as it is spooled.
 type take struct {
-	Reply   capture.Reply
-	Outcome capture.Outcome
+	Reply capture.Reply
+	// Broken says that the body did not end as HTTP's framing promised.
+	Broken bool
+}
+
+func takeOf(x *capture.Exchange) take {
+	t := take{Reply: x.Reply}
+	t.Reply.Events = nil
+	switch x.Outcome {
+	case capture.OK, capture.HTTPError, capture.StreamError:
+	case capture.Truncated:
+		// An unfinished reply ended cleanly, only too early for its API.
+		t.Broken = x.ErrorType != "unfinished"
+	case capture.Cancelled, capture.Timeout:
+		t.Broken, t.Reply.End = true, t.Reply.End+leavingTime
+	default:
+		t.Broken = true
+	}
+	return t
 }
 
 // leavingTime lets a client that left in the recording do so again, before the
@@ -71,25 +89,24 @@ func (p *Playback) load(exchanges iter.Seq2[*capture.Exchange, error]) error {
 		if err != nil {
 			return err
 		}
-		if x.Lost != (capture.Lost{}) || int64(len(x.Request.Body)) != x.Request.Size || int64(len(x.Reply.Body)) != x.Reply.Size {
+		if x.Lost.RequestBody || int64(len(x.Request.Body)) != x.Request.Size {
 			p.Skipped++
 			continue
 		}
-		x.Reply.Events = nil
-		data, err := json.Marshal(take{x.Reply, x.Outcome})
+		key := requestKey(x.Request.Method, x.Request.Target, capture.HeaderValue(x.Request.Header, "Content-Type"), x.Request.Body)
+		if p.takes[key] == nil {
+			p.takes[key] = &takes{}
+		}
+		if x.Lost != (capture.Lost{}) || int64(len(x.Reply.Body)) != x.Reply.Size {
+			p.Skipped++
+			continue
+		}
+		data, err := json.Marshal(takeOf(x))
 		if err == nil {
 			_, err = p.spool.Write(data)
 		}
 		if err != nil {
 			return fmt.Errorf("keeping the replies in a temporary file: %w", err)
-		}
-		var contentType string
-		if i := slices.IndexFunc(x.Request.Header, func(h capture.Header) bool { return h.Name == "Content-Type" }); i >= 0 {
-			contentType = x.Request.Header[i].Value
-		}
-		key := requestKey(x.Request.Method, x.Request.Target, contentType, x.Request.Body)
-		if p.takes[key] == nil {
-			p.takes[key] = &takes{}
 		}
 		p.takes[key].replies = append(p.takes[key].replies, io.NewSectionReader(p.spool, offset, int64(len(data))))
 		offset += int64(len(data))
@@ -137,6 +154,8 @@ func (p *Playback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	recorded := p.takes[requestKey(r.Method, r.RequestURI, r.Header.Get("Content-Type"), body)]
 	switch {
+	case recorded != nil && len(recorded.replies) == 0:
+		writeError(w, http.StatusNotFound, "not_recorded", "the capture holds this request, but not all of its reply")
 	case recorded != nil:
 		spooled := recorded.replies[(recorded.played.Add(1)-1)%uint64(len(recorded.replies))]
 		var t take
@@ -161,6 +180,10 @@ func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
 		for _, h := range reply.Header {
 			w.Header().Add(h.Name, h.Value)
 		}
+		if !reply.Streamed && !t.Broken {
+			// Gateways treat a chunked body as a stream.
+			w.Header().Set("Content-Length", strconv.Itoa(len(reply.Body)))
+		}
 		w.WriteHeader(reply.Status)
 		for _, chunk := range reply.Chunks {
 			if flusher.Flush() != nil || !sleepUntil(r.Context(), start.Add(chunk.At)) {
@@ -172,12 +195,8 @@ func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
 		}
 		_ = flusher.Flush()
 	}
-	switch t.Outcome {
-	case capture.OK, capture.HTTPError, capture.StreamError:
-		return
-	case capture.Cancelled, capture.Timeout:
-		reply.End += leavingTime
+	if t.Broken {
+		sleepUntil(r.Context(), start.Add(reply.End))
+		panic(http.ErrAbortHandler)
 	}
-	sleepUntil(r.Context(), start.Add(reply.End))
-	panic(http.ErrAbortHandler)
 }

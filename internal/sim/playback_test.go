@@ -40,7 +40,10 @@ func TestPlayback(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		partial := recorded(`{"a":3}`, capture.OK, "half")
 		partial.Lost.ReplyBody = true
+		unfinished := recorded(`{"a":5}`, capture.Truncated, "early")
+		unfinished.ErrorType = "unfinished"
 		p, err := playbackOf(
+			unfinished,
 			recorded(`{"a":1,"b":"é"}`, capture.OK, "one\xff", "two"),
 			recorded(`{"a":1,"b":"é"}`, capture.OK, "again"),
 			recorded(`{"a":2}`, capture.Truncated, "cut"),
@@ -62,8 +65,11 @@ func TestPlayback(t *testing.T) {
 		if r := post(t.Context(), p, "/v1/x", `{"a":2}`); r.Body.String() != "cut" || !r.cut {
 			t.Errorf("a truncated reply gave %q, broken: %v", r.Body, r.cut)
 		}
-		for _, unknown := range []string{`{"a":3}`, `{"a":4}`} {
-			if r := post(t.Context(), p, "/v1/x", unknown); r.Code != http.StatusNotFound || !strings.Contains(r.Body.String(), "the capture holds no POST /v1/x") {
+		if r := post(t.Context(), p, "/v1/x", `{"a":5}`); r.Body.String() != "early" || r.cut || r.Header().Get("Content-Length") != "5" {
+			t.Errorf("a body that ended cleanly gave %q with %v, broken: %v", r.Body, r.Header(), r.cut)
+		}
+		for unknown, why := range map[string]string{`{"a":3}`: "not all of its reply", `{"a":4}`: "the capture holds no POST /v1/x"} {
+			if r := post(t.Context(), p, "/v1/x", unknown); r.Code != http.StatusNotFound || !strings.Contains(r.Body.String(), why) {
 				t.Errorf("%s gave %d: %s", unknown, r.Code, r.Body)
 			}
 		}
