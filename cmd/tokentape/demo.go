@@ -23,7 +23,7 @@ func newDemoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Record, replay and compare against simulated engines",
 		Long: `Record chat traffic through the proxy in front of a simulated engine, replay it
-against a slower one and compare the two. It takes about 15 seconds, needs no
+against a slower one and compare the two. It takes about 10 seconds, needs no
 network, and leaves its captures and a report in a new folder under ./runs.`,
 		Example: "  tokentape demo",
 		Args:    cobra.NoArgs,

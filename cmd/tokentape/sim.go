@@ -38,8 +38,8 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 			if o.Faults, err = sim.ParseFaults(faults); err != nil {
 				return usageErrorf("--fault: %w", err)
 			}
-			if o.Slots < 0 || o.OutputTokens < 1 {
-				return usageErrorf("--slots must be 0 or more, and --output-len 1 or more")
+			if o.Slots < 0 || o.OutputTokens < 1 || o.OutputTokens > sim.MaxOutputTokens {
+				return usageErrorf("--slots must be 0 or more, and --output-len from 1 to %d", sim.MaxOutputTokens)
 			}
 			var engine http.Handler = sim.New(o)
 			if len(from) > 0 {
@@ -49,6 +49,9 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 				}
 				defer playback.Close()
 				engine = playback
+			} else {
+				// A bare number is seconds, which "--ttft 200" may not have meant.
+				notef("Simulating a first token after %v, then one every %v", o.TTFT, o.ITL)
 			}
 			l, err := net.Listen("tcp", listen)
 			if err != nil {
@@ -86,8 +89,12 @@ func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error
 	for _, damage := range reader.Damage() {
 		notef("Warning: %s", damage)
 	}
-	if err == nil {
-		notef("Playing %d replies; %d exchanges were kept only in part and are left out", playback.Replies, playback.Skipped)
+	if err != nil {
+		return nil, err
 	}
-	return playback, err
+	if playback.Skipped > 0 {
+		notef("Warning: %d exchanges were kept only in part and are left out", playback.Skipped)
+	}
+	notef("Playing %d replies", playback.Replies)
+	return playback, nil
 }

@@ -86,20 +86,24 @@ func (e *Engine) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	e.routes.ServeHTTP(w, r)
 }
 
-// admit waits for a slot. Unless the client left first, the caller must call
-// leave.
-func (e *Engine) admit(ctx context.Context) bool {
+// admit waits for a slot, and returns the fault that the request is to meet. If
+// ok, the caller must call leave. Otherwise it was refused, or the client left.
+func (e *Engine) admit(w http.ResponseWriter, r *http.Request) (fault Fault, ok bool) {
+	if fault = e.roll(); fault == Refuse {
+		fault.strikeWhole(w, r)
+		return "", false
+	}
 	if e.slots != nil {
 		e.waiting.Add(1)
 		defer e.waiting.Add(-1)
 		select {
 		case e.slots <- struct{}{}:
-		case <-ctx.Done():
-			return false
+		case <-r.Context().Done():
+			return "", false
 		}
 	}
 	e.running.Add(1)
-	return true
+	return fault, true
 }
 
 func (e *Engine) leave() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -120,8 +121,36 @@ func TestFaults(t *testing.T) {
 	}
 }
 
+func TestRefusalsDoNotQueue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := New(Options{TTFT: time.Second, Slots: 1, Faults: map[Fault]float64{Refuse: 0.5}})
+		var wg sync.WaitGroup
+		var refused atomic.Int64
+		for range 20 {
+			wg.Go(func() {
+				if r := post(t.Context(), e, "/v1/completions", `{"prompt":"hi"}`); r.Code != http.StatusOK {
+					if refused.Add(1); r.times[0] != 0 {
+						t.Errorf("refused after %v", r.times[0])
+					}
+				}
+			})
+		}
+		if wg.Wait(); refused.Load() == 0 {
+			t.Error("none was refused")
+		}
+	})
+}
+
+func TestEachPromptOfAListGetsItsChoices(t *testing.T) {
+	r := post(t.Context(), New(Options{}), "/v1/completions", `{"prompt":["a b",[1,2,3]],"n":2,"max_tokens":5}`)
+	const want = `[[0,1,2,3],5,20]`
+	if got := gjson.Get(r.Body.String(), "[choices.#.index,usage.prompt_tokens,usage.completion_tokens]").Raw; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestBadRequestsAreRefused(t *testing.T) {
-	for _, body := range []string{``, `{"prompt":`, `{"text":"hi"}`, `{"prompt":"hi","n":-1}`, `{"prompt":"hi","max_tokens":1e9}`} {
+	for _, body := range []string{``, `{"prompt":`, `{"text":"hi"}`, `{"prompt":"hi","n":-1}`, `{"prompt":"hi","max_tokens":1e9}`, `{"prompt":"hi","n":1e6}`} {
 		if r := post(t.Context(), New(Options{}), "/v1/completions", body); r.Code != http.StatusBadRequest {
 			t.Errorf("%s gave %d", body, r.Code)
 		}

@@ -14,7 +14,7 @@ type Fault string
 
 // In a stream, every fault but Refuse strikes half-way through the reply.
 const (
-	Refuse Fault = "refuse" // a 503
+	Refuse Fault = "refuse" // a 503 at once
 	Fail   Fault = "error"  // an error frame in a stream, else a 500
 	Cut    Fault = "cut"    // the connection closes
 	Stall  Fault = "stall"  // silence until the client leaves

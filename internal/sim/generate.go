@@ -24,19 +24,18 @@ const (
 type job struct {
 	api         api
 	model       string
-	prompt      []string
+	prompts     [][]string
 	audioTokens int
 	cap         int
-	choices     int
+	n           int // choices for each prompt
 	stream      bool
 	usage       bool // send usage in a stream too
 	plainText   bool
+	fault       Fault
 }
 
-const (
-	maxOutputTokens = 1 << 17
-	maxChoices      = 128
-)
+// MaxOutputTokens bounds a reply, all its choices together, since it is made at once.
+const MaxOutputTokens = 1 << 20
 
 var vocabulary = strings.Fields(`the a of and to in is it that for on with as at by from this we you they
 	time day way thing world life hand part place work week case point number group fact water light river stone
@@ -51,23 +50,23 @@ type generation struct {
 	finish string
 	counts usage
 	first  time.Time // when the first token is due
-	fault  Fault
 }
 
 func (e *Engine) generate(w http.ResponseWriter, r *http.Request, j job) {
-	if j.cap < 0 || j.cap > maxOutputTokens || j.choices < 1 || j.choices > maxChoices {
-		refuse(w, fmt.Sprintf("the cap must be from 1 to %d tokens, and n from 1 to %d", maxOutputTokens, maxChoices))
+	// Floats do not overflow, whatever the request says.
+	size := float64(cmp.Or(j.cap, e.OutputTokens)) * float64(j.n) * float64(len(j.prompts))
+	if j.cap < 0 || j.n < 1 || size > MaxOutputTokens {
+		refuse(w, fmt.Sprintf("the cap and n must be positive, and make at most %d tokens in all", MaxOutputTokens))
 		return
 	}
-	if !e.admit(r.Context()) {
+	var admitted bool
+	if j.fault, admitted = e.admit(w, r); !admitted {
 		return
 	}
 	defer e.leave()
 
 	g := e.begin(j)
 	switch {
-	case g.fault == Refuse:
-		g.fault.strikeWhole(w, r)
 	case j.stream:
 		g.writeStream(w, r)
 	case sleepUntil(r.Context(), g.due(len(g.words[0])-1)) && !g.fault.strikeWhole(w, r):
@@ -76,30 +75,36 @@ func (e *Engine) generate(w http.ResponseWriter, r *http.Request, j job) {
 }
 
 func (e *Engine) begin(j job) *generation {
-	now, seed := time.Now(), hashTokens(uint64(j.audioTokens), j.prompt)
-	g := &generation{job: j, Engine: e, finish: "stop", fault: e.roll()}
-	g.head = completion{ID: fmt.Sprintf("sim-%016x", seed), Created: now.Unix(), Model: cmp.Or(j.model, e.Model)}
+	now, length := time.Now(), cmp.Or(j.cap, e.OutputTokens)
+	g := &generation{job: j, Engine: e, finish: "stop"}
 	if j.cap > 0 {
 		g.finish = "length"
 	}
-	length := cmp.Or(j.cap, e.OutputTokens)
-	for c := range j.choices {
-		dice := rand.New(rand.NewPCG(seed, uint64(c)))
-		words := make([]string, length)
-		for i := range words {
-			words[i] = vocabulary[dice.IntN(len(vocabulary))]
+	g.counts.Prompt = j.audioTokens
+	var seed uint64
+	for _, prompt := range j.prompts {
+		seed = hashTokens(uint64(j.audioTokens), prompt)
+		for c := range j.n {
+			g.words = append(g.words, madeUp(rand.NewPCG(seed, uint64(c)), length))
 		}
-		g.words = append(g.words, words)
+		g.counts.Prompt += len(prompt)
+		g.counts.Details.Cached += e.cache.lookup(prompt)
+		// The reply is cached too, so a next turn that carries it hits further.
+		e.cache.add(slices.Concat(prompt, []string{"assistant"}, g.words[len(g.words)-j.n]))
 	}
-
-	g.counts.Prompt = len(j.prompt) + j.audioTokens
-	g.counts.Completion = length * j.choices
+	g.head = completion{ID: fmt.Sprintf("sim-%016x", seed), Created: now.Unix(), Model: cmp.Or(j.model, e.Model)}
+	g.counts.Completion = length * len(g.words)
 	g.counts.Total = g.counts.Prompt + g.counts.Completion
-	g.counts.Details.Cached = e.cache.lookup(j.prompt)
-	// The reply is cached too, so a next turn that carries it hits further.
-	e.cache.add(slices.Concat(j.prompt, []string{"assistant"}, g.words[0]))
 	g.first = now.Add(e.TTFT + time.Duration(g.counts.Prompt-g.counts.Details.Cached)*e.Prefill)
 	return g
+}
+
+func madeUp(source rand.Source, length int) []string {
+	dice, words := rand.New(source), make([]string, length)
+	for i := range words {
+		words[i] = vocabulary[dice.IntN(len(vocabulary))]
+	}
+	return words
 }
 
 // due is counted from the first token, so that late timers do not add up.

@@ -19,28 +19,32 @@ func (e *Engine) chat(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
+	if !body.Get("messages.0").IsObject() {
+		refuse(w, `"messages" must be a list of at least one message`)
+		return
+	}
 	var prompt []string
 	for _, turn := range body.Get("messages").Array() {
 		// Like a chat template, the role takes a token.
 		prompt = append(prompt, turn.Get("role").Str)
 		prompt = appendTokens(prompt, turn.Get("content"))
 	}
-	e.generate(w, r, newJob(chatAPI, body, prompt))
+	e.generate(w, r, newJob(chatAPI, body, [][]string{prompt}))
 }
 
 func (e *Engine) completions(w http.ResponseWriter, r *http.Request) {
 	if body, ok := readJSON(w, r, "prompt"); ok {
-		e.generate(w, r, newJob(completionsAPI, body, appendTokens(nil, body.Get("prompt"))))
+		e.generate(w, r, newJob(completionsAPI, body, promptsOf(body.Get("prompt"))))
 	}
 }
 
-func newJob(kind api, body gjson.Result, prompt []string) job {
+func newJob(kind api, body gjson.Result, prompts [][]string) job {
 	return job{
 		api:     kind,
 		model:   body.Get("model").Str,
-		prompt:  prompt,
+		prompts: prompts,
 		cap:     int(cmp.Or(body.Get("max_completion_tokens").Int(), body.Get("max_tokens").Int())),
-		choices: int(cmp.Or(body.Get("n").Int(), 1)),
+		n:       int(cmp.Or(body.Get("n").Int(), 1)),
 		stream:  body.Get("stream").Bool(),
 		usage:   body.Get("stream_options.include_usage").Bool(),
 	}
@@ -60,7 +64,8 @@ func (e *Engine) transcriptions(w http.ResponseWriter, r *http.Request) {
 		model:       r.FormValue("model"),
 		audioTokens: int(r.MultipartForm.File["file"][0].Size / audioTokenBytes),
 		cap:         limit,
-		choices:     1,
+		prompts:     [][]string{nil},
+		n:           1,
 		stream:      strings.EqualFold(r.FormValue("stream"), "true"),
 		usage:       strings.EqualFold(r.FormValue("stream_include_usage"), "true"),
 		plainText:   r.FormValue("response_format") == "text",
@@ -72,13 +77,8 @@ func (e *Engine) embeddings(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	inputs := []gjson.Result{body.Get("input")}
-	if input := inputs[0]; input.IsArray() && input.Get("0").Type != gjson.Number {
-		inputs = input.Array()
-	}
 	list := embeddingList{Object: "list", Model: cmp.Or(body.Get("model").Str, e.Model)}
-	for i, input := range inputs {
-		tokens := appendTokens(nil, input)
+	for i, tokens := range promptsOf(body.Get("input")) {
 		list.Usage.Prompt += len(tokens)
 		dice := rand.New(rand.NewPCG(hashTokens(0, tokens), 0))
 		vector := make([]float32, 8)
@@ -89,11 +89,12 @@ func (e *Engine) embeddings(w http.ResponseWriter, r *http.Request) {
 	}
 	list.Usage.Total = list.Usage.Prompt
 
-	if !e.admit(r.Context()) {
+	fault, ok := e.admit(w, r)
+	if !ok {
 		return
 	}
 	defer e.leave()
-	if sleepUntil(r.Context(), time.Now().Add(e.TTFT+time.Duration(list.Usage.Prompt)*e.Prefill)) && !e.roll().strikeWhole(w, r) {
+	if sleepUntil(r.Context(), time.Now().Add(e.TTFT+time.Duration(list.Usage.Prompt)*e.Prefill)) && !fault.strikeWhole(w, r) {
 		writeJSON(w, http.StatusOK, list)
 	}
 }
@@ -117,6 +118,18 @@ func readJSON(w http.ResponseWriter, r *http.Request, field string) (gjson.Resul
 
 func refuse(w http.ResponseWriter, message string) {
 	writeError(w, http.StatusBadRequest, "invalid_request_error", message)
+}
+
+// promptsOf reads one prompt, of text or token ids, or a list of them.
+func promptsOf(v gjson.Result) [][]string {
+	if first := v.Get("0"); !v.IsArray() || !first.Exists() || first.Type == gjson.Number {
+		return [][]string{appendTokens(nil, v)}
+	}
+	var prompts [][]string
+	for _, prompt := range v.Array() {
+		prompts = append(prompts, appendTokens(nil, prompt))
+	}
+	return prompts
 }
 
 // appendTokens reads text, token ids, content parts, or lists of them. An image
