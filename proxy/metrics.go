@@ -31,7 +31,7 @@ var operations = map[string]string{
 	"responses": "chat", "messages": "chat", "ollama-chat": "chat",
 	"completions": "text_completion", "llamacpp": "text_completion", "ollama-generate": "text_completion",
 	"sglang": "text_completion", "tgi": "text_completion",
-	"ollama-embed": "embeddings",
+	"ollama-embed": "embeddings", "ollama-embedding": "embeddings",
 }
 
 // The bounds that those conventions advise, in seconds. Time to first token goes

@@ -150,6 +150,7 @@ func TestWarnings(t *testing.T) {
 		"queued":         {x: lagged(capture.Lag{Slot: 50 * ms}), want: "waited for a place"},
 		"coalesced":      {x: func(x *capture.Exchange) { x.Reply.Events[1].Coalesced = true }, want: "25.0% of the output events were coalesced"},
 		"buffered":       {x: func(x *capture.Exchange) { x.Reply.Events = x.Reply.Events[2:] }, want: "1 of 2 streamed replies came in one piece"},
+		"empty":          {x: func(x *capture.Exchange) { x.Reply.Events, x.Usage.Output.Tokens = nil, 0 }, want: "1 of 2 streamed replies ended well but held no output"},
 		"held back":      {x: heldBack, want: "held back"},
 		"times lost":     {x: func(x *capture.Exchange) { x.Lost.Times = true }, want: "lost their later chunk times"},
 		"own clock":      {x: func(x *capture.Exchange) { x.KernelTimes = false }, want: "Kernel receive times were not used for 1 of 2"},

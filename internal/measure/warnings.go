@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/dialect"
 )
 
 const (
@@ -23,6 +24,8 @@ type doubts struct {
 	streamed, ownClock  int
 	// buffered counts the streams of several tokens that came in one piece.
 	buffered int
+	// empty counts the streams of a known API that had frames and no output.
+	empty int
 	// noInput and noOutput count replies that should have that count and lack it.
 	noInput, noOutput int
 	queued            int
@@ -49,12 +52,16 @@ func (d *doubts) add(x *capture.Exchange, gaps int) {
 	count(&d.streamed, x.Reply.Streamed)
 	count(&d.ownClock, x.Reply.Streamed && !x.KernelTimes)
 	count(&d.buffered, x.Reply.Streamed && x.Usage.Output.Tokens > 1 && OnePiece(x))
+	count(&d.empty, x.Reply.FirstFrame > 0 && len(x.Reply.Events) == 0 && x.Reply.Streamed && !x.Lost.Times)
 	count(&d.noInput, x.Usage.Input.Source == "")
 	count(&d.noOutput, x.Usage.Output.Source == "" && !pooling(x))
 }
 
 // pooling reports whether the API generates no tokens.
-func pooling(x *capture.Exchange) bool { return x.Dialect == "embeddings" || x.Dialect == "rerank" }
+func pooling(x *capture.Exchange) bool {
+	api := dialect.ByName(x.Dialect)
+	return api != nil && !api.Generates()
+}
 
 type warnings []string
 
@@ -90,6 +97,8 @@ func (w *warnings) addTiming(s *Summary, d doubts, paced bool) {
 		"%.1f%% of the output events were coalesced with the next in one read, because tokentape read too slowly or they were sent together. The mean ITL holds, but its percentiles are spread out.", 100*coalesced)
 	w.add(d.buffered > 0,
 		"%d of %d streamed replies came in one piece, so they have no ITL or TPOT and their TTFT is the time of the whole reply.", d.buffered, d.streamed)
+	w.add(d.empty > 0,
+		"%d of %d streamed replies ended well but held no output, as some engines' do for too long a prompt. They count as completed and are in E2EL.", d.empty, d.streamed)
 	w.add(d.heldBack > 0,
 		"%d replies were held back by clients that read slowly. They are left out of ITL, TPOT and E2EL.", d.heldBack)
 	w.add(d.lostTimes > 0,
