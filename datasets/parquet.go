@@ -1,10 +1,12 @@
 package datasets
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"runtime"
+	"runtime/debug"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -20,22 +22,27 @@ func readParquet(f *file, c content, next emit) error {
 	r := row{file: f}
 	var opened *parquet.File
 	if err := parquetCall(func() (err error) {
+		if err := checkFooter(c); err != nil {
+			return err
+		}
 		opened, err = parquet.OpenFile(c, c.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 		return err
 	}); err != nil {
 		return r.wrap(err)
 	}
 	for i, group := range opened.RowGroups() {
-		start, end := extent(opened.Metadata().RowGroups[i])
+		layout := opened.Metadata().RowGroups[i]
+		start, end := extent(layout)
+		if start < 0 || end < start || end > c.Size() {
+			return r.wrap(fmt.Errorf("damaged Parquet: row group %d lies outside the file", i+1))
+		}
 		if err := prefetch(c, start, end-start); err != nil {
 			return err
 		}
-		// The library's buffers for the group before, three times its size, would
-		// otherwise stay beside the new ones.
-		if end-start > largeRowGroup {
-			runtime.GC()
+		if err := parquetCall(func() error { return checkPages(c, layout) }); err != nil {
+			return r.wrap(err)
 		}
-		if more, err := readRowGroup(group, &r, next); !more {
+		if more, err := readRowGroup(group, end-start > largeRowGroup, &r, next); !more {
 			return r.wrap(err)
 		}
 	}
@@ -45,10 +52,7 @@ func readParquet(f *file, c content, next emit) error {
 // extent returns where in the file a row group's pages lie.
 func extent(group format.RowGroup) (start, end int64) {
 	for i, column := range group.Columns {
-		from := column.MetaData.DataPageOffset
-		if dictionary := column.MetaData.DictionaryPageOffset; dictionary > 0 {
-			from = min(from, dictionary)
-		}
+		from := firstPage(&column.MetaData)
 		if i == 0 || from < start {
 			start = from
 		}
@@ -57,7 +61,11 @@ func extent(group format.RowGroup) (start, end int64) {
 	return start, end
 }
 
-func readRowGroup(group parquet.RowGroup, r *row, next emit) (more bool, err error) {
+func firstPage(column *format.ColumnMetaData) int64 {
+	return cmp.Or(column.DictionaryPageOffset, column.DataPageOffset)
+}
+
+func readRowGroup(group parquet.RowGroup, large bool, r *row, next emit) (more bool, err error) {
 	var reader *parquet.GenericReader[any]
 	if err := parquetCall(func() error {
 		reader = parquet.NewGenericRowGroupReader[any](group)
@@ -66,7 +74,15 @@ func readRowGroup(group parquet.RowGroup, r *row, next emit) (more bool, err err
 		return false, err
 	}
 	defer reader.Close()
-	for range group.NumRows() {
+	for i := range group.NumRows() {
+		// A group of media tends to be one page, which the library holds three times
+		// over while it reads the first row. Left to itself, the collector would keep
+		// those beside the group before, and then let the heap double. It takes two
+		// collections to empty the library's pools.
+		if large && i < 2 {
+			runtime.GC()
+			debug.FreeOSMemory()
+		}
 		r.number++
 		var one [1]any
 		if err := parquetCall(func() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -125,5 +126,31 @@ func TestDamagedParquetIsAnErrorNotAPanic(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no damage was noticed")
+	}
+}
+
+func TestADamagedLengthCannotAskForMuchMemory(t *testing.T) {
+	type line struct {
+		Prompt string `parquet:"prompt,optional,dict"`
+	}
+	for _, version := range []int{1, 2} {
+		whole := parquetOf(t, []line{{"one"}, {"two"}}, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(version))
+		path := writeRows(t, whole)
+		equal(t, prompts(all(t, open(t, path, Options{}))), []string{"one", "two"})
+		for at := range whole {
+			// This reads as a huge length, or as the head of a huge list.
+			damaged := []byte(whole)
+			copy(damaged[at:], "\xfc\xff\xff\xff\x01")
+			check(t, os.WriteFile(path, damaged, 0o600))
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			err := readError(t, path, Options{})
+			runtime.ReadMemStats(&after)
+			if used := after.TotalAlloc - before.TotalAlloc; used > 32<<20 {
+				t.Errorf("damage at byte %d with pages of version %d took %d MiB (%v)", at, version, used>>20, err)
+			}
+		}
+		check(t, os.WriteFile(path, []byte(whole[:len(whole)-1]), 0o600))
+		failsWith(t, readError(t, path, Options{}), "cut short")
 	}
 }
