@@ -3,12 +3,15 @@ package datasets
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/internal/hub"
 )
@@ -91,7 +94,7 @@ func (d *Dataset) useFolder(dir string) error {
 	}
 	switch {
 	case len(clips)+len(tables) == 0:
-		return fmt.Errorf("%s: %w: it holds no Parquet, JSON, CSV or audio files", dir, ErrUnknownKind)
+		return fmt.Errorf("%s: %w: it holds no Parquet, JSON, CSV or audio files, and captures that lie deep in it need --format capture", dir, ErrUnknownKind)
 	// In these two, a clip called test.wav must not be taken for a split.
 	case whole && len(atTop) > 0 && (len(clips) > 0 || len(atTop) == len(tables)):
 		d.useFiles(f.files(atTop[:1]))
@@ -118,6 +121,10 @@ func (d *Dataset) useSplit(source string, split *hub.Split, open func(hub.File) 
 			clips = append(clips, open(f))
 		}
 	}
+	if a, b := versions(split.Files); a != "" {
+		return fmt.Errorf("%s holds both %s and %s, which look like two versions of the same rows; name the file to read, as in %s/%s",
+			source, a, b, strings.TrimSuffix(source, "/"), a)
+	}
 	switch {
 	case len(tables) > 0:
 		d.useFiles(tables)
@@ -127,9 +134,35 @@ func (d *Dataset) useSplit(source string, split *hub.Split, open func(hub.File) 
 		return fmt.Errorf("%s: %w: it holds images but no prompts", source, ErrUnknownKind)
 	}
 	if split.Name != "" {
-		d.notef("reading %s: config %q, split %q, %d file(s)", source, split.Config, split.Name, len(split.Files))
+		d.notef("reading %s: config %q, split %q, %s", source, split.Config, split.Name, fileCount(split.Files))
 	}
 	return nil
+}
+
+func fileCount(files []hub.File) string {
+	if len(files) == 1 {
+		return files[0].Path
+	}
+	return english.Plural(len(files), "file", "")
+}
+
+// versions returns two tables of which one is named like the other with words
+// added, as chats.json and chats_filtered.json are. A number would mark a shard.
+func versions(files []hub.File) (plain, other string) {
+	stems := map[string]string{}
+	for _, f := range files {
+		if tableName.MatchString(f.Path) {
+			stems[tableName.ReplaceAllString(f.Path, "")] = f.Path
+		}
+	}
+	for _, stem := range slices.Sorted(maps.Keys(stems)) {
+		for i, c := range stem {
+			if shorter, ok := stems[stem[:i]]; ok && strings.ContainsRune("_-. ", c) && !strings.ContainsAny(stem[i:], "/0123456789") {
+				return shorter, stems[stem]
+			}
+		}
+	}
+	return "", ""
 }
 
 // notef tells of a choice that the user left to us.

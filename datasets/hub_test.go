@@ -132,3 +132,19 @@ func TestHubGivesUpOnMediaKeptElsewhere(t *testing.T) {
 		t.Errorf("it took %d requests to give up", n)
 	}
 }
+
+func TestTwoVersionsOfOneDatasetAreNotReadTogether(t *testing.T) {
+	const row = `[{"prompt":"a"}]`
+	versions := files{"chats_v3.json": row, "chats_v3_no_sorry.json": row}
+	hubWith(t, versions.repo())
+	failsWith(t, readError(t, "hf:acme/set", Options{}), "chats_v3_no_sorry.json", "as in hf:acme/set/chats_v3.json")
+	equal(t, len(all(t, open(t, "hf:acme/set/chats_v3.json", Options{}))), 1)
+	failsWith(t, readError(t, versions.write(t), Options{}), "two versions")
+
+	parts := files{"chats.json": row, "chats_part2.json": row, "chatsworth.json": row, "maths.json": row}
+	equal(t, len(all(t, open(t, parts.write(t), Options{}))), 4)
+}
+
+func TestAHubNameWithoutItsPrefixIsExplained(t *testing.T) {
+	failsWith(t, readError(t, "acme/set", Options{}), "hf:acme/set")
+}

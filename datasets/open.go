@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/tokentape/tokentape/internal/hub"
 )
 
 // Options settle what a source's content leaves open. The zero value suits
@@ -63,8 +66,10 @@ func (d *Dataset) locate(source string) error {
 	}
 	info, err := os.Stat(source)
 	switch {
+	case errors.Is(err, fs.ErrNotExist) && hub.IsDataset(source):
+		return fmt.Errorf("%s: %w; a dataset on the Hub is named %s%s", source, errors.Unwrap(err), hubPrefix, source)
 	case err != nil:
-		return err
+		return fmt.Errorf("%s: %w", source, errors.Unwrap(err))
 	case info.IsDir():
 		return d.useFolder(source)
 	case !info.Mode().IsRegular():
