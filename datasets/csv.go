@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tokentape/tokentape/internal/unpack"
 )
 
 // maxTitleLines is how far down a file its header is looked for.
@@ -69,8 +71,8 @@ func isBlank(fields []string) bool {
 	return !slices.ContainsFunc(fields, func(s string) bool { return strings.TrimSpace(s) != "" })
 }
 
-func readCSV(f *file, text *textStream, isHeader func(*row) bool, next emit) error {
-	header := findHeader(text.head, isHeader)
+func readCSV(f *file, text *unpack.Stream, isHeader func(*row) bool, next emit) error {
+	header := findHeader(text.Head, isHeader)
 	line := &cells{header: header.names}
 	r := row{value: value{line}, file: f, line: header.line}
 	if !isHeader(&r) {

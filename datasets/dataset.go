@@ -122,7 +122,7 @@ type pass struct {
 
 func (p *pass) sample(r *row, number int) (Sample, error) {
 	s := Sample{Row: number}
-	if err := p.ctx.Err(); err != nil {
+	if err := context.Cause(p.ctx); err != nil {
 		return s, err
 	}
 	if err := p.kind.read(p, r, &s); err != nil {

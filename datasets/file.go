@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"github.com/tokentape/tokentape/internal/audio"
+	"github.com/tokentape/tokentape/internal/unpack"
 )
 
 // file is a file of a dataset, here or on the Hub.
@@ -97,20 +98,19 @@ func (f *file) read(isHeader func(*row) bool, next emit) error {
 		return readParquet(f, c, next)
 	}
 
-	text, err := openText(c)
+	text, err := unpack.Open(&readAhead{content: c})
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", f.name, err)
 	}
-	defer text.close()
-	switch start := bytes.TrimLeft(text.head, " \t\r\n"); {
-	case bytes.HasPrefix(text.head, []byte(parquetMagic)):
+	switch start := bytes.TrimLeft(text.Head, " \t\r\n"); {
+	case text.Begins(parquetMagic):
 		return fmt.Errorf("%s is Parquet inside a compressed file; unpack it first", f.name)
-	case bytes.HasPrefix(text.head, []byte("version https://git-lfs")):
+	case text.Begins("version https://git-lfs"):
 		return fmt.Errorf("%s is a Git LFS pointer, not the data; run git lfs pull", f.name)
-	case text.direct && text.isBinary() && audio.Sniff(text.head):
+	case text.Direct && text.IsBinary() && audio.Sniff(text.Head):
 		next(clipRow(f, filepath.Base(f.name), ""))
 		return nil
-	case text.isBinary():
+	case text.IsBinary():
 		return fmt.Errorf("%s: %w: it is neither Parquet nor audio, and has zero bytes, which UTF-8 text has not", f.name, ErrUnknownKind)
 	case isLibriSpeechList(f.name):
 		return readLibriSpeechList(f, text, next)

@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -119,7 +120,7 @@ func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
 	rereadable := r.raw != nil && !b.kind.timed
 	if rereadable && b.kind.countTurns != nil {
 		e.turns = b.kind.countTurns(r)
-		err = b.ctx.Err()
+		err = context.Cause(b.ctx)
 	} else {
 		var s Sample
 		s, err = b.sample(r, number)

@@ -10,10 +10,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/valyala/fastjson"
+
+	"github.com/tokentape/tokentape/internal/unpack"
 )
 
 // readJSON reads one array of rows, or rows that follow each other as in JSON Lines.
-func readJSON(f *file, text *textStream, next emit) error {
+func readJSON(f *file, text *unpack.Stream, next emit) error {
 	var (
 		parser fastjson.Parser
 		cutter = rowCutter{line: 1}
@@ -24,7 +26,7 @@ func readJSON(f *file, text *textStream, next emit) error {
 	scanner.Split(cutter.split)
 	for scanner.Scan() {
 		r.raw, r.line = scanner.Bytes(), cutter.rowLine
-		if text.direct {
+		if text.Direct {
 			r.offset = cutter.offset - int64(len(r.raw))
 		}
 		if err := r.parse(&parser); err != nil {

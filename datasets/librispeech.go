@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/tokentape/tokentape/internal/unpack"
 )
 
 // libriSpeechKind is LibriSpeech as it is published: for each chapter its FLAC
@@ -44,7 +46,7 @@ func (f folder) libriSpeechLists(config, split string) ([]string, error) {
 	return lists, nil
 }
 
-func readLibriSpeechList(f *file, text *textStream, next emit) error {
+func readLibriSpeechList(f *file, text *unpack.Stream, next emit) error {
 	lines := bufio.NewScanner(text)
 	for number := 1; lines.Scan(); number++ {
 		line := strings.TrimSpace(lines.Text())

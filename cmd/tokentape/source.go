@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -70,7 +71,10 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 		return nil, nil, err
 	}
 	o := s.options
-	o.Select, o.Stdin = s.selection.query(), os.Stdin
+	o.Select = s.selection.query()
+	if slices.Contains(sources, "-") {
+		o.Stdin = interruptibleStdin(ctx)
+	}
 	o.EveryTurn, o.Unlinked = s.conversations, !s.conversations && !s.keepLinks
 	o.Dataset.Progress = os.Stderr
 	o.Dataset.Synthetic.OutputRange = o.Dataset.Synthetic.InputRange
@@ -95,6 +99,18 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 		notef("Read %s (%s)", source.Name, source.Kind)
 	}
 	return t, func() { _ = t.Close() }, nil
+}
+
+// interruptibleStdin returns standard input as a reader that fails when ctx ends.
+// Nothing can wake a read of os.Stdin, so the copying may last until the exit.
+func interruptibleStdin(ctx context.Context) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(w, os.Stdin)
+		w.CloseWithError(err)
+	}()
+	return r
 }
 
 func (s *sourceFlags) check(sources []string) error {

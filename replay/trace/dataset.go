@@ -30,12 +30,12 @@ func (b *builder) readDataset(ctx context.Context, path string, source *Source) 
 		return nil, err
 	}
 	defer dataset.Close()
-	source.Kind = dataset.Kind()
+	source.Kind, source.untimed = dataset.Kind(), !dataset.Timed()
 
 	rows := &rowReader{builder: b, source: source, times: map[string]time.Duration{}}
 	list := b.edit(rows.requests(dataset), source)
 	// The rest of a large file is not worth reading, or downloading.
-	if b.NumPrompts > 0 && !dataset.Timed() && b.Busiest == 0 {
+	if b.NumPrompts > 0 && source.untimed && b.Busiest == 0 {
 		list = first(list, b.NumPrompts)
 	}
 	kept, err := b.spool.keep(ctx, list)
@@ -159,7 +159,9 @@ func (d *rowReader) ofLengths(s *datasets.Sample) (*Request, error) {
 		f.MaxTokens = cmp.Or(f.MaxTokens, defaultOutputLen)
 	}
 	if len(f.HashIDs)*f.BlockTokens < f.Tokens {
-		f.Seed = s.Row + 1
+		// The row's number alone would give two files the same prompts. The seed is
+		// kept within what jq's numbers hold.
+		f.Seed = int64(chained(chained(uint64(s.Row), uint64(s.At)), uint64(s.InputTokens)) >> 11)
 	}
 	if err := f.check(); err != nil {
 		return nil, err

@@ -191,3 +191,17 @@ func TestMediaRowsKeepTheirMedia(t *testing.T) {
 	content := gjson.Get(textOf(pictures[3]), "messages.0.content")
 	equal(t, []string{content.Get("0.text").Str, content.Get("1.image_url.url").Str[:22]}, []string{"Count the shapes.", "data:image/png;base64,"})
 }
+
+func TestTwoFilesOfOnlyLengthsShareNothing(t *testing.T) {
+	const header = "TIMESTAMP,ContextTokens,GeneratedTokens"
+	code := file(t, "code.csv", header, "2023-11-16 18:00:00,1000,5", "2023-11-16 18:00:01,1000,5")
+	chat := file(t, "chat.csv", header, "2023-11-16 18:00:00,900,5", "2023-11-16 18:00:02,1000,5")
+	equal(t, must(open(t, Options{}, code, chat).CachedShare(t.Context())), 0)
+}
+
+func TestRepeatsOfRepeatsHaveIDsOfTheirOwn(t *testing.T) {
+	once := saved(t, open(t, Options{NumPrompts: 2}, file(t, "one.jsonl", `{"prompt":"a"}`)), "once.jsonl")
+	list := ids(open(t, Options{NumPrompts: 20}, once))
+	slices.Sort(list)
+	equal(t, len(slices.Compact(list)), 20)
+}

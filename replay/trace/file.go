@@ -1,8 +1,6 @@
 package trace
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -66,8 +64,9 @@ func (t *Trace) writeCompressed(ctx context.Context, out io.Writer, name string)
 	var packer io.WriteCloser
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".zst":
-		// It fails only on a wrong option.
-		packer, _ = zstd.NewWriter(out, zstd.WithEncoderConcurrency(1))
+		// Media in base64 has no matches, and only entropy coding takes back the third
+		// that it grew by. NewWriter fails only on a wrong option.
+		packer, _ = zstd.NewWriter(out, zstd.WithEncoderConcurrency(1), zstd.WithAllLitEntropyCompression(true))
 	case ".gz":
 		packer = gzip.NewWriter(out)
 	default:
@@ -77,20 +76,4 @@ func (t *Trace) writeCompressed(ctx context.Context, out io.Writer, name string)
 		return err
 	}
 	return packer.Close()
-}
-
-// unpack returns the content of in, which may be compressed.
-func unpack(in io.Reader) (*bufio.Reader, error) {
-	buffer := bufio.NewReaderSize(in, 64<<10)
-	var err error
-	switch magic, _ := buffer.Peek(4); {
-	case bytes.HasPrefix(magic, []byte{0x1f, 0x8b}):
-		in, err = gzip.NewReader(buffer)
-	case bytes.Equal(magic, []byte{0x28, 0xb5, 0x2f, 0xfd}):
-		// A decoder of concurrency 1 starts no goroutine, and needs no closing.
-		in, err = zstd.NewReader(buffer, zstd.WithDecoderConcurrency(1))
-	default:
-		return buffer, nil
-	}
-	return bufio.NewReaderSize(in, 64<<10), err
 }

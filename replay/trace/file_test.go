@@ -3,8 +3,10 @@ package trace
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -13,6 +15,8 @@ import (
 	"testing"
 	"testing/iotest"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tokentape/tokentape/capture"
 )
@@ -140,7 +144,7 @@ func TestBrokenLinesAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"tokentape_trace":2,"warnings":{}}`: "format 2 and this tokentape reads up to 1; upgrade",
 		`{"prompt":"hi"}`:                     "stdin:1: not a trace",
-		`{"tokentape_trace":1}` + "\r{}":      "stdin:1: the line holds more than one",
+		`{"tokentape_trace":1}` + " {}":      "stdin:1: the line holds more than one",
 		head + end:                            "stdin has no request to send",
 		head + `{"target":"/"}` + end + end:   "stdin:4: the file goes on",
 	} {
@@ -198,6 +202,22 @@ func TestEditedFiles(t *testing.T) {
 	equal(t, ids(trace), []string{"5", "4"})
 }
 
+func TestATraceSavedAsUTF16(t *testing.T) {
+	trace := open(t, Options{}, golden)
+	encoded := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(written(t, trace)))
+	equal(t, open(t, Options{Stdin: strings.NewReader(encoded)}, "-").Fingerprint(), trace.Fingerprint())
+}
+
+func TestCompressedMediaTakesItsOwnSize(t *testing.T) {
+	image := make([]byte, 1<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(image)
+	body := bodyOf(`{"url":"` + base64.StdEncoding.EncodeToString(image) + `"}`)
+	path := saved(t, must(Of([]Request{{ID: "a", Target: "/", Body: body}, {ID: "b", Target: "/", Body: body}})), "t.zst")
+	if size := must(os.Stat(path)).Size(); size > int64(len(image))*102/100 {
+		t.Errorf("an image of %d bytes took %d", len(image), size)
+	}
+}
+
 func TestAFailedWriteLeavesWhatWasThere(t *testing.T) {
 	path := file(t, "trace.jsonl.zst", "precious")
 	ctx, cancel := context.WithCancel(t.Context())
@@ -225,6 +245,23 @@ func TestNoTemporaryFileStays(t *testing.T) {
 		t.Error(err)
 	}
 	equal(t, len(must(os.ReadDir(dir))), 0)
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+// A process that is killed removes nothing, so its files must have no names.
+func TestPipedRowsAreInNoNamedFile(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("TMPDIR", dir)
+	named := -1
+	rows := io.MultiReader(strings.NewReader(strings.Repeat(`{"prompt":"a"}`, 10_000)), readerFunc(func([]byte) (int, error) {
+		named = len(must(os.ReadDir(dir)))
+		return 0, io.EOF
+	}))
+	equal(t, open(t, Options{Stdin: rows, NumPrompts: 3}, "-").Len(), 3)
+	equal(t, named, 0)
 }
 
 // Whatever is accepted must be written and read again as the same load.

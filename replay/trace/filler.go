@@ -19,7 +19,7 @@ type filler struct {
 	BlockTokens int     `json:"block_tokens,omitempty"`
 	HashIDs     []int64 `json:"hash_ids,omitempty"`
 	// Seed names the text after those blocks.
-	Seed int `json:"seed,omitempty"`
+	Seed int64 `json:"seed,omitempty"`
 }
 
 // maxFillerTokens keeps a few digits in a file from asking for gigabytes.

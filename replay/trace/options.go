@@ -87,16 +87,19 @@ func (o *Options) check() error {
 // checkUse refuses an option that none of the sources has a use for, since the
 // load would not be the one that was asked for.
 func (o *Options) checkUse(sources []Source) error {
-	var captures, rows, models bool
+	var captures, rows, models, times bool
 	for _, s := range sources {
 		captures = captures || s.Kind == captureKind
 		rows = rows || s.Kind != captureKind && s.Kind != traceKind
 		models = models || s.namesModels
+		times = times || !s.untimed
 	}
 	q, d := o.Select, o.Dataset
 	switch {
-	case !captures && (!q.Since.IsZero() || !q.Until.IsZero() || q.Path != "" || q.Model != "" && !models):
-		return optionsError("--since, --until, --path and --only-model select part of a capture, and no SOURCE is one")
+	case !captures && (!q.Since.IsZero() || !q.Until.IsZero() || q.Path != "" || q.Model != "" && !models || o.AllRequests):
+		return optionsError("--since, --until, --path, --only-model and --all-requests select part of a capture, and no SOURCE is one")
+	case !times && (o.Busiest > 0 || o.MaxGap > 0):
+		return optionsError("--busiest and --max-gap go by a source's own times, and no SOURCE has any; --num-prompts takes part of a dataset")
 	case !rows && (o.Backend != "" || o.OutputLen != 0 || d.PromptField != "" || d.Config != "" || d.Split != ""):
 		return optionsError("--backend, --output-len, --prompt-field, --hf-subset and --hf-split are for datasets; a capture or a trace is sent as it is")
 	}

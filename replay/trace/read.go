@@ -14,14 +14,11 @@ import (
 // maxLine leaves room for the largest body in base64.
 const maxLine = 2 * maxBody
 
-// holdsTrace reports whether in begins as a trace file does. It consumes nothing.
-func holdsTrace(in *bufio.Reader) bool {
-	start, _ := in.Peek(in.Size())
-	start = trimLine(start)
+// holdsTrace reports whether start is that of a trace file.
+func holdsTrace(start []byte) bool {
+	start = bytes.TrimSpace(start)
 	return bytes.HasPrefix(start, []byte("{")) && gjson.GetBytes(start, "tokentape_trace").Exists()
 }
-
-func trimLine(line []byte) []byte { return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))) }
 
 // A reader reads a trace file once, and puts its parts in the spool.
 type reader struct {
@@ -86,7 +83,7 @@ func (r *reader) read(emit func(*Request) bool) error {
 func (r *reader) next() ([]byte, error) {
 	for r.lines.Scan() {
 		r.number++
-		if data := trimLine(r.lines.Bytes()); len(data) > 0 {
+		if data := bytes.TrimSpace(r.lines.Bytes()); len(data) > 0 {
 			return data, nil
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -16,11 +17,15 @@ func oversample(t *Trace, n int, seed uint32) (requests, error) {
 	if n-t.length > maxRepeats {
 		return nil, errors.New("--num-prompts asks for more than 100 million repeats; --no-oversample takes what there is, and --duration loops it")
 	}
+	taken, err := lastRepeat(t)
+	if err != nil {
+		return nil, err
+	}
 	if t.span > 0 {
 		if float64(n/t.length+1)*float64(t.Period()) > math.MaxInt64/4 {
 			return nil, errors.New("so many repeats would take decades; lower --num-prompts")
 		}
-		return first(looped(t), n), nil
+		return first(looped(t, taken), n), nil
 	}
 	var conversations [][]*Request
 	places := map[string]int{}
@@ -47,7 +52,7 @@ func oversample(t *Trace, n int, seed uint32) (requests, error) {
 			drawn := random.IntN(len(conversations))
 			copies[drawn]++
 			for _, r := range conversations[drawn] {
-				if !yield(repeat(*r, copies[drawn]), nil) {
+				if !yield(repeat(*r, taken+copies[drawn]), nil) {
 					return
 				}
 			}
@@ -56,12 +61,12 @@ func oversample(t *Trace, n int, seed uint32) (requests, error) {
 }
 
 // looped repeats a timed trace without end. Draws would destroy its rhythm.
-func looped(t *Trace) requests {
+func looped(t *Trace, taken int) requests {
 	return func(yield func(*Request, error) bool) {
 		for pass := 0; ; pass++ {
 			for r, err := range t.Requests() {
 				if err == nil && pass > 0 {
-					r = repeat(*r, pass)
+					r = repeat(*r, taken+pass)
 					r.At += time.Duration(pass) * t.Period()
 				}
 				if !yield(r, err) || err != nil {
@@ -70,6 +75,21 @@ func looped(t *Trace) requests {
 			}
 		}
 	}
+}
+
+// lastRepeat returns the highest number that ends the ID of a repeat in t, which
+// may have been oversampled before it was saved.
+func lastRepeat(t *Trace) (last int, err error) {
+	for r, err := range t.source {
+		if err != nil {
+			return 0, err
+		}
+		if plus := strings.LastIndexByte(r.ID, '+'); plus >= 0 {
+			number, _ := strconv.ParseInt(r.ID[plus+1:], 10, 32)
+			last = max(last, int(number))
+		}
+	}
+	return last, nil
 }
 
 func repeat(r Request, number int) *Request {

@@ -1,19 +1,21 @@
 package trace
 
 import (
-	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
+	"github.com/tokentape/tokentape/internal/unpack"
 )
 
 // A Source is something that Open read. All captures together are one.
@@ -24,7 +26,7 @@ type Source struct {
 	// Skipped counts the rows or exchanges that were left out, by reason.
 	Skipped map[string]int
 
-	namesModels bool
+	namesModels, untimed bool
 }
 
 const (
@@ -56,7 +58,7 @@ func (b *builder) readSources(ctx context.Context, names []string) (requests, er
 		source := Source{Name: name, Skipped: map[string]int{}}
 		list, err := b.readOther(ctx, &source)
 		if err != nil {
-			return nil, err
+			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 		if len(lists) > 0 {
 			list = prefixed(list, strconv.Itoa(len(lists)+1)+":")
@@ -96,6 +98,8 @@ func (b *builder) readOther(ctx context.Context, source *Source) (requests, erro
 		return nil, err
 	}
 	defer file.Close()
+	// A pipe may keep a read waiting.
+	defer context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Now()) })()
 	if info != nil && info.Mode().IsRegular() {
 		return b.readStream(ctx, file, source.Name, source)
 	}
@@ -104,12 +108,12 @@ func (b *builder) readOther(ctx context.Context, source *Source) (requests, erro
 
 // readStream reads in, which can be had again at path unless that is empty.
 func (b *builder) readStream(ctx context.Context, in io.Reader, path string, source *Source) (requests, error) {
-	content, err := unpack(in)
+	content, err := unpack.Open(in)
 	if err != nil {
-		return nil, fmt.Errorf("unpacking %s: %w", source.Name, err)
+		return nil, fmt.Errorf("reading %s: %w", source.Name, err)
 	}
 	switch {
-	case b.Format == traceKind || b.Format == "" && holdsTrace(content):
+	case b.Format == traceKind || b.Format == "" && holdsTrace(content.Head):
 		return b.readTrace(ctx, content, source)
 	case path == "":
 		return b.readPipedDataset(ctx, content, source)
@@ -128,23 +132,23 @@ func (b *builder) readTrace(ctx context.Context, content io.Reader, source *Sour
 }
 
 // readPipedDataset saves a dataset first, since it is read more than once.
-func (b *builder) readPipedDataset(ctx context.Context, content *bufio.Reader, source *Source) (requests, error) {
-	dir, err := os.MkdirTemp("", "tokentape-")
+func (b *builder) readPipedDataset(ctx context.Context, content io.Reader, source *Source) (requests, error) {
+	file, err := b.spool.createFile()
 	if err != nil {
-		return nil, spoolError(err)
+		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	file, err := os.Create(filepath.Join(dir, "input"))
-	if err != nil {
-		return nil, spoolError(err)
-	}
-	_, err = content.WriteTo(file)
-	if err = errors.Join(err, file.Close()); err != nil {
+	// Its room is free again once its requests are in the spool.
+	defer func() { _ = file.Truncate(0) }()
+	if _, err := io.Copy(file, content); err != nil {
 		return nil, fmt.Errorf("saving %s: %w", source.Name, err)
 	}
-	list, err := b.readDataset(ctx, file.Name(), source)
-	if err != nil && ctx.Err() == nil {
-		err = errors.New(strings.ReplaceAll(err.Error(), file.Name(), source.Name))
+	path := file.Name()
+	if runtime.GOOS != "windows" {
+		path = fmt.Sprintf("/dev/fd/%d", file.Fd()) // it has no other name left
+	}
+	list, err := b.readDataset(ctx, path, source)
+	if err != nil {
+		err = errors.New(strings.ReplaceAll(err.Error(), path, source.Name))
 	}
 	return list, err
 }

@@ -46,7 +46,7 @@ func New(source iter.Seq2[*Request, error], warnings ...string) (*Trace, error) 
 
 func survey(ctx context.Context, source requests, warnings []string) (*Trace, error) {
 	t := &Trace{source: source, followers: map[string]int{}, warnings: warnings}
-	fingerprint := sha256.New()
+	fingerprint, parents := sha256.New(), map[string]bool{}
 	for r, err := range source {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
@@ -63,7 +63,7 @@ func survey(ctx context.Context, source requests, warnings []string) (*Trace, er
 		}
 		fmt.Fprintf(fingerprint, "%d %s %s %x %d\n", r.At, cmp.Or(r.Method, http.MethodPost), r.Target, body, r.HangUp)
 		if r.Parent != "" {
-			t.followers[r.Parent]++
+			parents[r.Parent] = true
 		}
 		if t.length++; t.length == 1 {
 			t.start = r.At
@@ -75,7 +75,34 @@ func survey(ctx context.Context, source requests, warnings []string) (*Trace, er
 		return nil, errors.New("the trace has no requests")
 	}
 	t.fingerprint = hex.EncodeToString(fingerprint.Sum(nil)[:8])
+	if err := t.countFollowers(ctx, parents); err != nil {
+		return nil, err
+	}
 	return t, nil
+}
+
+// countFollowers counts the requests that come after the one that they name as
+// their parent. Each of parents must be the ID of one request at most.
+func (t *Trace) countFollowers(ctx context.Context, parents map[string]bool) error {
+	if len(parents) == 0 {
+		return nil
+	}
+	for r, err := range t.source {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+			return err
+		}
+		if _, seen := t.followers[r.Parent]; seen {
+			t.followers[r.Parent]++
+		}
+		if _, seen := t.followers[r.ID]; seen {
+			return fmt.Errorf("two requests have the id %q, which another names as its parent; give each its own", r.ID)
+		}
+		if parents[r.ID] {
+			delete(parents, r.ID)
+			t.followers[r.ID] = 0
+		}
+	}
+	return nil
 }
 
 // Of returns the trace of requests that are already in memory, in order of time.

@@ -127,6 +127,16 @@ func TestConversationsAreFilledIn(t *testing.T) {
 	})
 }
 
+func TestAParentMustComeFirstAndOnce(t *testing.T) {
+	trace := must(Of([]Request{{ID: "early", Target: "/", Parent: "a"}, {ID: "a", Target: "/", Parent: "a"}}))
+	equal(t, all(trace), []*Request{
+		{ID: "early", Method: "POST", Target: "/", Conversation: "early"},
+		{ID: "a", Method: "POST", Target: "/", Conversation: "a"},
+	})
+	_, err := Of([]Request{{ID: "a", Target: "/"}, {ID: "a", Target: "/"}, {ID: "b", Target: "/", Parent: "a"}})
+	failsWith(t, err, `two requests have the id "a"`)
+}
+
 func TestNewRefuses(t *testing.T) {
 	broken := NewBody(func() ([]byte, error) { return nil, errors.New("no such image") })
 	for want, list := range map[string][]Request{
