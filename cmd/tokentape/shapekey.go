@@ -16,8 +16,8 @@ func shapeKey(file string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading --shape-key-file: %w", err)
 	}
-	// Editors and secret stores disagree about a final line break.
-	key := bytes.TrimSpace(content)
+	// Editors and secret stores disagree about a byte order mark and a final line break.
+	key := bytes.TrimSpace(bytes.TrimPrefix(content, []byte("\ufeff")))
 	if len(key) < 16 {
 		return nil, fmt.Errorf("the key in %s has %d bytes, and one under 16 could be guessed; make one with: openssl rand -hex 32", file, len(key))
 	}

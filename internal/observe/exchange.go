@@ -90,7 +90,8 @@ func (t *Tap) setTimes(reply dialect.Reply, followed bool) {
 		x.Reply.Finish = since(start, finish.at)
 	}
 	x.Reply.End = since(start, end)
-	x.Reply.Chunks, x.Reply.Events = rd.timeline.chunks(start), rd.timeline.events(start)
+	x.Reply.Chunks = rd.timeline.chunks(start)
+	x.Reply.Events = rd.timeline.events(x.Reply.Chunks)
 	x.KernelTimes = t.size > 0 && !t.userTimes
 	x.Lost.Times = rd.timeline.cut || reply.Partial && reply.Streamed
 }

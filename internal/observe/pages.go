@@ -58,7 +58,7 @@ type inbox struct {
 
 // grow adds an empty page if there is room for one.
 func (in *inbox) grow(b *budget) bool {
-	if int64(in.pages)*pageSize > b.maxReply() || !b.take(pageSize, readsShare) {
+	if !b.take(pageSize, readsShare) {
 		return false
 	}
 	p := pagePool.Get().(*page)

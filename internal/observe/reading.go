@@ -93,7 +93,7 @@ func (rd *reading) note(p dialect.Progress) {
 		rd.finish = moment{rd.now, true}
 	}
 	rd.outputs += len(p.Outputs)
-	rd.timeline.addOutputs(rd.now, p.Outputs)
+	rd.timeline.addOutputs(p.Outputs)
 }
 
 // fit accounts for what the last page added, and gives up what there is no room
@@ -107,7 +107,7 @@ func (rd *reading) fit(t *Tap) {
 	}
 	if b.past(crowded) {
 		t.mu.Lock()
-		t.upload.shed(b)
+		t.upload.makeRoom(b)
 		t.mu.Unlock()
 	}
 	if b.past(timesShare) || int64(rd.decoder.Held()) > b.maxReply() {

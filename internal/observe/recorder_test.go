@@ -133,7 +133,7 @@ func TestWhatIsShedFirst(t *testing.T) {
 		{20, capture.Lost{}},
 		{900, capture.Lost{ReplyBody: true}},
 		{2400, capture.Lost{ReplyBody: true, RequestBody: true}},
-		{4200, capture.Lost{ReplyBody: true, RequestBody: true, Times: true}},
+		{6400, capture.Lost{ReplyBody: true, RequestBody: true, Times: true}},
 	} {
 		withBench(t, 1400<<10, func(b *bench) {
 			var lost capture.Lost
@@ -220,6 +220,15 @@ func TestRepliesWithoutEnd(t *testing.T) {
 				t.Errorf("%s: another exchange lost %+v", name, got[1].Lost)
 			}
 		})
+	}
+}
+
+func TestAFloodCostsOnlyItsOwnReply(t *testing.T) {
+	const buffer = 1 << 20
+	request := strings.Replace(question, "three", strings.Repeat("x", 2*pageSize), 1)
+	x := script{options: Options{Buffer: buffer}, body: request, reads: paced(strings.Repeat(text("a"), buffer/50))}.run(t)
+	if want := (capture.Lost{ReplyBody: true, Times: true}); x.Lost != want || x.Model != "m" {
+		t.Errorf("lost %+v, and the model is %q", x.Lost, x.Model)
 	}
 }
 

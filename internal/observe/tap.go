@@ -147,16 +147,16 @@ func (t *Tap) Body(at time.Time, kernel bool, p []byte) {
 
 func (t *Tap) turnPage() {
 	r := t.recorder
-	grown := t.inbox.grow(&r.budget)
-	if !grown && t.upload.shed(&r.budget) {
-		grown = t.inbox.grow(&r.budget)
-	}
+	b := &r.budget
+	// No request is given up for a reply that only outruns its own decoding.
+	behind := int64(t.inbox.pages)*pageSize > b.maxReply()
+	grown := !behind && (t.inbox.grow(b) || t.upload.makeRoom(b) && t.inbox.grow(b))
 	t.deaf = !grown
 	switch {
 	case t.inbox.pages == 1 && grown:
 	case !t.queued:
 		t.queued = true
-		r.batch.push(t, r.budget.past(timesShare))
+		r.batch.push(t, b.past(timesShare))
 	case t.inbox.pages%hurryPages == 0:
 		r.batch.wake()
 	}

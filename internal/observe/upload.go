@@ -1,7 +1,11 @@
 package observe
 
-// firstCapacity is the most that a request's word alone makes us set aside.
-const firstCapacity = 256 << 10
+const (
+	// firstCapacity is the most that a request's word alone makes us set aside.
+	firstCapacity = 256 << 10
+	// negligible is a tenth of what any open stream holds.
+	negligible = (tapCost + pageSize) / 10
+)
 
 // upload holds a request's body, whole or not at all.
 type upload struct {
@@ -19,7 +23,6 @@ func (u *upload) add(p []byte, b *budget) {
 	}
 	if u.size > int64(cap(u.body)) && !u.grow(b) {
 		u.shed(b)
-		u.lost = true
 		return
 	}
 	u.body = append(u.body, p...)
@@ -43,12 +46,17 @@ func (u *upload) grow(b *budget) bool {
 	return true
 }
 
-// shed gives up the body, and reports whether that freed anything.
-func (u *upload) shed(b *budget) bool {
-	if u.body == nil {
+// makeRoom gives up the body for the sake of times and counts, unless it is too
+// small to help, and reports whether it did.
+func (u *upload) makeRoom(b *budget) bool {
+	if cap(u.body) < negligible {
 		return false
 	}
+	u.shed(b)
+	return true
+}
+
+func (u *upload) shed(b *budget) {
 	b.add(-int64(cap(u.body)))
 	u.body, u.lost = nil, true
-	return true
 }
