@@ -86,17 +86,7 @@ func collectEarly() (restore func()) {
 	return func() { debug.SetGCPercent(before) }
 }
 
-// readExchanges is r.Exchanges, ended by Ctrl-C.
+// readExchanges is r.Exchanges, read ahead on another core and ended by Ctrl-C.
 func readExchanges(ctx context.Context, r *capture.Reader, q capture.Query) iter.Seq2[*capture.Exchange, error] {
-	return func(yield func(*capture.Exchange, error) bool) {
-		for x, err := range r.Exchanges(q) {
-			if ctx.Err() != nil {
-				yield(nil, context.Cause(ctx))
-				return
-			}
-			if !yield(x, err) {
-				return
-			}
-		}
-	}
+	return measure.Ahead(ctx, r.Exchanges(q))
 }

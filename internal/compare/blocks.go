@@ -32,8 +32,23 @@ type blocks struct {
 }
 
 type block struct {
-	latency      map[measure.Figure]*measure.Distribution
+	// latencies has one entry for each kind of latency that is compared.
+	latencies    []blockLatency
 	edits, words float64
+}
+
+type blockLatency struct {
+	figure measure.Figure
+	values *measure.Distribution
+}
+
+func (b *block) latency(figure measure.Figure) *measure.Distribution {
+	for _, latency := range b.latencies {
+		if latency.figure == figure {
+			return latency.values
+		}
+	}
+	return nil
 }
 
 // A completion is what an ok request adds to the rates.
@@ -63,14 +78,16 @@ func (s *Side) cut(figures []figure, goodput measure.Limits) error {
 func newBlocks(requests int, figures []figure, goodput measure.Limits) *blocks {
 	all := make([]block, coarseBlocks+fineBlocks)
 	for i := range all {
-		all[i].latency = map[measure.Figure]*measure.Distribution{}
 		for _, f := range figures {
-			if f.latency != "" {
-				all[i].latency[f.latency] = &measure.Distribution{Exact: exactBlockValues}
+			if f.latency != "" && all[i].latency(f.latency) == nil {
+				all[i].latencies = append(all[i].latencies, blockLatency{f.latency, &measure.Distribution{Exact: exactBlockValues}})
 			}
 		}
 	}
-	return &blocks{total: requests, goodput: goodput, coarse: all[:coarseBlocks], fine: all[coarseBlocks:]}
+	return &blocks{
+		total: requests, goodput: goodput, coarse: all[:coarseBlocks], fine: all[coarseBlocks:],
+		completions: make([]completion, 0, requests),
+	}
 }
 
 func (b *blocks) add(x *capture.Exchange) {
@@ -96,11 +113,11 @@ func (b *blocks) add(x *capture.Exchange) {
 }
 
 func (b *block) add(x *capture.Exchange, gaps []time.Duration) {
-	for latency, values := range b.latency {
-		if latency == measure.FigureITL {
-			values.Add(gaps...)
-		} else if value, ok := latency.Of(x); ok {
-			values.Add(value)
+	for _, latency := range b.latencies {
+		if latency.figure == measure.FigureITL {
+			latency.values.Add(gaps...)
+		} else if value, ok := latency.figure.Of(x); ok {
+			latency.values.Add(value)
 		}
 	}
 	if x.Outcome == capture.OK && x.Speech != nil {
@@ -139,7 +156,7 @@ func (b *blocks) deviations(f figure, whole float64) deviations {
 	d := deviations{coarse: b.deviate(b.coarse, f, whole), fine: b.deviate(b.fine, f, whole)}
 	if f.latency != "" {
 		for _, block := range b.fine {
-			d.levels = append(d.levels, math.Log(float64(f.ofValues(block.latency[f.latency]))/whole))
+			d.levels = append(d.levels, math.Log(float64(f.ofValues(block.latency(f.latency)))/whole))
 		}
 	}
 	return d
@@ -154,24 +171,18 @@ func (b *blocks) deviate(cut []block, f figure, whole float64) []float64 {
 		for i, block := range cut {
 			parts[i] = fraction{block.edits, block.words}
 		}
-	case f.statistic == "mean":
-		for i, block := range cut {
-			if values := block.latency[f.latency]; values.Count() > 0 {
-				parts[i] = fraction{float64(values.Mean()) * float64(values.Count()), float64(values.Count())}
-			}
-		}
-	case f.statistic == "p" && f.percentile < 100:
-		return percentileDeviations(cut, f, whole)
+	case f.statistic == "mean" || f.statistic == "p" && f.percentile < 100:
+		return latencyDeviations(cut, f, whole)
 	}
 	return fractionDeviations(parts, whole)
 }
 
-// percentileDeviations measures from the whole run's percentile and not from the
+// latencyDeviations measures from the whole run's value and not from the
 // blocks' mean, so that the bias of a small block widens the interval.
-func percentileDeviations(cut []block, f figure, whole float64) []float64 {
+func latencyDeviations(cut []block, f figure, whole float64) []float64 {
 	result := make([]float64, len(cut))
 	for i, block := range cut {
-		value := float64(block.latency[f.latency].Percentile(f.percentile))
+		value := float64(f.ofValues(block.latency(f.latency)))
 		result[i] = value - whole
 		if value > 0 && whole > 0 {
 			result[i] = whole * math.Log(value/whole)

@@ -4,10 +4,10 @@
 package compare
 
 import (
+	"bytes"
 	"errors"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/measure"
@@ -89,8 +89,8 @@ type Row struct {
 // Compare reads both sources and judges the new one against the base.
 func Compare(base, new Source, o Options) (*Comparison, error) {
 	figures := figuresFor(o.Limits)
-	c := &Comparison{}
-	repeats, err := c.read(base, new, o.Goodput)
+	c, requests := &Comparison{}, newLedger()
+	repeats, err := c.read(requests, base, new, o.Goodput)
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func Compare(base, new Source, o Options) (*Comparison, error) {
 	if fatal := c.fatalConcern(); fatal != nil {
 		fatal.Invalidates = true
 	} else {
-		c.Pairs = pairRequests(c.Base, c.New)
+		c.Pairs = pairRequests(requests, c.Base, c.New)
 	}
 	c.decide(len(o.Limits) > 0)
 	c.explainMethod()
@@ -130,38 +130,32 @@ func figuresFor(limits []Limit) []figure {
 
 // read fills in both sides, and reports whether one is a replay of the other.
 // Production is then cut down to the requests that were replayed.
-func (c *Comparison) read(base, new Source, goodput measure.Limits) (repeats bool, err error) {
+func (c *Comparison) read(l *ledger, base, new Source, goodput measure.Limits) (repeats bool, err error) {
 	first, second, firstSide, secondSide := new, base, &c.New, &c.Base
 	if new.has(capture.ProxyRun) {
 		first, second, firstSide, secondSide = base, new, &c.Base, &c.New
 	}
-	if *firstSide, err = first.read(goodput, nil); err != nil {
+	if *firstSide, err = first.read(l, goodput, false); err != nil {
 		return false, err
 	}
-	var only map[string]*request
-	if second.has(capture.ProxyRun) && (*firstSide).isOf(second.runs) {
-		repeats = true
-		if !first.has(capture.ProxyRun) {
-			only = (*firstSide).requests
-		}
-	}
-	*secondSide, err = second.read(goodput, only)
+	repeats = second.has(capture.ProxyRun) && l.isOf(second.runs)
+	*secondSide, err = second.read(l, goodput, repeats && !first.has(capture.ProxyRun))
 	return repeats, err
 }
 
-// isOf reports whether nearly all of the side's requests were recorded by the runs.
-func (s *Side) isOf(runs []capture.Run) bool {
+// isOf reports whether nearly all of the requests were recorded by the runs.
+func (l *ledger) isOf(runs []capture.Run) bool {
 	recorded := map[string]bool{}
 	for _, run := range runs {
 		recorded[run.ID] = true
 	}
 	count := 0
-	for id := range s.requests {
-		if run, _, _ := strings.Cut(id, "/"); recorded[run] {
+	for number := range l.ends {
+		if run, _, _ := bytes.Cut(l.id(number), []byte("/")); recorded[string(run)] {
 			count++
 		}
 	}
-	return measure.Ratio(count, len(s.requests)) > 1-loadTolerance
+	return measure.Ratio(count, len(l.ends)) > 1-loadTolerance
 }
 
 // addRows adds a row for each limit on the figure, or one without.

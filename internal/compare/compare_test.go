@@ -138,6 +138,7 @@ func TestVerdicts(t *testing.T) {
 	}
 	queueGrows := func(i int, x *capture.Exchange) { delay(x, time.Duration(i*i)*30*time.Microsecond) }
 	minute := map[string]string{"duration": "1m0s"}
+	salted, pinned := map[string]string{"cache": "salt"}, map[string]string{"pin-output": "true"}
 	capped := func(n string) map[string]string { return map[string]string{"max-concurrency": n} }
 	for name, test := range map[string]struct {
 		base, new load
@@ -179,6 +180,11 @@ func TestVerdicts(t *testing.T) {
 		"slower despite the cache":  {load{}, load{cached: 95, slowness: 2}, ttft, Worse, ""},
 		"level with a warm base":    {load{cached: 95}, load{}, ttft, NotWorse, ""},
 		"too slow for that cache":   {load{cached: 30}, load{cached: 22, slowness: 3}, ttft, Worse, ""},
+		"a release broke the cache": {load{cached: 80, settings: salted}, load{settings: salted, slowness: 3}, ttft, Worse, ""},
+		"a release with a cache":    {load{settings: salted}, load{cached: 80, settings: salted, slowness: 0.3}, ttft, NotWorse, ""},
+		"only one side salted":      {load{cached: 80}, load{settings: salted, slowness: 3}, ttft, Invalid, "--cache salt"},
+		"production's warm cache":   {load{production: true, cached: 80}, load{settings: salted, slowness: 3}, ttft, Invalid, "compare the replays"},
+		"pins that were ignored":    {load{settings: pinned}, load{settings: pinned, tokens: 30}, "mean_e2el_ms>+10%", Invalid, "not obeyed"},
 		"longer replies":            {load{}, load{tokens: 30}, "mean_e2el_ms>+10%", Invalid, "--pin-output"},
 		"shorter replies":           {load{tokens: 30}, load{}, "", Invalid, "--pin-output"},
 		"less output to put out":    {load{tokens: 30}, load{}, "output_throughput<-5%", Invalid, "--pin-output"},
@@ -198,7 +204,7 @@ func TestVerdicts(t *testing.T) {
 		"a replay and production":   {load{}, load{production: true}, ttft, NotWorse, ""},
 		"a replay of a part":        {load{production: true, requests: 400}, load{}, ttft, NotWorse, ""},
 		"two days of production":    {load{production: true}, load{production: true, trace: "2", requests: 200, slowness: 2}, ttft, Worse, ""},
-		"a busier day":              {load{production: true}, load{production: true, trace: "2", speed: 3, slowness: 2}, ttft, Invalid, "load differs"},
+		"a busier day":              {load{production: true}, load{production: true, trace: "2", speed: 3, slowness: 2}, ttft, Invalid, "30.00 requests/s. Replay one capture"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := mustCompare(t, test.base.source(), test.new.source(), failIf(t, strings.Fields(test.limit)...))
@@ -206,6 +212,28 @@ func TestVerdicts(t *testing.T) {
 				t.Errorf("%s: %s\nwant %s with %q", c.Verdict, c.Reason, test.want, test.reason)
 			}
 		})
+	}
+}
+
+func TestSavedSummariesKeepTheirSettings(t *testing.T) {
+	saved := func(speed string, ttft int) Source {
+		return resultFile(t, strings.Repeat(fmt.Sprintf(`{"tokentape_version": "1", "duration": 9, "completed": 9, "p99_ttft_ms": %d,
+			"runs": [{"kind": "replay", "trace": "t", "settings": {"speed": %q}}]}`, ttft, speed), 2))
+	}
+	for speed, want := range map[string]Verdict{"1": Worse, "2": Invalid} {
+		if c := mustCompare(t, saved("1", 100), saved(speed, 200), Options{}); c.Verdict != want {
+			t.Errorf("at speed %s: %s: %s", speed, c.Verdict, c.Reason)
+		}
+	}
+}
+
+func TestASideReadsAgainOnlyWhatWasCompared(t *testing.T) {
+	count := 0
+	for range mustCompare(t, load{production: true, requests: 400}.source(), load{}.source(), Options{}).Base.Exchanges {
+		count++
+	}
+	if count != 100 {
+		t.Errorf("%d exchanges, want the 100 that were replayed", count)
 	}
 }
 

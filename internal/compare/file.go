@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/tokentape/tokentape/capture"
 )
 
 // maxFileSize is far above a result file with the texts of 100,000 replies.
@@ -30,7 +32,9 @@ type result struct {
 	RequestRate    any            `json:"request_rate"`
 	MaxConcurrency float64        `json:"max_concurrency"`
 	Runs           []struct {
-		Trace string `json:"trace"`
+		Kind     capture.RunKind   `json:"kind"`
+		Trace    string            `json:"trace"`
+		Settings map[string]string `json:"settings"`
 	} `json:"runs"`
 	GaveUp struct {
 		Count int `json:"count"`

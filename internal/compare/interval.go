@@ -94,9 +94,11 @@ func blockNoise(d deviations) (n noise, drifts bool) {
 		return n, false
 	}
 	r := max(1-steps/(2*float64(len(fine)-1)*stat.Variance(fine, nil)), 0)
-	memory := (1 + r) / (1 - r)
-	n.variance *= min(memory, maxMemory)
-	return n, memory > 2*maxMemory
+	memory := func(r float64) float64 { return (1 + r) / (1 - min(r, 0.99)) }
+	// So short a series understates r by about this much, which matters near saturation.
+	bias := (1 + 3*r) / float64(len(fine))
+	n.variance *= min(memory(r+bias), maxMemory)
+	return n, memory(r) > 2*maxMemory
 }
 
 func sectioned(deviations []float64) noise {

@@ -73,15 +73,17 @@ func TestIntervalsCoverTheTruthOnANoisyQueue(t *testing.T) {
 		baseRuns, newRuns int
 		slowness          float64
 	}{
-		"three runs":            {queue{200, 0.8, false, 0.05}, 3, 3, 1.1},
-		"three runs, one trace": {queue{200, 0.8, true, 0.02}, 3, 3, 1.1},
-		"one run against three": {queue{200, 0.7, true, 0.02}, 1, 3, 1.1},
-		"blocks":                {queue{500, 0.7, false, 0}, 1, 1, 1.1},
-		"blocks, one trace":     {queue{500, 0.7, true, 0}, 1, 1, 1.1},
-		"blocks, twice as slow": {queue{200, 0.35, true, 0}, 1, 1, 2},
-		"blocks, all at once":   {queue{200, 1000, true, 0}, 1, 1, 1.1},
-		"blocks, overloaded":    {queue{200, 1.5, true, 0}, 1, 1, 1.1},
-		"blocks, a short run":   {queue{60, 0.5, false, 0}, 1, 1, 1.1},
+		"three runs":               {queue{200, 0.8, false, 0.05}, 3, 3, 1.1},
+		"three runs, one trace":    {queue{200, 0.8, true, 0.02}, 3, 3, 1.1},
+		"one run against three":    {queue{200, 0.7, true, 0.02}, 1, 3, 1.1},
+		"blocks":                   {queue{500, 0.7, false, 0}, 1, 1, 1.1},
+		"blocks, nearly saturated": {queue{500, 0.9, false, 0}, 1, 1, 1.1},
+		"blocks, short and busy":   {queue{200, 0.8, false, 0}, 1, 1, 1.1},
+		"blocks, one trace":        {queue{500, 0.7, true, 0}, 1, 1, 1.1},
+		"blocks, twice as slow":    {queue{200, 0.35, true, 0}, 1, 1, 2},
+		"blocks, all at once":      {queue{200, 1000, true, 0}, 1, 1, 1.1},
+		"blocks, overloaded":       {queue{200, 1.5, true, 0}, 1, 1, 1.1},
+		"blocks, a short run":      {queue{60, 0.5, false, 0}, 1, 1, 1.1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -3,66 +3,13 @@ package compare
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
-	"strconv"
 	"time"
-	"unique"
 
-	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/measure"
 )
-
-// pairFigures are those that a request has one value of, in order of preference.
-var pairFigures = [...]measure.Figure{measure.FigureTTFT, measure.FigureE2EL, measure.FigureTPOT}
-
-// A request is what one side's runs saw of one request of the trace.
-type request struct {
-	model unique.Handle[string]
-	// at is when it was due, from the beginning of its run, and order its place.
-	at    time.Duration
-	order int32
-	input int32
-	// unserved counts the runs in which it failed or its client gave up.
-	unserved int32
-	sums     [len(pairFigures)]float32
-	counts   [len(pairFigures)]int32
-}
-
-// requestID is the same for an exchange and for every replay of it.
-func requestID(x *capture.Exchange) string {
-	switch {
-	case x.Origin == nil:
-		return x.Run + "/" + strconv.FormatUint(x.Number, 10)
-	case x.Origin.Loop > 0:
-		return x.Origin.ID + " (loop " + strconv.Itoa(x.Origin.Loop) + ")"
-	default:
-		return x.Origin.ID
-	}
-}
-
-func (s *Side) addRequest(x *capture.Exchange, runBegan time.Time) {
-	id := requestID(x)
-	r := s.requests[id]
-	if r == nil {
-		r = &request{model: unique.Make(x.Model), at: max(x.Due.Sub(runBegan), 0), order: int32(len(s.requests))}
-		s.requests[id] = r
-	}
-	r.input = cmp.Or(r.input, int32(x.Usage.Input.Tokens))
-	if _, gaveUp := measure.GaveUp(x); gaveUp || measure.Failed(x) {
-		r.unserved++
-	}
-	for i, f := range pairFigures {
-		if value, ok := f.Of(x); ok {
-			r.sums[i] += float32(measure.Milliseconds(value))
-			r.counts[i]++
-		}
-	}
-}
-
-func (r *request) mean(figure int) measure.Number {
-	return measure.Ratio(float64(r.sums[figure]), float64(r.counts[figure]))
-}
 
 // Pairs set each request of the base against the same one of the new side. With
 // several runs a request's value is its mean over them.
@@ -99,9 +46,9 @@ type Pair struct {
 
 // A match is the little that slicing needs of a pair, since there may be millions.
 type match struct {
-	*request
-	tokens    int32
-	base, new float32
+	at                   time.Duration
+	order, model, tokens int32
+	base, new            float32
 }
 
 const (
@@ -110,27 +57,38 @@ const (
 	worstShown  = 5
 )
 
-func pairRequests(base, new *Side) *Pairs {
+// common yields the number of each request that both sides sent.
+func common(base, new *Side) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for number := range min(len(base.requests), len(new.requests)) {
+			if base.requests[number].sent && new.requests[number].sent && !yield(number) {
+				return
+			}
+		}
+	}
+}
+
+func pairRequests(l *ledger, base, new *Side) *Pairs {
 	figure := mostWorsened(base, new)
 	if figure < 0 {
 		return nil
 	}
 	valued := make([]match, 0, min(len(base.requests), len(new.requests)))
 	var worst []Pair
-	for id, a := range base.requests {
-		b := new.requests[id]
-		if b == nil {
-			continue
-		}
+	for number := range common(base, new) {
+		a, b := &base.requests[number], &new.requests[number]
 		pair := Pair{
-			ID: id, Model: a.model.Value(), At: a.at, InputTokens: int(cmp.Or(a.input, b.input)),
-			Base: a.mean(figure), New: b.mean(figure), Unserved: b.unserved > 0 && a.unserved == 0,
+			Model: l.models[a.model], At: a.at, InputTokens: int(cmp.Or(a.input, b.input)),
+			Base: a.mean(figure), New: b.mean(figure), Unserved: b.unserved && !a.unserved,
 		}
 		if pair.Base.Known() && pair.New.Known() {
-			valued = append(valued, match{a, int32(pair.InputTokens), float32(pair.Base), float32(pair.New)})
+			valued = append(valued, match{a.at, int32(number), a.model, int32(pair.InputTokens), float32(pair.Base), float32(pair.New)})
 		}
-		if pair.Unserved || pair.New > pair.Base {
-			at, _ := slices.BinarySearchFunc(worst, pair, bySuffering)
+		if !pair.Unserved && !(pair.New > pair.Base) {
+			continue
+		}
+		if at, _ := slices.BinarySearchFunc(worst, pair, bySuffering); at < worstShown {
+			pair.ID = string(l.id(number))
 			worst = slices.Insert(worst, at, pair)[:min(len(worst)+1, worstShown)]
 		}
 	}
@@ -141,12 +99,14 @@ func pairRequests(base, new *Side) *Pairs {
 		}
 		return parts
 	}
-	return &Pairs{
-		Figure: pairFigures[figure], Count: len(valued), Worst: worst,
-		ByTime: several(byTime(valued)), ByModel: several(byModel(valued)), ByPromptLength: several(byPromptLength(valued)),
-	}
+	p := &Pairs{Figure: pairFigures[figure], Count: len(valued), Worst: worst, ByTime: several(byTime(valued))}
+	// These two reorder the pairs.
+	p.ByModel = several(byModel(valued, l.models))
+	p.ByPromptLength = several(byPromptLength(valued))
+	return p
 }
 
+// bySuffering puts a pair that is new to the list, b, after its equals.
 func bySuffering(a, b Pair) int {
 	if a.Unserved != b.Unserved {
 		if a.Unserved {
@@ -154,16 +114,16 @@ func bySuffering(a, b Pair) int {
 		}
 		return 1
 	}
-	return cmp.Or(cmp.Compare(b.New-b.Base, a.New-a.Base), cmp.Compare(a.At, b.At), cmp.Compare(a.ID, b.ID))
+	return cmp.Or(cmp.Compare(b.New-b.Base, a.New-a.Base), cmp.Compare(a.At, b.At), -1)
 }
 
 // mostWorsened picks an index of pairFigures, or -1 if nothing pairs. A later
 // figure must be clearly worse than an earlier one to take its place.
 func mostWorsened(base, new *Side) int {
 	var baseSums, newSums [len(pairFigures)]measure.Number
-	for id, a := range base.requests {
-		b := new.requests[id]
-		for i := 0; b != nil && i < len(pairFigures); i++ {
+	for number := range common(base, new) {
+		a, b := &base.requests[number], &new.requests[number]
+		for i := range pairFigures {
 			if a.counts[i] > 0 && b.counts[i] > 0 {
 				baseSums[i], newSums[i] = baseSums[i]+a.mean(i), newSums[i]+b.mean(i)
 			}
@@ -214,8 +174,8 @@ func byTime(pairs []match) []Slice {
 	})
 }
 
-func byPromptLength(all []match) []Slice {
-	pairs := slices.DeleteFunc(slices.Clone(all), func(p match) bool { return p.tokens == 0 })
+func byPromptLength(pairs []match) []Slice {
+	pairs = slices.DeleteFunc(pairs, func(p match) bool { return p.tokens == 0 })
 	slices.SortFunc(pairs, func(a, b match) int { return cmp.Compare(a.tokens, b.tokens) })
 	return quarters(pairs, func(a, b match) bool { return a.tokens == b.tokens }, func(from, to int) string {
 		if pairs[from].tokens == pairs[to].tokens {
@@ -225,10 +185,14 @@ func byPromptLength(all []match) []Slice {
 	})
 }
 
-func byModel(pairs []match) []Slice {
+func byModel(pairs []match, names []string) []Slice {
+	slices.SortFunc(pairs, func(a, b match) int { return cmp.Compare(a.model, b.model) })
 	of := map[string][]match{}
-	for _, pair := range pairs {
-		of[pair.model.Value()] = append(of[pair.model.Value()], pair)
+	for from, to := 0, 0; from < len(pairs); from = to {
+		for to < len(pairs) && pairs[to].model == pairs[from].model {
+			to++
+		}
+		of[names[pairs[from].model]] = pairs[from:to]
 	}
 	models := slices.SortedFunc(maps.Keys(of), func(a, b string) int {
 		return cmp.Or(cmp.Compare(len(of[b]), len(of[a])), cmp.Compare(a, b))

@@ -13,16 +13,19 @@ import (
 	"github.com/tokentape/tokentape/internal/measure"
 )
 
-func (s Source) readResults() *Side {
+func (s Source) readResults(l *ledger) *Side {
 	first := s.results[0]
 	side := &Side{
 		Name: s.name, Runs: len(s.results), Trace: first.trace(), byVLLM: first.Version == "",
 		rate: first.rate(), concurrency: first.MaxConcurrency, peak: float64(first.number("max_concurrent_requests")),
-		requests: map[string]*request{},
-		first:    first.exchanges(), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0,
+		first: first.exchanges(), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0,
 	}
 	workloads := map[string]bool{}
+	var runs []capture.Run
 	for _, r := range s.results {
+		for _, run := range r.Runs {
+			runs = append(runs, capture.Run{Kind: run.Kind, Trace: run.Trace, Settings: run.Settings})
+		}
 		workloads[fmt.Sprint(r.Version == "", r.trace(), r.Model, r.rate(), r.MaxConcurrency, r.numbers["num_prompts"])] = true
 		failed := r.failed()
 		side.Requests += int(r.numbers["completed"]) + failed + r.Outcomes[string(capture.Cancelled)]
@@ -36,12 +39,15 @@ func (s Source) readResults() *Side {
 		tally := measure.NewTally(nil, measure.Options{})
 		for x := range r.exchanges() {
 			tally.Add(x)
-			side.addRequest(x, resultEpoch)
+			side.addRequest(l, x, resultEpoch)
 		}
 		details := tally.Summary()
 		side.values = append(side.values, func(f figure) measure.Number { return r.value(f, details) })
 	}
-	side.workloads = len(workloads)
+	side.workloads = max(len(workloads), measure.CountWorkloads(runs))
+	if len(runs) > 0 {
+		side.takeSettings(runs)
+	}
 
 	mean := func(of func(*result) measure.Number) measure.Number {
 		var sum, count measure.Number

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -47,9 +48,11 @@ type Side struct {
 	CachedShare               measure.Number
 	// MeanLateness and Lateness, the p99, are tokentape's own, in milliseconds.
 	MeanLateness, Lateness measure.Number
-	// Summary pools the runs of a capture. It is nil for a result file.
-	Summary  *measure.Summary
-	Warnings []string
+	// Summary pools the runs of a capture, and Exchanges reads again those that it
+	// was made from. Both are nil for a result file.
+	Summary   *measure.Summary
+	Exchanges iter.Seq2[*capture.Exchange, error]
+	Warnings  []string
 
 	byVLLM bool
 	// workloads counts the different loads among the runs.
@@ -60,14 +63,17 @@ type Side struct {
 	concurrency, peak float64
 	// seconds is the mean length of a run.
 	seconds float64
-	// duration is the replay's --duration, if it had one.
-	duration string
+	// production says that a proxy recorded it.
+	production bool
+	// settings are the flags of a replay, where all its runs agree.
+	settings map[string]string
 	// lostShards says that a shard is missing or has not ended.
 	lostShards bool
 
 	// values gives a figure's value in each run.
-	values   []func(figure) measure.Number
-	requests map[string]*request
+	values []func(figure) measure.Number
+	// requests go by their numbers in the ledger.
+	requests []request
 	// first reads the first run again, which has firstCount requests.
 	first      iter.Seq2[*capture.Exchange, error]
 	firstCount int
@@ -106,12 +112,12 @@ func passName(run capture.Run) string {
 	return measure.Pass(run)
 }
 
-// read measures a source. If only is not nil, it holds the requests to keep.
-func (s Source) read(goodput measure.Limits, only map[string]*request) (*Side, error) {
+// read measures a source. With onlyKnown it keeps the requests that l already has.
+func (s Source) read(l *ledger, goodput measure.Limits, onlyKnown bool) (*Side, error) {
 	if s.results != nil {
-		return s.readResults(), nil
+		return s.readResults(l), nil
 	}
-	side := &Side{Name: s.name, requests: map[string]*request{}}
+	side := &Side{Name: s.name, requests: make([]request, 0, len(l.ends))}
 	options := measure.Options{Goodput: goodput}
 	passOf, passes := map[string]*pass{}, map[string]*pass{}
 	for _, run := range s.runs {
@@ -127,8 +133,14 @@ func (s Source) read(goodput measure.Limits, only map[string]*request) (*Side, e
 		pooled = measure.NewTally(s.runs, options)
 	}
 	kept := func(x *capture.Exchange) bool {
-		return passOf[x.Run] != nil && (only == nil || only[requestID(x)] != nil)
+		if onlyKnown {
+			if _, known := l.find(x); !known {
+				return false
+			}
+		}
+		return passOf[x.Run] != nil
 	}
+	side.Exchanges = s.where(kept)
 	for x, err := range s.exchanges {
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", s.name, err)
@@ -138,7 +150,7 @@ func (s Source) read(goodput measure.Limits, only map[string]*request) (*Side, e
 			continue
 		}
 		passOf[x.Run].add(x)
-		side.addRequest(x, passOf[x.Run].first)
+		side.addRequest(l, x, passOf[x.Run].first)
 		if pooled != nil {
 			pooled.Add(x)
 		}
@@ -204,16 +216,28 @@ func (s *Side) describe(runs []capture.Run) {
 	s.peak = float64(summary.PeakConcurrency)
 	s.seconds = float64(summary.Seconds()) / float64(s.Runs)
 
-	workloads := map[[6]string]bool{}
-	for _, run := range runs {
-		set := run.Settings
-		workloads[[6]string{string(run.Kind), run.Trace, set["speed"], set["max-concurrency"], set["duration"], set["model"]}] = true
-	}
-	s.duration = runs[0].Settings["duration"]
-	s.workloads, s.Trace = len(workloads), runs[0].Trace
+	s.workloads, s.Trace = measure.CountWorkloads(runs), runs[0].Trace
 	s.rate /= measure.Sampled(runs[0])
-	// A run without the setting had no cap.
-	_, _ = fmt.Sscan(runs[0].Settings["max-concurrency"], &s.concurrency)
+	s.takeSettings(runs)
+}
+
+func (s *Side) takeSettings(runs []capture.Run) {
+	s.production, s.settings = runs[0].Kind == capture.ProxyRun, maps.Clone(runs[0].Settings)
+	for _, run := range runs {
+		maps.DeleteFunc(s.settings, func(name, value string) bool { return run.Settings[name] != value })
+	}
+	if limit := s.setting("max-concurrency"); limit > 0 {
+		s.concurrency = limit
+	}
+}
+
+// setting returns a number among the settings, or NaN.
+func (s *Side) setting(name string) float64 {
+	value, err := strconv.ParseFloat(s.settings[name], 64)
+	if err != nil {
+		return math.NaN()
+	}
+	return value
 }
 
 // runValues returns the figure's value in each run that has one.

@@ -95,9 +95,14 @@ func findConcerns(base, new *Side, repeats bool) []*Concern {
 		traceConcern(base, new, sameTrace), loadConcern(base, new), inputConcern(base, new, sameTrace),
 		outputConcern(base, new), cacheConcern(base, new), latenessConcern(base, new),
 	} {
-		if concern != nil {
-			concerns = append(concerns, concern)
+		if concern == nil {
+			continue
 		}
+		// No flag changes what production was sent, or what its cache held.
+		if base.production && new.production && concern.Kind != "lateness" || (base.production || new.production) && concern.Kind == "cache" {
+			concern.Mend = "Replay one capture against both engines with --pin-output --cache salt, and compare the replays."
+		}
+		concerns = append(concerns, concern)
 	}
 	return concerns
 }
@@ -133,7 +138,7 @@ func flatOut(base, new *Side) bool {
 	if math.IsNaN(base.rate) || math.IsNaN(new.rate) {
 		return !base.byVLLM && !differs(base.seconds, new.seconds, loadTolerance)
 	}
-	return math.IsInf(base.rate, 1) && base.duration != "" && base.duration == new.duration
+	return math.IsInf(base.rate, 1) && base.settings["duration"] != "" && base.settings["duration"] == new.settings["duration"]
 }
 
 func loadConcern(base, new *Side) *Concern {
@@ -143,6 +148,12 @@ func loadConcern(base, new *Side) *Concern {
 		return &Concern{
 			Kind: "load", Mend: "Use the same --speed or --request-rate on both sides.", effect: burden(new.rate/base.rate, none),
 			Text: fmt.Sprintf("The load differs: %s against %s.", rateText(base.rate), rateText(new.rate)),
+		}
+	}
+	if a, b := base.setting("speed"), new.setting("speed"); (base.Summary == nil || new.Summary == nil) && differs(a, b, loadTolerance) {
+		return &Concern{
+			Kind: "load", Mend: "Use the same --speed on both sides.", effect: burden(b/a, none),
+			Text: fmt.Sprintf("The load differs: --speed %g against %g.", a, b),
 		}
 	}
 	baseOpen, newOpen := base.open(), new.open()
@@ -191,8 +202,12 @@ func outputConcern(base, new *Side) *Concern {
 		return nil
 	}
 	mend := "Replay with --pin-output, or bench with --ignore-eos."
-	if base.byVLLM {
+	pinned := func(s *Side) bool { return s.production || s.settings["pin-output"] != "" }
+	switch {
+	case base.byVLLM:
 		mend = "Run both with --ignore-eos."
+	case pinned(base) && pinned(new):
+		mend = "They were pinned, so see each side's report for the lengths that were not obeyed or not known."
 	}
 	return &Concern{
 		Kind: "output_length", Mend: mend, effect: burden(b/a, func(f figure) bool { return f.latency == measure.FigureE2EL }),
@@ -200,15 +215,32 @@ func outputConcern(base, new *Side) *Concern {
 	}
 }
 
+func cachesDiffer(base, new *Side) bool {
+	return math.Abs(float64(base.CachedShare-new.CachedShare)) > cacheTolerance
+}
+
+// saltedAlike reports whether both engines began empty and had the same to gain
+// from their caches. A difference in hits is then what a release can get wrong.
+func saltedAlike(base, new *Side) bool {
+	return base.settings["cache"] == "salt" && new.settings["cache"] == "salt" && base.settings["conversations"] == new.settings["conversations"]
+}
+
 func cacheConcern(base, new *Side) *Concern {
-	a, b := float64(base.CachedShare), float64(new.CachedShare)
-	if !(math.Abs(a-b) > cacheTolerance) {
+	if !cachesDiffer(base, new) || saltedAlike(base, new) {
 		return nil
+	}
+	a, b := float64(base.CachedShare), float64(new.CachedShare)
+	mend := "Replay both sides with --cache salt."
+	switch {
+	case base.settings["conversations"] != new.settings["conversations"]:
+		mend = "Replay both sides with --cache salt, and with --conversations on both or neither."
+	case base.settings["dataset-name"] != "":
+		mend = "Restart the engine before each run of bench, or give both sides a --seed that it has not seen."
 	}
 	// Even a prompt that is all cached takes some work.
 	const floor = 0.02
 	return &Concern{
-		Kind: "cache", Mend: "Replay both sides with --cache salt.", effect: burden((1-b+floor)/(1-a+floor), figure.firstOutput),
+		Kind: "cache", Mend: mend, effect: burden((1-b+floor)/(1-a+floor), figure.firstOutput),
 		Text: fmt.Sprintf("The cached shares differ: %.0f%% of the prompt tokens against %.0f%%.", 100*a, 100*b),
 	}
 }

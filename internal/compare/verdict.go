@@ -150,6 +150,9 @@ func (c *Comparison) explainMethod() {
 	if c.Base.CachedShare.Known() != c.New.CachedShare.Known() {
 		note("Only one side gives its cached share, so a warm prefix cache cannot be ruled out.")
 	}
+	if cachesDiffer(c.Base, c.New) && saltedAlike(c.Base, c.New) {
+		note("The cached share went from %.0f%% to %.0f%%. Both sides were salted, so that counts as the engine's own doing.", 100*c.Base.CachedShare, 100*c.New.CachedShare)
+	}
 	for _, rise := range c.Rises {
 		if !rise.Worse {
 			note("%s That little may be chance.", rise.Text)

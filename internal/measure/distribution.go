@@ -66,10 +66,13 @@ func (d *Distribution) Add(values ...time.Duration) {
 		return
 	}
 	if d.histogram == nil {
-		d.histogram = hdrhistogram.New(1, int64(histogramRange), 3)
-		d.record(d.values)
-		d.values = nil
+		d.toHistogram(d.values)
 	}
+	d.record(values)
+}
+
+func (d *Distribution) toHistogram(values []time.Duration) {
+	d.histogram, d.values = hdrhistogram.New(1, int64(histogramRange), 3), nil
 	d.record(values)
 }
 
@@ -78,6 +81,21 @@ func (d *Distribution) record(values []time.Duration) {
 		// The only error is a value out of range.
 		_ = d.histogram.RecordValue(int64(min(max(v, 0), histogramRange)))
 	}
+}
+
+// clone returns a copy that keeps at most exact values as they are.
+func (d *Distribution) clone(exact int) *Distribution {
+	c := *d
+	c.Exact, c.values = exact, nil
+	switch {
+	case d.histogram != nil:
+		c.histogram = hdrhistogram.Import(d.histogram.Export())
+	case d.count > exact:
+		c.toHistogram(d.values)
+	default:
+		c.values = slices.Clone(d.values)
+	}
+	return &c
 }
 
 // Count is the number of values.
@@ -110,13 +128,13 @@ func (d *Distribution) Percentile(p float64) Number {
 		return Absent
 	}
 	rank, fraction := math.Modf(float64(d.count-1) * p / 100)
-	below, above := d.Rank(int(rank)), d.Rank(int(rank)+1)
+	below, above := d.rank(int(rank)), d.rank(int(rank)+1)
 	return (Number(below) + Number(fraction)*Number(above-below)) / Number(time.Millisecond)
 }
 
-// Rank returns the value at an index of the sorted values, or at the nearer
+// rank returns the value at an index of the sorted values, or at the nearer
 // end if the index is outside them.
-func (d *Distribution) Rank(index int) time.Duration {
+func (d *Distribution) rank(index int) time.Duration {
 	switch {
 	case index <= 0:
 		return d.min
@@ -128,8 +146,35 @@ func (d *Distribution) Rank(index int) time.Duration {
 		return min(max(time.Duration(v), d.min), d.max)
 	}
 	if !d.sorted {
-		slices.Sort(d.values)
+		sortDurations(d.values, d.min, d.max)
 		d.sorted = true
 	}
 	return d.values[index]
+}
+
+// sortDurations sorts many values by radix, several times as fast as slices.Sort.
+func sortDurations(values []time.Duration, least, most time.Duration) {
+	const bits, digits = 11, 1 << 11
+	if len(values) < digits {
+		slices.Sort(values)
+		return
+	}
+	from, to := values, make([]time.Duration, len(values))
+	for shift := 0; uint64(most-least)>>shift > 0; shift += bits {
+		var places [digits]int
+		for _, v := range from {
+			places[uint64(v-least)>>shift%digits]++
+		}
+		place := 0
+		for digit, count := range places {
+			places[digit], place = place, place+count
+		}
+		for _, v := range from {
+			digit := uint64(v-least) >> shift % digits
+			to[places[digit]] = v
+			places[digit]++
+		}
+		from, to = to, from
+	}
+	copy(values, from)
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -86,5 +87,33 @@ func TestEmptyDistributionIsAbsent(t *testing.T) {
 	got, err := json.Marshal([]Number{d.Mean(), d.Std(), d.Median(), d.Max()})
 	if err != nil || string(got) != "[null,null,null,null]" {
 		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestSortDurations(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 0))
+	for _, spread := range []int64{1, 2, 1 << 11, 1<<11 + 1, 1 << 30, 1 << 62} {
+		values := make([]time.Duration, 10_000)
+		for i := range values {
+			values[i] = time.Duration(1e9 + random.Int64N(spread))
+		}
+		want := slices.Sorted(slices.Values(values))
+		if sortDurations(values, want[0], want[len(want)-1]); !slices.Equal(values, want) {
+			t.Errorf("values within %d ns of each other are not sorted", spread)
+		}
+	}
+}
+
+func TestACloneGoesItsOwnWay(t *testing.T) {
+	for _, count := range []int{5, 50, 500} {
+		d := Distribution{Exact: 100}
+		for i := range count {
+			d.Add(time.Duration(i) * time.Millisecond)
+		}
+		c := d.clone(10)
+		d.Add(slices.Repeat([]time.Duration{time.Hour}, count)...)
+		c.Add(time.Duration(count) * time.Millisecond)
+		near(t, "median", c.Median(), float64(count)/2, 0.002*float64(count))
+		near(t, "mean", c.Mean(), float64(count)/2, 1e-9)
 	}
 }

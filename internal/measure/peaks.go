@@ -35,7 +35,9 @@ func (p *peaks) add(x *capture.Exchange) {
 	for len(p.open) > 0 && p.open[0] <= start {
 		heap.Pop(&p.open)
 	}
-	heap.Push(&p.open, start+end.Microseconds())
+	// heap.Push would allocate for its argument.
+	p.open = append(p.open, start+end.Microseconds())
+	heap.Fix(&p.open, len(p.open)-1)
 	p.mostOpen = max(p.mostOpen, len(p.open))
 }
 

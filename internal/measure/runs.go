@@ -19,6 +19,16 @@ func Sampled(run capture.Run) float64 {
 	return 1
 }
 
+// CountWorkloads counts the different loads among runs. Repeats of one are 1.
+func CountWorkloads(runs []capture.Run) int {
+	seen := map[[6]string]bool{}
+	for _, run := range runs {
+		set := run.Settings
+		seen[[6]string{string(run.Kind), run.Trace, set["speed"], set["max-concurrency"], set["duration"], set["model"]}] = true
+	}
+	return len(seen)
+}
+
 // runWarnings tells of what the runs did not record. A shard is only missing if
 // it is not among the stored runs, whichever of them were selected.
 func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
@@ -27,9 +37,7 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 		"%d exchanges were served but dropped from the capture, at any time in its runs. No figure includes them.", s.Dropped)
 
 	var unfinished, passes []string
-	workloads := map[string]bool{}
 	for _, run := range s.Runs {
-		workloads[string(run.Kind)+run.Trace] = true
 		share := Sampled(run)
 		w.add(share < 1,
 			"The proxy recorded a sample of %.4g%% of its traffic. Counts, throughputs and peaks are those of the sample; latencies need no scaling.", 100*share)
@@ -44,8 +52,9 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 	}
 	w.add(len(unfinished) > 0,
 		"Not every run has ended (%s): its writer is still at work or died, so its last exchanges may be missing.", listed(unfinished))
-	w.add(len(workloads) > 1,
-		"These figures pool %d different workloads. To set one against another, use compare.", len(workloads))
+	workloads := CountWorkloads(s.Runs)
+	w.add(workloads > 1,
+		"These figures pool %d different workloads. To set one against another, use compare.", workloads)
 
 	seen := map[string]bool{}
 	return slices.DeleteFunc(w, func(warning string) bool {

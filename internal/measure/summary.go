@@ -18,8 +18,8 @@ type Summary struct {
 	Totals
 	// Runs are those that the figures come from.
 	Runs []capture.Run
-	// Groups break the totals down by model and endpoint, the largest first. There
-	// is always at least one if there is an exchange.
+	// Groups break the totals down by model and endpoint, the largest first. It is
+	// empty unless there are several.
 	Groups []*Group
 
 	Outcomes map[capture.Outcome]int
@@ -65,6 +65,8 @@ type Totals struct {
 	// Latency has an entry for each of Figures. A group's has ttft, tpot, itl and
 	// e2el.
 	Latency map[Figure]*Distribution
+	// inOrder holds the same, at their places in Figures.
+	inOrder []*Distribution
 }
 
 // A Group is the exchanges of one model at one endpoint.

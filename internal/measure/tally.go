@@ -19,7 +19,8 @@ const (
 	exactGroupValues = 50_000
 )
 
-var groupFigures = []Figure{FigureTTFT, FigureTPOT, FigureITL, FigureE2EL}
+// groupFigures are ttft, tpot, itl and e2el.
+var groupFigures = Figures[:4]
 
 // Options shape a summary. The zero value asks for no goodput.
 type Options struct {
@@ -49,7 +50,9 @@ type Tally struct {
 	peaks   peaks
 	doubts  doubts
 	groups  map[groupKey]*Group
-	gaps    []time.Duration
+	// last is the group of the exchange before.
+	last *Group
+	gaps []time.Duration
 }
 
 type groupKey struct {
@@ -70,7 +73,8 @@ func NewTally(runs []capture.Run, o Options) *Tally {
 func newTotals(figures []Figure, exact int) Totals {
 	totals := Totals{Latency: map[Figure]*Distribution{}}
 	for _, figure := range figures {
-		totals.Latency[figure] = &Distribution{Exact: exact}
+		d := &Distribution{Exact: exact}
+		totals.Latency[figure], totals.inOrder = d, append(totals.inOrder, d)
 	}
 	return totals
 }
@@ -78,7 +82,9 @@ func newTotals(figures []Figure, exact int) Totals {
 // Add counts an exchange. Only the peaks need them in order of start.
 func (t *Tally) Add(x *capture.Exchange) {
 	s, group := t.summary, t.group(x)
-	s.Outcomes[x.Outcome]++
+	if x.Outcome != capture.OK {
+		s.Outcomes[x.Outcome]++
+	}
 	good := s.Limits.Any() && s.Limits.Met(x)
 	s.count(x, good)
 	group.count(x, good)
@@ -108,19 +114,22 @@ func (t *Tally) Add(x *capture.Exchange) {
 
 func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
 	s := t.summary
-	for _, figure := range Figures {
-		value, ok := figure.Of(x)
-		if !ok {
-			continue
+	t.gaps = AppendGaps(t.gaps[:0], x)
+	for i, figure := range Figures {
+		values := t.gaps
+		if figure != FigureITL {
+			value, ok := figure.Of(x)
+			if !ok {
+				continue
+			}
+			values = []time.Duration{value}
 		}
-		s.Latency[figure].Add(value)
-		if inGroup := group.Latency[figure]; inGroup != nil {
-			inGroup.Add(value)
+		s.inOrder[i].Add(values...)
+		// A lone group's latencies are the summary's until a second one comes.
+		if len(s.Groups) > 1 && i < len(groupFigures) {
+			group.inOrder[i].Add(values...)
 		}
 	}
-	t.gaps = AppendGaps(t.gaps[:0], x)
-	s.Latency[FigureITL].Add(t.gaps...)
-	group.Latency[FigureITL].Add(t.gaps...)
 
 	s.LagParts.Upload += x.Lag.Upload
 	s.LagParts.Slot += x.Lag.Slot
@@ -133,23 +142,35 @@ func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
 
 func (t *Tally) group(x *capture.Exchange) *Group {
 	endpoint, _, _ := strings.Cut(x.Request.Target, "?")
+	if t.last != nil && !t.last.Other && t.last.Model == x.Model && t.last.Endpoint == endpoint {
+		return t.last
+	}
 	key := groupKey{model: x.Model, endpoint: endpoint}
 	group := t.groups[key]
 	if group == nil && len(t.groups) >= maxGroups {
 		key = groupKey{other: true}
 		group = t.groups[key]
 	}
+	if group == nil && len(t.groups) == 1 {
+		for i, d := range t.last.inOrder {
+			*d = *t.summary.inOrder[i].clone(exactGroupValues)
+		}
+	}
 	if group == nil {
 		group = &Group{Model: key.model, Endpoint: key.endpoint, Other: key.other, Totals: newTotals(groupFigures, exactGroupValues)}
 		t.groups[key] = group
 		t.summary.Groups = append(t.summary.Groups, group)
 	}
+	t.last = group
 	return group
 }
 
 // Summary ends the tally.
 func (t *Tally) Summary() *Summary {
 	s := t.summary
+	if s.Completed > 0 {
+		s.Outcomes[capture.OK] = s.Completed
+	}
 	s.Duration = t.spans.union()
 	s.PeakOutput, s.PeakConcurrency = t.peaks.result()
 	for _, group := range s.Groups {
@@ -162,6 +183,9 @@ func (t *Tally) Summary() *Summary {
 		s.Cache.Tokens += group.Cache.Tokens
 		s.Cache.Prompts += group.Cache.Prompts
 		s.Cache.Reported += group.Cache.Reported
+	}
+	if len(s.Groups) == 1 {
+		s.Groups = nil
 	}
 	slices.SortStableFunc(s.Groups, func(a, b *Group) int { return cmp.Compare(b.Exchanges(), a.Exchanges()) })
 	slices.SortStableFunc(s.Errors, func(a, b Error) int { return cmp.Compare(b.Count, a.Count) })

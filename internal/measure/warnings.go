@@ -94,7 +94,7 @@ func (w *warnings) addTiming(s *Summary, d doubts, paced bool) {
 		"%d requests waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", d.queued)
 	coalesced := Ratio(d.coalesced, d.gaps)
 	w.add(coalesced > notableShare,
-		"%.1f%% of the output events were coalesced with the next in one read, because tokentape read too slowly or they were sent together. The mean ITL holds, but its percentiles are spread out.", 100*coalesced)
+		"%.1f%% of the output events were coalesced with the next in one read: the engine sent them together, or tokentape lacked the CPU to read between them. The mean ITL holds, but its percentiles are spread out.", 100*coalesced)
 	w.add(d.buffered > 0,
 		"%d of %d streamed replies came in one piece, so they have no ITL or TPOT and their TTFT is the time of the whole reply.", d.buffered, d.streamed)
 	w.add(d.empty > 0,
@@ -119,12 +119,8 @@ func (w *warnings) addTokens(s *Summary, d doubts) {
 		"%d of %d replies have no count of output tokens, so the output total and the token throughput are too low.", d.noOutput, s.Completed)
 
 	share := s.Cache.Share()
-	mend := ""
-	if slices.ContainsFunc(s.Runs, func(run capture.Run) bool { return run.Kind == capture.ReplayRun }) {
-		mend = " Replay with --cache salt to start cold."
-	}
 	w.add(share >= warmShare && !startedCold(s.Runs),
-		"The prefix cache was warm: it held %.0f%% of the prompt tokens, so TTFT is lower than on a cold engine.%s", 100*share, mend)
+		"The prefix cache held %.0f%% of the prompt tokens, so TTFT is lower than on a cold engine.%s", 100*share, cacheAdvice(s.Runs))
 	covered := Ratio(s.Cache.Prompts, s.Input.Sum)
 	w.add(share.Known() && covered < 0.9,
 		"The cached share is of only %.0f%% of the prompt tokens. The engine said nothing of its cache for the rest.", 100*covered)
@@ -134,6 +130,21 @@ func (w *warnings) addTokens(s *Summary, d doubts) {
 		"The engine did not obey the pinned length in %d of %d replies, so it did other work than was asked.", p.Asked-p.Obeyed-p.Unchecked, p.Asked)
 	w.add(p.Unchecked > 0, "%d of %d pinned lengths cannot be checked, since the engine gave no usage.", p.Unchecked, p.Asked)
 	w.add(p.Estimated > 0, "%d of %d pinned lengths were only estimates of the recorded ones.", p.Estimated, p.Asked)
+}
+
+// cacheAdvice is conditional, since the turns of a conversation and prompts with a
+// common beginning hit the cache however a run starts.
+func cacheAdvice(runs []capture.Run) string {
+	for _, run := range runs {
+		switch {
+		case run.Kind != capture.ReplayRun || startedCold([]capture.Run{run}):
+		case run.Settings["dataset-name"] != "":
+			return " If an earlier run left them there, restart the engine or use another --seed."
+		default:
+			return " If an earlier run left them there, replay with --cache salt."
+		}
+	}
+	return ""
 }
 
 func startedCold(runs []capture.Run) bool {

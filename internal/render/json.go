@@ -1,6 +1,7 @@
 package render
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tokentape/tokentape/capture"
@@ -91,7 +92,7 @@ func ownKeys(s *measure.Summary, o Options) Object {
 	if p := s.Pinned; p.Asked > 0 {
 		object.Set("pinned", Object{{"asked", p.Asked}, {"obeyed", p.Obeyed}, {"unchecked", p.Unchecked}, {"estimated", p.Estimated}})
 	}
-	if len(s.Groups) > 1 {
+	if len(s.Groups) > 0 {
 		object.Set("breakdown", objects(s.Groups, groupObject))
 	}
 	object.Set("runs", objects(s.Runs, runObject))
@@ -138,5 +139,9 @@ func groupObject(g *measure.Group) Object {
 }
 
 func runObject(run capture.Run) Object {
-	return Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", OrNull(run.Trace)}}
+	settings := Object{}
+	for _, name := range slices.Sorted(maps.Keys(run.Settings)) {
+		settings.Set(name, run.Settings[name])
+	}
+	return Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", OrNull(run.Trace)}, {"settings", settings}}
 }

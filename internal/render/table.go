@@ -169,9 +169,9 @@ func (p *page) work(s *measure.Summary) {
 	}
 }
 
-// Breakdown is the table by model and endpoint. It is empty for a single group.
+// Breakdown is the table by model and endpoint.
 func Breakdown(groups []*measure.Group) Section {
-	if len(groups) < 2 {
+	if len(groups) == 0 {
 		return Section{}
 	}
 	rows := [][]string{{"Model", "Endpoint", "OK", "Failed", "Cancelled", "Req/s", "Out tok/s", "TTFT", "TPOT", "ITL", "E2EL"}}
