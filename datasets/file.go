@@ -111,7 +111,7 @@ func (f *file) read(isHeader func(*row) bool, next emit) error {
 		next(clipRow(f, filepath.Base(f.name), ""))
 		return nil
 	case text.IsBinary():
-		return fmt.Errorf("%s: %w: it is neither Parquet nor audio, and has zero bytes, which UTF-8 text has not", f.name, ErrUnknownKind)
+		return fmt.Errorf("%s: %w: it is neither Parquet nor audio, and has zero bytes, which UTF-8 text has not", f.name, errUnknownKind)
 	case isLibriSpeechList(f.name):
 		return readLibriSpeechList(f, text, next)
 	case len(start) == 0 || start[0] == '[' || start[0] == '{':

@@ -94,7 +94,7 @@ func (d *Dataset) useFolder(dir string) error {
 	}
 	switch {
 	case len(clips)+len(tables) == 0:
-		return fmt.Errorf("%s: %w: it holds no Parquet, JSON, CSV or audio files, and captures that lie deep in it need --format capture", dir, ErrUnknownKind)
+		return fmt.Errorf("%s: %w: it holds no Parquet, JSON, CSV or audio files, and captures that lie deep in it need --format capture", dir, errUnknownKind)
 	// In these two, a clip called test.wav must not be taken for a split.
 	case whole && len(atTop) > 0 && (len(clips) > 0 || len(atTop) == len(tables)):
 		d.useFiles(f.files(atTop[:1]))
@@ -131,7 +131,7 @@ func (d *Dataset) useSplit(source string, split *hub.Split, open func(hub.File) 
 	case len(clips) > 0:
 		d.useClips(clips)
 	default:
-		return fmt.Errorf("%s: %w: it holds images but no prompts", source, ErrUnknownKind)
+		return fmt.Errorf("%s: %w: it holds images but no prompts", source, errUnknownKind)
 	}
 	if split.Name != "" {
 		d.notef("reading %s: config %q, split %q, %s", source, split.Config, split.Name, fileCount(split.Files))

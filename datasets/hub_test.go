@@ -141,7 +141,7 @@ func TestTwoVersionsOfOneDatasetAreNotReadTogether(t *testing.T) {
 	equal(t, len(all(t, open(t, "hf:acme/set/chats_v3.json", Options{}))), 1)
 	failsWith(t, readError(t, versions.write(t), Options{}), "two versions")
 
-	parts := files{"chats.json": row, "chats_part2.json": row, "chatsworth.json": row, "maths.json": row}
+	parts := files{"chats.json": row, "chats_part2.JSON": row, "chatsworth.json": row, "maths.json": row}
 	equal(t, len(all(t, open(t, parts.write(t), Options{}))), 4)
 }
 

@@ -183,8 +183,8 @@ func TestBadRowsNameTheirLine(t *testing.T) {
 
 func TestUnknownKind(t *testing.T) {
 	for _, text := range []string{`{"question":"a"}`, "question,answer\na,b\n", pngOf(1)} {
-		if err := readError(t, writeRows(t, text), Options{}); !errors.Is(err, ErrUnknownKind) {
-			t.Errorf("%q: got %v, want ErrUnknownKind", text, err)
+		if err := readError(t, writeRows(t, text), Options{}); !errors.Is(err, errUnknownKind) {
+			t.Errorf("%q: got %v, want errUnknownKind", text, err)
 		}
 	}
 	rows := writeRows(t, "TIMESTAMP,ContextTokens\n2024-01-01 00:00:00,1\n")

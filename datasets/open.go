@@ -31,8 +31,7 @@ type Options struct {
 	Synthetic Synthetic
 }
 
-// ErrUnknownKind matches the error for a source that is no known dataset.
-var ErrUnknownKind = errors.New("not a known kind of dataset")
+var errUnknownKind = errors.New("not a known kind of dataset")
 
 // Open opens a file, a folder, "hf:owner/name", "random" or
 // "prefix_repetition". It reads up to the first usable row, and fails if there
@@ -109,7 +108,7 @@ func (d *Dataset) findFirstSample(source string) error {
 		}
 		if d.kind == nil {
 			if d.kind = recognise(r, d.options); d.kind == nil {
-				return r.wrap(fmt.Errorf("%w: %w, or the kind with --format", ErrUnknownKind, noPromptField(r, "prompt")))
+				return r.wrap(fmt.Errorf("%w: %w, or the kind with --format", errUnknownKind, noPromptField(r, "prompt")))
 			}
 		}
 		s, err := p.sample(r, 0)

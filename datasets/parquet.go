@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"runtime"
 	"runtime/debug"
+	"time"
 
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
@@ -74,6 +76,7 @@ func readRowGroup(group parquet.RowGroup, large bool, r *row, next emit) (more b
 		return false, err
 	}
 	defer reader.Close()
+	dates := dateColumns(group.Schema())
 	for i := range group.NumRows() {
 		// A group of media tends to be one page, which the library holds three times
 		// over while it reads the first row. Left to itself, the collector would keep
@@ -97,11 +100,35 @@ func readRowGroup(group parquet.RowGroup, large bool, r *row, next emit) (more b
 		}); err != nil {
 			return false, err
 		}
+		setDates(one[0], dates)
 		if r.value = (value{one[0]}); !next(r) {
 			return false, nil
 		}
 	}
 	return true, nil
+}
+
+// dateColumns returns the top-level timestamps, which the library gives as bare
+// numbers of some unit.
+func dateColumns(schema *parquet.Schema) (dates []parquet.Field) {
+	for _, field := range schema.Fields() {
+		if logical := field.Type().LogicalType(); logical != nil {
+			if _, ok := logical.Value.(*format.TimestampType); ok {
+				dates = append(dates, field)
+			}
+		}
+	}
+	return dates
+}
+
+func setDates(row any, dates []parquet.Field) {
+	columns, _ := row.(map[string]any)
+	for _, field := range dates {
+		var date time.Time
+		if n, ok := columns[field.Name()].(int64); ok && field.Type().AssignValue(reflect.ValueOf(&date).Elem(), parquet.Int64Value(n)) == nil {
+			columns[field.Name()] = date
+		}
+	}
 }
 
 // parquetCall runs a call of the Parquet library, which panics on some damage.

@@ -109,6 +109,17 @@ func TestMediaColumnsOfAnyName(t *testing.T) {
 	equal(t, heard(all(t, open(t, path, Options{}))), []string{"audio.wav 10ms hi"})
 }
 
+func TestATimestampColumnIsADate(t *testing.T) {
+	type call struct {
+		At  time.Time `parquet:"TIMESTAMP,timestamp(microsecond)"`
+		In  int32     `parquet:"ContextTokens"`
+		Out int32     `parquet:"GeneratedTokens"`
+	}
+	start := time.Date(2024, 5, 1, 0, 0, 0, 0, time.UTC)
+	samples := all(t, open(t, writeRows(t, parquetOf(t, []call{{start, 5, 1}, {start.Add(1500 * time.Millisecond), 6, 2}})), Options{}))
+	equal(t, samples[1], Sample{Row: 1, At: 1500 * time.Millisecond, InputTokens: 6, OutputTokens: 2})
+}
+
 func TestDamagedParquetIsAnErrorNotAPanic(t *testing.T) {
 	whole, err := os.ReadFile("testdata/onevision-like.parquet")
 	check(t, err)

@@ -142,7 +142,7 @@ func TestEveryPublishedFileIsCovered(t *testing.T) {
 		case name == "engine":
 			return fs.SkipDir
 		case err != nil || entry.IsDir() || entry.Name() == "README.md" || covered(name):
-		case imageName.MatchString(name) && errors.Is(readError(t, file, Options{}), ErrUnknownKind):
+		case imageName.MatchString(name) && errors.Is(readError(t, file, Options{}), errUnknownKind):
 			equal(t, len(all(t, open(t, writeRows(t, "prompt,image\nWhat?,"+file), Options{}))[0].Turns[0].Images), 1)
 		default:
 			t.Errorf("%s is neither read nor refused by these tests", name)

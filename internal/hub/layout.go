@@ -25,7 +25,7 @@ var (
 )
 
 func tableKind(name string) string {
-	return path.Ext(strings.TrimSuffix(strings.TrimSuffix(name, ".gz"), ".zst"))
+	return path.Ext(strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst"))
 }
 
 func isMedia(name string) bool { return mediaName.MatchString(name) }
