@@ -88,7 +88,7 @@ func (p Pattern) sums(n int) iter.Seq[float64] {
 		random := newGenerator(p.Seed)
 		sum := 0.0
 		for i := range n {
-			switch rate := p.rateAt(float64(i) / float64(max(n-1, 1))); {
+			switch rate := p.RateOf(i, n); {
 			case rate == 0 || math.IsInf(rate, 1):
 			case math.IsInf(p.Burstiness, 1):
 				sum += 1 / rate
@@ -104,7 +104,9 @@ func (p Pattern) sums(n int) iter.Seq[float64] {
 	}
 }
 
-func (p Pattern) rateAt(progress float64) float64 {
+// RateOf returns the rate at which request i of n arrives.
+func (p Pattern) RateOf(i, n int) float64 {
+	progress := float64(i) / float64(max(n-1, 1))
 	switch p.Ramp {
 	case Linear:
 		return p.Rate + (p.EndRate-p.Rate)*progress

@@ -17,7 +17,7 @@ func (t *Tap) setUsage(req *request, reply dialect.Reply, followed bool) {
 		u.Input = t.input
 	}
 	if u.Input.Source == "" || u.Input.Source == capture.Estimated && count != nil {
-		if counted := countPrompt(req.read(), count); counted.Source != "" {
+		if counted := CountPrompt(req.read(), count); counted.Source != "" {
 			u.Input = counted
 		}
 	}
@@ -35,8 +35,9 @@ func fromEngine(c dialect.Count) capture.Count {
 	return capture.Count{Tokens: c.Tokens, Source: capture.FromEngine}
 }
 
-// countPrompt has no count for a prompt with media, whose tokens only the engine knows.
-func countPrompt(r dialect.Request, count func(string) int) capture.Count {
+// CountPrompt returns the length of a prompt, as an estimate if count is nil. It has
+// none for a prompt with media, whose tokens only the engine knows.
+func CountPrompt(r dialect.Request, count func(string) int) capture.Count {
 	if len(r.Turns) == 0 {
 		return capture.Count{}
 	}

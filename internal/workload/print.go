@@ -111,7 +111,7 @@ func (d *Description) Table(w io.Writer) error {
 func (d *Description) warnings() []string {
 	warnings := append([]string{}, d.trace.Warnings()...)
 	if d.input.estimates+d.output.estimates > 0 {
-		warnings = append(warnings, fmt.Sprintf("Of the lengths, %d inputs and %d outputs are estimates; --tokenizer counts the text of a dataset.", d.input.estimates, d.output.estimates))
+		warnings = append(warnings, fmt.Sprintf("Of the lengths, %d inputs and %d outputs are estimates; --tokenizer counts text, though not images or recorded replies.", d.input.estimates, d.output.estimates))
 	}
 	for _, side := range []struct {
 		name string

@@ -15,6 +15,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dialect"
 	"github.com/tokentape/tokentape/internal/shape"
+	"github.com/tokentape/tokentape/internal/tokenizer"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -202,4 +203,14 @@ func BenchmarkOpenCapture(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestATokenizerReplacesOnlyEstimates(t *testing.T) {
+	const words = "../../internal/tokenizer/testdata/bytelevel"
+	estimated := with(chat(1, "a", "user: Hello there"), func(x *capture.Exchange) { x.Usage.Input.Source = capture.Estimated })
+	trace := open(t, Options{Tokenizer: words}, recorded(t, capture.Run{}, chat(0, "a", "user: Hello there"), estimated))
+	equal(t, column(trace, func(r *Request) capture.Count { return r.Input }), []capture.Count{
+		{Tokens: 11, Source: capture.FromEngine},
+		{Tokens: must(tokenizer.Load(t.Context(), words)).Count("Hello there"), Source: capture.FromTokenizer},
+	})
 }

@@ -1,8 +1,11 @@
 package trace
 
 import (
+	"cmp"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dialect"
+	"github.com/tokentape/tokentape/internal/observe"
 	"github.com/tokentape/tokentape/internal/shape"
 )
 
@@ -25,14 +28,25 @@ func (b *builder) addText(prompt capture.Count, text string, hasMedia bool) capt
 	return sum
 }
 
-// countPrompt returns the length of the prompt in a JSON body, if it can be read.
-func (b *builder) countPrompt(target string, body []byte) (prompt capture.Count) {
-	request, _ := dialect.ByPath(target).ReadRequest("", body)
-	for _, turn := range request.Turns {
-		prompt = b.addText(prompt, turn.Text(), len(turn.Parts) > 1)
-		for _, part := range turn.Parts {
-			prompt.Tokens += len(part.IDs)
-		}
+// countPrompt returns the length of the prompt in a body, if it can be read.
+func (b *builder) countPrompt(r *Request, body []byte) capture.Count {
+	body, err := plainBody(r.Header, body)
+	if err != nil {
+		return capture.Count{}
 	}
-	return prompt
+	request, _ := dialect.ByPath(r.Target).ReadRequest(capture.HeaderValue(r.Header, "Content-Type"), body)
+	if b.tokenizer == nil {
+		return observe.CountPrompt(request, nil)
+	}
+	return observe.CountPrompt(request, b.tokenizer.Count)
+}
+
+// recount replaces a recorded estimate of the prompt's length with the tokenizer's count.
+func (b *builder) recount(r *Request) error {
+	if b.tokenizer == nil || r.Input.Source != capture.Estimated || r.Body == nil || r.Body.form != exact {
+		return nil
+	}
+	body, err := r.Body.load()
+	r.Input = cmp.Or(b.countPrompt(r, body), r.Input)
+	return err
 }

@@ -122,8 +122,8 @@ func (d *rowReader) spelledOut(s *datasets.Sample) (*Request, error) {
 	r := &Request{
 		ID: strconv.Itoa(s.Row), Target: s.Path, Header: jsonHeader,
 		Body: heldBody(exact, s.Body), NeedsModel: !gjson.GetBytes(s.Body, "model").Exists(),
-		Input: d.countPrompt(s.Path, s.Body),
 	}
+	r.Input = d.countPrompt(r, s.Body)
 	return r, r.check()
 }
 

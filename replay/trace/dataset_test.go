@@ -205,3 +205,13 @@ func TestRepeatsOfRepeatsHaveIDsOfTheirOwn(t *testing.T) {
 	slices.Sort(list)
 	equal(t, len(slices.Compact(list)), 20)
 }
+
+func TestToolsCountTowardsThePrompt(t *testing.T) {
+	tools := `"tools":[{"type":"function","function":{"name":"f","description":"` + strings.Repeat("word ", 100) + `"}}]`
+	const messages = `"messages":[{"role":"user","content":"hi"}]`
+	for _, row := range []string{`{` + messages + `,` + tools + `}`, `{"url":"` + chatPath + `","body":{` + messages + `,` + tools + `}}`} {
+		if r := all(open(t, Options{}, file(t, "row.jsonl", row)))[0]; r.Input.Tokens < 100 {
+			t.Errorf("%.20s counts as %d tokens, with 100 words in its tools", row, r.Input.Tokens)
+		}
+	}
+}

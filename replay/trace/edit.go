@@ -29,6 +29,9 @@ const (
 func (b *builder) edit(list requests, source *Source) requests {
 	return func(yield func(*Request, error) bool) {
 		for r, err := range list {
+			if err == nil && !source.isDataset() {
+				err = b.recount(r)
+			}
 			if err == nil {
 				err = b.editOne(r)
 			}

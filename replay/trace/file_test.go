@@ -144,7 +144,7 @@ func TestBrokenLinesAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
 		`{"tokentape_trace":2,"warnings":{}}`: "format 2 and this tokentape reads up to 1; upgrade",
 		`{"prompt":"hi"}`:                     "stdin:1: not a trace",
-		`{"tokentape_trace":1}` + " {}":      "stdin:1: the line holds more than one",
+		`{"tokentape_trace":1}` + " {}":       "stdin:1: the line holds more than one",
 		head + end:                            "stdin has no request to send",
 		head + `{"target":"/"}` + end + end:   "stdin:4: the file goes on",
 	} {

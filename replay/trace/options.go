@@ -19,8 +19,8 @@ type Options struct {
 	Format string
 	// Stdin is read for the source "-".
 	Stdin io.Reader
-	// Tokenizer is the path or Hub id of a tokenizer.json. It counts a dataset's
-	// tokens and sizes filler text. Without one, both are estimates.
+	// Tokenizer is the path or Hub id of a tokenizer.json. It counts the tokens
+	// that no engine did, and sizes filler text. Without one, both are estimates.
 	Tokenizer string
 
 	// Select chooses the exchanges of captures. Its Model also chooses among the
@@ -90,7 +90,7 @@ func (o *Options) checkUse(sources []Source) error {
 	var captures, rows, models, times bool
 	for _, s := range sources {
 		captures = captures || s.Kind == captureKind
-		rows = rows || s.Kind != captureKind && s.Kind != traceKind
+		rows = rows || s.isDataset()
 		models = models || s.namesModels
 		times = times || !s.untimed
 	}

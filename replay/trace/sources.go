@@ -29,6 +29,8 @@ type Source struct {
 	namesModels, untimed bool
 }
 
+func (s *Source) isDataset() bool { return s.Kind != captureKind && s.Kind != traceKind }
+
 const (
 	captureKind = "capture"
 	traceKind   = "trace"

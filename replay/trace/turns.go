@@ -15,7 +15,7 @@ import (
 // for each. A request holds the turns up to its own.
 func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool) {
 	api, turns := d.backend(backend.Chat), playable(s)
-	var input capture.Count
+	input := d.count(string(s.Tools))
 	var parent string
 	number, replyTurn := 0, 0
 	for i, turn := range turns {
