@@ -95,7 +95,7 @@ func (l *lane) work() {
 			began = time.Now()
 			rested = began
 		}
-		if more := t.work(&s, l); more {
+		if more := t.workGuarded(&s, l); more {
 			l.push(t, true)
 		} else if last {
 			began = time.Time{}

@@ -54,8 +54,9 @@ func (rd *reading) begin(t *Tap) {
 	}
 }
 
-// read takes one page. last says that the reply has no more.
+// read takes one page and frees it. last says that the reply has no more.
 func (rd *reading) read(t *Tap, p *page, s *scratch, last bool) {
+	defer p.free(&t.recorder.budget)
 	keep := rd.keepsBytes && !rd.archive.lost
 	s.plain = s.plain[:0]
 	for at, b := range p.reads {

@@ -38,6 +38,9 @@ type Options struct {
 	// Sink gets each finished exchange and owns it afterwards. It is called from
 	// several goroutines, and decoding waits while it runs.
 	Sink func(*capture.Exchange)
+	// Panicked, if not nil, makes a panic in decoding or in Sink cost only its
+	// exchange, for which Done may then never be called. It gets the stack.
+	Panicked func(error)
 }
 
 // A Request is what is known of an exchange when it begins.

@@ -200,25 +200,9 @@ func (t *Tap) work(s *scratch, from *lane) (more bool) {
 		return false
 	}
 	for range slicePages {
-		t.mu.Lock()
-		ended := t.ended
-		if ended && t.done != nil && from != t.recorder.prompt {
-			t.mu.Unlock()
-			return false
-		}
-		p := t.inbox.take(ended || t.deaf)
-		if t.reading.decoder == nil {
-			t.reading.begin(t)
-		}
-		if p == nil {
-			t.queued = false
-		}
-		last := ended && t.inbox.pages == 0
-		t.mu.Unlock()
-
+		p, last := t.nextPage(from)
 		if p != nil {
 			t.reading.read(t, p, s, last)
-			p.free(&t.recorder.budget)
 		}
 		if last {
 			t.finish()
@@ -231,4 +215,21 @@ func (t *Tap) work(s *scratch, from *lane) (more bool) {
 		}
 	}
 	return true
+}
+
+// nextPage takes the page to decode, if any, and says whether the tap is then
+// ready to be finished.
+func (t *Tap) nextPage(from *lane) (p *page, last bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ended && t.done != nil && from != t.recorder.prompt {
+		return nil, false
+	}
+	if t.reading.decoder == nil {
+		t.reading.begin(t)
+	}
+	if p = t.inbox.take(t.ended || t.deaf); p == nil {
+		t.queued = false
+	}
+	return p, t.ended && t.inbox.pages == 0
 }

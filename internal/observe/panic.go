@@ -1,0 +1,40 @@
+package observe
+
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+// workGuarded is work, with the promise of Options.Panicked.
+func (t *Tap) workGuarded(s *scratch, from *lane) (more bool) {
+	if report := t.recorder.options.Panicked; report != nil {
+		defer func() {
+			if cause := recover(); cause != nil {
+				t.discard()
+				report(fmt.Errorf("%v\n%s", cause, debug.Stack()))
+			}
+		}()
+	}
+	return t.work(s, from)
+}
+
+// discard ends a tap in any state without an exchange, and frees what it holds.
+func (t *Tap) discard() {
+	t.working.Lock()
+	defer t.working.Unlock()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := t.recorder
+	if t.ended {
+		r.waiting.Add(-1)
+	}
+	for t.inbox.pages > 0 {
+		t.inbox.take(true).free(&r.budget)
+	}
+	if !t.finished {
+		t.reading.stopInflating()
+		t.upload.shed(&r.budget)
+		r.budget.add(-t.cost - t.reading.charged)
+	}
+	t.ended, t.finished, t.reading = true, true, reading{}
+}
