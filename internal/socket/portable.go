@@ -47,6 +47,8 @@ func (p *portable) stamp() Stamp {
 
 func (p *portable) tryWrite([]byte) int { return 0 }
 
+func (p *portable) filled() bool { return true }
+
 func (p *portable) quiet() bool {
 	if !p.overNative() {
 		return p.readsNothing()

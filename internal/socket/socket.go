@@ -49,6 +49,7 @@ type transport interface {
 	// stamp returns the time of the bytes that Read last returned.
 	stamp() Stamp
 	tryWrite(p []byte) int
+	filled() bool
 	quiet() bool
 	hungUp() bool
 	closeWrite()
@@ -97,6 +98,10 @@ func (c *Conn) Write(p []byte) error {
 // nothing. It leaves any error for Write to find.
 func (c *Conn) TryWrite(p []byte) int { return c.top.tryWrite(p) }
 
+// Filled reports whether a Write since the last call may have waited for the
+// peer. One that did not can still have been slow, on a busy processor.
+func (c *Conn) Filled() bool { return c.tcp.filled() }
+
 // Quiet reports whether the connection is open and has nothing to read. One
 // that is not may have lost bytes to the check.
 func (c *Conn) Quiet() bool { return c.top.quiet() }
@@ -104,6 +109,9 @@ func (c *Conn) Quiet() bool { return c.top.quiet() }
 // HungUp reports whether the peer is known to have closed the connection, even
 // behind bytes that are still unread. It may be called beside a Read.
 func (c *Conn) HungUp() bool { return c.tcp.hungUp() }
+
+// RemoteAddr is that of net.Conn.
+func (c *Conn) RemoteAddr() net.Addr { return c.tcp.RemoteAddr() }
 
 // SetReadDeadline is that of net.Conn.
 func (c *Conn) SetReadDeadline(t time.Time) { _ = c.tcp.SetReadDeadline(t) }

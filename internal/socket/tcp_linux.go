@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unsafe"
@@ -33,6 +34,7 @@ type tcp struct {
 	raw  syscall.RawConn
 
 	last Stamp
+	full atomic.Bool // a Write found no room
 
 	// The state of a read lives here because a closure would be allocated anew
 	// for each one.
@@ -175,9 +177,12 @@ func (t *tcp) Write(p []byte) (int, error) {
 	if n == len(p) {
 		return n, nil
 	}
+	t.full.Store(true)
 	rest, err := t.file.Write(p[n:])
 	return n + rest, err
 }
+
+func (t *tcp) filled() bool { return t.full.Swap(false) }
 
 // signals reports whether the socket has failed or shows one of the events.
 func (t *tcp) signals(events int16) bool {
