@@ -13,10 +13,12 @@ import (
 func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
 
 // newLog logs to stderr: JSON for a collector, columns for a person.
-func newLog() zerolog.Logger {
-	var out io.Writer = os.Stderr
+func newLog() zerolog.Logger { return newLogThrough(os.Stderr) }
+
+// newLogThrough is newLog for a writer that leads to stderr.
+func newLogThrough(out io.Writer) zerolog.Logger {
 	if stderrIsTerminal() {
-		out = zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.TimeOnly}
+		out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly}
 	}
 	return zerolog.New(out).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 }
