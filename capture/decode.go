@@ -21,6 +21,7 @@ type reference struct {
 
 type references struct {
 	request, shape, reply reference
+	replyStream           segment.Stream
 }
 
 func (d *decoder) string() string {
@@ -76,7 +77,10 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 	if has(flagSpeech) {
 		x.Speech = &Speech{d.nanos(), d.int(), d.int()}
 	}
-	refs := references{d.reference(has(flagRequestBody)), d.reference(has(flagShape)), d.reference(has(flagReplyBody))}
+	refs := references{d.reference(has(flagRequestBody)), d.reference(has(flagShape)), d.reference(has(flagReplyBody)), segment.Replies}
+	if has(flagReplyAmongRequests) {
+		refs.replyStream = segment.Requests
+	}
 	reply.Chunks = d.chunks()
 	reply.Events = d.events(reply.Chunks)
 	return x, refs, d.Err()

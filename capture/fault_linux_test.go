@@ -150,6 +150,26 @@ func TestDiskFullUntilTheEndStillTellsOfDrops(t *testing.T) {
 	}
 }
 
+func TestDiskFullAfterASealStillTellsOfDrops(t *testing.T) {
+	if !inChild(t, ownMounts()) {
+		return
+	}
+	dir := smallDisk(t, 0)
+	w := create(t, dir, WriterOptions{SealEvery: time.Millisecond})
+	writeNumbered(t, w, 0, 10)
+	eventually(t, "it is sealed", func() bool { return len(glob(t, dir, "*.seg")) > 0 })
+	fillDisk(t, dir)
+	for n := 10; n < 3000; n++ {
+		w.Write(numbered(n))
+	}
+	if err := w.Close(); !errors.Is(err, unix.ENOSPC) {
+		t.Errorf("Close returned %v", err)
+	}
+	if run := open(t, dir).Runs()[0]; run.Dropped != 2990 || run.Ended.IsZero() {
+		t.Errorf("the run is %+v", run)
+	}
+}
+
 func TestDiskReadOnly(t *testing.T) {
 	if !inChild(t, ownMounts()) {
 		return
@@ -231,11 +251,26 @@ func TestLiveSegmentTakenAway(t *testing.T) {
 			writeNumbered(t, w, 10, 20)
 			must(t, w.Close())
 			r := open(t, glob(t, dir, "*.seg")...)
-			if wantNumbered(t, r, 10, 20); r.Runs()[0].Dropped != 10 {
+			if wantNumbered(t, r, 10, 20); r.Runs()[0].Dropped != 10 || r.Runs()[0].Missing != 0 {
 				t.Errorf("the run is %+v", r.Runs()[0])
 			}
 			log.want(t, 1, "deleted or changed from outside")
 		})
+	}
+}
+
+func TestFolderDeletedWithSealedSegments(t *testing.T) {
+	dir := t.TempDir()
+	w := create(t, dir, WriterOptions{MaxSize: 1 << 20})
+	for n := 0; n < 1500; n += 100 {
+		writeNumbered(t, w, n, n+100)
+	}
+	must(t, os.Rename(dir, filepath.Join(t.TempDir(), "gone"))) // in one step, unlike RemoveAll
+	writeNumbered(t, w, 1500, 1510)
+	must(t, w.Close())
+	r := open(t, dir)
+	if wantNumbered(t, r, 1500, 1510); r.Runs()[0].Missing == 0 || r.Runs()[0].Missing+r.Runs()[0].Dropped != 1500 {
+		t.Errorf("the run is %+v", r.Runs()[0])
 	}
 }
 

@@ -56,7 +56,11 @@ func goldenExchanges() []*Exchange {
 	for n := range 10_000 {
 		long.Request.Body = fmt.Appendf(long.Request.Body, "%060d", n)
 	}
-	return all
+	// The second segment has a reply that lies among the requests.
+	return append(all, &Exchange{
+		Run: "golden", Number: 609, Start: epoch.Add(90 * time.Second), Usage: Usage{Output: Count{200, FromEngine}},
+		Reply: Reply{Body: []byte(strings.Repeat("A long answer. ", 50))},
+	})
 }
 
 func TestFormat1StaysReadable(t *testing.T) {
@@ -75,5 +79,12 @@ func TestFormat1StaysReadable(t *testing.T) {
 	}
 	if _, _, err := r.Verify(t.Context()); err != nil || len(r.Damage()) > 0 {
 		t.Errorf("%v %v", err, r.Damage())
+	}
+}
+
+func TestFormat1TellsOfAMissingSegment(t *testing.T) {
+	run := open(t, glob(t, "testdata/format1", "golden_000002_*")...).Runs()[0]
+	if want := epoch.Add(time.Minute + 599*time.Millisecond); run.Missing != 602 || !run.MissingUntil.Equal(want) {
+		t.Errorf("the run is %+v", run)
 	}
 }

@@ -218,7 +218,7 @@ func (p *pass) fill(s *openSegment, x *Exchange, refs references) {
 		x.Request.Shape = body(segment.Requests, refs.shape, &x.Lost.RequestBody)
 	}
 	if p.query.ReplyBodies {
-		x.Reply.Body = body(segment.Replies, refs.reply, &x.Lost.ReplyBody)
+		x.Reply.Body = body(refs.replyStream, refs.reply, &x.Lost.ReplyBody)
 	}
 }
 

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/tokentape/tokentape/internal/segment"
 )
@@ -57,20 +57,36 @@ func Open(paths ...string) (*Reader, error) {
 		return nil, err
 	}
 	r.dropCopies()
-	records := map[string]*runRecord{}
-	for _, s := range r.sources {
-		if records[s.run] == nil {
-			records[s.run] = new(runRecord)
+	for rest := r.sources; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].run == rest[0].run {
+			n++
 		}
-		records[s.run].merge(s.record)
-		s.record = runRecord{}
-	}
-	for record := range maps.Values(records) {
-		r.runs = append(r.runs, record.run())
+		r.runs, rest = append(r.runs, runOf(rest[:n])), rest[n:]
 	}
 	slices.SortFunc(r.runs, compareRuns)
 	slices.SortStableFunc(r.sources, func(a, b *source) int { return cmp.Compare(a.first, b.first) })
 	return r, nil
+}
+
+// runOf folds the records of one run's segments, which are in order, and frees them.
+func runOf(sources []*source) Run {
+	var (
+		record        runRecord
+		read, missing int64
+		missingUntil  time.Time
+	)
+	for _, s := range sources {
+		if earlier := s.record.Earlier; earlier.Exchanges-read > missing {
+			missing, missingUntil = earlier.Exchanges-read, earlier.Last
+		}
+		read += int64(s.exchanges)
+		record.merge(s.record)
+		s.record = runRecord{}
+	}
+	run := record.run()
+	run.Missing, run.MissingUntil = missing, missingUntil
+	return run
 }
 
 func (r *Reader) load(paths []string) error {

@@ -25,6 +25,7 @@ const (
 	flagLostRequestBody
 	flagLostReplyBody
 	flagLostTimes
+	flagReplyAmongRequests
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -51,6 +52,7 @@ type stored struct {
 // bodies says where the bodies of one exchange lie.
 type bodies struct {
 	request, shape, reply stored
+	replyAmongRequests    bool
 }
 
 // unixNano is a time as the index holds it. The zero Time comes before all others.
@@ -103,7 +105,8 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 	e.uint(bit(x.Reply.Streamed, flagStreamed) | bit(x.KernelTimes, flagKernelTimes) | bit(x.HeldBack, flagHeldBack) |
 		bit(b.request.present, flagRequestBody) | bit(b.reply.present, flagReplyBody) | bit(b.shape.present, flagShape) |
 		bit(!x.Due.IsZero(), flagDue) | bit(x.Origin != nil, flagOrigin) | bit(x.Speech != nil, flagSpeech) |
-		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes))
+		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes) |
+		bit(b.replyAmongRequests, flagReplyAmongRequests))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),

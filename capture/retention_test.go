@@ -39,7 +39,10 @@ func TestMaxSize(t *testing.T) {
 		must(t, os.Remove(filepath.Join(dir, name)))
 	}
 	r := open(t, dir)
-	wantNumbered(t, r, count-len(collect(t, r, Query{})), count)
+	run := r.Runs()[0]
+	if wantNumbered(t, r, int(run.Missing), count); !run.MissingUntil.Equal(numbered(int(run.Missing) - 1).Start) {
+		t.Errorf("the run is %+v", run)
+	}
 
 	stats := w.Stats()
 	if deleted := int64(shipper.sealed - len(glob(t, dir, "*.seg"))); deleted < 2 || stats != (Stats{Written: count, Deleted: deleted, DeletedUnshipped: deleted - 1}) {

@@ -27,6 +27,12 @@ type Run struct {
 
 	// Dropped counts the exchanges that were served but could not be stored.
 	Dropped int64
+	// Missing counts the exchanges that were stored before the run's last segment
+	// here, in segments that are not: retention or someone else deleted those, or
+	// they were not given to Open. None of them started after MissingUntil. Only a
+	// Reader sets these two.
+	Missing      int64
+	MissingUntil time.Time
 	// Warnings are what the writer knew to make the run's figures misleading, in
 	// plain words. They quote no prompt.
 	Warnings []string

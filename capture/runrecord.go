@@ -20,6 +20,7 @@ type runRecord struct {
 	// Segment counts the run's segments from 1.
 	Segment   int               `json:"segment"`
 	Continues bool              `json:"continues,omitempty"`
+	Earlier   tally             `json:"earlier,omitzero"`
 	Settings  map[string]string `json:"settings,omitempty"`
 	Trace     string            `json:"trace,omitempty"`
 	Shard     *shardRecord      `json:"shard,omitempty"`
@@ -27,6 +28,21 @@ type runRecord struct {
 	Warnings  []string          `json:"warnings,omitempty"`
 	// Engine holds only the samples that no earlier record does.
 	Engine []sampleRecord `json:"engine,omitempty"`
+}
+
+// A tally describes some of a run's segments. That of the earlier ones lets a
+// reader say what it lacks when they are gone.
+type tally struct {
+	Exchanges int64 `json:"exchanges"`
+	// Last is the latest start.
+	Last time.Time `json:"last"`
+}
+
+func (t tally) plus(exchanges int64, last time.Time) tally {
+	if t.Exchanges += exchanges; last.After(t.Last) {
+		t.Last = last
+	}
+	return t
 }
 
 type shardRecord struct {

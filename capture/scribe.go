@@ -26,6 +26,10 @@ type scribe struct {
 	live *liveSegment
 	// segments counts those that got a commit.
 	segments int
+	// sealed describes those that were sealed.
+	sealed tally
+	// reserve is nil until a commit has succeeded.
+	reserve *segment.Reserve
 	// limit is batchSize, or less after a failure, to fit what room a disk has.
 	limit int64
 	// sampled is the time of the last engine sample that was stored.
@@ -38,8 +42,8 @@ type scribe struct {
 
 type liveSegment struct {
 	*segment.Appender
-	number    int
-	exchanges int64
+	number int
+	holds  tally
 	// sealAt is zero until the segment holds more than its run's first record.
 	sealAt time.Time
 }
@@ -188,7 +192,9 @@ func (s *scribe) commit(batch []*Exchange) error {
 	}
 	s.segments++
 	s.seal()
-	s.live = next
+	if s.live = next; s.reserve == nil {
+		s.reserve = segment.NewReserve(s.dir)
+	}
 	return nil
 }
 
@@ -205,7 +211,10 @@ func (s *scribe) commitTo(l *liveSegment, batch []*Exchange, continues bool) err
 		return nil
 	}
 	if record != nil {
-		record.Segment, record.Continues = l.number, continues
+		record.Segment, record.Continues, record.Earlier = l.number, continues, s.sealed
+		if s.live != nil && s.live != l {
+			record.Earlier = s.sealed.plus(s.live.holds.Exchanges, s.live.holds.Last)
+		}
 		payload, err := json.Marshal(record)
 		if err != nil {
 			return fmt.Errorf("encoding the run: %w", err)
@@ -222,7 +231,9 @@ func (s *scribe) commitTo(l *liveSegment, batch []*Exchange, continues bool) err
 	if l.sealAt.IsZero() && (len(batch) > 0 || s.storedRevision > 0) {
 		l.sealAt = time.Now().Add(s.options.sealEvery())
 	}
-	l.exchanges += int64(len(batch))
+	if n := len(batch); n > 0 { // the batcher has sorted it
+		l.holds = l.holds.plus(int64(n), fromUnixNano(unixNano(batch[n-1].Start)))
+	}
 	s.storedRevision, s.sampled = revision, sampled
 	return nil
 }
@@ -240,11 +251,15 @@ func (s *scribe) seal() {
 		return
 	}
 	s.live = nil
-	switch _, err := l.Seal(); {
+	_, err := l.Seal()
+	if !errors.Is(err, segment.ErrGone) {
+		s.sealed = s.sealed.plus(l.holds.Exchanges, l.holds.Last)
+	}
+	switch {
 	case errors.Is(err, segment.ErrGone):
-		s.options.Log.Error().Str("folder", s.dir).Int64("dropped", l.exchanges).
+		s.options.Log.Error().Str("folder", s.dir).Int64("dropped", l.holds.Exchanges).
 			Msg("the live segment was deleted or changed from outside: recording goes on in a new one")
-		s.Update(func(r *Run) { r.Dropped += l.exchanges })
+		s.Update(func(r *Run) { r.Dropped += l.holds.Exchanges })
 	case err != nil:
 		s.options.Log.Warn().Err(err).Str("folder", s.dir).Msg("cannot seal a segment: it stays readable, and is sealed later")
 	case s.options.Shipper != nil:
@@ -265,6 +280,8 @@ func (s *scribe) end(drainErr error) error {
 		}
 	}
 	s.Update(func(r *Run) { r.Ended = time.Now() })
+	s.reserve.Release()
+	defer func() { s.reserve.Release() }() // the commit may make the first
 	err := s.commit(nil)
 	if err != nil && s.live != nil {
 		err = s.commitTo(s.live, nil, false)

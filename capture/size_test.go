@@ -107,6 +107,30 @@ func TestRealConversationsTakeATenth(t *testing.T) {
 	}
 }
 
+func TestAnUnstreamedReplyAndItsQuotationAreStoredOnce(t *testing.T) {
+	dir := t.TempDir()
+	w := create(t, dir, WriterOptions{})
+	const size, turns = 30_000, 20
+	turn := func(n int) *Exchange {
+		x := numbered(n)
+		x.Request.Body = append([]byte("you said: "), noise(byte(n), size)...)
+		x.Reply = Reply{Body: append([]byte("I say: "), noise(byte(n+1), size)...)}
+		x.Usage.Output.Tokens = size / 4
+		return x
+	}
+	for n := range turns {
+		w.Write(turn(n))
+	}
+	must(t, w.Close())
+	got := collect(t, open(t, dir), allBodies)
+	for n := range turns {
+		wantEqual(t, got[n], turn(n))
+	}
+	if stored := folderSize(t, dir); stored > size*turns*12/10 {
+		t.Errorf("%d replies of %d bytes take %d", turns, size, stored)
+	}
+}
+
 // Text that cannot be compressed leaves only deduplication: nineteen messages are
 // sent a hundred times in all.
 func TestHistoryIsStoredOnce(t *testing.T) {

@@ -110,8 +110,12 @@ func TestRunSurvivesAcrossSegments(t *testing.T) {
 		check(want, files[3], files[1], files[0], files[2])
 
 		late := want
-		late.Engine = want.Engine[2:]
+		late.Engine, late.Missing, late.MissingUntil = want.Engine[2:], 2, numbered(1).Start
 		check(late, files[2:]...)
+
+		gap := want
+		gap.Engine, gap.Missing, gap.MissingUntil = []EngineSample{want.Engine[0], want.Engine[2]}, 1, numbered(1).Start
+		check(gap, files[0], files[2], files[3])
 
 		early := want
 		early.Ended, early.Continues, early.Dropped, early.Warnings, early.Engine = time.Time{}, true, 2, want.Warnings[:1], want.Engine[:1]

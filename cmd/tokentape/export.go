@@ -1,11 +1,11 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -44,18 +44,22 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 				return err
 			}
 			defer cleanup()
+			outliveClosedPipes()
 			write := export.Lines
 			if mooncake {
 				write = writeMooncake
 			}
-			written, err := write(cmd.OutOrStdout(), untilDone(cmd.Context(), r.Exchanges(q)))
+			written, err := write(cmd.OutOrStdout(), readExchanges(cmd.Context(), r, q))
+			if errors.Is(err, syscall.EPIPE) {
+				return nil // the reader, such as head, has had enough
+			}
 			if err != nil {
 				return fmt.Errorf("exporting: %w", err)
 			}
 			if written == 0 {
 				notef("No exchange was exported.")
 			}
-			noteDropped(r)
+			noteAbsent(r, q)
 			for _, d := range r.Damage() {
 				notef("%s", d)
 			}
@@ -80,18 +84,4 @@ func writeMooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (
 		notef("Sharing no block because the prompt was not kept: %d of %d.", counts.Unshared, counts.Written)
 	}
 	return counts.Written, err
-}
-
-// untilDone ends a pass with an error at Ctrl-C.
-func untilDone(ctx context.Context, exchanges iter.Seq2[*capture.Exchange, error]) iter.Seq2[*capture.Exchange, error] {
-	return func(yield func(*capture.Exchange, error) bool) {
-		for x, err := range exchanges {
-			if ctx.Err() != nil {
-				x, err = nil, errors.New("interrupted")
-			}
-			if !yield(x, err) || err != nil {
-				return
-			}
-		}
-	}
 }

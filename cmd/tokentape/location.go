@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -26,6 +28,7 @@ func localize(ctx context.Context, locations []string, q capture.Query) (paths [
 			paths = append(paths, location)
 			continue
 		}
+		outliveClosedPipes()
 		var dir, path string
 		if dir, err = os.MkdirTemp("", "tokentape-s3-"); err == nil {
 			dirs = append(dirs, dir)
@@ -44,6 +47,10 @@ func localize(ctx context.Context, locations []string, q capture.Query) (paths [
 	}
 	return paths, cleanup, nil
 }
+
+// outliveClosedPipes makes a write to a closed stdout an error. Otherwise it
+// ends the process on the spot, and temporary copies of prompts stay behind.
+func outliveClosedPipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
 
 func download(ctx context.Context, location, dir string, q capture.Query) (string, error) {
 	prefix, err := s3.Open(location)

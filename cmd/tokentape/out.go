@@ -44,6 +44,7 @@ func openOut(ctx context.Context, location string) (*out, error) {
 	if err := prefix.Check(ctx); err != nil {
 		return nil, err
 	}
+	outliveClosedPipes()
 	dir, err := os.MkdirTemp("", "tokentape-out-")
 	return &out{dir, location, prefix}, err
 }

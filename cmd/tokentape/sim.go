@@ -86,6 +86,7 @@ func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error
 	}
 	defer cleanup()
 	playback, err := sim.NewPlayback(reader.Exchanges(q))
+	noteAbsent(reader, q)
 	for _, damage := range reader.Damage() {
 		notef("Warning: %s", damage)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/measure"
 )
 
 func init() { register(newVerifyCommand) }
@@ -31,7 +32,7 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
 			if err != nil {
 				return fmt.Errorf("verifying: %w", err)
 			}
-			noteDropped(r)
+			noteAbsent(r, capture.Query{})
 			verdict := "intact"
 			for _, d := range r.Damage() {
 				verdict = "readable"
@@ -44,8 +45,12 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
 	}
 }
 
-// noteDropped tells of the exchanges that never reached the capture.
-func noteDropped(r *capture.Reader) {
+// noteAbsent tells of the exchanges that never reached the capture, and of those
+// that have left it.
+func noteAbsent(r *capture.Reader, q capture.Query) {
+	if missing := measure.Missing(r.Runs(), q); missing > 0 {
+		notef("Missing: %s of segments that were deleted, by retention or by hand, or left out.", english.Plural(int(missing), "exchange", ""))
+	}
 	for _, run := range r.Runs() {
 		if run.Dropped > 0 {
 			notef("Run %s could not store %s.", run.ID, english.Plural(int(run.Dropped), "exchange", ""))

@@ -29,12 +29,26 @@ func CountWorkloads(runs []capture.Run) int {
 	return len(seen)
 }
 
+// Missing counts the exchanges that the runs stored in segments which were not
+// read, leaving out the runs where all of those lie before q's window.
+func Missing(runs []capture.Run, q capture.Query) (exchanges int64) {
+	for _, run := range runs {
+		if !run.MissingUntil.Before(q.Since) {
+			exchanges += run.Missing
+		}
+	}
+	return exchanges
+}
+
 // runWarnings tells of what the runs did not record. A shard is only missing if
 // it is not among the stored runs, whichever of them were selected.
 func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 	var w warnings
 	w.add(s.Dropped > 0,
 		"%d exchanges were served but dropped from the capture, at any time in its runs. No figure includes them.", s.Dropped)
+	missing := Missing(s.Runs, q)
+	w.add(missing > 0,
+		"%d exchanges were recorded in segments that are missing: deleted by retention or by hand, or left out. No figure includes them.", missing)
 
 	var unfinished, passes []string
 	for _, run := range s.Runs {

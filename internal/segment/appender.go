@@ -29,10 +29,11 @@ type Appender struct {
 	file              *os.File
 	db                *bbolt.DB
 	// packer is nil after a failed commit, when it is ahead of the file.
-	packer  *Packer
-	size    int64
-	values  uint32
-	commits int64
+	packer *Packer
+	size   int64
+	values uint32
+	// payload is the share of size that is not bbolt's own.
+	payload int64
 
 	pending []pendingValue
 	blocks  []Block
@@ -50,16 +51,11 @@ func Create(dir, stem string, packer *Packer) (*Appender, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	// A file that is opened through a Root can be renamed while open on Windows too.
-	root, err := os.OpenRoot(dir)
+	file, err := createIn(dir, stem+NewSuffix)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	a := &Appender{dir: dir, stem: stem, suffix: NewSuffix, packer: packer}
-	if a.file, err = root.OpenFile(stem+NewSuffix, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-		return nil, err
-	}
+	a := &Appender{dir: dir, stem: stem, suffix: NewSuffix, file: file, packer: packer}
 	a.db, err = bbolt.Open(a.path(), 0, &bbolt.Options{
 		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return a.file, nil },
 		Timeout:  time.Second,
@@ -101,20 +97,29 @@ func (a *Appender) AddReply(body []byte) Range { return a.write(&a.packer.replie
 // AddRequest adds to the Requests stream the pieces of body that it lacks, and
 // appends to ranges those that make up body.
 func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
-	stream, first := &a.packer.requests, len(ranges)
-	for at := 0; at < len(body); {
-		p := body[at : at+pieceSize(body, at)]
-		at += len(p)
-		offset := a.packer.pieces.place(p, stream.size)
-		if offset == stream.size {
-			a.write(stream, p)
-		}
-		if last := len(ranges) - 1; last >= first && ranges[last].Offset+ranges[last].Size == offset {
-			ranges[last].Size += int64(len(p))
-		} else {
-			ranges = append(ranges, Range{offset, int64(len(p))})
+	stream, table, first := &a.packer.requests, &a.packer.pieces, len(ranges)
+	began := stream.size
+	// body[unwritten:at] is new, and is written in one go when a known piece ends it.
+	at, unwritten := 0, 0
+	for at < len(body) {
+		for _, p := range table.cut(body, at) {
+			next := stream.size + int64(at-unwritten)
+			offset := table.place(p, next)
+			if offset != next {
+				a.write(stream, body[unwritten:at])
+				unwritten = at + p.size
+			}
+			at += p.size
+			if last := len(ranges) - 1; last >= first && ranges[last].Offset+ranges[last].Size == offset {
+				ranges[last].Size += int64(p.size)
+			} else {
+				ranges = append(ranges, Range{offset, int64(p.size)})
+			}
 		}
 	}
+	a.write(stream, body[unwritten:])
+	// Conversations are packed well at any pace: their repeats pay for the search.
+	stream.charge(-(int64(len(body)) - (stream.size - began)) / 2)
 	return ranges
 }
 
@@ -149,7 +154,6 @@ func (a *Appender) Commit() error {
 		err = a.reveal()
 	}
 	a.pending, a.blocks, a.spillErr = nil, nil, nil
-	a.commits++
 	if err != nil {
 		a.packer = nil
 	}
@@ -225,11 +229,18 @@ func (a *Appender) put(bucket *bbolt.Bucket) error {
 	bucket.FillPercent = 1
 	number := a.values
 	var err error
+	var values []byte
+	if a.packer != nil {
+		// bbolt needs a value only until the commit.
+		values = a.packer.values[:0]
+		defer func() { a.packer.values = values }()
+	}
 	put := func(k key, payload []byte) {
 		number++
-		k.number = number
-		name := k.bytes()
-		err = errors.Join(err, bucket.Put(name, withChecksum(name, payload)))
+		k.number, a.payload = number, a.payload+int64(len(payload))
+		name, from := k.bytes(), len(values)
+		values = appendValue(values, name, payload)
+		err = errors.Join(err, bucket.Put(name, values[from:]))
 	}
 	for _, v := range a.pending {
 		put(key{kind: v.kind}, v.payload)
@@ -246,7 +257,7 @@ func (a *Appender) put(bucket *bbolt.Bucket) error {
 					data = data[n:]
 				}
 			}
-			s.ready = nil
+			s.forget()
 		}
 	}
 	return errors.Join(err, bucket.SetSequence(uint64(number)))
@@ -261,10 +272,10 @@ func leafSize(fileSize int64) int {
 
 // Abandon closes the segment, and removes it if it never held a commit.
 func (a *Appender) Abandon() {
-	if a.suffix == NewSuffix {
-		_ = os.Remove(a.path())
-	}
 	if a.db != nil {
 		_ = a.db.Close() // every commit was synced already
+	}
+	if a.suffix == NewSuffix {
+		_ = os.Remove(a.path())
 	}
 }

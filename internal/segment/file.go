@@ -32,6 +32,7 @@ type File struct {
 
 	// id stands for the File in an Unpacker, which must not keep it alive.
 	id   uint64
+	name string
 	file *os.File
 	runs []entry
 	// parts is sorted by kind, frame and part.
@@ -46,11 +47,11 @@ func Open(path string) (*File, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
 	}
-	file, err := os.Open(path)
+	file, err := openShared(path)
 	if err != nil {
 		return nil, err
 	}
-	f := &File{id: rand.Uint64(), file: file}
+	f := &File{id: rand.Uint64(), name: filepath.Base(path), file: file}
 	entries, err := f.snapshot()
 	if err == nil {
 		err = f.sort(entries)
@@ -73,7 +74,7 @@ func (f *File) snapshot() ([]entry, error) {
 		}
 		t, fault := listValues(f.file, info.Size(), before, intact)
 		f.pinned = map[uint32][]byte{}
-		if fault == nil && !strings.HasSuffix(f.file.Name(), SealedSuffix) {
+		if fault == nil && !strings.HasSuffix(f.name, SealedSuffix) {
 			for _, e := range t.entries[t.lastLeaf:] {
 				f.pinned[e.number], _ = t.read(e.offset, int64(e.size)) // a failed read fails its checksum later
 			}
@@ -171,7 +172,7 @@ func (f *File) Check() error {
 			return err
 		}
 	}
-	name, sealed := ParseName(filepath.Base(f.file.Name()))
+	name, sealed := ParseName(f.name)
 	if !sealed {
 		return nil
 	}

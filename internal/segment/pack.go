@@ -13,11 +13,16 @@ import (
 type Packer struct {
 	records, requests, replies packedStream
 	pieces                     pieceTable
+	// values is the space in which a commit's values are put together.
+	values []byte
 }
 
 // NewPacker returns a Packer for Create.
 func NewPacker() *Packer {
-	return &Packer{newPackedStream(Records), newPackedStream(Requests), newPackedStream(Replies), newPieceTable()}
+	return &Packer{
+		records: newPackedStream(Records), requests: newPackedStream(Requests), replies: newPackedStream(Replies),
+		pieces: newPieceTable(),
+	}
 }
 
 func (p *Packer) streams() []*packedStream {
@@ -26,7 +31,7 @@ func (p *Packer) streams() []*packedStream {
 
 func (p *Packer) reset() {
 	for _, s := range p.streams() {
-		s.size, s.parts, s.dirty, s.ready = 0, 0, false, nil
+		s.size, s.parts, s.dirty, s.ready, s.collected = 0, 0, false, nil, 0
 		s.out.Reset()
 	}
 	clear(p.pieces.rows)
@@ -43,7 +48,9 @@ type packedStream struct {
 	thorough, hasty encoder
 	// paidUntil is when the bytes given to thorough would have come at thoroughRate.
 	paidUntil time.Time
+	// out holds what is ready, up to collected, and then the present frame's rest.
 	out       *bytes.Buffer
+	collected int
 	// size counts the unpacked bytes so far.
 	size int64
 	// parts counts the stored parts of the frame that was last stored.
@@ -65,20 +72,29 @@ type encoder interface {
 }
 
 func newPackedStream(s Stream) packedStream {
+	level := zstd.SpeedFastest
+	if s == Requests {
+		level = zstd.SpeedBetterCompression // prose gains from it; times and stream frames hardly do
+	}
 	// These options are valid, and with a concurrency of 1 it starts no goroutine.
-	thorough, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+	thorough, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(int(s.frameSize())), zstd.WithEncoderCRC(false),
 		zstd.WithAllLitEntropyCompression(true)) // or base64 would stay a third larger than its bytes
 	return packedStream{stream: s, thorough: thorough, hasty: &huffmanEncoder{windowSize: s.frameSize()}, out: new(bytes.Buffer)}
 }
 
-// New request bytes that come faster than thoroughRate, half a million tokens a
+// New request bytes that come faster than thoroughRate, some 60,000 tokens a
 // second, are media or a flood. The search for matches gains nothing on the one,
 // and would cost more than all the relaying of the other.
 const (
-	thoroughRate  = 2 << 20 // bytes a second
+	thoroughRate  = 256 << 10 // bytes a second
 	thoroughBurst = 8 * time.Second
 )
+
+// charge books n bytes, or gives them back if n is negative.
+func (s *packedStream) charge(n int64) {
+	s.paidUntil = s.paidUntil.Add(time.Duration(n) * time.Second / thoroughRate)
+}
 
 // nextEncoder chooses for a frame that is about to begin.
 func (s *packedStream) nextEncoder() encoder {
@@ -106,7 +122,7 @@ func (s *packedStream) write(p []byte) Range {
 		n := min(int64(len(p)), frameSize-used)
 		_, _ = s.encoder.Write(p[:n])
 		if s.encoder == s.thorough {
-			s.paidUntil = s.paidUntil.Add(time.Duration(n) * time.Second / thoroughRate)
+			s.charge(n)
 		}
 		p, s.size, s.dirty = p[n:], s.size+n, true
 		if used+n == frameSize {
@@ -125,9 +141,16 @@ func (s *packedStream) flush() {
 }
 
 func (s *packedStream) collect() {
-	s.ready = append(s.ready, output{uint32((s.size - 1) / s.stream.frameSize()), bytes.Clone(s.out.Bytes())})
+	s.ready = append(s.ready, output{uint32((s.size - 1) / s.stream.frameSize()), s.out.Bytes()[s.collected:]})
+	s.collected, s.dirty = s.out.Len(), false
+}
+
+// forget frees the space of what was ready, once it is stored.
+func (s *packedStream) forget() {
+	rest := s.out.Bytes()[s.collected:]
 	s.out.Reset()
-	s.dirty = false
+	s.out.Write(rest)
+	s.ready, s.collected = nil, 0
 }
 
 func (s *packedStream) readySize() (n int) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -67,7 +68,7 @@ func TestAFloodIsPackedHastilyAndReadsBack(t *testing.T) {
 		if must(t, a.Commit()); packer.requests.encoder != packer.requests.hasty || a.Size() > int64(len(audio))*105/100 {
 			t.Errorf("packed by %T into %d bytes", packer.requests.encoder, a.Size())
 		}
-		if time.Sleep(time.Second); packer.requests.nextEncoder() != packer.requests.thorough {
+		if time.Sleep(thoroughBurst); packer.requests.nextEncoder() != packer.requests.thorough {
 			t.Error("it stays hasty after the flood")
 		}
 		name, err := a.Seal()
@@ -90,13 +91,63 @@ func TestAFloodIsPackedHastilyAndReadsBack(t *testing.T) {
 	})
 }
 
+func TestSealingAsOnWindows(t *testing.T) {
+	defer func(was bool) { windows = was }(windows)
+	windows = true
+	dir := t.TempDir()
+	a, err := Create(dir, Stem("run", 1), NewPacker())
+	must(t, err)
+	for n := range byte(60) {
+		a.AddRun(bytes.Repeat([]byte{n}, 600))
+		must(t, a.Commit())
+	}
+	reader, err := Open(a.path())
+	must(t, err)
+	defer reader.Close()
+	name, err := a.Seal()
+	must(t, err)
+	link := filepath.Join(t.TempDir(), name)
+	if os.Symlink(filepath.Join(dir, name), link) != nil {
+		link = filepath.Join(dir, name) // Windows grants links to few
+	}
+	sealed, err := Open(link)
+	must(t, err)
+	defer sealed.Close()
+	if reader.runs[59].offset == sealed.runs[59].offset {
+		t.Error("the loose segment was not copied")
+	}
+	for _, f := range []*File{reader, sealed} {
+		if runs, err := f.Runs(); err != nil || len(runs) != 60 || f.Check() != nil {
+			t.Errorf("%s has %d records: %v, %v", f.name, len(runs), err, f.Check())
+		}
+	}
+}
+
+func TestConversationsArePackedThoroughlyAtAnyPace(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		packer, random := NewPacker(), rand.New(rand.NewPCG(5, 6))
+		a, err := Create(dir, Stem("run", 1), packer)
+		must(t, err)
+		defer a.Abandon()
+		for packer.requests.size < 2*thoroughRate*int64(thoroughBurst/time.Second) {
+			history := letters(random, 20_000, 26)
+			for turn := range 10 {
+				if a.AddRequest(nil, history[:2000*(turn+1)]); packer.requests.encoder != packer.requests.thorough {
+					t.Fatalf("hasty after %d bytes", packer.requests.size)
+				}
+			}
+		}
+	})
+}
+
 func TestPieceTableKeepsWhatIsInUse(t *testing.T) {
 	table := newPieceTable()
-	prompt, other := []byte("the system prompt"), make([]byte, 4)
+	prompt, other := table.cut([]byte("the system prompt"), 0)[0], make([]byte, 4)
 	table.place(prompt, 0)
 	for n := range int64(8 * pieceRows) {
 		le.PutUint32(other, uint32(n))
-		if table.place(other, n+1) != n+1 || table.place(prompt, -1&offsetMask) != 0 {
+		if table.place(table.cut(other, 0)[0], n+1) != n+1 || table.place(prompt, -1&offsetMask) != 0 {
 			t.Fatalf("wrong after %d pieces", n)
 		}
 	}

@@ -14,6 +14,15 @@ type pieceTable struct {
 	rowSeed, checkSeed maphash.Seed
 	// rows hold their pieces in order of last use.
 	rows [][4]piece
+	// cuts is the space of what cut returns, and fetched keeps its loads from
+	// being compiled away.
+	cuts    [32]cutPiece
+	fetched uint64
+}
+
+type cutPiece struct {
+	size        int
+	hash, check uint64
 }
 
 type piece struct {
@@ -28,15 +37,29 @@ const (
 )
 
 func newPieceTable() pieceTable {
-	return pieceTable{maphash.MakeSeed(), maphash.MakeSeed(), make([][4]piece, pieceRows)}
+	return pieceTable{rowSeed: maphash.MakeSeed(), checkSeed: maphash.MakeSeed(), rows: make([][4]piece, pieceRows)}
+}
+
+// cut returns the next few pieces from body[at] on, valid until the next call.
+// It loads their rows side by side, so that they wait for memory only once.
+func (t *pieceTable) cut(body []byte, at int) []cutPiece {
+	cuts := t.cuts[:0]
+	for at < len(body) && len(cuts) < cap(cuts) {
+		p := body[at : at+pieceSize(body, at)]
+		cuts = append(cuts, cutPiece{len(p), maphash.Bytes(t.rowSeed, p), maphash.Bytes(t.checkSeed, p)})
+		at += len(p)
+	}
+	for _, p := range cuts {
+		t.fetched += t.rows[p.hash%pieceRows][0].check
+	}
+	return cuts
 }
 
 // place returns where the stream holds p. If it does not, place notes that it
 // is about to, at next.
-func (t *pieceTable) place(p []byte, next int64) int64 {
-	hash := maphash.Bytes(t.rowSeed, p)
-	row := &t.rows[hash%pieceRows]
-	found, last := piece{maphash.Bytes(t.checkSeed, p), hash&^offsetMask | uint64(next)}, len(row)-1
+func (t *pieceTable) place(p cutPiece, next int64) int64 {
+	row := &t.rows[p.hash%pieceRows]
+	found, last := piece{p.check, p.hash&^offsetMask | uint64(next)}, len(row)-1
 	for i, known := range row {
 		if known.check == found.check && known.place^found.place <= offsetMask {
 			found, last = known, i

@@ -19,22 +19,24 @@ func (a *Appender) Seal() (string, error) {
 	if err := a.Present(); err != nil {
 		return "", err
 	}
+	a.unmap()
 	if a.Spent() {
 		_ = a.file.Truncate(a.size) // frees what the failed commit wrote, where the disk lets us
 	} else if a.loose() {
 		if packed, err := Create(a.dir, a.stem, a.packer); err == nil {
 			defer packed.Abandon()
 			_ = packed.replace(a.path()) // the loose file is as good, and stays if this fails
+			packed.unmap()
 		}
 	}
 	return seal(a.path())
 }
 
-// loose reports that the segment grew by many small commits. Their keys and
-// half-filled pages then take about as much room as their data.
+// loose reports that the segment grew by small commits, whose keys, half-filled
+// pages and holes take room that is worth a copy.
 func (a *Appender) loose() bool {
-	const fewCommits, smallCommit, mostToCopy = 8, 16 << 10, 16 << 20
-	return a.commits > fewCommits && a.size/a.commits < smallCommit && a.size < mostToCopy
+	const unavoidable, mostToCopy = 12 * pageSize, 16 << 20
+	return a.size-a.payload > a.payload/16+unavoidable && a.size < mostToCopy
 }
 
 // replace copies the live segment at path in one commit, which takes its place.
@@ -69,6 +71,7 @@ func (a *Appender) replace(path string) error {
 			last.data = append(last.data, payload...)
 		}
 	}
+	_ = f.Close() // or Windows would not let it be replaced
 	return a.Commit()
 }
 

@@ -103,12 +103,11 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Checksum is CRC-32C, which the format uses throughout.
 func Checksum(p []byte) uint32 { return crc32.Checksum(p, castagnoli) }
 
-// withChecksum returns payload as it is stored. The checksum covers the key, so
+// appendValue appends payload as it is stored. The checksum covers the key, so
 // a value cannot be taken for another.
-func withChecksum(key, payload []byte) []byte {
+func appendValue(b, key, payload []byte) []byte {
 	sum := crc32.Update(Checksum(key), castagnoli, payload)
-	value := binary.LittleEndian.AppendUint32(make([]byte, 0, crc32.Size+len(payload)), sum)
-	return append(value, payload...)
+	return append(binary.LittleEndian.AppendUint32(b, sum), payload...)
 }
 
 var errChecksum = errors.New("a checksum does not match")

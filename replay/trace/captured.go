@@ -31,6 +31,9 @@ func (b *builder) readCaptures(ctx context.Context, paths []string, source *Sour
 	if dropped > 0 {
 		b.warnf("The recording dropped %s, so the trace is lighter than the traffic was.", counted(dropped, "exchange"))
 	}
+	if missing := measure.Missing(reader.Runs(), b.Select); missing > 0 {
+		b.warnf("The trace lacks %s of segments that were deleted, by retention or by hand, or left out.", counted(int(missing), "exchange"))
+	}
 	if damage := reader.Damage(); len(damage) > 0 {
 		b.warnf("The capture is damaged in %s, and what was lost is not in the trace; `tokentape verify` says more.", counted(len(damage), "place"))
 	}
