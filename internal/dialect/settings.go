@@ -14,6 +14,7 @@ type Settings map[string]json.RawMessage
 
 // A key can be content as much as a value can, and a number can be a user's id,
 // so only the names below are settings, at the top or in one of these objects.
+// Those of tools are left out: a fill has no tools, and OpenAI then refuses them.
 var (
 	settingObjects = []string{
 		"stream_options", "options", "parameters", "sampling_params", "chat_template_kwargs", "thinking",
@@ -24,7 +25,7 @@ var (
 		min_tokens min_new_tokens ignore_eos n best_of use_beam_search length_penalty seed priority
 		temperature top_p top_k min_p typical_p top_n do_sample
 		frequency_penalty presence_penalty repetition_penalty repeat_penalty repeat_last_n
-		mirostat mirostat_tau mirostat_eta dry_multiplier xtc_probability n_keep parallel_tool_calls
+		mirostat mirostat_tau mirostat_eta dry_multiplier xtc_probability n_keep
 		logprobs top_logprobs prompt_logprobs return_logprob n_probs echo details return_full_text
 		return_token_ids return_progress return_documents cache_prompt raw num_ctx store
 		add_generation_prompt continue_final_message add_special_tokens skip_special_tokens
