@@ -2,6 +2,7 @@ package hub
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -222,6 +223,57 @@ func TestProgressCountsWhatAnEarlierRunLeft(t *testing.T) {
 			if out.String() != want {
 				t.Errorf("got %q, want %q", out.String(), want)
 			}
+		}
+	})
+}
+
+// answerer is a Hub without a socket that can also stay silent.
+type answerer func(*http.Request) (*http.Response, error)
+
+func (answer answerer) RoundTrip(r *http.Request) (*http.Response, error) { return answer(r) }
+
+// silence is the rest of an answer that never comes.
+type silence struct{ request *http.Request }
+
+func (s silence) Read([]byte) (int, error) {
+	<-s.request.Context().Done()
+	return 0, context.Cause(s.request.Context())
+}
+
+func TestSilentDownloadResumes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		data := noise(5 * blockSize)
+		serve := inMemory(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256(data)))
+			http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(data))
+		})
+		var asked []string
+		began := time.Now()
+		c := &Client{Endpoint: "http://hub.invalid", Cache: t.TempDir(), transport: answerer(func(r *http.Request) (*http.Response, error) {
+			resp, err := serve.RoundTrip(r)
+			if r.Method == http.MethodGet {
+				if asked = append(asked, fmt.Sprint(r.Header.Get("Range"), " at ", time.Since(began))); len(asked) == 1 {
+					resp.Body = io.NopCloser(io.MultiReader(io.LimitReader(resp.Body, 2*blockSize+5), silence{r}))
+				}
+			}
+			return resp, err
+		})}
+		_, got := mustDownload(t, c, modelFile("file"))
+		if want := []string{"bytes=0-327679 at 0s", "bytes=131072-327679 at 30s"}; !bytes.Equal(got, data) || !slices.Equal(asked, want) {
+			t.Errorf("wrong bytes, or asked for %q, want %q", asked, want)
+		}
+	})
+}
+
+func TestSilentHubIsSoonGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &Client{Endpoint: "http://hub.invalid", Cache: t.TempDir(), transport: answerer(func(r *http.Request) (*http.Response, error) {
+			_, err := silence{r}.Read(nil)
+			return nil, err
+		})}
+		began := time.Now()
+		if _, err := c.Download(t.Context(), modelFile("file")); !errors.Is(err, ErrUnreachable) || time.Since(began) != 10*time.Second {
+			t.Errorf("got %v after %v", err, time.Since(began))
 		}
 	})
 }

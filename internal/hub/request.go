@@ -24,6 +24,9 @@ const (
 	maxWait = 6 * time.Minute
 	// patience is how long a server may be silent.
 	patience = 30 * time.Second
+	// headPatience bounds the first question about a file, so that a network that
+	// drops packets soon gives way to the cache. It is huggingface_hub's limit.
+	headPatience = 10 * time.Second
 )
 
 var sharedTransport = &http.Transport{
@@ -74,9 +77,14 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 // follow walks redirects itself, because net/http would hand the token to a
 // subdomain or to another port.
 func (c *Client) follow(ctx context.Context, r request) (*http.Response, error) {
-	target := r.url
+	target, limited := r.url, ctx
+	if r.method == http.MethodHead { // whose answer has no body to outlive the limit
+		var cancel context.CancelFunc
+		limited, cancel = context.WithTimeoutCause(ctx, headPatience, fmt.Errorf("no answer within %v", headPatience))
+		defer cancel()
+	}
 	for range maxRedirects {
-		req, err := http.NewRequestWithContext(ctx, r.method, target, nil)
+		req, err := http.NewRequestWithContext(limited, r.method, target, nil)
 		if err != nil {
 			return nil, fmt.Errorf("%w: check HF_ENDPOINT: %w", ErrUnreachable, errors.Unwrap(err))
 		}
