@@ -66,27 +66,40 @@ func runBench(ctx context.Context, f *benchFlags) (err error) {
 
 	b, err := bench.Prepare(ctx, client, options)
 	if err != nil {
-		return err
+		return beforeMeasuring(ctx, err)
 	}
+	defer func() { err = errors.Join(err, b.Close(ctx)) }()
 	if err := b.Warm(ctx); err != nil {
-		return err
+		return beforeMeasuring(ctx, err)
 	}
 	if f.report.output.json != toStdout {
 		fmt.Print(b.Heading())
 	}
 	runs, sendErr := b.Send(ctx)
 	if len(runs) == 0 {
-		return sendErr
-	}
-	if errors.Is(sendErr, context.Canceled) {
-		sendErr = nil
+		return beforeMeasuring(ctx, sendErr)
 	}
 	summary, err := summarizeRuns(dir, runs, report.limits)
 	if err != nil {
 		return errors.Join(sendErr, err)
 	}
+	if errors.Is(sendErr, context.Canceled) {
+		// An empty result must not take the place of an earlier one.
+		if summary.Exchanges() == 0 {
+			return beforeMeasuring(ctx, sendErr)
+		}
+		sendErr = nil
+	}
 	summary.Warnings = append(summary.Warnings, b.Warnings()...)
 	return errors.Join(sendErr, f.report.write(b, runs[0], summary, report.table), replayStatus(summary))
+}
+
+// beforeMeasuring puts Ctrl-C in the place of the error that it caused.
+func beforeMeasuring(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return errors.New("interrupted before anything was measured")
+	}
+	return err
 }
 
 // openBenchOut is openOut, but for a capture that no one asked to keep.

@@ -27,10 +27,13 @@ type Benchmark struct {
 	caps  *capCheck
 	// warnings go into the run's report.
 	warnings []string
+	// spool is nil unless the bodies are kept on disk.
+	spool     *spool
+	profiling bool
 }
 
 // Prepare finds the model and a tokenizer, and builds the requests. It sends no
-// inference request.
+// inference request. The caller closes the Benchmark.
 func Prepare(ctx context.Context, client *engine.Client, o Options) (*Benchmark, error) {
 	b := &Benchmark{Options: o, engine: client}
 	if b.ReadyWithin > 0 {
@@ -53,10 +56,13 @@ func Prepare(ctx context.Context, client *engine.Client, o Options) (*Benchmark,
 		return nil, err
 	}
 	prompts, err := b.choosePrompts(ctx, counter)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = b.buildTrace(prompts)
 	}
-	return b, b.buildTrace(prompts)
+	if err != nil {
+		return nil, errors.Join(err, b.Close(ctx))
+	}
+	return b, nil
 }
 
 func (b *Benchmark) warnf(format string, args ...any) {
@@ -104,21 +110,37 @@ func (b *Benchmark) awaitTestRequest(ctx context.Context) error {
 
 // Send does the measured run. Like replay.Run, it returns what it recorded
 // even with an error.
-func (b *Benchmark) Send(ctx context.Context) (runs []capture.Run, err error) {
+func (b *Benchmark) Send(ctx context.Context) ([]capture.Run, error) {
 	if b.Profile {
-		if err := b.engine.Post(ctx, "/start_profile"); err != nil {
-			return nil, fmt.Errorf("--profile: %w", err)
+		if err := b.profiler(ctx, "/start_profile"); err != nil {
+			return nil, err
 		}
-		// A profiler left running slows whatever comes next, so Ctrl-C stops it too.
-		defer func() {
-			if stopErr := b.engine.Post(context.WithoutCancel(ctx), "/stop_profile"); stopErr != nil {
-				err = errors.Join(err, fmt.Errorf("--profile: %w", stopErr))
-			}
-		}()
+		b.profiling = true
 	}
 	o := b.Replay
 	if b.caps != nil {
 		o.OnExchange = b.caps.see
 	}
 	return replay.Run(ctx, b.Trace, o)
+}
+
+// Close stops the engine's profiler, even after Ctrl-C, since one left running
+// slows whatever comes next. That can take minutes, so report the run first.
+func (b *Benchmark) Close(ctx context.Context) (err error) {
+	if b.profiling {
+		b.profiling = false
+		b.Notef("Stopping the profiler")
+		err = b.profiler(context.WithoutCancel(ctx), "/stop_profile")
+	}
+	if b.spool != nil {
+		err = errors.Join(err, b.spool.close())
+	}
+	return err
+}
+
+func (b *Benchmark) profiler(ctx context.Context, route string) error {
+	if err := b.engine.Within(b.Replay.Timeout).Post(ctx, route); err != nil {
+		return fmt.Errorf("--profile: %w", err)
+	}
+	return nil
 }

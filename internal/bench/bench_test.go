@@ -76,6 +76,7 @@ func prepare(t *testing.T, client *engine.Client, o Options) *Benchmark {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(func() { _ = b.Close(t.Context()) })
 	return b
 }
 
@@ -243,6 +244,9 @@ func TestOrderOfARun(t *testing.T) {
 		t.Fatal(err)
 	}
 	if _, err := b.Send(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if err := b.Close(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	// A failed test request, a good one and two warm-ups come first.

@@ -16,12 +16,15 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
 	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/replay/trace"
 )
 
 // A prompt is what one request asks, and its length where that is known.
 type prompt struct {
 	backend.Prompt
 	input capture.Count
+	// spooled, if set, has the bodies, and Prompt no longer has the text or media.
+	spooled []*trace.Body
 }
 
 // A rule makes a prompt of a sample, or returns a skip. It is called from
@@ -91,7 +94,7 @@ func (c *chooser) wanted() int {
 // core, in batches no larger than what is missing, so that it reads and counts
 // just the rows that a plain loop would.
 func (c *chooser) take(ctx context.Context, candidates iter.Seq[candidate], n int, r rule) ([]prompt, error) {
-	const largestBatch = 512
+	const largestBatch = 64 // each row may hold a photograph
 	var prompts []prompt
 	var batch []candidate
 	flush := func() error {
@@ -151,6 +154,9 @@ func (c *chooser) applyOne(ctx context.Context, read candidate, r rule) (prompt,
 	p, err := r(ctx, s)
 	if err == nil {
 		err = c.Backend.Check(p.Prompt)
+	}
+	if err == nil && c.spool != nil {
+		p, err = c.putAway(p)
 	}
 	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%s: row %d: %w", c.Data.Path, s.Row+1, err)
@@ -219,7 +225,7 @@ func (o *Options) selectionSeed() uint32 {
 
 // promptOf returns the prompt of some turns, with their length.
 func (c *chooser) promptOf(ctx context.Context, turns []datasets.Turn, maxTokens int) (prompt, error) {
-	p := prompt{backend.Prompt{Turns: turns, MaxTokens: maxTokens}, capture.Count{Source: c.source()}}
+	p := prompt{Prompt: backend.Prompt{Turns: turns, MaxTokens: maxTokens}, input: capture.Count{Source: c.source()}}
 	for _, turn := range turns {
 		n, err := c.count(ctx, turn.Text)
 		if err != nil {

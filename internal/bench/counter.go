@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/backend"
@@ -22,7 +23,7 @@ func (b *Benchmark) findCounter(ctx context.Context) (c counter, err error) {
 	asked := b.Tokenizer != ""
 	if !b.SkipTokenizer {
 		name := cmp.Or(b.Tokenizer, b.Model)
-		if c.local, err = tokenizer.Load(ctx, name); err == nil {
+		if c.local, err = b.loadTokenizer(ctx, name); err == nil {
 			b.Tokenizer, b.Replay.CountTokens = name, c.local.Count
 			return c, nil
 		}
@@ -41,6 +42,21 @@ func (b *Benchmark) findCounter(ctx context.Context) (c counter, err error) {
 	b.Notef("Estimating token counts: %v", err)
 	b.warnf("There was no tokenizer, so the lengths that chose and capped the requests are estimates. Name one with --tokenizer.")
 	return c, ctx.Err()
+}
+
+// loadTokenizer says what it waits for, as behind a firewall that drops the
+// requests for the Hub.
+func (b *Benchmark) loadTokenizer(ctx context.Context, name string) (*tokenizer.Tokenizer, error) {
+	noted := make(chan struct{})
+	slow := time.AfterFunc(2*time.Second, func() {
+		defer close(noted)
+		b.Notef("Still loading the tokenizer of %s; --skip-tokenizer-init does without one", name)
+	})
+	t, err := tokenizer.Load(ctx, name)
+	if !slow.Stop() {
+		<-noted
+	}
+	return t, err
 }
 
 func (c counter) source() capture.CountSource {

@@ -77,7 +77,7 @@ func (c *chooser) generateTexts(ctx context.Context, source string, shape datase
 		counted = capture.Estimated
 	}
 	return c.take(ctx, rows, ix.Len(), func(_ context.Context, s datasets.Sample) (prompt, error) {
-		return prompt{backend.Prompt{Turns: s.Turns, MaxTokens: s.OutputTokens}, capture.Count{Tokens: s.InputTokens, Source: counted}}, nil
+		return prompt{Prompt: backend.Prompt{Turns: s.Turns, MaxTokens: s.OutputTokens}, input: capture.Count{Tokens: s.InputTokens, Source: counted}}, nil
 	})
 }
 

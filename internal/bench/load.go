@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/datasets"
 	"github.com/tokentape/tokentape/internal/backend"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -33,7 +34,10 @@ func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
 		count = b.NumPrompts
 		b.warnf("%d of the %d requests repeat another, and repeats hit the prefix cache. --no-oversample sends each row once.", count-len(prompts), count)
 	}
-	l := load{Benchmark: b, count: count, prompts: prompts, bodies: b.bodies(prompts)}
+	l := load{Benchmark: b, count: count, prompts: prompts}
+	for _, p := range prompts {
+		l.bodies = append(l.bodies, b.bodiesOf(p))
+	}
 	if l.times, err = b.Arrivals.Times(count); err != nil {
 		return err
 	}
@@ -48,7 +52,11 @@ func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
 	return err
 }
 
-func (b *Benchmark) bodies(prompts []prompt) [][]*trace.Body {
+// bodiesOf returns a prompt's body for each model.
+func (b *Benchmark) bodiesOf(p prompt) []*trace.Body {
+	if p.spooled != nil {
+		return p.spooled
+	}
 	var fields []backend.Field
 	if b.ignoresEOS() {
 		fields = append(fields, backend.Field{Name: "ignore_eos", Value: []byte("true")})
@@ -61,15 +69,27 @@ func (b *Benchmark) bodies(prompts []prompt) [][]*trace.Body {
 	if len(models) == 0 {
 		models = []string{b.ServedModel}
 	}
-	bodies := make([][]*trace.Body, len(prompts))
-	for i := range prompts {
-		for _, model := range models {
-			bodies[i] = append(bodies[i], trace.NewBody(func() ([]byte, error) {
-				return b.Backend.Body(prompts[i].Prompt, backend.Style{Model: model, VLLM: true, Extra: fields})
-			}))
-		}
+	bodies := make([]*trace.Body, len(models))
+	for i, model := range models {
+		bodies[i] = trace.NewBody(func() ([]byte, error) {
+			return b.Backend.Body(p.Prompt, backend.Style{Model: model, VLLM: true, Extra: fields})
+		})
 	}
 	return bodies
+}
+
+// putAway moves a prompt's bodies to the spool, and lets go of its media.
+func (b *Benchmark) putAway(p prompt) (_ prompt, err error) {
+	kept := prompt{Prompt: backend.Prompt{MaxTokens: p.MaxTokens}, input: p.input, spooled: b.bodiesOf(p)}
+	if p.Audio != nil {
+		kept.Audio = &datasets.Audio{Duration: p.Audio.Duration, Transcript: p.Audio.Transcript}
+	}
+	for i, body := range kept.spooled {
+		if kept.spooled[i], err = b.spool.keep(body); err != nil {
+			return p, err
+		}
+	}
+	return kept, nil
 }
 
 // choices yields each request's number and the index of its prompt: every

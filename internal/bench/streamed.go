@@ -15,10 +15,13 @@ import (
 const (
 	visionOutputLen = 128
 	speechOutputLen = 1024
+	// shuffleMargin is how many rows more than are wanted the seed chooses from.
+	// It is the size of the buffer with which Python shuffles a streamed dataset.
+	shuffleMargin = 1000
 )
 
-// streamed takes the first usable rows of a dataset that may be far larger than
-// the benchmark, so that no more of it is downloaded.
+// streamed chooses among the first usable rows of a dataset that may be far
+// larger than the benchmark, so that no more of it is downloaded.
 func (c *chooser) streamed(ctx context.Context) ([]prompt, error) {
 	d, err := c.open(ctx, localOrHub(c.Data.Path), "")
 	if err != nil {
@@ -29,15 +32,23 @@ func (c *chooser) streamed(ctx context.Context) ([]prompt, error) {
 	if err != nil {
 		return nil, err
 	}
-	prompts, err := c.take(ctx, inOrder(d, cmp.Or(c.Data.MaxRows, math.MaxInt)), c.wanted(), r)
+	// The media of such rows are inside them, and soon more than memory holds.
+	if c.spool, err = newSpool(); err != nil {
+		return nil, err
+	}
+	// fib keeps the dataset's order.
+	shuffles, n := c.Data.Dataset == HF && !c.NoShuffle, c.wanted()
+	if shuffles {
+		n += min(shuffleMargin, math.MaxInt-n)
+	}
+	prompts, err := c.take(ctx, inOrder(d, cmp.Or(c.Data.MaxRows, math.MaxInt)), n, r)
 	for reason, n := range d.Skipped() {
 		c.skipped[reason] += n
 	}
-	// fib keeps the dataset's order.
-	if c.Data.Dataset == HF && !c.NoShuffle {
+	if shuffles {
 		shuffle(prompts, c.Seed)
 	}
-	return prompts, err
+	return prompts[:min(len(prompts), c.wanted())], err
 }
 
 // localOrHub takes a name that is no file for a Hub id, if it looks like one.

@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tokentape/tokentape/internal/backend"
@@ -27,4 +29,26 @@ func TestClipsOfALocalDataset(t *testing.T) {
 	check("vLLM's flags", inOrder[2], inOrder[0], inOrder[1], inOrder[3])
 	o.Endpoint = "/v1/audio/translations"
 	check("translations", "", "", "", "")
+}
+
+func TestSeedChoosesTheRowsOfAStreamedDataset(t *testing.T) {
+	rows := func(n int) string {
+		var text strings.Builder
+		for i := range n {
+			fmt.Fprintf(&text, "{\"prompt\": \"%d\"}\n", i)
+		}
+		return text.String()
+	}
+	o := options(Data{Dataset: HF, SkipTemplate: true, Path: write(t, "ten.jsonl", rows(10))}, 3)
+	// CPython shuffles 0 to 9, with seed 0, to 7 8 1 5 and so on.
+	if got := field(t, prepare(t, nil, o), "prompt"); got != "7|8|1" {
+		t.Errorf("got %s", got)
+	}
+	o.NoShuffle = true
+	if got := field(t, prepare(t, nil, o), "prompt"); got != "0|1|2" {
+		t.Errorf("in order, got %s", got)
+	}
+	// No row past the margin is read.
+	o.NoShuffle, o.Data.Path = false, write(t, "long.jsonl", rows(1003)+"{broken\n")
+	prepare(t, nil, o)
 }

@@ -43,6 +43,13 @@ func New(baseURL string, header http.Header, config *tls.Config) (*Client, error
 	}}, nil
 }
 
+// Within returns a client whose calls may take as long as limit.
+func (c *Client) Within(limit time.Duration) *Client {
+	patient := *c.http
+	patient.Timeout = limit
+	return &Client{base: c.base, header: c.header, http: &patient}
+}
+
 // A StatusError is an answer outside 2xx. The engine was reached.
 type StatusError struct {
 	Method, Route string
