@@ -106,9 +106,12 @@ func (f *benchFlags) addBody(cmd *cobra.Command) {
 func fieldOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
 
 func (f *benchFlags) options() (o bench.Options, err error) {
+	if err := cmp.Or(joinJSONParts(f.set), refuseArrivalWindow(f.set)); err != nil {
+		return o, err
+	}
 	o = f.plain
 	o.Backend, _ = backend.Parse(f.report.file.Backend) // a choice
-	o.Endpoint = "/" + strings.TrimPrefix(cmp.Or(o.Endpoint, o.Backend.Path()), "/")
+	o.Endpoint = endpointUnder(f.target.baseURL, cmp.Or(o.Endpoint, o.Backend.Path()))
 	o.Warmups, o.LoRAInTurn = int(min(f.warmups, math.MaxInt32)), f.loRAAssignment == "round-robin"
 	if !f.set.Changed("request-id-prefix") {
 		var id [4]byte
@@ -120,11 +123,24 @@ func (f *benchFlags) options() (o bench.Options, err error) {
 			return o, &exitError{exitUsage, err}
 		}
 	}
+	if f.engineMetrics && f.out == "" && !f.set.Changed("html") {
+		notef("--engine-metrics has no effect without --html or --out")
+	}
 	o.Notef = notef
 	if !f.quiet {
 		o.Progress, o.Replay.OnProgress = os.Stderr, newProgress().show
 	}
 	return o, nil
+}
+
+// endpointUnder gives back the /v1 that every command drops from a base URL, to
+// an endpoint that relies on it.
+func endpointUnder(baseURL, endpoint string) string {
+	endpoint = "/" + strings.TrimPrefix(endpoint, "/")
+	if strings.HasSuffix(strings.TrimRight(baseURL, "/"), "/v1") && !strings.HasPrefix(endpoint, "/v1/") {
+		return "/v1" + endpoint
+	}
+	return endpoint
 }
 
 func (f *benchFlags) setArrivals(o *bench.Options) error {

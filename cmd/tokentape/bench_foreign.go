@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strconv"
 	"strings"
 	"time"
 
@@ -40,16 +39,6 @@ func (a aliasFlag) Set(text string) error {
 	return err
 }
 
-// unitFlag is a duration that must have its unit.
-type unitFlag struct{ pflag.Value }
-
-func (u unitFlag) Set(text string) error {
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		return fmt.Errorf("fib's window for arrivals is not supported: use --num-prompts with --request-rate. To limit the engine's silence, write %ss", text)
-	}
-	return u.Value.Set(text)
-}
-
 // vllmTimeout lets the last of a thousand queued requests wait for its turn.
 const vllmTimeout = 6 * time.Hour
 
@@ -61,18 +50,22 @@ func addForeignFlags(cmd *cobra.Command) {
 		hidden.VarPF(aliasFlag{ours.Value, flags, alias.ours}, alias.name, alias.shorthand, "").NoOptDefVal = ours.NoOptDefVal
 	}
 	// These have no meaning here; docs/bench.md says why.
-	for _, name := range []string{"trust-remote-code", "no-stream", "use-beam-search", "disable-ignore-eos"} {
+	for _, name := range []string{"trust-remote-code", "no-stream", "use-beam-search", "custom-ensure-client-side-data", "disable-ignore-eos"} {
 		hidden.Bool(name, false, "")
 	}
 	hidden.String("hf-name", "", "")
 	hidden.String("audio-preamble", "", "")
 	hidden.Var(choiceFlag[string]{new(string), []string{"auto", "hf", "slow"}}, "tokenizer-mode", "")
+	hidden.StringArray(jsonPartFlag, nil, "")
 	hidden.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
 	flags.AddFlagSet(hidden)
 
 	timeout := flags.Lookup("timeout")
 	_ = timeout.Value.Set(vllmTimeout.String())
-	timeout.Value, timeout.DefValue = unitFlag{timeout.Value}, "6h"
+	timeout.DefValue = "6h"
+	for _, shared := range []string{"header", "goodput"} {
+		_ = flags.SetAnnotation(shared, listPattern, []string{anyWord})
+	}
 	cmd.SetFlagErrorFunc(refuseForeignFlag)
 }
 
@@ -92,10 +85,8 @@ var benchRefusals = []struct{ tool, patterns, instead string }{
 	{"vLLM", "--enable-multimodal-chat", "--backend openai-chat sends images as they are"},
 	{"vLLM", "--no-reranker", "use --backend openai-embeddings with --random-batch-size"},
 	{"vLLM", "--probe-request-rate", "`tokentape sweep` looks for the highest rate"},
-	{"vLLM", "--extra-body.* --chat-template-kwargs.* --random-range-ratio.*", "give the whole value as JSON"},
 	{"vLLM", "--config", "give the flags on the command line"},
 	{"fib", "--config-file -c", "give the flags on the command line"},
-	{"fib", "-rps", "write --requests-per-second"},
 	{"fib", "--max-time-for-reqs", "use --num-prompts with --request-rate"},
 	{"fib", "--request-distribution", "use --request-rate, with --burstiness inf for even gaps"},
 	{"fib", "--wave --varying-requests", "use --max-concurrency, or --ramp-up-strategy"},
@@ -134,6 +125,15 @@ func refuseForeignFlag(_ *cobra.Command, err error) error {
 	return err
 }
 
+// refuseArrivalWindow catches fib's --timeout, which stands in for the number of
+// requests beside its rate.
+func refuseArrivalWindow(flags *pflag.FlagSet) error {
+	if flags.Changed("timeout") && flags.Changed("requests-per-second") && !flags.Changed("num-prompts") {
+		return usageErrorf("fib's window for arrivals is not supported, and --timeout limits the engine's silence: give --num-prompts")
+	}
+	return nil
+}
+
 func refuseDataset(name string) error {
 	instead := "use random, sharegpt, custom, custom_mm, hf, prefix_repetition or random-rerank"
 	switch name {
@@ -141,6 +141,10 @@ func refuseDataset(name string) error {
 		instead = useReplay
 	case "spec_bench", "speed_bench", "other":
 		instead = useCustom
+	case "sonnet":
+		instead = "use random with --random-prefix-len"
+	case "random-mm", "custom_image":
+		instead = "use custom_mm or hf for images"
 	case "custom_audio":
 		instead = "--audio-dataset-name takes a folder or a manifest too"
 	}

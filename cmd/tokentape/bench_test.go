@@ -38,6 +38,11 @@ type benchRig struct {
 	sent []string
 }
 
+var pooledReplies = map[string]string{
+	"/v1/rerank":     `{"results":[{"index":0,"relevance_score":0.5}],"usage":{"total_tokens":7}}`,
+	"/v1/embeddings": `{"data":[{"index":0,"embedding":[0.5]}],"usage":{"prompt_tokens":7,"total_tokens":7}}`,
+}
+
 func newBenchRig(t *testing.T) *benchRig {
 	t.Parallel()
 	r := &benchRig{T: t, hub: hubtest.New(t), dir: t.TempDir()}
@@ -52,9 +57,9 @@ func newBenchRig(t *testing.T) *benchRig {
 		}
 		body, _ := io.ReadAll(req.Body)
 		r.keep(req.URL.Path + " " + string(body))
-		if req.URL.Path == "/v1/rerank" {
+		if reply, ok := pooledReplies[req.URL.Path]; ok {
 			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprint(w, `{"results":[{"index":0,"relevance_score":0.5}],"usage":{"total_tokens":7}}`)
+			fmt.Fprint(w, reply)
 			return
 		}
 		req.Body = io.NopCloser(bytes.NewReader(body))
@@ -254,6 +259,23 @@ func TestBenchRerank(t *testing.T) {
 	output, sent := r.run("tokentape bench --port PORT --model M --backend vllm-rerank --dataset-name random-rerank --random-batch-size 2 --num-prompts 6")
 	r.got(sent, 3, 3)
 	r.printed(output, `^Total input tokens: +21 .*\nRequest throughput.*\nTotal token throughput.*\n-+End-to-end Latency`)
+}
+
+func TestBenchEmbeddingsChat(t *testing.T) {
+	r := newBenchRig(t)
+	r.write("data.jsonl", `{"prompt": "Say hello."}`)
+	output, sent := r.run("tokentape bench --port PORT -m M -b openai-embeddings-chat -n 2 --dataset-name custom --dataset-path data.jsonl")
+	r.got(sent, 2, 1, `/v1/embeddings {"model":"M","messages":[{"role":"user","content":[{"type":"text","text":"Say hello."}]}],"truncate_prompt_tokens":-1}`)
+	r.printed(output, `^Successful requests: +2 `, `^Total input tokens: +14 `, `^Mean E2EL`)
+}
+
+func TestBenchJoinsTheURLAndDottedFlags(t *testing.T) {
+	r := newBenchRig(t)
+	r.write("data.jsonl", `{"prompt": "Hi"}`)
+	_, sent := r.run("tokentape bench --base-url http://127.0.0.1:PORT/v1 --endpoint /completions -m M -n 1 --dataset-name custom --dataset-path data.jsonl " +
+		"--skip-chat-template --output-len 1 --extra_body.top_k -1 --extra-body.logit_bias.50=2.5 --extra-body.stop+ a,b=c --extra-body.a.b false --extra-body.a.c x")
+	r.got(sent, 1, 1, `/v1/completions {"model":"M","prompt":"Hi","repetition_penalty":1.0,"max_tokens":1,"logprobs":null,"stream":true,`+
+		`"stream_options":{"include_usage":true},"top_k":-1,"logit_bias":{"50":2.5},"stop":["a","b=c"],"a":{"b":false,"c":"x"}}`)
 }
 
 func TestBenchAgainstLlama(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,14 +24,18 @@ func register(command func() *cobra.Command) { commands = append(commands, comma
 
 func main() { os.Exit(run(os.Args[1:])) }
 
+// signalEcho is how long a signal's repeats count as the same one. timeout(1)
+// signals its child and then its whole group.
+const signalEcho = 250 * time.Millisecond
+
 func run(args []string) int {
 	// The first signal asks the command to wind up; a second one ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 
 	root := newRoot()
-	root.SetArgs(spreadLists(root, args))
+	root.SetArgs(spreadLists(root, respellForeign(root, args)))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0

@@ -3,8 +3,10 @@ package main
 import (
 	"net/http"
 	"os"
+	"os/signal"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +26,11 @@ type targetFlags struct {
 }
 
 func (t *targetFlags) add(cmd *cobra.Command) {
-	cmd.PreRun = func(*cobra.Command, []string) { keepAProcessorFree() }
+	cmd.PreRun = func(*cobra.Command, []string) {
+		keepAProcessorFree()
+		// Ctrl-C also ends the tee that the output goes to, before the results are saved.
+		signal.Ignore(syscall.SIGPIPE)
+	}
 	flags := cmd.Flags()
 	flags.StringVar(&t.baseURL, "base-url", "", "the engine's `URL`, such as http://127.0.0.1:8000")
 	listVar(flags, &t.headers, "header", `^[\w-]+(=|: )`, "send this `NAME=VALUE` with every request; a key can also be given in OPENAI_API_KEY")
