@@ -130,6 +130,7 @@ func compareLocations(ctx context.Context, base, new string, o compare.Options, 
 		defer readers[i].Close()
 		sources[i] = compare.FromCapture(location, readers[i].Runs(), readExchanges(ctx, readers[i], capture.Query{}))
 	}
+	defer collectEarly()()
 	c, err := compare.Compare(sources[0], sources[1], o)
 	if err != nil {
 		return nil, err
@@ -139,5 +140,5 @@ func compareLocations(ctx context.Context, base, new string, o compare.Options, 
 			side.Warnings = append(measure.DamageWarnings(readers[i].Damage()), side.Warnings...)
 		}
 	}
-	return c, page.comparison(ctx, c, readers)
+	return c, page.comparison(c)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tokentape/tokentape/internal/compare"
 	"github.com/tokentape/tokentape/internal/measure"
 	"github.com/tokentape/tokentape/internal/render/html"
+	"github.com/tokentape/tokentape/internal/upstream"
 )
 
 // htmlFlag is --html. Its methods write nothing unless it was given.
@@ -69,21 +70,18 @@ func sideOfRuns(s *measure.Summary, dir string) (html.Side, error) {
 	return html.NewSide(s, r.Exchanges(q))
 }
 
-// comparison takes the readers of the base and the new side; a result file has none.
-func (h htmlFlag) comparison(ctx context.Context, c *compare.Comparison, readers [2]*capture.Reader) error {
-	return h.write(func(w io.Writer) error {
-		var sides []html.Side
-		for i, compared := range []*compare.Side{c.Base, c.New} {
-			if readers[i] != nil {
-				side, err := html.NewSide(compared.Summary, readExchanges(ctx, readers[i], capture.Query{}))
-				if err != nil {
-					return err
-				}
-				sides = append(sides, side)
-			}
-		}
-		return html.Comparison(w, c, sides...)
-	})
+func (h htmlFlag) comparison(c *compare.Comparison) error {
+	return h.write(func(w io.Writer) error { return html.Comparison(w, c) })
+}
+
+// engineHost is all that a page, which gets passed around, says of a base URL. A
+// gateway may have a token in the path.
+func engineHost(baseURL string) string {
+	u, err := upstream.ParseURL(baseURL)
+	if err != nil {
+		return ""
+	}
+	return u.Host
 }
 
 // sweep fills in the requests of the step whose summary the page has as Closely.

@@ -93,7 +93,7 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 		}
 		shown := render.Options{MaxConcurrency: o.MaxConcurrency, RequestRate: c.source.options.Rate * o.Speed}
 		return true, errors.Join(err, c.output.printSummary(summary, shown),
-			c.page.runs(o.BaseURL, summary, to.dir, c.output.showErrors), replayStatus(summary))
+			c.page.runs(engineHost(o.BaseURL), summary, to.dir, c.output.showErrors), replayStatus(summary))
 	})
 }
 

@@ -88,7 +88,7 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 			err = errors.New("no request succeeded at any load")
 		}
 		return true, errors.Join(err, c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
-			c.page.sweep(result.Page(sending.BaseURL), to.dir))
+			c.page.sweep(result.Page(engineHost(sending.BaseURL)), to.dir))
 	})
 }
 

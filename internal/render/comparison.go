@@ -13,9 +13,13 @@ import (
 	"github.com/tokentape/tokentape/internal/measure"
 )
 
-// ComparisonSections words all that follows a comparison's verdict and reason.
-// It leaves out the sections that would be empty.
-func ComparisonSections(c *compare.Comparison) []Section {
+// ComparisonText is all that follows a comparison's verdict and reason.
+type ComparisonText struct {
+	Sides, Differences, Figures, Notes, Slices, Worst, BaseWarnings, NewWarnings Section
+}
+
+// WordComparison puts a comparison into words, for any format.
+func WordComparison(c *compare.Comparison) ComparisonText {
 	var concerns []string
 	for _, concern := range c.Concerns {
 		weight := " That does not change the verdict. "
@@ -24,22 +28,26 @@ func ComparisonSections(c *compare.Comparison) []Section {
 		}
 		concerns = append(concerns, concern.Text+weight+concern.Mend)
 	}
-	sections := []Section{
-		{Rows: sideRows(c.Base, c.New)},
-		{Title: "Differences besides the engine", Notes: concerns},
-		{Rows: figureRows(c.Rows)},
-		{Title: "Notes", Notes: c.Notes},
+	text := ComparisonText{
+		Sides:        Section{Rows: sideRows(c.Base, c.New)},
+		Differences:  Section{Title: "Differences besides the engine", Notes: concerns},
+		Figures:      Section{Rows: figureRows(c.Rows)},
+		Notes:        Section{Title: "Notes", Notes: c.Notes},
+		BaseWarnings: Section{Title: "Warnings on base", Notes: c.Base.Warnings},
+		NewWarnings:  Section{Title: "Warnings on new", Notes: c.New.Warnings},
 	}
 	if p := c.Pairs; p != nil {
 		name := strings.ToUpper(string(p.Figure))
-		sections = append(sections,
-			Section{Title: fmt.Sprintf("Where the change sits (mean %s in ms, %d paired requests)", name, p.Count), Rows: sliceRows(p)},
-			Section{Title: fmt.Sprintf("Requests that suffered most (%s in ms)", name), Rows: worstRows(p.Worst)})
+		text.Slices = Section{Title: fmt.Sprintf("Where the change sits (mean %s in ms, %d paired requests)", name, p.Count), Rows: sliceRows(p)}
+		text.Worst = Section{Title: fmt.Sprintf("Requests that suffered most (%s in ms)", name), Rows: worstRows(p.Worst)}
 	}
-	sections = append(sections,
-		Section{Title: "Warnings on base", Notes: c.Base.Warnings},
-		Section{Title: "Warnings on new", Notes: c.New.Warnings})
-	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Rows) < 2 && len(s.Notes) == 0 })
+	return text
+}
+
+// sections leaves out those that are empty.
+func (t ComparisonText) sections() []Section {
+	all := []Section{t.Sides, t.Differences, t.Figures, t.Notes, t.Slices, t.Worst, t.BaseWarnings, t.NewWarnings}
+	return slices.DeleteFunc(all, func(s Section) bool { return len(s.Rows) < 2 && len(s.Notes) == 0 })
 }
 
 // ComparisonTable writes a comparison for a terminal.
@@ -47,7 +55,7 @@ func ComparisonTable(w io.Writer, c *compare.Comparison) error {
 	var p page
 	p.printf("Verdict: %s\n", c.Verdict)
 	p.wrap("", "", Plain(c.Reason, warningLength))
-	for _, section := range ComparisonSections(c) {
+	for _, section := range WordComparison(c).sections() {
 		p.section(section)
 	}
 	return p.flush(w)

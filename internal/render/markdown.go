@@ -12,7 +12,7 @@ import (
 func ComparisonMarkdown(w io.Writer, c *compare.Comparison) error {
 	var p page
 	p.printf("## Verdict: `%s`\n\n%s\n", c.Verdict, escape(c.Reason))
-	for _, section := range ComparisonSections(c) {
+	for _, section := range WordComparison(c).sections() {
 		if section.Title != "" {
 			p.printf("\n### %s\n", section.Title)
 		}

@@ -106,7 +106,7 @@ func (r *Result) Page(subject string) html.Sweep {
 		Closely: html.Side{Summary: closely.Summary}, CloselyNamed: closely.describeLoad(),
 	}
 	for _, s := range steps {
-		page.Steps = append(page.Steps, html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary})
+		page.Steps = append(page.Steps, html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary, EndedEarly: s.EndedEarly})
 	}
 	return page
 }

@@ -3,7 +3,6 @@ package series
 
 import (
 	"iter"
-	"math/rand/v2"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -14,7 +13,6 @@ const (
 	maxBuckets = 400
 	// perBucket is about the fewest exchanges in a bucket, for its percentiles.
 	perBucket = 8
-	maxPoints = 4000
 )
 
 // A Series describes exchanges over time. Its times count from the first start,
@@ -28,9 +26,8 @@ type Series struct {
 	Buckets []Bucket
 	Width   time.Duration
 	// Engine holds the engine's own metrics, one sample in each of maxBuckets at most.
-	Engine []EngineSample
-	// Prompts is a uniform sample of the exchanges with a prompt length and a TTFT.
-	Prompts []Prompt
+	Engine  []EngineSample
+	Scatter Scatter
 	// Rows are the requests of the waterfall, in order of start.
 	Rows []Row
 	// Stall is the shortest gap in the output that counts as a stall, and Stalled
@@ -59,12 +56,6 @@ type EngineSample struct {
 	capture.EngineSample
 }
 
-// A Prompt is one exchange's prompt length and TTFT.
-type Prompt struct {
-	Tokens int
-	TTFT   time.Duration
-}
-
 // New goes over the exchanges twice. They must come in order of start and be
 // those of the summary.
 func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]) (*Series, error) {
@@ -77,6 +68,7 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 		Exchanges: axis.exchanges,
 		Buckets:   make([]Bucket, count),
 		Width:     axis.length/time.Duration(count) + 1,
+		Scatter:   newScatter(summary),
 		Stall:     stallThreshold(summary),
 	}
 	for _, stretch := range axis.stretches[min(1, len(axis.stretches)):] {
@@ -85,11 +77,9 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 	s.sampleEngine(summary.Runs, axis)
 
 	var (
-		dice       = rand.New(rand.NewPCG(0, 0))
 		fall       = newWaterfall(axis.exchanges, s.Stall)
 		ttft, e2el measure.Distribution
 		open       int // the bucket that ttft and e2el belong to
-		prompts    int
 	)
 	closeBuckets := func(upTo int) {
 		for ; open < upTo; open++ {
@@ -111,18 +101,10 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 		if d, ok := measure.E2EL(x); ok {
 			e2el.Add(d)
 		}
-		d, ok := measure.TTFT(x)
-		if ok {
+		if d, ok := measure.TTFT(x); ok {
 			ttft.Add(d)
 		}
-		if ok && x.Usage.Input.Source != "" {
-			prompts++
-			if len(s.Prompts) < maxPoints {
-				s.Prompts = append(s.Prompts, Prompt{x.Usage.Input.Tokens, d})
-			} else if i := dice.IntN(prompts); i < maxPoints {
-				s.Prompts[i] = Prompt{x.Usage.Input.Tokens, d}
-			}
-		}
+		s.Scatter.add(x)
 	}
 	closeBuckets(count)
 	s.Rows = fall.rows()
@@ -141,12 +123,26 @@ func (s *Series) addLoad(x *capture.Exchange, start time.Duration) {
 		from := time.Duration(i) * s.Width
 		s.Buckets[i].Busy += min(stop, from+s.Width) - max(start, from)
 	}
-	events := x.Reply.Events
+	s.addOutput(x, start)
+}
+
+// addOutput takes gaps within a choice, as ITL does.
+func (s *Series) addOutput(x *capture.Exchange, start time.Duration) {
+	events, paced := x.Reply.Events, !x.HeldBack && !measure.OnePiece(x)
+	// others holds the latest time of each choice that another has followed.
+	others := map[int32]time.Duration{}
 	for i, event := range events {
 		b := &s.Buckets[s.index(start+event.At)]
 		b.Events++
-		if i > 0 && !x.HeldBack {
-			gap := event.At - events[i-1].At
+		if i == 0 || !paced {
+			continue
+		}
+		before, found := events[i-1].At, true
+		if choice := events[i-1].Choice; choice != event.Choice {
+			others[choice] = before
+			before, found = others[event.Choice]
+		}
+		if gap := event.At - before; found {
 			b.Gaps, b.GapSum, b.LongestGap = b.Gaps+1, b.GapSum+gap, max(b.LongestGap, gap)
 		}
 	}

@@ -75,6 +75,20 @@ func TestRunsAreLaidEndToEnd(t *testing.T) {
 	}
 }
 
+func TestGapsAreWithinAChoice(t *testing.T) {
+	x := stream("a", 0, 10*ms, 11*ms, 30*ms, 31*ms, 50*ms)
+	x.Reply.Events[1].Choice, x.Reply.Events[3].Choice = 1, 1
+	gaps := 0
+	for _, b := range seriesOf(t, nil, x).Buckets {
+		if gaps += b.Gaps; b.GapSum != time.Duration(b.Gaps)*20*ms {
+			t.Errorf("%d gaps of %v in all, want 20ms each", b.Gaps, b.GapSum)
+		}
+	}
+	if gaps != 3 {
+		t.Errorf("%d gaps, want 3", gaps)
+	}
+}
+
 func TestSamplingHidesNoTrouble(t *testing.T) {
 	var exchanges []*capture.Exchange
 	for i := range 20_000 {
@@ -95,7 +109,7 @@ func TestSamplingHidesNoTrouble(t *testing.T) {
 	if s.Stalled != 2 || stalls[101] != (Gap{60 * ms, 840 * ms}) || stalls[202] != (Gap{70 * ms, 4930 * ms}) {
 		t.Errorf("%d stalled: %v", s.Stalled, stalls)
 	}
-	if len(s.Rows) > evenRows+2 || len(s.Prompts) != maxPoints {
-		t.Errorf("%d rows and %d points", len(s.Rows), len(s.Prompts))
+	if len(s.Rows) > evenRows+2 || len(s.Scatter.Points) != maxPoints {
+		t.Errorf("%d rows and %d points", len(s.Rows), len(s.Scatter.Points))
 	}
 }

@@ -3,41 +3,42 @@ package html
 import (
 	"cmp"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/compare"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-// Comparison writes the page of a comparison. It has charts if it is given the
-// base's and the new side, which result files do not have.
-func Comparison(w io.Writer, c *compare.Comparison, both ...Side) error {
+// Comparison writes the page of a comparison. It has charts unless a side is a
+// result file.
+func Comparison(w io.Writer, c *compare.Comparison) error {
 	p := page{
 		Kind: "compare", Subject: c.Base.Name + " against " + c.New.Name,
 		Tone:    cmp.Or(map[compare.Verdict]tone{compare.Worse: bad, compare.NotWorse: good}[c.Verdict], doubtful),
 		Verdict: "Verdict: " + strings.ReplaceAll(string(c.Verdict), "_", " "),
 		Reasons: []string{c.Reason},
 	}
-	var figures, details []section
-	for _, s := range render.ComparisonSections(c) {
-		for _, note := range s.Notes {
-			if side, ok := strings.CutPrefix(s.Title, "Warnings on "); ok {
-				note = "In " + side + ": " + note
+	text := render.WordComparison(c)
+	p.Warnings = slices.Concat(text.Differences.Notes, text.Notes.Notes)
+	for _, warning := range text.BaseWarnings.Notes {
+		p.Warnings = append(p.Warnings, "In base: "+warning)
+	}
+	for _, warning := range text.NewWarnings.Notes {
+		p.Warnings = append(p.Warnings, "In new: "+warning)
+	}
+	p.add(section{Title: "Figures", Table: text.Figures.Rows}, section{Title: "The two sides", Table: text.Sides.Rows})
+	if c.Base.Summary != nil && c.New.Summary != nil {
+		var both sides
+		for _, compared := range []*compare.Side{c.Base, c.New} {
+			side, err := NewSide(compared.Summary, compared.Exchanges)
+			if err != nil {
+				return err
 			}
-			p.Warnings = append(p.Warnings, note)
+			both = append(both, side)
 		}
-		switch {
-		case len(s.Rows) == 0:
-		case s.Rows[0][0] == "Figure":
-			figures = append(figures, section{Title: "Figures", Table: s.Rows})
-		default:
-			details = append(details, section{Title: cmp.Or(s.Title, "The two sides"), Table: s.Rows})
-		}
+		p.add(both.sections()...)
 	}
-	p.add(figures...)
-	if len(both) == 2 {
-		p.add(sides(both).sections()...)
-	}
-	p.add(details...)
+	p.add(section{Title: text.Slices.Title, Table: text.Slices.Rows}, section{Title: text.Worst.Title, Table: text.Worst.Rows})
 	return p.write(w)
 }

@@ -87,7 +87,7 @@ func comparisonOf(t *testing.T, base, slower iter.Seq2[*capture.Exchange, error]
 		t.Fatal(err)
 	}
 	var page bytes.Buffer
-	if err := Comparison(&page, c, sideOf(t, base), sideOf(t, slower)); err != nil {
+	if err := Comparison(&page, c); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()
@@ -107,6 +107,33 @@ func TestReportOpensWithItsVerdictAndNeedsNothingElse(t *testing.T) {
 	}
 	if outside := regexp.MustCompile(`https?://|<link|<img|@import|url\(`).FindString(page); outside != "" {
 		t.Errorf("the page holds %s", outside)
+	}
+}
+
+func TestUnstreamedSpeechHasChartsOfItsOwn(t *testing.T) {
+	page := reportOf(t, sideOf(t, func(yield func(*capture.Exchange, error) bool) {
+		for x := range traffic(9, 200*ms, fifty) {
+			x.Reply.Streamed, x.Reply.Events, x.Speech = false, nil, &capture.Speech{Duration: 3 * time.Second}
+			if !yield(x, nil) {
+				return
+			}
+		}
+	}), false)
+	for text, want := range map[string]bool{
+		"End-to-end latency against audio length": true, "Median end to end": true, "RTFx": true,
+		"requests stalled": false, "<td>TTFT": false, "Cached prompt": false,
+	} {
+		if strings.Contains(page, text) != want {
+			t.Errorf("%q is on the page: %v", text, !want)
+		}
+	}
+}
+
+func TestAStepThatEndedEarlyHasNoThroughput(t *testing.T) {
+	summary := sideOf(t, traffic(9, 200*ms, fifty)).Summary
+	s := Sweep{Steps: []Step{{Description: "whole", Summary: summary}, {Description: "cut", Summary: summary, EndedEarly: true}}}
+	if l := s.latencyCurve("p99", firstColour, measure.FigureTTFT, 99); len(l.Notes) != 1 || l.Notes[0] != "whole" {
+		t.Errorf("the curve has the steps %q", l.Notes)
 	}
 }
 

@@ -64,14 +64,14 @@ func tiles(s *measure.Summary) []tile {
 	add("Median TTFT", s.Latency[measure.FigureTTFT].Median(), 1, "ms")
 	add("p99 TTFT", s.Latency[measure.FigureTTFT].Percentile(99), 1, "ms")
 	add("Median TPOT", s.Latency[measure.FigureTPOT].Median(), 1, "ms")
+	if s.Latency[measure.FigureTTFT].Count() == 0 {
+		add("Median end to end", s.Latency[measure.FigureE2EL].Median(), 0, "ms")
+	}
 	add("p99 end to end", s.Latency[measure.FigureE2EL].Percentile(99), 0, "ms")
 	add("RTFx", s.RTFx(), 1, "")
 	add("Word error rate", 100*s.Speech.WER(), 2, "%")
-	cached := tile{"Cached prompt", render.Decimal(100*s.Cache.Share(), 1), ""}
-	if s.Cache.Share().Known() {
-		cached.Unit = "%"
-	}
-	return append(tiles, cached)
+	add("Cached prompt", 100*s.Cache.Share(), 1, "%")
+	return tiles
 }
 
 func failures(s *measure.Summary, showErrors bool) section {
@@ -93,6 +93,9 @@ func latencies(s *measure.Summary) section {
 	out := section{Title: "Latencies in ms", Table: [][]string{{"Figure", "Values", "Mean", "Median", "p90", "p99", "Max"}}}
 	for _, figure := range measure.Figures {
 		d := s.Latency[figure]
+		if d.Count() == 0 {
+			continue
+		}
 		row := []string{strings.ToUpper(string(figure)), strconv.Itoa(d.Count())}
 		for _, n := range []measure.Number{d.Mean(), d.Median(), d.Percentile(90), d.Percentile(99), d.Max()} {
 			row = append(row, render.Decimal(n, 2))

@@ -39,7 +39,7 @@ func (s sides) line(i, nth int, label string) line {
 func (s sides) name(i int) string { return []string{"Base", "New"}[i] }
 
 func (s sides) sections() []section {
-	all := []section{s.distributions(), s.overTime(), s.engine(), s.prompts()}
+	all := []section{s.distributions(), s.overTime(), s.engine(), s.scatter()}
 	for i, side := range s {
 		fall := waterfallSection(side.Series)
 		if len(s) > 1 {
@@ -190,18 +190,31 @@ func (s sides) engine() section {
 	return section{Title: "The engine's own metrics", Charts: []chart{queue, caches}}
 }
 
-func (s sides) prompts() section {
-	c := chart{X: axis{Label: "Prompt length", Unit: "tokens"}, Y: axis{Label: "TTFT", Unit: "ms"}}
-	out := section{Title: "Time to first token against prompt length"}
+// scatter has the axes of the first side, and leaves out another whose differ.
+func (s sides) scatter() section {
+	kind := s[0].Series.Scatter
+	c := chart{X: axis{Label: "Prompt length", Unit: "tokens"}, Y: axis{Label: strings.ToUpper(string(kind.Figure)), Unit: "ms"}}
+	if kind.Audio {
+		c.X = axis{Label: "Audio length", Unit: "s"}
+	}
+	out := section{Title: "Time to first token"}
+	if kind.Figure == measure.FigureE2EL {
+		out.Title = "End-to-end latency"
+	}
+	out.Title += " against " + strings.ToLower(c.X.Label)
 	for i, side := range s {
+		scatter := side.Series.Scatter
+		if scatter.Figure != kind.Figure || scatter.Audio != kind.Audio {
+			continue
+		}
 		l := s.line(i, 0, "requests")
 		l.Style = dots
-		for _, p := range side.Series.Prompts {
-			l.add(value(p.Tokens), measure.Milliseconds(p.TTFT))
+		for _, p := range scatter.Points {
+			l.add(value(p.Size), measure.Milliseconds(p.Latency))
 		}
 		c.Lines = append(c.Lines, l)
-		if len(l.X) < side.Summary.Latency[measure.FigureTTFT].Count() {
-			out.Note = fmt.Sprintf("A sample of %d requests whose prompt length is known.", len(l.X))
+		if len(l.X) < side.Summary.Latency[kind.Figure].Count() {
+			out.Note = fmt.Sprintf("A sample of %d requests whose length is known.", len(l.X))
 		}
 	}
 	out.Charts = []chart{c}

@@ -2,6 +2,7 @@ package html
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/measure"
@@ -27,6 +28,8 @@ type Step struct {
 	Description      string
 	Rate, Attainment measure.Number
 	Summary          *measure.Summary
+	// EndedEarly says that the requests in flight were cancelled.
+	EndedEarly bool
 }
 
 // Write writes the sweep's page.
@@ -36,19 +39,17 @@ func (s Sweep) Write(w io.Writer) error {
 		p.Tone = good
 	}
 	curves := section{Title: "Latency against throughput", Note: "Each point is a step. Latencies in the table are in ms.", Table: s.Table}
+	if slices.ContainsFunc(s.Steps, func(step Step) bool { return step.EndedEarly }) {
+		curves.Note += " A step that ended early is only in the last chart, since its throughput and latencies lack the requests that were cut off."
+	}
 	served := axis{Label: "Throughput", Unit: "requests/s"}
 	for _, latency := range latencyTitles {
 		if latency.figure == measure.FigureITL {
 			continue
 		}
-		at := func(p float64) func(Step) (x, y measure.Number) {
-			return func(step Step) (x, y measure.Number) {
-				return step.Summary.RequestThroughput(), step.Summary.Latency[latency.figure].Percentile(p)
-			}
-		}
 		curves.Charts = append(curves.Charts, chart{
 			Title: latency.title, X: served, Y: axis{Label: strings.ToUpper(string(latency.figure)), Unit: "ms"},
-			Lines: []line{s.curve("median", firstColour, at(50)), s.curve("p99", secondColour, at(99))},
+			Lines: []line{s.latencyCurve("median", firstColour, latency.figure, 50), s.latencyCurve("p99", secondColour, latency.figure, 99)},
 		})
 	}
 	curves.Charts = append(curves.Charts, chart{
@@ -61,6 +62,15 @@ func (s Sweep) Write(w io.Writer) error {
 		p.add(detail)
 	}
 	return p.write(w)
+}
+
+func (s Sweep) latencyCurve(name, colour string, figure measure.Figure, percentile float64) line {
+	return s.curve(name, colour, func(step Step) (x, y measure.Number) {
+		if step.EndedEarly {
+			return measure.Absent, measure.Absent
+		}
+		return step.Summary.RequestThroughput(), step.Summary.Latency[figure].Percentile(percentile)
+	})
 }
 
 func (s Sweep) curve(name, colour string, point func(Step) (x, y measure.Number)) line {

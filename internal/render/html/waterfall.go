@@ -2,6 +2,7 @@ package html
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -31,7 +32,11 @@ func waterfallSection(s *series.Series) section {
 	if len(s.Rows) == 0 {
 		return out
 	}
-	out.Note = fmt.Sprintf("%d of %d requests stalled: their output paused for %v or more. ", s.Stalled, s.Exchanges, s.Stall.Round(time.Millisecond))
+	if slices.ContainsFunc(s.Buckets, func(b series.Bucket) bool { return b.Events > 0 }) {
+		out.Note = fmt.Sprintf("%d of %d requests stalled: their output paused for %v or more. ", s.Stalled, s.Exchanges, s.Stall.Round(time.Millisecond))
+	} else {
+		out.Note = "No output was streamed, so each bar is the wait for a whole reply. "
+	}
 	if len(s.Rows) < s.Exchanges {
 		out.Note += fmt.Sprintf("%d are drawn: an even sample, the longest stalls and the first failures. ", len(s.Rows))
 	}
