@@ -89,25 +89,31 @@ func (r *Reader) Damage() []Damage {
 }
 
 // Verify checks every stored byte, and adds what is wrong to Damage. It returns
-// how many segments and how many readable exchanges the capture has.
+// how many segments and how many readable exchanges the capture has, less any
+// that were deleted since Open.
 func (r *Reader) Verify(ctx context.Context) (segments, exchanges int, err error) {
 	// One segment at a time, its frames are unpacked about once each.
 	p := newPass(r, Query{RequestBodies: true, ReplyBodies: true})
 	for _, s := range r.sources {
-		for _, err := range p.merge([]*source{s}) {
+		f, err := s.open()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // retention took it meanwhile
+		}
+		pinned := *s
+		pinned.held = f // if it cannot be opened, the merge says so
+		for _, err := range p.merge([]*source{&pinned}) {
 			if err := cmp.Or(err, ctx.Err()); err != nil {
+				s.release(f)
 				return 0, 0, err
 			}
 			exchanges++
 		}
-		f, err := s.open()
-		if err == nil {
-			err = f.Check()
+		if segments++; f != nil {
+			if err := f.Check(); err != nil {
+				r.note(s.path, err, func(*damageLog) {})
+			}
 			s.release(f)
 		}
-		if err != nil {
-			r.note(s.path, err, func(*damageLog) {})
-		}
 	}
-	return len(r.sources), exchanges, nil
+	return segments, exchanges, nil
 }

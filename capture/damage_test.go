@@ -165,17 +165,6 @@ func TestNewerFormatSaysToUpgrade(t *testing.T) {
 	}
 }
 
-func TestASegmentDeletedUnderAReaderIsReported(t *testing.T) {
-	name, data := sealedSegment(t, 8)
-	path := filepath.Join(t.TempDir(), name)
-	must(t, os.WriteFile(path, data, 0o600))
-	r := open(t, path)
-	must(t, os.Remove(path))
-	if got := collect(t, r, Query{}); len(got) > 0 || len(r.Damage()) != 1 || !strings.Contains(r.Damage()[0].Cause, "deleted") {
-		t.Errorf("read %d, with the damage %v", len(got), r.Damage())
-	}
-}
-
 // FuzzSegment overwrites a stretch of a real segment and cuts off its end.
 func FuzzSegment(f *testing.F) {
 	const count = 12

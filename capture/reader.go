@@ -28,8 +28,12 @@ type Reader struct {
 	damage map[string]*damageLog
 }
 
-// A source is one segment. A sealed one is open only while it is being merged,
-// so a capture may have any number of them.
+// heldSealed is how many sealed segments a Reader keeps open. They are the first
+// by name, which retention in a full folder is about to delete.
+const heldSealed = 8
+
+// A source is one segment. Most sealed ones are open only while they are being
+// merged, so a capture may have any number of them.
 type source struct {
 	path string
 	run  string
@@ -40,8 +44,8 @@ type source struct {
 	exchanges   int
 	// runRecords and exchanges tell the fuller of two copies.
 	runRecords int
-	// live is kept open, so that it neither grows nor goes when it is sealed.
-	live *segment.File
+	// held is kept open, so that it neither grows nor goes when it is sealed or deleted.
+	held *segment.File
 	// record holds the segment's run records, merged.
 	record runRecord
 }
@@ -191,10 +195,10 @@ func (r *Reader) add(path string) error {
 		s.exchanges += b.Count
 	}
 	r.sources = append(r.sources, s)
-	if strings.HasSuffix(path, segment.SealedSuffix) {
+	if strings.HasSuffix(path, segment.SealedSuffix) && len(r.sources) > heldSealed {
 		return f.Close()
 	}
-	s.live = f
+	s.held = f
 	return nil
 }
 
@@ -230,22 +234,22 @@ func (r *Reader) dropCopies() {
 		if len(kept) == 0 || compare(kept[len(kept)-1], s) != 0 {
 			s.rank = len(kept)
 			kept = append(kept, s)
-		} else if s.live != nil {
-			_ = s.live.Close()
+		} else if s.held != nil {
+			_ = s.held.Close()
 		}
 	}
 	r.sources = kept
 }
 
 func (s *source) open() (*segment.File, error) {
-	if s.live != nil {
-		return s.live, nil
+	if s.held != nil {
+		return s.held, nil
 	}
 	return segment.Open(s.path)
 }
 
 func (s *source) release(f *segment.File) {
-	if f != s.live {
+	if f != nil && f != s.held {
 		_ = f.Close() // it was only read
 	}
 }
@@ -259,12 +263,12 @@ func (r *Reader) Runs() []Run {
 	return runs
 }
 
-// Close releases the live segments. No pass may be under way.
+// Close releases the files. No pass may be under way.
 func (r *Reader) Close() error {
 	var err error
 	for _, s := range r.sources {
-		if s.live != nil {
-			err = errors.Join(err, s.live.Close())
+		if s.held != nil {
+			err = errors.Join(err, s.held.Close())
 		}
 	}
 	return err

@@ -80,3 +80,29 @@ func TestLimitsApplyAtTheStart(t *testing.T) {
 		t.Errorf("kept %v", files)
 	}
 }
+
+func TestRetentionDuringAReadIsNoDamage(t *testing.T) {
+	const segments = heldSealed + 3
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := create(t, dir, WriterOptions{SealEvery: time.Second})
+		for n := range segments - 1 {
+			writeNumbered(t, w, n, n+1)
+			time.Sleep(2 * time.Second)
+		}
+		must(t, w.Close())
+	})
+	r, files := open(t, dir), glob(t, dir, "*.seg")
+	for _, file := range files[:heldSealed] {
+		must(t, os.Remove(file))
+	}
+	wantNumbered(t, r, 0, segments-1)
+
+	must(t, os.Remove(files[heldSealed]))
+	if n, exchanges, err := r.Verify(t.Context()); n != segments-1 || exchanges != segments-2 || err != nil || len(r.Damage()) > 0 {
+		t.Errorf("verified %d exchanges in %d segments: %v %v", exchanges, n, err, r.Damage())
+	}
+	if got := collect(t, r, Query{}); len(got) != segments-2 || len(r.Damage()) != 1 || !strings.Contains(r.Damage()[0].Cause, "deleted") {
+		t.Errorf("read %d exchanges, and told of %v", len(got), r.Damage())
+	}
+}
