@@ -121,6 +121,11 @@ func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
 	w.batchSize = max(min(4<<20, w.queue.limit/4, o.segmentSize()/2), 1)
 	w.close = sync.OnceValue(w.finish)
 	go func() { w.done <- newScribe(w).work() }()
+	if o.KeepTrying {
+		// A server's clients are not to wait out a stalled disk.
+		defer func(usual time.Duration) { w.patience = usual }(w.patience)
+		w.patience = time.Second
+	}
 	if err := w.Flush(); err != nil && !o.KeepTrying {
 		_ = w.Close() // fails for the same reason
 		return nil, err
