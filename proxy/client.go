@@ -186,12 +186,13 @@ func (c *client) isInterrupted() bool {
 	return c.interrupted
 }
 
-// linger discards what the client is still sending. Closing on unread bytes
-// sends a reset, which can destroy the reply before the client has read it.
-func (c *client) linger() {
+// leftovers ends our side and reads what the client is still sending, yielding
+// before each piece of in is discarded. Closing on unread bytes sends a reset,
+// which can destroy the reply before the client has read it.
+func (c *client) leftovers(yield func() bool) {
 	const longest, silence = 10 * time.Second, time.Second
 	c.sock.CloseWrite()
-	for began := time.Now(); time.Since(began) < longest; {
+	for began := time.Now(); yield() && time.Since(began) < longest; {
 		c.consume(len(c.in))
 		c.sock.SetReadDeadline(time.Now().Add(silence))
 		if c.fill() != nil {

@@ -1,8 +1,11 @@
 package proxy
 
 import (
+	"crypto/rand"
+	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"runtime"
 	"strings"
@@ -156,6 +159,39 @@ func TestUnreachableEngineIsA502AndOneLogLine(t *testing.T) {
 	}
 }
 
+func TestUploadThatFollowsA502IsRecordedIfItIsWhole(t *testing.T) {
+	addr, _ := testenv.Addr(t)
+	for rest, whole := range map[string]bool{chunk("b") + lastChunk: true, chunk("b"): false, "zz\r\n" + lastChunk: false} {
+		for outcome, upstream := range map[capture.Outcome]string{capture.Unreachable: addr, capture.Truncated: ""} {
+			r := start(t, Options{Upstream: upstream})
+			client := r.dial()
+			client.Send(fromClient(chunkedPost) + chunk("a"))
+			if upstream == "" {
+				r.engines.Accept().Close()
+			}
+			client.Expect("HTTP/1.1 502 ")
+			client.Send(rest)
+			client.Rest()
+			client.Close()
+			if x := r.only(outcome); x.Lost.RequestBody == whole || (string(x.Request.Body) == "ab") != whole {
+				t.Errorf("%s after %q: kept %q and lost %+v", outcome, rest, x.Request.Body, x.Lost)
+			}
+		}
+	}
+}
+
+func TestProxyThatIsItsOwnEngineSaysSo(t *testing.T) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := setup{listener: l}.start(t, Options{Upstream: l.Addr().String()})
+	if got := r.call(r.dial(), post("/x", "a")); !strings.Contains(got, "own address") {
+		t.Errorf("got %s", got)
+	}
+	r.only(capture.Unreachable)
+}
+
 func TestUntrustedEngineIsA502(t *testing.T) {
 	engines := sockettest.Listen(t, sockettest.NewCertificate(t).Server)
 	r := start(t, Options{Upstream: engines.URL, UpstreamCA: sockettest.NewCertificate(t).CertFile})
@@ -208,6 +244,32 @@ func TestClientThatStopsReadingHoldsBackOnlyItsOwnStream(t *testing.T) {
 	}
 	if exchanges[1].HeldBack && runtime.GOOS == "linux" {
 		t.Error("the quick one counts as held back")
+	}
+}
+
+// slowRand stands for a processor that is taken away in the middle of a write:
+// under a CBC cipher, TLS draws from it for each record.
+type slowRand struct{}
+
+func (slowRand) Read(p []byte) (int, error) {
+	time.Sleep(2 * heldBackAfter)
+	return rand.Read(p)
+}
+
+func TestOurOwnSlowWriteIsNotBlamedOnTheClient(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only on Linux is a full socket told from a slow write")
+	}
+	cert := sockettest.NewCertificate(t)
+	cert.Server.Rand, cert.Server.MaxVersion = slowRand{}, tls.VersionTLS12
+	cert.Server.CipherSuites = []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA}
+	engines := sockettest.Listen(t, nil)
+	r := start(t, Options{TLS: cert.Server, Upstream: engines.URL})
+	r.engines, r.clientTLS = engines, cert.Client
+	client, engine := r.stream(2)
+	r.pass(engine, client, chunk(finish)+lastChunk)
+	if r.only(capture.OK).HeldBack {
+		t.Error("it counts as held back")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/tokentape/tokentape/internal/http1"
+	"github.com/tokentape/tokentape/internal/upstream"
 )
 
 // A request is the head of what a client asked.
@@ -121,8 +122,24 @@ func (r *request) appendHeader(dst []byte) []byte {
 	return append(dst, "\r\n"...)
 }
 
+// relocate turns a Location at the engine into a path at the proxy. Engines build
+// it from the Host that we sent, and a client that followed it would go round the
+// proxy or, from another machine, nowhere.
+func relocate(header []byte, engine *upstream.Pool) (relocated []byte) {
+	for f := range http1.Fields(header) {
+		line := f.Line
+		if f.Is("Location") {
+			if target, ok := engine.Target(string(f.Value)); ok {
+				line = bytes.Replace(line, f.Value, []byte(target), 1)
+			}
+		}
+		relocated = append(append(relocated, line...), "\r\n"...)
+	}
+	return relocated
+}
+
 // appendReplyHead appends the head that the client gets for the engine's.
-func (r *request) appendReplyHead(dst []byte, h *http1.ReplyHead, closing bool) []byte {
+func (r *request) appendReplyHead(dst []byte, h http1.ReplyHead, closing bool) []byte {
 	dst = append(append(dst, h.Line...), "\r\n"...)
 	dst = appendEndToEnd(dst, h.Header, h.Status == http.StatusSwitchingProtocols, func(f http1.Field) bool {
 		return r.http10 && (f.Is("Transfer-Encoding") || f.Is("Trailer"))

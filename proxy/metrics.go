@@ -45,9 +45,9 @@ var (
 type metrics struct {
 	registry *prometheus.Registry
 
-	ttft, tpot, duration        *prometheus.HistogramVec
-	exchanges, tokens, refusals *prometheus.CounterVec
-	inFlight, partial           atomic.Int64
+	ttft, tpot, duration                *prometheus.HistogramVec
+	exchanges, tokens, cached, refusals *prometheus.CounterVec
+	inFlight, partial                   atomic.Int64
 
 	mu     sync.Mutex
 	models map[string]string
@@ -70,7 +70,8 @@ func newMetrics() *metrics {
 	m.tpot = histogram("gen_ai_server_time_per_output_token_seconds", "Mean time per output token after a reply's first.", tpotBuckets)
 	m.duration = histogram("gen_ai_server_request_duration_seconds", "Time to the end of the reply.", durationBuckets, "error_type")
 	m.exchanges = counter("tokentape_exchanges_total", "POST requests that have ended.", labels("outcome"))
-	m.tokens = counter("tokentape_tokens_total", "Input, output and cached tokens.", labels("gen_ai_token_type"))
+	m.tokens = counter("tokentape_tokens_total", "Input and output tokens.", labels("gen_ai_token_type"))
+	m.cached = counter("tokentape_cached_tokens_total", "Input tokens that the engine had cached.", labels())
 	m.refusals = counter("tokentape_proxy_errors_total", "Error replies made by the proxy itself.", []string{"type"})
 	return m
 }
@@ -125,7 +126,9 @@ func (m *metrics) count(x *capture.Exchange) {
 	}
 	addTokens("input", x.Usage.Input)
 	addTokens("output", x.Usage.Output)
-	addTokens("cached", x.Usage.Cached)
+	if cached := x.Usage.Cached.Tokens; cached > 0 {
+		m.cached.WithLabelValues(operation, model).Add(float64(cached))
+	}
 }
 
 func (m *metrics) modelLabel(x *capture.Exchange) string {

@@ -65,6 +65,7 @@ type Options struct {
 	Shipper           capture.Shipper
 
 	// Log gets faults, and never a prompt or a header. The zero Logger discards them.
+	// Requests wait for its writer, which therefore must not block.
 	Log zerolog.Logger
 }
 

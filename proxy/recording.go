@@ -18,7 +18,7 @@ type recording struct {
 	sample   float64
 	log      zerolog.Logger
 
-	warnOfLoss, warnOfDrop sync.Once
+	warnOfLoss, warnOfDrop, warnOfPanic sync.Once
 }
 
 // startRecording gives every exchange to count, and the sampled ones to the capture.
@@ -41,10 +41,11 @@ func startRecording(o Options, count func(*capture.Exchange)) (*recording, error
 		return nil, err
 	}
 	r := &recording{writer: writer, sample: o.Sample, log: o.Log}
-	r.recorder = observe.NewRecorder(observe.Options{Buffer: half, ShapeKey: shapeKey, Sink: func(x *capture.Exchange) {
+	sink := func(x *capture.Exchange) {
 		count(x)
 		r.store(x)
-	}})
+	}
+	r.recorder = observe.NewRecorder(observe.Options{Buffer: half, ShapeKey: shapeKey, Sink: sink, Panicked: r.panicked})
 	return r, nil
 }
 
@@ -52,13 +53,27 @@ func (r *recording) sampled() bool { return r.sample == 1 || rand.Float64() < r.
 
 func (r *recording) begin(req observe.Request) *observe.Tap {
 	tap := r.recorder.Begin(req)
-	if tap == nil && r.sampled() {
-		r.writer.Update(func(run *capture.Run) { run.Dropped++ })
+	if tap == nil {
+		r.drop()
 		r.warnOfDrop.Do(func() {
 			r.log.Warn().Msg("decoding has fallen behind the traffic: exchanges are served but not recorded; the metrics count them")
 		})
 	}
 	return tap
+}
+
+// drop counts an exchange that never reached store, if it would have been stored.
+func (r *recording) drop() {
+	if r.sampled() {
+		r.writer.Update(func(run *capture.Run) { run.Dropped++ })
+	}
+}
+
+func (r *recording) panicked(err error) {
+	r.drop()
+	r.warnOfPanic.Do(func() {
+		r.log.Error().Err(err).Msg("a bug in tokentape kept an exchange from being recorded: please report it; the metrics count further ones")
+	})
 }
 
 func (r *recording) store(x *capture.Exchange) {

@@ -168,6 +168,7 @@ func TestMetrics(t *testing.T) {
 		`gen_ai_server_request_duration_seconds_count{error_type="",` + labels + `} 1`,
 		`tokentape_tokens_total{` + labels + `,gen_ai_token_type="input"} 7`,
 		`tokentape_tokens_total{` + labels + `,gen_ai_token_type="output"} 3`,
+		`tokentape_cached_tokens_total{` + labels + `} 4`,
 		`tokentape_proxy_errors_total{type="invalid_request"} 1`,
 		`tokentape_streams_in_flight 0`,
 		`tokentape_records_dropped_total 0`,
@@ -213,6 +214,21 @@ func TestModelLabelsAreCapped(t *testing.T) {
 	// One more for "other", which has two outcomes.
 	if n := strings.Count(page, "\ntokentape_exchanges_total{"); n != maxModels+2 || !strings.Contains(page, `"served`) {
 		t.Errorf("%d series in %.2000s", n, page)
+	}
+}
+
+func TestPanicInRecordingIsADrop(t *testing.T) {
+	r := start(t, Options{Upstream: serve(t, echo)})
+	r.metrics.mu.Lock()
+	r.metrics.models = nil // the next model's name is written to it
+	r.metrics.mu.Unlock()
+	client := r.dial()
+	for range 3 {
+		r.call(client, post(chatPath, chatBody))
+	}
+	r.awaitMetric("tokentape_records_dropped_total 3")
+	if _, run := r.recorded(); run.Dropped != 3 || strings.Count(r.log.String(), "nil map") != 1 {
+		t.Errorf("%d dropped, and the log is %s", run.Dropped, r.log.String())
 	}
 }
 

@@ -40,6 +40,8 @@ func unreachable(err error) *refusal {
 	message := "the engine cannot be reached"
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		message += ": " + errno.Error()
+	} else if errors.Is(err, errLoop) {
+		message += ": " + err.Error()
 	}
 	return &refusal{http.StatusBadGateway, "upstream_unreachable", message}
 }
@@ -56,6 +58,11 @@ func (f *refusal) body() []byte {
 
 // refuse answers with f, after which the connection must be closed.
 func (p *Proxy) refuse(c *client, method string, f *refusal) {
+	p.answer(c, method, f)
+	c.leftovers(func() bool { return true })
+}
+
+func (p *Proxy) answer(c *client, method string, f *refusal) {
 	p.metrics.refusals.WithLabelValues(f.kind).Inc()
 	body := f.body()
 	reply := fmt.Appendf(nil, "HTTP/1.1 %d %s\r\n%sContent-Length: %d\r\nConnection: close\r\n\r\n",
@@ -63,7 +70,5 @@ func (p *Proxy) refuse(c *client, method string, f *refusal) {
 	if method != http.MethodHead {
 		reply = append(reply, body...)
 	}
-	if c.sock.Write(reply) == nil {
-		c.linger()
-	}
+	_ = c.sock.Write(reply) // fails only if nobody is left to tell
 }

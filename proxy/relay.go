@@ -36,12 +36,13 @@ type relay struct {
 	status   int     // of the final head, once it is on its way
 	unframed bool    // only the connection's end tells the client where the body ends
 	closing  bool
-	drained  time.Duration // how long the last Drain took
+	waited   time.Duration // for the client, when its socket was last full
 }
 
 var (
 	errClientLeft = errors.New("the client left")
 	errCut        = errors.New("the proxy shut down before the reply had ended")
+	errLoop       = errors.New("the engine's URL is the proxy's own address")
 )
 
 // scratch holds buffers for bytes on their way out, so that a stream that
@@ -120,18 +121,46 @@ func (r *relay) run() (keepAlive bool) {
 func (r *relay) connect() bool {
 	p := r.proxy
 	var err error
-	if r.engine, err = p.pool.Get(p.life); err != nil {
-		p.noteOutage(err)
-		r.tap.End(time.Now(), observe.Unreachable, err.Error())
-		p.refuse(r.client, r.method, unreachable(err))
+	if r.engine, err = p.pool.Get(p.life); err == nil && r.loops() {
+		r.engine.Release()
+		err = errLoop
+	}
+	if p.noteOutage(err); err != nil {
+		r.fail(unreachable(err), time.Now(), observe.Unreachable, err.Error())
 		return false
 	}
-	p.noteOutage(nil)
 	r.client.engine.Store(r.engine)
 	if p.life.Err() != nil || r.engine.Connect > watchAfter && r.client.sock.HungUp() {
 		r.engine.Abort()
 	}
 	return true
+}
+
+// loops reports whether a new connection to the engine leads to where the client
+// reached us. One request would then use up every descriptor.
+func (r *relay) loops() bool {
+	return r.engine.Connect > 0 && r.engine.Socket().RemoteAddr().String() == r.client.LocalAddr().String()
+}
+
+// fail answers for an engine that gave no reply, and ends the exchange.
+func (r *relay) fail(f *refusal, at time.Time, how observe.Ending, detail string) {
+	r.proxy.answer(r.client, r.method, f)
+	r.linger(at, how, detail)
+}
+
+// linger takes leave of a client that has its reply. The exchange ends as given,
+// but only when the rest of its upload has come or never will, because a replay
+// needs the bodies of the requests that failed too.
+func (r *relay) linger(at time.Time, how observe.Ending, detail string) {
+	defer r.tap.End(at, how, detail)
+	for range r.client.leftovers {
+		if r.fault == nil {
+			_, r.fault = r.scanUpload()
+		}
+		if r.fault != nil || r.body.Done() {
+			r.tap.End(at, how, detail)
+		}
+	}
 }
 
 // reject answers and records a request that the proxy will not pass on.
@@ -148,9 +177,10 @@ func (r *relay) conclude(end time.Time, err error) (keepAlive bool) {
 	aborted := errors.Is(err, upstream.ErrAborted) || errors.Is(err, errClientLeft)
 	switch {
 	case err == nil && r.status != 0:
-		r.tap.End(end, observe.Complete, "")
 		if r.closing && (!r.Close || !r.uploaded.Load() || len(r.client.in) > 0) {
-			r.client.linger()
+			r.linger(end, observe.Complete, "")
+		} else {
+			r.tap.End(end, observe.Complete, "")
 		}
 		return !r.closing
 	case aborted && r.proxy.life.Err() != nil:
@@ -162,13 +192,11 @@ func (r *relay) conclude(end time.Time, err error) (keepAlive bool) {
 	case aborted:
 		r.tap.End(end, observe.Broken, r.fault.message)
 	case err == nil:
-		r.tap.End(end, observe.Broken, "the engine switched protocols unasked")
-		r.proxy.refuse(r.client, r.method, noReply)
+		r.fail(noReply, end, observe.Broken, "the engine switched protocols unasked")
+	case r.status == 0:
+		r.fail(noReply, end, observe.Broken, err.Error())
 	default:
 		r.tap.End(end, observe.Broken, err.Error())
-		if r.status == 0 {
-			r.proxy.refuse(r.client, r.method, noReply)
-		}
 	}
 	r.client.broken = r.unframed
 	return false

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/socket/sockettest"
 )
 
 func TestMessagesCrossUnchanged(t *testing.T) {
@@ -151,10 +153,43 @@ func TestEarlyErrorReachesAClientThatSendsEverythingFirst(t *testing.T) {
 		client.Send(strings.Repeat("x", size))
 		client.Expect("HTTP/1.1 401 No\r\nContent-Length: 2\r\nConnection: close\r\n\r\nno")
 		client.Close()
-		if x := r.only(capture.HTTPError); !x.Lost.RequestBody || x.Request.Body != nil {
-			t.Error("a part of the request passes for the whole")
+		if x := r.only(capture.HTTPError); x.Lost.RequestBody || len(x.Request.Body) != size {
+			t.Errorf("%d bytes of the request were kept", len(x.Request.Body))
 		}
 	})
+}
+
+func TestRedirectStaysAtTheProxy(t *testing.T) {
+	engines := sockettest.Listen(t, nil)
+	for base, locations := range map[string]map[string]string{
+		"/v1": {
+			engines.URL + "/v1/models?a=b": "/v1/models?a=b",
+			engines.URL + "/":              "/",
+			engines.URL + "0/x":            "",
+			engines.URL + "//evil.example": "",
+			"https://elsewhere.example/x":  "",
+			"//elsewhere.example/x":        "",
+			"/v1/models":                   "",
+			"models":                       "",
+			"":                             "",
+		},
+		"/team/v1/": {
+			engines.URL + "/team/v1/models": "/v1/models",
+			"/team/v1/models":               "/v1/models",
+			engines.URL + "/teams/x":        "",
+			"/team/\\evil.example":          "",
+		},
+	} {
+		client := start(t, Options{Upstream: engines.URL + base}).dial()
+		for location, want := range locations {
+			const reply = "HTTP/1.1 307 Go\r\nlocation: %s\r\nContent-Length: 0\r\n%s\r\n"
+			client.Send("GET /v1/models/ HTTP/1.1\r\nHost: a\r\n\r\n")
+			engine := engines.Accept()
+			engine.Expect("GET " + strings.TrimSuffix(base, "/") + "/models/ HTTP/1.1\r\n")
+			engine.Send(fmt.Sprintf(reply, location, "Connection: close\r\n"))
+			client.Expect(fmt.Sprintf(reply, cmp.Or(want, location), ""))
+		}
+	}
 }
 
 func TestTheEngineAnswersAnExpectation(t *testing.T) {

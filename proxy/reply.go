@@ -35,14 +35,17 @@ func (r *relay) Head(at upstream.Stamp, h *upstream.Head) {
 	case r.http10:
 		return
 	}
-	out := r.queue()
-	*out = r.appendReplyHead(*out, h, r.closing)
+	head, out := *h, r.queue()
+	if h.Status != http.StatusOK {
+		head.Header = relocate(h.Header, r.proxy.pool)
+	}
+	*out = r.appendReplyHead(*out, head, r.closing)
 }
 
 // Body implements upstream.Receiver.
 func (r *relay) Body(at upstream.Stamp, p []byte) {
-	if r.drained > heldBackAfter {
-		r.drained = 0
+	if r.waited > heldBackAfter {
+		r.waited = 0
 		r.tap.HeldBack()
 	}
 	r.tap.Body(at.Time, at.Kernel, p)
@@ -82,7 +85,9 @@ func (r *relay) Drain() error {
 	if r.client.sock.Write(*r.out) != nil {
 		return errClientLeft
 	}
-	r.drained = time.Since(began)
+	if r.client.sock.Filled() {
+		r.waited = time.Since(began)
+	}
 	return nil
 }
 

@@ -30,7 +30,7 @@ const (
 	chatPath   = "/v1/chat/completions"
 	chatBody   = `{"model":"m","stream":true,"messages":[{"role":"user","content":"zebra crossing"}]}`
 	streamHead = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
-	finish     = `data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}],"usage":{"prompt_tokens":7,"completion_tokens":3}}` + "\n\ndata: [DONE]\n\n"
+	finish     = `data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}],"usage":{"prompt_tokens":7,"completion_tokens":3,"prompt_tokens_details":{"cached_tokens":4}}}` + "\n\ndata: [DONE]\n\n"
 	lastChunk  = "0\r\n\r\n"
 	plainOK    = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 	// flowing is more chunks than a stream needs to be moved to the shared loop.
@@ -77,7 +77,10 @@ func (b *syncBuffer) String() string {
 }
 
 // A setup is one of the ways in which the bytes can travel.
-type setup struct{ tls, portable bool }
+type setup struct {
+	tls, portable bool
+	listener      net.Listener // nil for a new one
+}
 
 func eachSetup(t *testing.T, o Options, test func(t *testing.T, r *rig)) {
 	for name, s := range map[string]setup{"plain": {}, "TLS": {tls: true}, "portable": {portable: true}} {
@@ -116,9 +119,12 @@ func (s setup) start(t *testing.T, o Options) *rig {
 		o.Capture = t.TempDir()
 	}
 	o.Log = zerolog.New(&r.log)
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	var err error
+	l := s.listener
+	if l == nil {
+		if l, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if r.addr = l.Addr().String(); s.portable {
 		l = wrapping{l}

@@ -83,6 +83,16 @@ func (p *Pool) URL() string {
 	return "http://" + p.host + p.prefix
 }
 
+// Target undoes AppendRequestLine for a URL or absolute path that the engine gave
+// as its own. It reports false for one that lies outside the base URL.
+func (p *Pool) Target(location string) (target string, ok bool) {
+	if target, ok = strings.CutPrefix(location, p.URL()); !ok {
+		target, ok = strings.CutPrefix(location, p.prefix)
+	}
+	// To a browser, two slashes of either kind begin another host's name.
+	return target, ok && strings.HasPrefix(target, "/") && strings.IndexAny(target[1:], "/\\\t") != 0
+}
+
 // TLSConfig returns the settings with which another client can reach the same
 // engine, or nil for http.
 func (p *Pool) TLSConfig() *tls.Config { return p.tls.Clone() }
