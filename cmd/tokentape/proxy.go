@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"os"
@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -123,8 +124,8 @@ func (p *proxyFlags) check() error {
 	return nil
 }
 
-// listensAt catches the common ways to point the proxy at itself, where one
-// request would use up every descriptor.
+// listensAt catches the common ways to point the proxy at itself. The others
+// show at the first request.
 func listensAt(listen, host, port string) bool {
 	ownHost, ownPort, _ := net.SplitHostPort(listen)
 	local := []string{"", "0.0.0.0", "::", "localhost", "127.0.0.1"}
@@ -145,10 +146,14 @@ func (p *proxyFlags) readKeys() (err error) {
 	return err
 }
 
-func (p *proxyFlags) run(ctx context.Context) (err error) {
-	// A log collector that goes away must not take the traffic with it.
+func (p *proxyFlags) run(ctx context.Context) error {
+	// A log collector that goes away or stops reading must not take the traffic with it.
 	signal.Ignore(syscall.SIGPIPE)
-	p.Log = newLog()
+	queue := newLogQueue(os.Stderr, func(dropped int64) {
+		p.Log.Warn().Int64("lines", dropped).Msg("log lines were dropped while stderr was not being read")
+	})
+	defer queue.close()
+	p.Log = newLogThrough(queue)
 	if os.Getenv("GOGC") == "" {
 		boundGarbage()
 	}
@@ -173,7 +178,7 @@ func (p *proxyFlags) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, shipLast()) }()
+	defer p.finish(shipLast, "segments are left unshipped; the next start with --ship uploads them")
 	p.Shipper, p.SealEvery = shipping.Shipper, shipping.SealEvery
 
 	server, err := proxy.New(p.Options)
@@ -181,14 +186,27 @@ func (p *proxyFlags) run(ctx context.Context) (err error) {
 		return err
 	}
 	if admin != nil {
-		defer serveAdmin(admin, server.Admin())()
+		defer serveAdmin(admin, server.Admin(), p.Log)()
 	}
+	defer p.finish(server.Close, "the end of the capture was not stored")
 	started.Str("upstream", p.Upstream).Str("capture", p.Capture).Str("record", p.record).Msg("relaying")
-	return errors.Join(server.Serve(ctx, traffic), server.Close())
+	return server.Serve(ctx, traffic)
 }
 
-func serveAdmin(l net.Listener, handler http.Handler) (stop func()) {
-	server := &http.Server{Handler: handler, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+// finish runs a last step of recording. Its failure is logged and is not the
+// process's: an exit status would fail a pod that has served every request.
+func (p *proxyFlags) finish(step func() error, failure string) {
+	if err := step(); err != nil {
+		p.Log.Error().Err(err).Msg(failure)
+	}
+}
+
+func serveAdmin(l net.Listener, handler http.Handler, faults zerolog.Logger) (stop func()) {
+	faults = faults.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	server := &http.Server{
+		Handler: handler, ReadTimeout: 30 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		ErrorLog: log.New(faults.With().Str(zerolog.LevelFieldName, "error").Logger(), "--admin: ", 0),
+	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

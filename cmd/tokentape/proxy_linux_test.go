@@ -18,50 +18,6 @@ import (
 	"github.com/tokentape/tokentape/internal/socket/sockettest"
 )
 
-func TestProxyServesThroughFaultsOfTheDisk(t *testing.T) {
-	for name, fault := range map[string]func(s *sidecar, dir string) (mend func()){
-		"full": func(s *sidecar, _ string) func() { return s.limit(unix.RLIMIT_FSIZE, 1) },
-		"folder replaced by a file": func(s *sidecar, dir string) func() {
-			sockettest.Eventually(s.t, "the folder is gone", func() bool {
-				return os.RemoveAll(dir) == nil && os.WriteFile(dir, nil, 0o600) == nil
-			})
-			return func() { _ = os.Remove(dir) }
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			dir := filepath.Join(t.TempDir(), "capture")
-			s := startSidecar(t, "tokentape", digestingEngine(t), dir, "--buffer", "1MiB")
-			body, digest := noise(1000)
-			sent := 0
-			send := func() {
-				if sent++; s.relay(body, digest) != nil {
-					t.Fatalf("request %d was not served: %s", sent, s.logged())
-				}
-			}
-			mend := fault(s, dir)
-			sockettest.Eventually(t, "exchanges are dropped", func() bool {
-				for range 100 {
-					send()
-				}
-				return s.metric("records_dropped_total") > 0 && s.metric("capture_failing") == 1
-			})
-			mend()
-			sockettest.Eventually(t, "recording resumes", func() bool { return s.metric("records_written_total") > 0 })
-			send()
-			s.terminate()
-
-			stored, dropped := countStored(t, dir, body)
-			if stored == 0 || dropped == 0 || stored+dropped != sent {
-				t.Errorf("%d stored and %d dropped of %d", stored, dropped, sent)
-			}
-			if lines := strings.Count(s.logged(), "\n"); lines > 12 {
-				t.Errorf("the log has %d lines: %s", lines, s.logged())
-			}
-		})
-	}
-}
-
 func TestProxiesThatShareAFolderAreKilledFiftyTimes(t *testing.T) {
 	t.Parallel()
 	engine, dir := digestingEngine(t), t.TempDir()

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/spf13/pflag"
 
@@ -44,4 +46,25 @@ func TestGarbageIsBoundedOnceTheHeapIsLarge(t *testing.T) {
 			t.Errorf("%d MiB: %d%%, want %d%%", liveMiB, got, want)
 		}
 	}
+}
+
+func TestLogQueueCountsWhatItDrops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader, writer := io.Pipe()
+		var dropped int64
+		queue := newLogQueue(writer, func(lines int64) { dropped += lines })
+		const sent = 3000
+		for range sent {
+			_, _ = queue.Write([]byte{'\n'})
+		}
+		var passed int64
+		go func() { passed, _ = io.Copy(io.Discard, reader) }()
+		synctest.Wait()
+		queue.close()
+		writer.Close()
+		synctest.Wait()
+		if passed < 1000 || dropped == 0 || passed+dropped != sent {
+			t.Errorf("%d passed and %d dropped of %d", passed, dropped, sent)
+		}
+	})
 }

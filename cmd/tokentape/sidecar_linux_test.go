@@ -33,8 +33,20 @@ type sidecar struct {
 
 func startSidecar(t *testing.T, program, engine, dir string, flags ...string) *sidecar {
 	t.Helper()
+	s := newSidecar(t, program, engine, dir, flags...)
+	s.start()
+	return s
+}
+
+func newSidecar(t *testing.T, program, engine, dir string, flags ...string) *sidecar {
 	s := &sidecar{t: t, log: filepath.Join(t.TempDir(), "log"), client: &http.Client{Transport: &http.Transport{}}}
 	s.Cmd = exec.Command(program, append([]string{"proxy", "--upstream", engine, "--capture", dir, "--listen", "127.0.0.1:0", "--admin", "127.0.0.1:0"}, flags...)...)
+	return s
+}
+
+func (s *sidecar) start() {
+	t := s.t
+	t.Helper()
 	log, err := os.Create(s.log)
 	if err != nil {
 		t.Fatal(err)
@@ -53,7 +65,6 @@ func startSidecar(t *testing.T, program, engine, dir string, flags ...string) *s
 		s.addr, s.admin = started.Get("listen").Str, started.Get("admin").Str
 		return started.Exists()
 	})
-	return s
 }
 
 func (s *sidecar) logged() string {
