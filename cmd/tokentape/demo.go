@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,7 +28,13 @@ against a slower one and compare the two. It takes about 10 seconds, needs no
 network, and leaves its captures and a report in a new folder under ./runs.`,
 		Example: "  tokentape demo",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			err := runDemo(cmd.Context())
+			if err != nil && cmd.Context().Err() != nil {
+				return errors.New("the demo was interrupted; what it had recorded is under ./runs")
+			}
+			return err
+		},
 	}
 }
 
