@@ -36,6 +36,10 @@ func readChoices(d *Decoder, frame gjson.Result) {
 	}
 	readTimings(d, timings, choice)
 	d.readUsage(usage, choice)
+	// llama.cpp merges the choices of a whole reply, and keeps the first one's count.
+	if choices > 1 && timings.IsObject() && d.usage.total == countOf(timings.Get("predicted_n")) {
+		d.usage.total = Count{}
+	}
 }
 
 func readChoice(d *Decoder, v gjson.Result) (choice int) {

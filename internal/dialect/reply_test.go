@@ -86,6 +86,9 @@ var replyCases = []replyCase{
 		`{"choices":[{"index":0,"finish_reason":"stop"}],"timings":{"predicted_n":2}}`,
 		`{"choices":[{"index":0,"finish_reason":"stop"}],"timings":{"predicted_n":3}}`),
 		Reply{Text: "a", Rest: []string{"x"}, Finished: true, FinishReason: "stop", Output: known(5)}, "0 1"},
+	{"llama.cpp's count of the first choice alone", Completions, jsonBody,
+		`{"choices":[{"text":"a","index":0},{"text":"b","index":1}],"usage":{"completion_tokens":5,"prompt_tokens":4},"timings":{"predicted_n":5}}`,
+		Reply{Text: "a", Rest: []string{"b"}, Closed: true, Input: known(4)}, ""},
 	{"a count that output has passed", Chat, eventStream, sse(
 		`{"choices":[{"delta":{"role":"assistant"}}],"usage":{"prompt_tokens":4,"completion_tokens":0}}`, content("a")),
 		Reply{Text: "a", Input: known(4)}, "0"},
