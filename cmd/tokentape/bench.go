@@ -62,7 +62,7 @@ func runBench(ctx context.Context, f *benchFlags) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, finish()) }()
-	options.Replay.Out = dir
+	options.Replay.Out, options.Figures = dir, report.table.Figures
 
 	b, err := bench.Prepare(ctx, client, options)
 	if err != nil {
@@ -90,7 +90,7 @@ func runBench(ctx context.Context, f *benchFlags) (err error) {
 		}
 		sendErr = nil
 	}
-	summary.Warnings = append(summary.Warnings, b.Warnings()...)
+	b.Complete(summary)
 	return errors.Join(sendErr, f.report.write(b, runs[0], summary, report.table), replayStatus(summary))
 }
 

@@ -20,6 +20,8 @@ import (
 // anyWord is the pattern of bench's own lists, which no SOURCE can follow.
 const anyWord = "."
 
+const benchFigures = "ttft,tpot,itl,e2el,ttfc,ttfa,lag,client_queue_time,e2el_including_client_queue"
+
 // benchReportFlags say what bench prints and saves.
 type benchReportFlags struct {
 	output               outputFlags
@@ -32,7 +34,7 @@ type benchReportFlags struct {
 
 func (f *benchReportFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.metrics, "percentile-metrics", "", "the `figures` to show, of ttft,tpot,itl,e2el,ttfc,ttfa,lag (default ttft,tpot,itl; e2el for embeddings and rerank)")
+	flags.StringVar(&f.metrics, "percentile-metrics", "", "the `figures` to show, of "+benchFigures+" (default ttft,tpot,itl; e2el for embeddings and rerank)")
 	flags.StringVar(&f.percentiles, "metric-percentiles", "99", "the `percentiles` to show, such as 50,99,99.9")
 	f.goodput.add(flags)
 	flags.BoolVar(&f.save, "save-result", false, "write vLLM's result file")
@@ -98,8 +100,8 @@ func (f *benchReportFlags) figures(pooling bool) ([]measure.Figure, error) {
 	var figures []measure.Figure
 	for word := range strings.SplitSeq(f.metrics, ",") {
 		figure := measure.Figure(strings.ToLower(strings.TrimSpace(word)))
-		if !slices.Contains(measure.Figures, figure) {
-			return nil, usageErrorf("--percentile-metrics wants some of ttft,tpot,itl,e2el,ttfc,ttfa,lag; got %q", word)
+		if !slices.Contains(slices.Concat(measure.Figures, measure.QueueFigures), figure) {
+			return nil, usageErrorf("--percentile-metrics wants some of %s; got %q", benchFigures, word)
 		}
 		figures = append(figures, figure)
 	}

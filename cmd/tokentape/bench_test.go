@@ -195,7 +195,7 @@ func TestBenchCustom(t *testing.T) {
 	r.printed(strings.NewReplacer(`"`, "", ",", " ").Replace(gjson.GetBytes(result, "@keys").Raw),
 		`^\[date endpoint_type backend label model_id tokenizer_id num_prompts request_rate burstiness max_concurrency `+
 			`duration completed failed total_input_tokens total_output_tokens request_throughput request_goodput output_throughput total_token_throughput `+
-			`input_lens output_lens ttfts itls generated_texts errors start_times queue_times latencies max_output_tokens_per_s max_concurrent_requests `+
+			`input_lens output_lens ttfts itls generated_texts errors start_times queue_times latencies max_output_tokens_per_s max_concurrent_requests rtfx `+
 			`mean_ttft_ms median_ttft_ms std_ttft_ms p99_ttft_ms mean_tpot_ms median_tpot_ms std_tpot_ms p99_tpot_ms `+
 			`mean_itl_ms median_itl_ms std_itl_ms p99_itl_ms tokentape_version`)
 	// The simulated engine counts words, and writes one for each token.

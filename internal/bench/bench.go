@@ -7,10 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/engine"
+	"github.com/tokentape/tokentape/internal/measure"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -25,6 +28,8 @@ type Benchmark struct {
 	// first is the request that tests and warms the engine.
 	first *trace.Trace
 	caps  *capCheck
+	// queues has those of measure.QueueFigures that are to be shown.
+	queues map[measure.Figure]*measure.Distribution
 	// warnings go into the run's report.
 	warnings []string
 	// spool is nil unless the bodies are kept on disk.
@@ -35,7 +40,12 @@ type Benchmark struct {
 // Prepare finds the model and a tokenizer, and builds the requests. It sends no
 // inference request. The caller closes the Benchmark.
 func Prepare(ctx context.Context, client *engine.Client, o Options) (*Benchmark, error) {
-	b := &Benchmark{Options: o, engine: client}
+	b := &Benchmark{Options: o, engine: client, queues: map[measure.Figure]*measure.Distribution{}}
+	for _, figure := range o.Figures {
+		if slices.Contains(measure.QueueFigures, figure) {
+			b.queues[figure] = new(measure.Distribution)
+		}
+	}
 	if b.ReadyWithin > 0 {
 		if err := client.WaitReady(ctx, b.ReadyWithin); err != nil {
 			return nil, err
@@ -118,10 +128,25 @@ func (b *Benchmark) Send(ctx context.Context) ([]capture.Run, error) {
 		b.profiling = true
 	}
 	o := b.Replay
-	if b.caps != nil {
-		o.OnExchange = b.caps.see
-	}
+	o.OnExchange = b.see
 	return replay.Run(ctx, b.Trace, o)
+}
+
+func (b *Benchmark) see(x *capture.Exchange) {
+	if b.caps != nil {
+		b.caps.see(x)
+	}
+	for figure, values := range b.queues {
+		if value, ok := figure.Of(x); ok {
+			values.Add(value)
+		}
+	}
+}
+
+// Complete adds to the run's summary what only the benchmark kept track of.
+func (b *Benchmark) Complete(s *measure.Summary) {
+	s.Warnings = append(s.Warnings, b.caps.warnings()...)
+	maps.Copy(s.Latency, b.queues)
 }
 
 // Close stops the engine's profiler, even after Ctrl-C, since one left running

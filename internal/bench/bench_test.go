@@ -271,8 +271,8 @@ func TestUnheededLengthsAreWarnedOf(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, `{"choices":[{"text":"a b c","finish_reason":"stop"}],"usage":{"completion_tokens":3}}`)
 		}), o)
-		if _, err := b.Send(t.Context()); err != nil || len(b.Warnings()) != c.warnings {
-			t.Errorf("%+v: got %q, %v", c, b.Warnings(), err)
+		if _, err := b.Send(t.Context()); err != nil || len(b.caps.warnings()) != c.warnings {
+			t.Errorf("%+v: got %q, %v", c, b.caps.warnings(), err)
 		}
 	}
 }

@@ -52,11 +52,10 @@ func numberOf(x *capture.Exchange) int {
 	return number
 }
 
-// Warnings returns what only the finished run shows to be misleading.
-func (b *Benchmark) Warnings() []string {
-	if b.caps == nil || b.caps.wrong == 0 {
+func (c *capCheck) warnings() []string {
+	if c == nil || c.wrong == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf("%d of %d replies did not have the length that was asked for, so the engine did other work than the flags describe.",
-		b.caps.wrong, b.caps.counted)}
+		c.wrong, c.counted)}
 }

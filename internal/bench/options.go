@@ -10,6 +10,7 @@ import (
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/backend"
 	"github.com/tokentape/tokentape/internal/dialect"
+	"github.com/tokentape/tokentape/internal/measure"
 	"github.com/tokentape/tokentape/replay"
 )
 
@@ -46,6 +47,9 @@ type Options struct {
 	ReadyWithin time.Duration
 	Warmups     int
 	Profile     bool
+
+	// Figures are those to show.
+	Figures []measure.Figure
 
 	// Replay says where to send, and where the capture goes.
 	Replay replay.Options

@@ -57,6 +57,9 @@ func (b *Benchmark) Result(f ResultFile, run capture.Run, figures render.Object)
 	}
 	for _, field := range figures {
 		object.Set(field.Key, field.Value)
+		if field.Key == "max_concurrent_requests" {
+			object.Set("rtfx", nil) // vLLM has it here in every run; with audio, the value follows
+		}
 	}
 	return object
 }

@@ -25,6 +25,15 @@ const (
 // Figures lists every figure in the order of a report.
 var Figures = []Figure{FigureTTFT, FigureTPOT, FigureITL, FigureE2EL, FigureTTFC, FigureTTFA, FigureLag}
 
+// The wait for a slot, and E2EL with that wait, by vLLM's names.
+const (
+	FigureQueue      Figure = "client_queue_time"
+	FigureQueuedE2EL Figure = "e2el_including_client_queue"
+)
+
+// QueueFigures are in a summary only if bench, asked for them, puts them there.
+var QueueFigures = []Figure{FigureQueue, FigureQueuedE2EL}
+
 // Of returns the exchange's value of the figure, or false if it has none. ITL
 // has many values, so it is only to be had from Gaps.
 func (f Figure) Of(x *capture.Exchange) (time.Duration, bool) {
@@ -41,6 +50,11 @@ func (f Figure) Of(x *capture.Exchange) (time.Duration, bool) {
 		return TTFA(x)
 	case FigureLag:
 		return Lag(x)
+	case FigureQueue:
+		return x.Lag.Slot, x.Outcome == capture.OK
+	case FigureQueuedE2EL:
+		e2el, ok := E2EL(x)
+		return x.Lag.Slot + e2el, ok
 	default:
 		return 0, false
 	}

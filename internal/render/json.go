@@ -28,10 +28,8 @@ func Summary(s *measure.Summary, o Options) Object {
 	if o.Pooling {
 		object = slices.DeleteFunc(object, func(f Field) bool { return slices.Contains(notPoolingKeys, f.Key) })
 	}
-	for _, figure := range measure.Figures {
-		if o.shows(s, figure) {
-			object.addStatistics(string(figure), s.Latency[figure], o)
-		}
+	for _, figure := range o.shown(s) {
+		object.addStatistics(string(figure), s.Latency[figure], o)
 	}
 	if s.Speech.Requests > 0 {
 		object = append(object, Object{

@@ -37,8 +37,12 @@ func (o Options) percentiles() []float64 {
 	return o.Percentiles
 }
 
-func (o Options) shows(s *measure.Summary, figure measure.Figure) bool {
-	return o.Figures == nil || slices.Contains(o.Figures, figure) || figure == measure.FigureE2EL && s.Speech.Requests > 0
+// shown returns the figures to show, in the order of a report.
+func (o Options) shown(s *measure.Summary) []measure.Figure {
+	return slices.DeleteFunc(slices.Concat(measure.Figures, measure.QueueFigures), func(figure measure.Figure) bool {
+		wanted := o.Figures == nil || slices.Contains(o.Figures, figure) || figure == measure.FigureE2EL && s.Speech.Requests > 0
+		return !wanted || s.Latency[figure] == nil
+	})
 }
 
 // percentileName writes 99 as "99" and 99.9 as "99.9".

@@ -21,6 +21,16 @@ var figureTitles = map[measure.Figure]string{
 	measure.FigureTTFC: "Time to First Chunk",
 	measure.FigureTTFA: "Time to First Answer (after reasoning)",
 	measure.FigureLag:  "Lag (from due to sent)",
+
+	measure.FigureQueue:      "Client-side Queueing",
+	measure.FigureQueuedE2EL: "Queue-inclusive End-to-end Latency",
+}
+
+// rowNames has the figures whose rows do not call them by their name in capitals.
+var rowNames = map[measure.Figure]string{
+	measure.FigureLag:        "lag",
+	measure.FigureQueue:      "Client Queue Time",
+	measure.FigureQueuedE2EL: "E2EL incl. Client Queue",
 }
 
 // Table writes a summary in the layout of vllm bench serve. What vLLM's table
@@ -30,8 +40,8 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	p.banner(" Serving Benchmark Result ", '=')
 	p.outcomes(s)
 	p.totals(s, o)
-	for _, figure := range measure.Figures {
-		if o.shows(s, figure) && (o.Figures != nil || worthABlock(s, figure)) {
+	for _, figure := range o.shown(s) {
+		if o.Figures != nil || worthABlock(s, figure) {
 			p.figure(figure, s.Latency[figure], o)
 		}
 	}
@@ -114,21 +124,20 @@ func (p *page) totals(s *measure.Summary, o Options) {
 		p.number("Peak output token throughput (tok/s)", s.PeakOutput)
 		p.number("Peak concurrent requests", s.PeakConcurrency)
 	}
+	if s.Speech.Requests > 0 {
+		p.number("RTFx (Inverse Real-Time Factor)", s.RTFx())
+	}
 	p.number("Total token throughput (tok/s)", s.TotalThroughput())
 	if s.Speech.Requests > 0 {
 		p.number("Input token throughput (tok/s)", s.InputThroughput())
 		p.number("Total audio duration (s)", s.Speech.Seconds())
-		p.number("RTFx (Inverse Real-Time Factor)", s.RTFx())
 		p.number("Word error rate (%)", 100*s.Speech.WER())
 	}
 }
 
 func (p *page) figure(figure measure.Figure, d *measure.Distribution, o Options) {
 	p.banner(figureTitles[figure], '-')
-	name := " " + strings.ToUpper(string(figure)) + " (ms)"
-	if figure == measure.FigureLag {
-		name = " lag (ms)"
-	}
+	name := " " + cmp.Or(rowNames[figure], strings.ToUpper(string(figure))) + " (ms)"
 	p.number("Mean"+name, d.Mean())
 	p.number("Median"+name, d.Median())
 	for _, percentile := range o.percentiles() {
