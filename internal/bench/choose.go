@@ -44,11 +44,13 @@ type chooser struct {
 	*Benchmark
 	counter
 	skipped map[string]int
+	// templated says that the prompts went through a chat template here.
+	templated bool
 }
 
 // choosePrompts returns at least one prompt and no repeats.
 func (b *Benchmark) choosePrompts(ctx context.Context, tokens counter) (prompts []prompt, err error) {
-	c := &chooser{b, tokens, map[string]int{}}
+	c := &chooser{Benchmark: b, counter: tokens, skipped: map[string]int{}}
 	switch b.Data.Dataset {
 	case Random, RandomRerank, PrefixRepetition:
 		prompts, err = c.generate(ctx)
@@ -61,6 +63,9 @@ func (b *Benchmark) choosePrompts(ctx context.Context, tokens counter) (prompts 
 	}
 	if err != nil {
 		return nil, err
+	}
+	if b.Data.TemplateVariables != nil && !b.chats() && !c.templated {
+		b.Notef("--chat-template-kwargs has no effect, as no chat template is applied to these prompts")
 	}
 	var reasons []string
 	for _, reason := range slices.Sorted(maps.Keys(c.skipped)) {

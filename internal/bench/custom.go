@@ -43,6 +43,7 @@ func (c *chooser) custom(ctx context.Context) ([]prompt, error) {
 // model's chat template.
 func (c *chooser) question(ctx context.Context, kind string) (rule, error) {
 	template, err := c.template(ctx)
+	c.templated = template != nil
 	return func(ctx context.Context, s datasets.Sample) (prompt, error) {
 		if len(s.Turns) == 0 {
 			return prompt{}, fmt.Errorf("a row of %s has no prompt of text; `tokentape replay` sends such data", kind)

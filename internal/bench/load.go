@@ -132,7 +132,7 @@ func (l load) request(chosen, model int) *trace.Request {
 	if p.Audio != nil {
 		r.Audio = p.Audio.Duration
 		// An answer to the clip, or a translation of it, cannot be scored.
-		if strings.HasSuffix(l.Endpoint, "/transcriptions") {
+		if path, _, _ := strings.Cut(l.Endpoint, "?"); strings.HasSuffix(path, "/transcriptions") {
 			r.Reference = p.Audio.Transcript
 		}
 	}

@@ -27,6 +27,8 @@ func TestClipsOfALocalDataset(t *testing.T) {
 	// CPython shuffles four items, with seed 0, to 2 0 1 3.
 	o.Data.Dataset = HF
 	check("vLLM's flags", inOrder[2], inOrder[0], inOrder[1], inOrder[3])
+	o.Endpoint += "?api-version=1"
+	check("a query", inOrder[2], inOrder[0], inOrder[1], inOrder[3])
 	o.Endpoint = "/v1/audio/translations"
 	check("translations", "", "", "", "")
 }
