@@ -110,6 +110,8 @@ func (f *file) read(isHeader func(*row) bool, next emit) error {
 	case text.Direct && text.IsBinary() && audio.Sniff(text.Head):
 		next(clipRow(f, filepath.Base(f.name), ""))
 		return nil
+	case text.IsBinary() && imageName.MatchString(f.name):
+		return fmt.Errorf(`%s: %w: an image needs a prompt; name it in a row such as {"prompt":"...","image":%q}`, f.name, errUnknownKind, filepath.Base(f.name))
 	case text.IsBinary():
 		return fmt.Errorf("%s: %w: it is neither Parquet nor audio, and has zero bytes, which UTF-8 text has not", f.name, errUnknownKind)
 	case isLibriSpeechList(f.name):

@@ -217,3 +217,8 @@ func FuzzText(f *testing.F) {
 		}
 	})
 }
+
+func TestAnImageAloneIsExplained(t *testing.T) {
+	dir := files{"cat.png": pngOf(1)}.write(t)
+	failsWith(t, readError(t, dir+"/cat.png", Options{}), "an image needs a prompt", `"image":"cat.png"`)
+}
