@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -29,7 +30,8 @@ type WriterOptions struct {
 	// means an hour.
 	SealEvery time.Duration
 	// KeepTrying makes Create succeed even though the folder cannot be written
-	// now, as a server needs that must start on a full disk.
+	// now, as a server needs that must start on a full disk. A panic in writing
+	// then ends the recording, and not the program.
 	KeepTrying bool
 	// Shipper is nil unless the sealed segments are copied elsewhere.
 	Shipper Shipper
@@ -62,9 +64,10 @@ type Stats struct {
 }
 
 var (
-	errStalled = errors.New("the disk does not answer")
-	errClosed  = errors.New("the capture is closed")
-	validRunID = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+=@-]{0,159}$`)
+	errStalled  = errors.New("the disk does not answer")
+	errPanicked = errors.New("a bug has stopped the recording")
+	errClosed   = errors.New("the capture is closed")
+	validRunID  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+=@-]{0,159}$`)
 )
 
 // A Writer adds one run to a capture. Its methods are safe for concurrent use.
@@ -120,7 +123,7 @@ func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
 	}
 	w.batchSize = max(min(4<<20, w.queue.limit/4, o.segmentSize()/2), 1)
 	w.close = sync.OnceValue(w.finish)
-	go func() { w.done <- newScribe(w).work() }()
+	go w.runScribe()
 	if o.KeepTrying {
 		// A server's clients are not to wait out a stalled disk.
 		defer func(usual time.Duration) { w.patience = usual }(w.patience)
@@ -131,6 +134,28 @@ func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
 		return nil, err
 	}
 	return w, nil
+}
+
+func (w *Writer) runScribe() {
+	if w.options.KeepTrying {
+		defer w.outlivePanic()
+	}
+	w.done <- newScribe(w).work()
+}
+
+// outlivePanic ends the recording and leaves the server running. No new scribe
+// takes over, since what the old one has half written is unknown.
+func (w *Writer) outlivePanic() {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	w.options.Log.Error().Str("error", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).
+		Msg("a bug has stopped the recording until the next start: please report it")
+	w.mu.Lock()
+	w.stats.Failing = true
+	w.mu.Unlock()
+	w.done <- errPanicked
 }
 
 func signal(c chan struct{}) {
@@ -230,7 +255,7 @@ func (w *Writer) finish() error {
 	w.mu.Unlock()
 	err := w.await(w.done)
 	w.logging.Wait()
-	if errors.Is(err, errStalled) {
+	if errors.Is(err, errStalled) || errors.Is(err, errPanicked) {
 		return w.dropQueued(err)
 	}
 	return err
