@@ -247,6 +247,17 @@ func TestClientThatStopsReadingHoldsBackOnlyItsOwnStream(t *testing.T) {
 	}
 }
 
+func TestClientThatNeverReadsAgainIsHeldBack(t *testing.T) {
+	t.Parallel()
+	r := start(t, Options{})
+	client, engine := r.stream(0)
+	flood(engine, chunk(token(strings.Repeat("s", 3000))))
+	client.Reset()
+	if !r.only(capture.Cancelled).HeldBack {
+		t.Error("it is not marked")
+	}
+}
+
 // slowRand stands for a processor that is taken away in the middle of a write:
 // under a CBC cipher, TLS draws from it for each record.
 type slowRand struct{}

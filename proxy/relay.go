@@ -36,7 +36,7 @@ type relay struct {
 	status   int     // of the final head, once it is on its way
 	unframed bool    // only the connection's end tells the client where the body ends
 	closing  bool
-	waited   time.Duration // for the client, when its socket was last full
+	waited   bool // long, for the client to read
 }
 
 var (

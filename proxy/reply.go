@@ -44,10 +44,7 @@ func (r *relay) Head(at upstream.Stamp, h *upstream.Head) {
 
 // Body implements upstream.Receiver.
 func (r *relay) Body(at upstream.Stamp, p []byte) {
-	if r.waited > heldBackAfter {
-		r.waited = 0
-		r.tap.HeldBack()
-	}
+	r.noteWait()
 	r.tap.Body(at.Time, at.Kernel, p)
 	if r.http10 && r.status != 0 {
 		out := r.queue()
@@ -82,13 +79,24 @@ func (r *relay) Forward(framed []byte) bool {
 func (r *relay) Drain() error {
 	defer r.dequeue()
 	began := time.Now()
-	if r.client.sock.Write(*r.out) != nil {
+	err := r.client.sock.Write(*r.out)
+	if r.client.sock.Filled() && time.Since(began) > heldBackAfter {
+		r.waited = true
+	}
+	if err != nil {
+		r.noteWait()
 		return errClientLeft
 	}
-	if r.client.sock.Filled() {
-		r.waited = time.Since(began)
-	}
 	return nil
+}
+
+// noteWait marks the exchange if the client has kept us from the engine. A wait
+// after the reply's last byte has changed no time, and is never noted.
+func (r *relay) noteWait() {
+	if r.waited {
+		r.waited = false
+		r.tap.HeldBack()
+	}
 }
 
 func (r *relay) dequeue() {
