@@ -106,7 +106,7 @@ func Compare(base, new Source, o Options) (*Comparison, error) {
 	}
 	if fatal := c.fatalConcern(); fatal != nil {
 		fatal.Invalidates = true
-	} else {
+	} else if !c.Base.redrawn && !c.New.redrawn && !reseeded(c.Base, c.New) {
 		c.Pairs = pairRequests(requests, c.Base, c.New)
 	}
 	c.decide(len(o.Limits) > 0)

@@ -227,6 +227,37 @@ func TestSavedSummariesKeepTheirSettings(t *testing.T) {
 	}
 }
 
+func TestBenchMayDrawEachRunFromAnotherSeed(t *testing.T) {
+	saved := func(ttft, prompt int, seeds ...int) Source {
+		var text string
+		for _, seed := range seeds {
+			text += fmt.Sprintf(`{"tokentape_version": "1", "duration": 9, "completed": 1, "p99_ttft_ms": %d, "total_input_tokens": %d, "ttfts": [1],
+				"runs": [{"kind": "replay", "trace": "t%d", "settings": {"dataset-name": "random", "seed": "%[3]d"}}]}`, ttft, prompt+seed, seed)
+		}
+		return resultFile(t, text)
+	}
+	for name, test := range map[string]struct {
+		new  Source
+		want Verdict
+	}{
+		"the same seeds": {saved(200, 1000, 3, 2, 1), Worse},
+		"other seeds":    {saved(100, 1000, 4, 5, 6), NotWorse},
+		"longer prompts": {saved(200, 2000, 4, 5, 6), Invalid},
+	} {
+		if c := mustCompare(t, saved(100, 1000, 1, 2, 3), test.new, Options{}); c.Verdict != test.want || c.Pairs != nil {
+			t.Errorf("%s: %s: %s, pairs %v", name, c.Verdict, c.Reason, c.Pairs)
+		}
+	}
+}
+
+func TestASummaryOfSeveralRunsIsOfTheSameTrace(t *testing.T) {
+	pooled := resultFile(t, `{"tokentape_version": "1", "duration": 20, "completed": 200, "p99_ttft_ms": 104, "runs": [{"id": "a", "trace": "t"},
+		{"id": "b", "trace": "t", "shard": {"group": "g"}}, {"id": "c", "trace": "t", "shard": {"group": "g"}}]}`)
+	if c := mustCompare(t, pooled, load{}.source(), Options{}); len(c.Concerns) > 0 {
+		t.Error(c.Concerns[0].Text)
+	}
+}
+
 func TestASideReadsAgainOnlyWhatWasCompared(t *testing.T) {
 	count := 0
 	for range mustCompare(t, load{production: true, requests: 400}.source(), load{}.source(), Options{}).Base.Exchanges {

@@ -31,12 +31,8 @@ type result struct {
 	Warnings       []string       `json:"warnings"`
 	RequestRate    any            `json:"request_rate"`
 	MaxConcurrency float64        `json:"max_concurrency"`
-	Runs           []struct {
-		Kind     capture.RunKind   `json:"kind"`
-		Trace    string            `json:"trace"`
-		Settings map[string]string `json:"settings"`
-	} `json:"runs"`
-	GaveUp struct {
+	Runs           []savedRun     `json:"runs"`
+	GaveUp         struct {
 		Count int `json:"count"`
 	} `json:"gave_up"`
 	LagParts struct {
@@ -52,6 +48,16 @@ type result struct {
 	Errors     []string    `json:"errors"`
 	StartTimes []float64   `json:"start_times"`
 	Latencies  []float64   `json:"latencies"`
+}
+
+type savedRun struct {
+	ID       string            `json:"id"`
+	Kind     capture.RunKind   `json:"kind"`
+	Trace    string            `json:"trace"`
+	Settings map[string]string `json:"settings"`
+	Shard    *struct {
+		Group string `json:"group"`
+	} `json:"shard"`
 }
 
 // FromFile reads the results that tokentape or vllm bench serve saved: one JSON

@@ -16,17 +16,23 @@ import (
 func (s Source) readResults(l *ledger) *Side {
 	first := s.results[0]
 	side := &Side{
-		Name: s.name, Runs: len(s.results), Trace: first.trace(), byVLLM: first.Version == "",
+		Name: s.name, Runs: len(s.results), byVLLM: first.Version == "",
 		rate: first.rate(), concurrency: first.MaxConcurrency, peak: float64(first.number("max_concurrent_requests")),
 		first: first.exchanges(), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0,
 	}
 	workloads := map[string]bool{}
 	var runs []capture.Run
 	for _, r := range s.results {
-		for _, run := range r.Runs {
-			runs = append(runs, capture.Run{Kind: run.Kind, Trace: run.Trace, Settings: run.Settings})
+		passes := map[string]bool{}
+		for _, saved := range r.Runs {
+			run := capture.Run{ID: saved.ID, Kind: saved.Kind, Trace: saved.Trace, Settings: saved.Settings}
+			if saved.Shard != nil {
+				run.Shard = &capture.Shard{Group: saved.Shard.Group}
+			}
+			runs, passes[passName(run)] = append(runs, run), true
 		}
-		workloads[fmt.Sprint(r.Version == "", r.trace(), r.Model, r.rate(), r.MaxConcurrency, r.numbers["num_prompts"])] = true
+		side.passes += max(len(passes), 1)
+		workloads[fmt.Sprint(r.Version == "", r.Model, r.rate(), r.MaxConcurrency, r.numbers["num_prompts"])] = true
 		failed := r.failed()
 		side.Requests += int(r.numbers["completed"]) + failed + r.Outcomes[string(capture.Cancelled)]
 		side.Failed += failed
@@ -46,7 +52,7 @@ func (s Source) readResults(l *ledger) *Side {
 	}
 	side.workloads = max(len(workloads), measure.CountWorkloads(runs))
 	if len(runs) > 0 {
-		side.takeSettings(runs)
+		side.describeRuns(runs)
 	}
 
 	mean := func(of func(*result) measure.Number) measure.Number {
@@ -63,7 +69,7 @@ func (s Source) readResults(l *ledger) *Side {
 	side.CachedShare = mean(func(r *result) measure.Number { return r.number("cached_share") })
 	side.MeanLateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.Mean) })
 	side.Lateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.P99) })
-	side.seconds = float64(mean(func(r *result) measure.Number { return r.number("duration") }))
+	side.seconds = float64(mean(func(r *result) measure.Number { return r.number("duration") })) * float64(side.Runs) / float64(side.passes)
 	return side
 }
 
@@ -95,13 +101,6 @@ func (r *result) value(f figure, details *measure.Summary) measure.Number {
 	default:
 		return value
 	}
-}
-
-func (r *result) trace() string {
-	if len(r.Runs) == 0 {
-		return ""
-	}
-	return r.Runs[0].Trace
 }
 
 func (r *result) rate() float64 {

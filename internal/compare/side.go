@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -38,7 +39,8 @@ type Side struct {
 	// Runs counts the repeats of the load. The shards of a replay are one, and so
 	// are all the lives of a proxy.
 	Runs int
-	// Trace is the fingerprint of what was replayed, if it is known.
+	// Trace is the fingerprint of what was replayed, if it is known. Runs with
+	// different seeds have several, set apart by spaces.
 	Trace string
 	// Requests counts those of every run and outcome. Of these, Failed failed and
 	// GaveUp were cancelled before any output.
@@ -55,6 +57,10 @@ type Side struct {
 	Warnings  []string
 
 	byVLLM bool
+	// passes is more than Runs where a saved summary pools several.
+	passes int
+	// redrawn says that the runs sent different requests.
+	redrawn bool
 	// workloads counts the different loads among the runs.
 	workloads int
 	// rate is the requests due per second: infinite if all were due at once.
@@ -216,16 +222,19 @@ func (s *Side) describe(runs []capture.Run) {
 	s.peak = float64(summary.PeakConcurrency)
 	s.seconds = float64(summary.Seconds()) / float64(s.Runs)
 
-	s.workloads, s.Trace = measure.CountWorkloads(runs), runs[0].Trace
+	s.workloads, s.passes = measure.CountWorkloads(runs), s.Runs
 	s.rate /= measure.Sampled(runs[0])
-	s.takeSettings(runs)
+	s.describeRuns(runs)
 }
 
-func (s *Side) takeSettings(runs []capture.Run) {
+func (s *Side) describeRuns(runs []capture.Run) {
 	s.production, s.settings = runs[0].Kind == capture.ProxyRun, maps.Clone(runs[0].Settings)
+	traces := map[string]bool{}
 	for _, run := range runs {
+		traces[run.Trace] = true
 		maps.DeleteFunc(s.settings, func(name, value string) bool { return run.Settings[name] != value })
 	}
+	s.Trace, s.redrawn = strings.Join(slices.Sorted(maps.Keys(traces)), " "), len(traces) > 1
 	if limit := s.setting("max-concurrency"); limit > 0 {
 		s.concurrency = limit
 	}

@@ -110,7 +110,7 @@ func findConcerns(base, new *Side, repeats bool) []*Concern {
 const sameTraceMend = "Write one trace with import -o, and replay that file on both sides."
 
 func traceConcern(base, new *Side, sameTrace bool) *Concern {
-	baseCount, newCount := float64(base.Requests)/float64(base.Runs), float64(new.Requests)/float64(new.Runs)
+	baseCount, newCount := float64(base.Requests)/float64(base.passes), float64(new.Requests)/float64(new.passes)
 	onlyShown := func(figure, estimate) effect { return effect{} }
 	switch {
 	case (sameTrace || base.byVLLM) && differs(baseCount, newCount, loadTolerance) && !flatOut(base, new):
@@ -120,16 +120,27 @@ func traceConcern(base, new *Side, sameTrace bool) *Concern {
 		}
 	case sameTrace || base.Summary == nil && new.Summary == nil && base.Trace == "" && new.Trace == "":
 		return nil
+	case reseeded(base, new):
+		return &Concern{
+			Kind: "trace", Text: "The sides drew their requests from different seeds.", effect: onlyShown,
+			Mend: "For less noise, use the same seeds and restart the engine in between.",
+		}
 	case base.Trace == "" || new.Trace == "":
 		return &Concern{Kind: "trace", Text: "The sides did not serve the same requests.", Mend: sameTraceMend, effect: onlyShown}
 	}
 	concern := &Concern{Kind: "trace", Mend: sameTraceMend, Text: fmt.Sprintf("The traces differ: %s against %s.", base.Trace, new.Trace)}
 	// A fingerprint also changes with the model's name in the bodies.
 	if baseCount == newCount && base.InputTokens == new.InputTokens && !differs(base.rate, new.rate, 1e-4) {
-		concern.Text += " They agree in the number, rate and length of their requests."
+		concern.Text += " They agree in the number, rate and prompt length of their requests."
 		concern.effect = onlyShown
 	}
 	return concern
+}
+
+// reseeded reports whether bench drew the same load for both sides, from other seeds.
+func reseeded(base, new *Side) bool {
+	return base.Trace != new.Trace && base.settings["dataset-name"] != "" && measure.Load(base.settings) == measure.Load(new.settings) &&
+		(base.redrawn || new.redrawn || base.settings["seed"] != new.settings["seed"])
 }
 
 // flatOut reports whether both sides sent all that they could for the same time,
@@ -174,7 +185,7 @@ func (s *Side) open() float64 {
 	case s.peak > 0:
 		return s.peak
 	default:
-		return float64(s.Requests / s.Runs)
+		return float64(s.Requests / s.passes)
 	}
 }
 
@@ -235,7 +246,7 @@ func cacheConcern(base, new *Side) *Concern {
 	case base.settings["conversations"] != new.settings["conversations"]:
 		mend = "Replay both sides with --cache salt, and with --conversations on both or neither."
 	case base.settings["dataset-name"] != "":
-		mend = "Restart the engine before each run of bench, or give both sides a --seed that it has not seen."
+		mend = "Restart the engine before each run of bench, or give each run a --seed that it has not seen."
 	}
 	// Even a prompt that is all cached takes some work.
 	const floor = 0.02

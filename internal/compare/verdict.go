@@ -71,6 +71,9 @@ func (c *Comparison) decideInconclusive(rows []Row) {
 	if absent != nil {
 		reasons = append(reasons, "Not measured on both sides: "+names(absent, false)+".")
 	}
+	if slices.ContainsFunc(absent, func(r Row) bool { return r.Figure == goodputKey }) {
+		reasons = append(reasons, "Goodput needs limits, such as --goodput ttft:500.")
+	}
 	if bare != nil {
 		reasons = append(reasons, "Nothing is known of the noise in "+names(bare, true)+".")
 	}

@@ -19,14 +19,33 @@ func Sampled(run capture.Run) float64 {
 	return 1
 }
 
-// CountWorkloads counts the different loads among runs. Repeats of one are 1.
+// CountWorkloads counts the different loads among runs. Repeats of one are 1, also
+// where bench drew each from another seed to keep the engine's cache cold.
 func CountWorkloads(runs []capture.Run) int {
-	seen := map[[6]string]bool{}
+	type draw struct{ load, seed string }
+	traces, most := map[draw]map[string]bool{}, map[string]int{}
 	for _, run := range runs {
-		set := run.Settings
-		seen[[6]string{string(run.Kind), run.Trace, set["speed"], set["max-concurrency"], set["duration"], set["model"]}] = true
+		d := draw{string(run.Kind) + Load(run.Settings), run.Settings["seed"]}
+		if traces[d] == nil {
+			traces[d] = map[string]bool{}
+		}
+		traces[d][run.Trace] = true
+		most[d.load] = max(most[d.load], len(traces[d]))
 	}
-	return len(seen)
+	count := 0
+	for _, n := range most {
+		count += n
+	}
+	return count
+}
+
+// Load is equal for settings that ask for the same load, whatever their seed.
+func Load(settings map[string]string) string {
+	var load string
+	for _, name := range []string{"speed", "max-concurrency", "duration", "model", "dataset-name", "num-prompts", "request-rate", "burstiness"} {
+		load += "\n" + settings[name]
+	}
+	return load
 }
 
 // Missing counts the exchanges that the runs stored in segments which were not

@@ -141,5 +141,9 @@ func runObject(run capture.Run) Object {
 	for _, name := range slices.Sorted(maps.Keys(run.Settings)) {
 		settings.Set(name, run.Settings[name])
 	}
-	return Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", OrNull(run.Trace)}, {"settings", settings}}
+	object := Object{{"id", run.ID}, {"kind", run.Kind}, {"trace", OrNull(run.Trace)}, {"settings", settings}}
+	if shard := run.Shard; shard != nil {
+		object.Set("shard", Object{{"group", shard.Group}, {"index", shard.Index}, {"count", shard.Count}})
+	}
+	return object
 }
