@@ -126,6 +126,10 @@ func every(n int, outcome capture.Outcome) func(int, *capture.Exchange) {
 func TestVerdicts(t *testing.T) {
 	const ttft = "p99_ttft_ms>+10%"
 	late := func(_ int, x *capture.Exchange) { x.Start = x.Due.Add(80 * time.Millisecond) }
+	readLate := func(i int, x *capture.Exchange) {
+		late(i, x)
+		x.Reply.Events[4].At = x.Reply.Events[5].At
+	}
 	errors := func(edits int) func(int, *capture.Exchange) {
 		return func(_ int, x *capture.Exchange) {
 			x.Speech = &capture.Speech{Duration: time.Second, Edits: edits, Words: 100}
@@ -190,6 +194,7 @@ func TestVerdicts(t *testing.T) {
 		"less output to put out":    {load{tokens: 30}, load{}, "output_throughput<-5%", Invalid, "--pin-output"},
 		"lengths that did nothing":  {load{}, load{tokens: 30}, ttft, NotWorse, ""},
 		"we were late":              {load{}, load{edit: late, slowness: 1.5}, ttft, Invalid, "more CPU"},
+		"we read late too":          {load{}, load{edit: readLate}, "p99_itl_ms>+10%", Invalid, "more CPU"},
 		"too slow for our lateness": {load{}, load{edit: late, slowness: 5}, ttft, Worse, ""},
 		"another speed":             {load{}, load{speed: 2, slowness: 2}, ttft, Invalid, "--speed"},
 		"another cap":               {load{settings: capped("1")}, load{settings: capped("2"), slowness: 2}, ttft, Invalid, "--max-concurrency"},

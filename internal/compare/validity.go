@@ -273,7 +273,8 @@ func latenessConcern(base, new *Side) *Concern {
 			switch {
 			case f.rate != nil:
 				return effect{most: math.Copysign(math.Log1p(gap/1000/base.seconds), e.base-e.new)}
-			case f.firstOutput() || f.latency == measure.FigureE2EL || f.latency == measure.FigureLag:
+			// What sends late also reads late, which spreads the gaps and keeps their mean.
+			case f.firstOutput() || f.latency == measure.FigureE2EL || f.latency == measure.FigureLag || f.latency == measure.FigureITL && f.tail():
 				explained := e.new - math.Copysign(min(gap, math.Abs(e.new-e.base)), e.new-e.base)
 				return effect{most: math.Log(e.new / explained)}
 			default:
