@@ -178,7 +178,7 @@ func (p *proxyFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer p.finish(shipLast, "segments are left unshipped; the next start with --ship uploads them")
+	defer p.finish(shipLast, "the last segments were not shipped")
 	p.Shipper, p.SealEvery = shipping.Shipper, shipping.SealEvery
 
 	server, err := proxy.New(p.Options)
