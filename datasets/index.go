@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/valyala/fastjson"
+
+	"github.com/tokentape/tokentape/internal/scratch"
 )
 
 // Index gives a dataset's rows in any order. Its methods may be called from
@@ -112,7 +113,7 @@ func (ix *Index) Sample(number int) (Sample, error) {
 
 type indexBuilder struct {
 	*pass
-	spool *spool
+	unpacked *scratch.File
 }
 
 func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
@@ -144,34 +145,12 @@ func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
 
 // keep copies the text of a row that its file gives no way back to.
 func (b *indexBuilder) keep(r *row) (in io.ReaderAt, offset int64, err error) {
-	if b.spool == nil {
-		f, err := os.CreateTemp("", "tokentape-rows-")
-		if err != nil {
-			return nil, 0, fmt.Errorf("unpacking %s: %w", r.file.name, err)
+	if b.unpacked == nil {
+		if b.unpacked, err = scratch.Create(); err != nil {
+			return nil, 0, r.wrap(err)
 		}
-		// Where an open file can be removed, no way of ending leaves it behind.
-		b.spool = &spool{File: f, removed: os.Remove(f.Name()) == nil}
-		b.closeLater(b.spool)
+		b.closeLater(b.unpacked)
 	}
-	offset = b.spool.size
-	if _, err := b.spool.Write(r.raw); err != nil {
-		return nil, 0, fmt.Errorf("unpacking %s: %w", r.file.name, err)
-	}
-	b.spool.size += int64(len(r.raw))
-	return b.spool, offset, nil
-}
-
-// spool is a temporary file of unpacked rows.
-type spool struct {
-	*os.File
-	size    int64
-	removed bool
-}
-
-func (s *spool) Close() error {
-	err := s.File.Close()
-	if !s.removed {
-		err = errors.Join(err, os.Remove(s.Name()))
-	}
-	return err
+	offset, err = b.unpacked.Append(r.raw)
+	return b.unpacked, offset, r.wrap(err)
 }

@@ -1,28 +1,19 @@
 package bench
 
 import (
-	"errors"
-	"fmt"
-	"os"
-	"sync/atomic"
-
+	"github.com/tokentape/tokentape/internal/scratch"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
 // A spool keeps bodies in a temporary file. It is safe for concurrent use.
-type spool struct {
-	file    *os.File
-	removed bool
-	size    atomic.Int64
-}
+type spool struct{ file *scratch.File }
 
 func newSpool() (*spool, error) {
-	file, err := os.CreateTemp("", "tokentape-bodies-")
+	file, err := scratch.Create()
 	if err != nil {
-		return nil, fmt.Errorf("making a file for the requests' media: %w", err)
+		return nil, err
 	}
-	// Where an open file can be removed, no way of ending leaves it behind.
-	return &spool{file: file, removed: os.Remove(file.Name()) == nil}, nil
+	return &spool{file}, nil
 }
 
 // keep returns the same body, read from the file at each use.
@@ -31,10 +22,10 @@ func (s *spool) keep(body *trace.Body) (*trace.Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := int64(len(data))
-	offset := s.size.Add(size) - size
-	if _, err := s.file.WriteAt(data, offset); err != nil {
-		return nil, fmt.Errorf("keeping its media: %w; TMPDIR names another folder", err)
+	size := len(data)
+	offset, err := s.file.Append(data)
+	if err != nil {
+		return nil, err
 	}
 	return trace.NewBody(func() ([]byte, error) {
 		data := make([]byte, size)
@@ -43,10 +34,4 @@ func (s *spool) keep(body *trace.Body) (*trace.Body, error) {
 	}), nil
 }
 
-func (s *spool) close() error {
-	err := s.file.Close()
-	if !s.removed {
-		err = errors.Join(err, os.Remove(s.file.Name()))
-	}
-	return err
-}
+func (s *spool) close() error { return s.file.Close() }

@@ -120,7 +120,7 @@ func TestWhatRecursIsWrittenOnce(t *testing.T) {
 	text := written(t, must(Of(list)))
 	equal(t, strings.Count(text, image), 1)
 	equal(t, strings.Count(text, prompt), 1)
-	if held := must(read(t, text)).spool.size; held > 2*int64(len(image)) {
+	if held := must(read(t, text)).spool.bodies.Size(); held > 2*int64(len(image)) {
 		t.Errorf("the spool holds %d bytes for an image of %d", held, len(image))
 	}
 }

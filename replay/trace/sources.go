@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
+	"github.com/tokentape/tokentape/internal/scratch"
 	"github.com/tokentape/tokentape/internal/unpack"
 )
 
@@ -135,19 +135,15 @@ func (b *builder) readTrace(ctx context.Context, content io.Reader, source *Sour
 
 // readPipedDataset saves a dataset first, since it is read more than once.
 func (b *builder) readPipedDataset(ctx context.Context, content io.Reader, source *Source) (requests, error) {
-	file, err := b.spool.createFile()
+	file, err := scratch.Create()
 	if err != nil {
 		return nil, err
 	}
-	// Its room is free again once its requests are in the spool.
-	defer func() { _ = file.Truncate(0) }()
+	defer file.Close()
 	if _, err := io.Copy(file, content); err != nil {
 		return nil, fmt.Errorf("saving %s: %w", source.Name, err)
 	}
-	path := file.Name()
-	if runtime.GOOS != "windows" {
-		path = fmt.Sprintf("/dev/fd/%d", file.Fd()) // it has no other name left
-	}
+	path := file.Path()
 	list, err := b.readDataset(ctx, path, source)
 	if err != nil {
 		err = errors.New(strings.ReplaceAll(err.Error(), path, source.Name))

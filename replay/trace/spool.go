@@ -9,7 +9,8 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
+
+	"github.com/tokentape/tokentape/internal/scratch"
 )
 
 // A spool keeps requests and their bodies in temporary files. Every source is
@@ -18,10 +19,9 @@ import (
 // parse or unpack.
 type spool struct {
 	expand func(form, []byte) ([]byte, error)
-	files  []*os.File
+	files  []*scratch.File
 
-	bodies *os.File
-	size   int64
+	bodies *scratch.File
 	// stored finds the pieces that were written lately, so that a conversation's
 	// history or a repeated image takes its room once.
 	stored recent[extent]
@@ -46,27 +46,18 @@ func newSpool(expand func(form, []byte) ([]byte, error)) (*spool, error) {
 	return s, err
 }
 
-func (s *spool) createFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "tokentape-trace-")
-	if err != nil {
-		return nil, spoolError(err)
+func (s *spool) createFile() (*scratch.File, error) {
+	file, err := scratch.Create()
+	if err == nil {
+		s.files = append(s.files, file)
 	}
-	// Without a name the prompts go with the process, however it ends. Windows
-	// refuses, and close tries again.
-	_ = os.Remove(file.Name())
-	s.files = append(s.files, file)
-	return file, nil
-}
-
-func spoolError(err error) error {
-	return fmt.Errorf("keeping the trace in a temporary file (TMPDIR names another folder): %w", err)
+	return file, err
 }
 
 func (s *spool) close() error {
 	var errs []error
 	for _, file := range s.files {
 		errs = append(errs, file.Close())
-		_ = os.Remove(file.Name())
 	}
 	s.files = nil
 	return errors.Join(errs...)
@@ -91,12 +82,12 @@ func (s *spool) keep(ctx context.Context, source requests) (requests, error) {
 			return nil, fmt.Errorf("request %s: %w", r.ID, err)
 		}
 		if err := encoder.Encode(rec); err != nil {
-			return nil, spoolError(err)
+			return nil, scratch.Explain(err)
 		}
 		order.add(r.At)
 	}
 	if err := buffer.Flush(); err != nil {
-		return nil, spoolError(err)
+		return nil, scratch.Explain(err)
 	}
 	return order.sort(s.requests(file)), nil
 }
@@ -125,14 +116,14 @@ func (s *spool) record(r *Request) (*record, error) {
 	return rec, err
 }
 
-func (s *spool) requests(file *os.File) requests {
+func (s *spool) requests(file *scratch.File) requests {
 	return func(yield func(*Request, error) bool) {
 		decoder := gob.NewDecoder(bufio.NewReaderSize(io.NewSectionReader(file, 0, math.MaxInt64), 64<<10))
 		for {
 			var rec record
 			if err := decoder.Decode(&rec); err != nil {
 				if !errors.Is(err, io.EOF) {
-					yield(nil, spoolError(err))
+					yield(nil, scratch.Explain(err))
 				}
 				return
 			}
@@ -163,7 +154,7 @@ func (s *spool) store(data []byte) ([]extent, error) {
 	var extents []extent
 	fresh := make([]byte, 0, len(data))
 	for piece := range pieces(data) {
-		at, known := extent{s.size + int64(len(fresh)), int64(len(piece))}, false
+		at, known := extent{s.bodies.Size() + int64(len(fresh)), int64(len(piece))}, false
 		if len(piece) >= minPiece {
 			key := digestOf(piece)
 			if earlier, ok := s.stored.get(key); ok {
@@ -182,12 +173,8 @@ func (s *spool) store(data []byte) ([]extent, error) {
 }
 
 func (s *spool) write(data []byte) (extent, error) {
-	at := extent{s.size, int64(len(data))}
-	if _, err := s.bodies.WriteAt(data, at.Offset); err != nil {
-		return at, spoolError(err)
-	}
-	s.size += at.Size
-	return at, nil
+	offset, err := s.bodies.Append(data)
+	return extent{offset, int64(len(data))}, err
 }
 
 func appendExtent(extents []extent, next extent) []extent {
@@ -211,7 +198,7 @@ func (s *spool) body(form form, extents []extent) *Body {
 		rest := data
 		for _, e := range extents {
 			if _, err := s.bodies.ReadAt(rest[:e.Size], e.Offset); err != nil {
-				return nil, spoolError(err)
+				return nil, scratch.Explain(err)
 			}
 			rest = rest[e.Size:]
 		}
