@@ -63,11 +63,10 @@ func (b *batcher) encode(a *segment.Appender, x *Exchange) {
 	b.record.exchange(x, &b.bodies)
 }
 
-// quotable reports that the reply holds a long text in one piece. The next turn
+// quotable reports that the reply holds generated text in one piece. The next turn
 // is likely to repeat it, and finds it if it lies among the requests.
 func quotable(x *Exchange) bool {
-	const long = 512
-	return x.Usage.Output.Tokens > 0 && len(x.Reply.Body) >= long && len(x.Reply.Events) <= 1
+	return x.Usage.Output.Tokens > 0 && len(x.Reply.Events) <= 1
 }
 
 func (s *stored) set(body []byte, ranges []segment.Range) {

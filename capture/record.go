@@ -57,10 +57,11 @@ type bodies struct {
 
 // unixNano is a time as the index holds it. The zero Time comes before all others.
 func unixNano(t time.Time) int64 {
-	switch {
-	case t.Before(time.Unix(0, math.MinInt64)):
+	const limit = math.MaxInt64 / int64(time.Second)
+	switch seconds := t.Unix(); {
+	case seconds < -limit:
 		return math.MinInt64
-	case t.After(time.Unix(0, math.MaxInt64)):
+	case seconds >= limit:
 		return math.MaxInt64
 	}
 	return t.UnixNano()

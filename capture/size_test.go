@@ -205,7 +205,9 @@ func BenchmarkWrite(b *testing.B) {
 		return body
 	}
 	for name, fill := range map[string]func(x *Exchange, n int){
-		"unstreamed 2KB":  func(x *Exchange, n int) { x.Request.Body, x.Reply.Body = fresh(text, n, 2048), fresh(text, n, 300) },
+		"unstreamed 2KB": func(x *Exchange, n int) {
+			x.Request.Body, x.Reply = fresh(text, n, 2048), Reply{Body: fresh(text, n+1000, 500)}
+		},
 		"same 2KB":        func(x *Exchange, _ int) { x.Request.Body, x.Reply.Body = text[:2048:2048], text[:2048:2048] },
 		"200 chunks":      func(x *Exchange, n int) { x.Request.Body, x.Reply = fresh(text, n, 500), replies[n%len(replies)] },
 		"upload of 8 MiB": func(x *Exchange, n int) { x.Request.Body = fresh(audio, n, 8<<20) },

@@ -119,7 +119,8 @@ func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 	}
 	a.write(stream, body[unwritten:])
 	// Conversations are packed well at any pace: their repeats pay for the search.
-	stream.charge(-(int64(len(body)) - (stream.size - began)) / 2)
+	added := stream.size - began
+	stream.charge(min(added-int64(len(body))/2, 0))
 	return ranges
 }
 
