@@ -23,13 +23,16 @@ type dispatcher struct {
 	bytes *semaphore.Weighted
 	// maxOpen is the number of connections that this process can afford.
 	maxOpen int
+	// refusalPause is how long a request that could not connect keeps its slot. An
+	// endless trace would otherwise fail as fast as a dead engine refuses it.
+	refusalPause time.Duration
 
 	// origin is the run's time zero. It is set before begun is closed.
 	origin time.Time
 	begun  chan struct{}
 
-	sent  atomic.Int64
-	flaws flawCount
+	sent, ended atomic.Int64
+	flaws       flawCount
 	// starved says that a request waited because we could open no connection.
 	starved atomic.Bool
 	// workers are the goroutines that connect and those that receive.

@@ -31,6 +31,9 @@ type Options struct {
 
 	// Out is the folder of the capture. One that exists gains the new runs.
 	Out string
+	// SealEvery and Shipper are those of [capture.WriterOptions].
+	SealEvery time.Duration
+	Shipper   capture.Shipper
 	// Settings are stored with each run, beside those that Run takes from these
 	// options. They must hold no credential.
 	Settings map[string]string

@@ -26,7 +26,11 @@ type Progress struct {
 	Over bool
 }
 
-const progressEvery = 200 * time.Millisecond
+const (
+	progressEvery = 200 * time.Millisecond
+	// diskPatience outlasts a short fault, during which exchanges wait in memory.
+	diskPatience = 10 * time.Second
+)
 
 // A pass is one run while it lasts.
 type pass struct {
@@ -35,17 +39,23 @@ type pass struct {
 	// start is zero unless shards have agreed on one.
 	start   time.Time
 	builder *builder
+	keys    keys
 	// store takes each exchange, and update changes the run's record.
 	store  func(*capture.Exchange)
 	update func(func(*capture.Run))
+	// diskFails is nil if nothing is written.
+	diskFails func() bool
 
-	mu            sync.Mutex
-	ended, failed int
-	looped        bool
+	mu     sync.Mutex
+	failed int
+	looped bool
 }
 
 func (r *replayer) newPass(d decision, store func(*capture.Exchange)) *pass {
-	return &pass{replayer: r, start: d.Start, builder: newBuilder(r, d.Salt), store: store, update: func(func(*capture.Run)) {}}
+	return &pass{
+		replayer: r, start: d.Start, builder: newBuilder(r, d.Salt), keys: keysIn(r.Header),
+		store: store, update: func(func(*capture.Run)) {},
+	}
 }
 
 // send sends the entries and waits for their replies.
@@ -84,7 +94,15 @@ func (p *pass) send(outer context.Context, entries timetable) error {
 			}
 		})
 	}
+	if p.diskFails != nil {
+		watchers.Go(func() {
+			if staysTrue(watching, p.diskFails, diskPatience) {
+				fail(fmt.Errorf("the capture in %s could not be written for %s", p.Out, diskPatience))
+			}
+		})
+	}
 	if p.closedLoop(p.trace) {
+		d.refusalPause = connectPause
 		defer time.AfterFunc(time.Until(origin)+p.Duration, stopSending).Stop()
 	}
 	d.run(ctx, sending)
@@ -113,6 +131,20 @@ func (p *pass) send(outer context.Context, entries timetable) error {
 	return cause
 }
 
+// staysTrue asks every second, and reports whether holds was true for all of span
+// before ctx ended.
+func staysTrue(ctx context.Context, holds func() bool, span time.Duration) bool {
+	for held := time.Duration(0); held < span; {
+		if !sleep(ctx, time.Second) {
+			return false
+		}
+		if held += time.Second; !holds() {
+			held = 0
+		}
+	}
+	return true
+}
+
 // begin starts the clock, once the first requests are built and have connections.
 func (p *pass) begin(ctx context.Context, f *feeder, d *dispatcher) time.Time {
 	origin := p.start
@@ -137,8 +169,9 @@ func (p *pass) begin(ctx context.Context, f *feeder, d *dispatcher) time.Time {
 func (p *pass) sink(x *capture.Exchange) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.ended++; measure.Failed(x) {
+	if measure.Failed(x) {
 		p.failed++
+		p.keys.mask(x)
 	}
 	p.looped = p.looped || x.Origin.Loop > 0
 	if p.OnExchange != nil {
@@ -150,17 +183,18 @@ func (p *pass) sink(x *capture.Exchange) {
 func (p *pass) progress(d *dispatcher, over bool) Progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	sent := d.sent.Load()
 	now := Progress{
 		Run: p.number, Runs: p.Runs, Elapsed: max(0, time.Since(d.origin)), Over: over,
-		Sent: int(d.sent.Load()), Ended: p.ended, Failed: p.failed,
+		Sent: int(sent), Ended: int(min(sent, d.ended.Load())), Failed: p.failed,
 	}
 	switch {
 	case p.Duration > 0:
 		now.Share = float64(now.Elapsed) / float64(p.Duration)
 	case p.Shard != nil:
-		now.Share = float64(p.ended*p.Shard.Count) / float64(p.trace.Len())
+		now.Share = float64(now.Ended*p.Shard.Count) / float64(p.trace.Len())
 	default:
-		now.Share = float64(p.ended) / float64(p.trace.Len())
+		now.Share = float64(now.Ended) / float64(p.trace.Len())
 	}
 	// Only the end of the run knows that it is the end.
 	now.Share = min(now.Share, 0.99)

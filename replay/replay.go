@@ -118,12 +118,13 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	if err != nil {
 		return capture.Run{}, err
 	}
-	writer, err := capture.Create(r.Out, run, capture.WriterOptions{Buffer: writerBuffer})
+	writer, err := capture.Create(r.Out, run, capture.WriterOptions{Buffer: writerBuffer, SealEvery: r.SealEvery, Shipper: r.Shipper})
 	if err != nil {
 		return capture.Run{}, err
 	}
 	p := r.newPass(start, writer.Write)
 	p.number, p.update = number, writer.Update
+	p.diskFails = func() bool { return writer.Stats().Failing }
 	err = p.send(ctx, newTimetable(r.trace, &r.Options))
 	err = cmp.Or(writer.Close(), err)
 	return writer.Run(), err

@@ -37,7 +37,13 @@ func (d *dispatcher) launch(ctx context.Context, j *job, conn *upstream.Conn) {
 	d.workers.Go(func() {
 		end, how, detail := f.fly(ctx)
 		f.returnBytes()
-		d.release(end)
+		d.ended.Add(1)
+		freed := end
+		if how == observe.Unreachable && d.refusalPause > 0 {
+			sleep(ctx, d.refusalPause)
+			freed = time.Now()
+		}
+		d.release(freed)
 		f.tap.End(end, how, detail)
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/internal/measure"
-	"github.com/tokentape/tokentape/internal/tokenizer"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -69,18 +68,13 @@ func (l *loadFlags) withLoad(ctx context.Context, sources []string, job loadJob)
 		return err
 	}
 	defer cleanup()
-	if name := l.source.options.Tokenizer; name != "" {
-		counter, err := tokenizer.Load(ctx, name)
-		if err != nil {
-			return err
-		}
-		o.CountTokens = counter.Count
-	}
 	to, err := openOut(ctx, l.out)
 	if err != nil {
 		return err
 	}
-	o.Out = to.dir
+	o.Out, o.CountTokens = to.dir, t.TokenCounter()
+	o.Shipper, o.SealEvery = to.shipMeanwhile()
+	boundGarbage()
 
 	kept, err := job(t, o, limits, to)
 	if !kept && errors.Is(err, context.Canceled) {

@@ -7,8 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/s3"
 )
 
@@ -19,6 +23,7 @@ type out struct {
 	// Prefix is nil unless the location is in object storage. Shards meet there
 	// through its Create and Read.
 	*s3.Prefix
+	shipper *s3.Shipper
 }
 
 // openOut prepares the location of --out, so that a bad one fails before
@@ -46,7 +51,7 @@ func openOut(ctx context.Context, location string) (*out, error) {
 	}
 	outliveClosedPipes()
 	dir, err := os.MkdirTemp("", "tokentape-out-")
-	return &out{dir, location, prefix}, err
+	return &out{dir: dir, location: location, Prefix: prefix}, err
 }
 
 func newRunFolder(now time.Time) (string, error) {
@@ -61,6 +66,17 @@ func newRunFolder(now time.Time) (string, error) {
 	}
 }
 
+// shipMeanwhile starts to upload segments as they are sealed, so that a process
+// that dies loses only its last minute. It returns what the writer needs for that.
+func (o *out) shipMeanwhile() (shipper capture.Shipper, sealEvery time.Duration) {
+	if o.Prefix == nil {
+		return nil, 0
+	}
+	// A fault is tried again in silence; finish reports one that lasts.
+	o.shipper = s3.Ship(o.dir, o.Prefix, zerolog.Nop())
+	return o.shipper, s3.SealEvery
+}
+
 // finish uploads dir and removes it if the location is in object storage, so it
 // comes after the last read of dir. It goes on after Ctrl-C, which is meant to
 // keep what was measured.
@@ -69,8 +85,20 @@ func (o *out) finish(ctx context.Context) error {
 		return nil
 	}
 	defer o.Close()
-	if err := o.Upload(context.WithoutCancel(ctx), o.dir); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	if o.shipper != nil && o.shipper.Close(ctx) == nil && o.allShipped() {
+		return os.RemoveAll(o.dir)
+	}
+	if err := o.Upload(ctx, o.dir); err != nil {
 		return fmt.Errorf("%w; the capture is kept in %s", err, o.dir)
 	}
 	return os.RemoveAll(o.dir)
+}
+
+// allShipped is false if a fault of the disk has left a segment unsealed.
+func (o *out) allShipped() bool {
+	entries, err := os.ReadDir(o.dir)
+	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return e.Type().IsRegular() && !o.shipper.Shipped(e.Name())
+	})
 }

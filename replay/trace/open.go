@@ -47,7 +47,7 @@ func Open(ctx context.Context, sources []string, o Options) (*Trace, error) {
 	if err != nil {
 		return nil, errors.Join(err, b.spool.close())
 	}
-	t.spool, t.sources, t.repeats = b.spool, b.sources, b.repeats
+	t.spool, t.sources, t.repeats, t.count = b.spool, b.sources, b.repeats, count
 	if o.EveryTurn {
 		bodies.keepParentsWhole(t)
 	}

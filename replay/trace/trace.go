@@ -35,6 +35,7 @@ type Trace struct {
 	sources []Source
 	repeats int
 	spool   *spool
+	count   func(string) int
 }
 
 // New returns the trace of the given requests, which must come in order of
@@ -178,6 +179,10 @@ func (t *Trace) Warnings() []string { return t.warnings }
 
 // Sources returns what Open read.
 func (t *Trace) Sources() []Source { return t.sources }
+
+// TokenCounter returns the count of Options.Tokenizer, or nil if Open had none.
+// It is safe for concurrent use.
+func (t *Trace) TokenCounter() func(text string) int { return t.count }
 
 // Repeats returns how many of the requests Open added by oversampling.
 func (t *Trace) Repeats() int { return t.repeats }

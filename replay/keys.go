@@ -1,0 +1,46 @@
+package replay
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// shortestKey keeps values such as "true" or "Bearer" from being masked.
+const shortestKey = 8
+
+// keys are the words of the user's header. A credential can have any name, so
+// each of them may be one.
+type keys []string
+
+func keysIn(header http.Header) (k keys) {
+	for name, values := range header {
+		if strings.EqualFold(name, "Host") || strings.EqualFold(name, "Content-Type") {
+			continue
+		}
+		for word := range strings.FieldsSeq(strings.Join(values, " ")) {
+			if len(word) >= shortestKey {
+				k = append(k, word)
+			}
+		}
+	}
+	// One key may be a part of another.
+	slices.SortFunc(k, func(a, b string) int { return len(b) - len(a) })
+	return k
+}
+
+// mask hides the keys in a failed exchange, since gateways quote the key that
+// they refuse. The body keeps its length, which its chunks depend on.
+func (k keys) mask(x *capture.Exchange) {
+	for _, key := range k {
+		stars := strings.Repeat("*", len(key))
+		if strings.Contains(x.ErrorMessage, key) && capture.HeaderValue(x.Reply.Header, "Content-Encoding") != "" {
+			x.Reply.Body, x.Lost.ReplyBody = nil, true
+		}
+		x.ErrorMessage = strings.ReplaceAll(x.ErrorMessage, key, stars)
+		x.Reply.Body = bytes.ReplaceAll(x.Reply.Body, []byte(key), []byte(stars))
+	}
+}
