@@ -11,7 +11,6 @@ import (
 	"maps"
 	"mime"
 	"net/http"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/scratch"
 )
 
 // A Playback answers each recorded request with its recorded reply, at its
@@ -32,7 +32,7 @@ type Playback struct {
 	takes  map[[sha256.Size]byte]*takes
 	models map[string]bool
 	// spool holds the replies, so that memory grows only with their number.
-	spool *os.File
+	spool *scratch.File
 }
 
 // takes are where the replies to one request lie in the spool.
@@ -70,12 +70,10 @@ const leavingTime = time.Second
 
 // NewPlayback reads exchanges with both their bodies. The caller must Close it.
 func NewPlayback(exchanges iter.Seq2[*capture.Exchange, error]) (*Playback, error) {
-	spool, err := os.CreateTemp("", "tokentape-playback-")
+	spool, err := scratch.Create()
 	if err != nil {
 		return nil, err
 	}
-	// Where the system allows it, this leaves no replies behind even after a kill.
-	_ = os.Remove(spool.Name())
 	p := &Playback{takes: map[[sha256.Size]byte]*takes{}, models: map[string]bool{}, spool: spool}
 	if err := p.load(exchanges); err != nil {
 		return nil, errors.Join(err, p.Close())
@@ -84,7 +82,6 @@ func NewPlayback(exchanges iter.Seq2[*capture.Exchange, error]) (*Playback, erro
 }
 
 func (p *Playback) load(exchanges iter.Seq2[*capture.Exchange, error]) error {
-	var offset int64
 	for x, err := range exchanges {
 		if err != nil {
 			return err
@@ -102,14 +99,14 @@ func (p *Playback) load(exchanges iter.Seq2[*capture.Exchange, error]) error {
 			continue
 		}
 		data, err := json.Marshal(takeOf(x))
-		if err == nil {
-			_, err = p.spool.Write(data)
-		}
 		if err != nil {
-			return fmt.Errorf("keeping the replies in a temporary file: %w", err)
+			return err
+		}
+		offset, err := p.spool.Append(data)
+		if err != nil {
+			return err
 		}
 		p.takes[key].replies = append(p.takes[key].replies, io.NewSectionReader(p.spool, offset, int64(len(data))))
-		offset += int64(len(data))
 		p.models[x.Model] = true
 		p.Replies++
 	}
@@ -140,10 +137,7 @@ func requestKey(method, target, contentType string, body []byte) [sha256.Size]by
 }
 
 // Close removes the spool.
-func (p *Playback) Close() error {
-	defer os.Remove(p.spool.Name())
-	return p.spool.Close()
-}
+func (p *Playback) Close() error { return p.spool.Close() }
 
 func (p *Playback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
