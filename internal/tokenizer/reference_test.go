@@ -105,7 +105,7 @@ func compareWithPython(t *testing.T, files, texts []string, limit int) {
 				fail("%v\n got %+q\nwant %+q", ids, got, want.Decoded[j])
 			}
 		}
-		if got := tok.EncodePrompt(texts[0]); !slices.Equal(got, want.Prompt) {
+		if got := slices.Concat(tok.before, tok.Encode(texts[0]), tok.after); !slices.Equal(got, want.Prompt) {
 			fail("the prompt is %v, want %v", got, want.Prompt)
 		}
 		if tok.VocabSize() != want.Size {

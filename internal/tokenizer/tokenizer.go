@@ -34,14 +34,6 @@ func (t *Tokenizer) Encode(text string) []int {
 	return slices.Clone(e.ids)
 }
 
-// EncodePrompt is Encode with the special tokens, such as BOS, that the model
-// puts around a prompt. The text of a chat template has its own.
-func (t *Tokenizer) EncodePrompt(text string) []int {
-	e := t.encode(text)
-	defer t.encoders.Put(e)
-	return slices.Concat(t.before, e.ids, t.after)
-}
-
 // Count returns len(Encode(text)).
 func (t *Tokenizer) Count(text string) int {
 	e := t.encode(text)
@@ -49,7 +41,8 @@ func (t *Tokenizer) Count(text string) int {
 	return len(e.ids)
 }
 
-// SpecialCount returns how many tokens EncodePrompt adds.
+// SpecialCount returns how many special tokens, such as BOS, the model puts
+// around a prompt. The text of a chat template has its own.
 func (t *Tokenizer) SpecialCount() int { return len(t.before) + len(t.after) }
 
 // VocabSize returns one more than the highest id, added tokens included.

@@ -63,8 +63,8 @@ func TestSmallTokenizers(t *testing.T) {
 
 func TestSpecialTokens(t *testing.T) {
 	tok := mustLoad(t, "testdata/sentencepiece")
-	if got, want := tok.EncodePrompt("the"), append([]int{1}, tok.Encode("the")...); !slices.Equal(got, want) || tok.SpecialCount() != 1 {
-		t.Errorf("the prompt is %v with %d special tokens, want %v with 1", got, tok.SpecialCount(), want)
+	if got, want := tok.before, []int{1}; !slices.Equal(got, want) || tok.SpecialCount() != 1 {
+		t.Errorf("a prompt opens with %v and has %d special tokens, want %v and 1", got, tok.SpecialCount(), want)
 	}
 	for id, want := range map[int]bool{-1: true, 2: true, 300: false, tok.VocabSize(): true} {
 		if tok.IsSpecial(id) != want {
