@@ -12,11 +12,8 @@ import (
 
 func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
 
-// newLog logs to stderr: JSON for a collector, columns for a person.
-func newLog() zerolog.Logger { return newLogThrough(os.Stderr) }
-
-// newLogThrough is newLog for a writer that leads to stderr.
-func newLogThrough(out io.Writer) zerolog.Logger {
+// newLog logs to out, which leads to stderr: JSON for a collector, columns for a person.
+func newLog(out io.Writer) zerolog.Logger {
 	if stderrIsTerminal() {
 		out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly}
 	}

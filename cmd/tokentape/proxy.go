@@ -153,7 +153,7 @@ func (p *proxyFlags) run(ctx context.Context) error {
 		p.Log.Warn().Int64("lines", dropped).Msg("log lines were dropped while stderr was not being read")
 	})
 	defer queue.close()
-	p.Log = newLogThrough(queue)
+	p.Log = newLog(queue)
 	if os.Getenv("GOGC") == "" {
 		boundGarbage()
 	}
