@@ -44,6 +44,7 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 				return err
 			}
 			defer cleanup()
+			defer collectEarly()()
 			outliveClosedPipes()
 			write := export.Lines
 			if mooncake {

@@ -7,10 +7,11 @@ import (
 	"github.com/tokentape/tokentape/capture"
 )
 
-// A batch is handed over at this many exchanges, or events in them.
+// A batch is handed over at this many exchanges, or events or body bytes in them.
 const (
 	batchExchanges = 512
 	batchEvents    = 1 << 15
+	batchBytes     = 1 << 20
 )
 
 type batch struct {
@@ -49,7 +50,7 @@ func Ahead(ctx context.Context, exchanges iter.Seq2[*capture.Exchange, error]) i
 
 func readBatches(ctx context.Context, exchanges iter.Seq2[*capture.Exchange, error], batches chan<- batch) {
 	defer close(batches)
-	b, events := batch{}, 0
+	b, events, size := batch{}, 0, 0
 	for x, err := range exchanges {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
@@ -58,9 +59,10 @@ func readBatches(ctx context.Context, exchanges iter.Seq2[*capture.Exchange, err
 			break
 		}
 		b.exchanges, events = append(b.exchanges, x), events+len(x.Reply.Events)
-		if len(b.exchanges) == batchExchanges || events >= batchEvents {
+		size += len(x.Request.Body) + len(x.Request.Shape) + len(x.Reply.Body)
+		if len(b.exchanges) == batchExchanges || events >= batchEvents || size >= batchBytes {
 			batches <- b
-			b, events = batch{exchanges: make([]*capture.Exchange, 0, batchExchanges)}, 0
+			b, events, size = batch{exchanges: make([]*capture.Exchange, 0, batchExchanges)}, 0, 0
 		}
 	}
 	batches <- b

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -56,5 +57,20 @@ func TestAhead(t *testing.T) {
 		if reading || count < test.least || count > test.most || !errors.Is(last, test.want) {
 			t.Errorf("%s: %d exchanges and %v, still reading: %v", name, count, last, reading)
 		}
+	}
+}
+
+func TestAheadHoldsFewLargeBodies(t *testing.T) {
+	var read atomic.Int64
+	upload := &capture.Exchange{Request: capture.Request{Body: make([]byte, 2<<20)}}
+	source := func(yield func(*capture.Exchange, error) bool) {
+		for read.Add(1) < 1000 && yield(upload, nil) {
+		}
+	}
+	for range Ahead(t.Context(), source) {
+		if n := read.Load(); n > 4 {
+			t.Errorf("%d uploads were read before the first was used", n)
+		}
+		break
 	}
 }

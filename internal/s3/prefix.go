@@ -4,6 +4,7 @@ package s3
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/s3utils"
@@ -36,6 +38,8 @@ type Prefix struct {
 	bucket    string
 	// path has no slash at either end, and is empty for the whole bucket.
 	path string
+	// patience is how long a download may go without a byte.
+	patience time.Duration
 }
 
 // Open reads the AWS variables and files, and asks the store nothing yet.
@@ -51,7 +55,7 @@ func Open(location string) (*Prefix, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
-	return &Prefix{client, transport, bucket, strings.Trim(path, "/")}, nil
+	return &Prefix{client, transport, bucket, strings.Trim(path, "/"), time.Minute}, nil
 }
 
 // Close ends the connections that are kept for reuse.
@@ -106,14 +110,34 @@ func (p *Prefix) list(ctx context.Context, start string) ([]string, error) {
 	return objects, ctx.Err()
 }
 
+var errStalled = errors.New("the store has stopped sending")
+
 func (p *Prefix) get(ctx context.Context, key string, w io.Writer) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	body, _, _, err := minio.Core{Client: p.client}.GetObject(ctx, p.bucket, key, minio.GetObjectOptions{})
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	_, err = io.Copy(w, body)
-	return err
+	watchdog := time.AfterFunc(p.patience, func() { cancel(errStalled) })
+	defer watchdog.Stop()
+	if _, err = io.Copy(watchedWriter{w, watchdog, p.patience}, body); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+// A watchedWriter puts off a timer at each write.
+type watchedWriter struct {
+	io.Writer
+	timer *time.Timer
+	delay time.Duration
+}
+
+func (w watchedWriter) Write(p []byte) (int, error) {
+	defer w.timer.Reset(w.delay)
+	return w.Writer.Write(p)
 }
 
 // Create stores a small object, unless one of that name exists: then the error
