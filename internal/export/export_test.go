@@ -45,7 +45,9 @@ func decodeLines[T any](t *testing.T, out *bytes.Buffer) (all []T) {
 	return all
 }
 
-func engine(tokens int) capture.Count { return capture.Count{Tokens: tokens, Source: capture.FromEngine} }
+func engine(tokens int) capture.Count {
+	return capture.Count{Tokens: tokens, Source: capture.FromEngine}
+}
 
 func streamed() *capture.Exchange {
 	return &capture.Exchange{
