@@ -66,6 +66,9 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 		if err := o.Check(t); err != nil {
 			return false, &exitError{exitUsage, err}
 		}
+		if o.Speed != 1 && t.Span() == 0 && !o.Conversations {
+			return false, usageErrorf("every request of the trace is due at once, so --speed has no times to divide; pace it with --request-rate")
+		}
 		if s := o.Shard; s != nil {
 			if to.Prefix != nil {
 				s.Meeting = to.Prefix

@@ -18,19 +18,21 @@ type shardFlags struct {
 	timeout      time.Duration
 }
 
+const defaultShardTimeout = 5 * time.Minute
+
 func (s *shardFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.shard, "shard", "", "send share `I/N` of the trace, I from 0; auto takes it from Slurm or a Kubernetes Indexed Job")
 	flags.IntVar(&s.count, "shards", 0, "the `number` of shards, for --shard auto in an Indexed Job")
 	flags.StringVar(&s.runID, "run-id", "", "the `name` under which the shards meet in --out (default Slurm's job and step)")
-	durationVar(flags, &s.timeout, "shard-timeout", 5*time.Minute, "give up if the other shards have not all come within this time")
+	durationVar(flags, &s.timeout, "shard-timeout", defaultShardTimeout, "give up if the other shards have not all come within this time")
 }
 
 // resolve returns nil if the replay is not sharded.
 func (s *shardFlags) resolve(out string, getenv func(string) string) (*replay.Shard, error) {
 	if s.shard == "" {
-		if s.count != 0 || s.runID != "" {
-			return nil, usageErrorf("--shards and --run-id go with --shard")
+		if s.count != 0 || s.runID != "" || s.timeout != defaultShardTimeout {
+			return nil, usageErrorf("--shards, --run-id and --shard-timeout go with --shard")
 		}
 		return nil, nil
 	}

@@ -34,6 +34,7 @@ func TestShardFlags(t *testing.T) {
 		{shardFlags{shard: "0/2"}, nil, "needs a --run-id"},
 		{shardFlags{shard: "1", runID: "a"}, nil, "or I/N"},
 		{shardFlags{runID: "a"}, nil, "go with --shard"},
+		{shardFlags{}, nil, "go with --shard"}, // the timeout alone
 	} {
 		c.flags.timeout = time.Minute
 		s, err := c.flags.resolve("out", func(name string) string { return c.env[name] })

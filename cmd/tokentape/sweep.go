@@ -68,6 +68,8 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 		switch axis, flags := o.Axis(t), c.source.cmd.Flags(); {
 		case flags.Changed("speed") && axis != sweep.Speed:
 			return false, usageErrorf("--speed is for a source that is swept at its own times; --request-rate starts a search of rates")
+		case o.Rates != nil && flags.Changed("speed"):
+			return false, usageErrorf("--speed says where a search starts, and --rates takes the place of one")
 		case flags.Changed("burstiness") && axis != sweep.Rate:
 			return false, usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
 		}
