@@ -11,8 +11,6 @@ import (
 	"github.com/tokentape/tokentape/internal/bench"
 )
 
-func init() { register(newBenchCommand) }
-
 func newBenchCommand() *cobra.Command {
 	var flags benchFlags
 	cmd := &cobra.Command{

@@ -15,8 +15,6 @@ import (
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-func init() { register(newCompareCommand) }
-
 type compareFlags struct {
 	failIf   []string
 	goodput  goodputFlag

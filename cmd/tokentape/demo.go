@@ -17,8 +17,6 @@ import (
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-func init() { register(newDemoCommand) }
-
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",

@@ -13,8 +13,6 @@ import (
 	"github.com/tokentape/tokentape/internal/export"
 )
 
-func init() { register(newExportCommand) }
-
 func newExportCommand() *cobra.Command {
 	var (
 		selection selectFlags

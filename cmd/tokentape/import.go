@@ -10,8 +10,6 @@ import (
 	"github.com/tokentape/tokentape/internal/workload"
 )
 
-func init() { register(newImportCommand) }
-
 type importFlags struct {
 	source    sourceFlags
 	output    outputFlags

@@ -18,9 +18,19 @@ import (
 	"github.com/tokentape/tokentape/internal/version"
 )
 
-var commands []func() *cobra.Command
-
-func register(command func() *cobra.Command) { commands = append(commands, command) }
+var commands = []func() *cobra.Command{
+	newBenchCommand,
+	newCompareCommand,
+	newDemoCommand,
+	newExportCommand,
+	newImportCommand,
+	newProxyCommand,
+	newReplayCommand,
+	newReportCommand,
+	newSimCommand,
+	newSweepCommand,
+	newVerifyCommand,
+}
 
 func main() { os.Exit(run(os.Args[1:])) }
 
@@ -65,6 +75,10 @@ func newRoot() *cobra.Command {
 	}
 	for _, command := range commands {
 		root.AddCommand(failsWithStatus(command()))
+	}
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Example = "  source <(tokentape completion bash)"
 	}
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))

@@ -23,8 +23,6 @@ import (
 	"github.com/tokentape/tokentape/proxy"
 )
 
-func init() { register(newProxyCommand) }
-
 type proxyFlags struct {
 	proxy.Options
 	listen, admin        string

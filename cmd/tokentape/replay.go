@@ -17,8 +17,6 @@ import (
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
-func init() { register(newReplayCommand) }
-
 type replayCommand struct {
 	loadFlags
 	shard shardFlags

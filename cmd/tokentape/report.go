@@ -14,8 +14,6 @@ import (
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-func init() { register(newReportCommand) }
-
 func newReportCommand() *cobra.Command {
 	var (
 		selection selectFlags

@@ -12,8 +12,6 @@ import (
 	"github.com/tokentape/tokentape/internal/sim"
 )
 
-func init() { register(newSimCommand) }
-
 func newSimCommand() *cobra.Command {
 	var (
 		o      sim.Options

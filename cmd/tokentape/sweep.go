@@ -18,8 +18,6 @@ import (
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
-func init() { register(newSweepCommand) }
-
 type sweepCommand struct {
 	loadFlags
 	attainment           string

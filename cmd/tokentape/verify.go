@@ -10,8 +10,6 @@ import (
 	"github.com/tokentape/tokentape/internal/measure"
 )
 
-func init() { register(newVerifyCommand) }
-
 func newVerifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify CAPTURE...",
