@@ -92,7 +92,9 @@ func (e *Engine) begin(j job) *generation {
 		// The reply is cached too, so a next turn that carries it hits further.
 		e.cache.add(slices.Concat(prompt, []string{"assistant"}, g.words[len(g.words)-j.n]))
 	}
-	g.head = completion{ID: fmt.Sprintf("sim-%016x", seed), Created: now.Unix(), Model: cmp.Or(j.model, e.Model)}
+	g.head = completion{ID: fmt.Sprintf("sim-%016x", seed), Created: now.Unix(), Model: strings.Clone(cmp.Or(j.model, e.Model))}
+	// These point into the request, which would stay in memory for the whole reply.
+	g.prompts, g.model = nil, ""
 	g.counts.Completion = length * len(g.words)
 	g.counts.Total = g.counts.Prompt + g.counts.Completion
 	g.first = now.Add(e.TTFT + time.Duration(g.counts.Prompt-g.counts.Details.Cached)*e.Prefill)
