@@ -14,9 +14,9 @@ import (
 
 // A request is the head of what a client asked.
 type request struct {
+	http10         bool
 	method, target string
 	header         []byte // raw lines, fasthttp's until the handler returns
-	http10         bool
 	http1.Framing
 }
 

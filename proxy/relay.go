@@ -12,17 +12,26 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/http1"
 	"github.com/tokentape/tokentape/internal/observe"
+	"github.com/tokentape/tokentape/internal/socket"
 	"github.com/tokentape/tokentape/internal/upstream"
 )
 
 // A relay carries one request to the engine and its reply back. The handler's
 // goroutine owns the reply's side, and an attendant the client's side.
 type relay struct {
+	// The reply's side.
+	tap      *observe.Tap // nil if the request is only relayed
+	sock     *socket.Conn // the client's
+	out      *[]byte      // what the client has yet to be sent; nil if nothing
+	status   int          // of the final head, once it is on its way
+	unframed bool         // only the connection's end tells the client where the body ends
+	closing  bool
+	waited   bool // long, for the client to read
+
 	request
 	proxy  *Proxy
 	client *client
 	engine *upstream.Conn
-	tap    *observe.Tap // nil if the request is only relayed
 
 	// The client's side.
 	due, sent time.Time
@@ -30,13 +39,6 @@ type relay struct {
 	size      int64
 	uploaded  atomic.Bool
 	fault     *refusal
-
-	// The reply's side.
-	out      *[]byte // what the client has yet to be sent; nil if nothing
-	status   int     // of the final head, once it is on its way
-	unframed bool    // only the connection's end tells the client where the body ends
-	closing  bool
-	waited   bool // long, for the client to read
 }
 
 var (
@@ -66,7 +68,7 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 		ctx.SetConnectionClose()
 		return
 	}
-	r := &relay{request: req, proxy: p, client: c, due: c.at, body: req.Body()}
+	r := &relay{request: req, proxy: p, client: c, sock: c.sock, due: c.at, body: req.Body()}
 	if r.method == http.MethodPost {
 		r.tap = p.recording.begin(observe.Request{Due: r.due, Method: r.method, Target: r.target, Header: r.header})
 	}
@@ -130,7 +132,7 @@ func (r *relay) connect() bool {
 		return false
 	}
 	r.client.engine.Store(r.engine)
-	if p.life.Err() != nil || r.engine.Connect > watchAfter && r.client.sock.HungUp() {
+	if p.life.Err() != nil || r.engine.Connect > watchAfter && r.sock.HungUp() {
 		r.engine.Abort()
 	}
 	return true

@@ -65,7 +65,7 @@ func (r *relay) Forward(framed []byte) bool {
 	if len(framed) == 0 {
 		return true
 	}
-	rest := framed[r.client.sock.TryWrite(framed):]
+	rest := framed[r.sock.TryWrite(framed):]
 	if len(rest) == 0 {
 		r.dequeue()
 		return true
@@ -79,8 +79,8 @@ func (r *relay) Forward(framed []byte) bool {
 func (r *relay) Drain() error {
 	defer r.dequeue()
 	began := time.Now()
-	err := r.client.sock.Write(*r.out)
-	if r.client.sock.Filled() && time.Since(began) > heldBackAfter {
+	err := r.sock.Write(*r.out)
+	if r.sock.Filled() && time.Since(began) > heldBackAfter {
 		r.waited = true
 	}
 	if err != nil {

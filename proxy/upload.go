@@ -113,7 +113,7 @@ func (r *relay) watchStalls() (stop func()) {
 	timer := time.AfterFunc(stallCheck, func() {
 		ticker := time.NewTicker(stallCheck)
 		defer ticker.Stop()
-		for !r.client.sock.HungUp() {
+		for !r.sock.HungUp() {
 			select {
 			case <-ticker.C:
 			case <-ended:

@@ -9,7 +9,7 @@ import (
 const (
 	// batchDelay is how long work may gather before a worker is woken for it.
 	// Waking one costs more than decoding a dozen frames.
-	batchDelay = 10 * time.Millisecond
+	batchDelay = 50 * time.Millisecond
 	// batchSize is how many taps may gather.
 	batchSize = 256
 	// turn is how long a worker runs before it lets waiting goroutines go first.

@@ -22,18 +22,6 @@ type page struct {
 
 var pagePool = sync.Pool{New: func() any { return new(page) }}
 
-func (p *page) full() bool { return len(p.data)-p.used <= readHeader }
-
-// put copies as much of b as fits, and returns the rest.
-func (p *page) put(at time.Duration, b []byte) []byte {
-	room := p.data[p.used:]
-	n := copy(room[readHeader:], b)
-	binary.LittleEndian.PutUint64(room, uint64(at))
-	binary.LittleEndian.PutUint16(room[8:], uint16(n))
-	p.used += readHeader + n
-	return b[n:]
-}
-
 func (p *page) reads(yield func(at time.Duration, b []byte) bool) {
 	for rest := p.data[:p.used]; len(rest) > 0; {
 		end := readHeader + int(binary.LittleEndian.Uint16(rest[8:]))
@@ -54,6 +42,23 @@ func (p *page) free(b *budget) {
 type inbox struct {
 	first, last *page
 	pages       int
+	// room is what last has left. Knowing it here spares a chunk the wait for the
+	// page's first cache line.
+	room int
+}
+
+func (in *inbox) full() bool { return in.room <= readHeader }
+
+// put copies as much of b as fits, and returns the rest.
+func (in *inbox) put(at time.Duration, b []byte) []byte {
+	p := in.last
+	room := p.data[len(p.data)-in.room:]
+	n := copy(room[readHeader:], b)
+	binary.LittleEndian.PutUint64(room, uint64(at))
+	binary.LittleEndian.PutUint16(room[8:], uint16(n))
+	in.room -= readHeader + n
+	p.used = len(p.data) - in.room
+	return b[n:]
 }
 
 // grow adds an empty page if there is room for one.
@@ -67,7 +72,7 @@ func (in *inbox) grow(b *budget) bool {
 	} else {
 		in.last.next = p
 	}
-	in.last = p
+	in.last, in.room = p, len(p.data)
 	in.pages++
 	return true
 }
@@ -80,7 +85,7 @@ func (in *inbox) take(all bool) *page {
 		return nil
 	}
 	if in.first = p.next; in.first == nil {
-		in.last = nil
+		in.last, in.room = nil, 0
 	}
 	in.pages--
 	return p

@@ -136,10 +136,10 @@ func (t *Tap) Body(at time.Time, kernel bool, p []byte) {
 	t.size += int64(len(p))
 	t.userTimes = t.userTimes || !kernel
 	for len(p) > 0 && !t.deaf {
-		if last := t.inbox.last; last != nil && !last.full() {
-			p = last.put(offset, p)
-		} else {
+		if t.inbox.full() {
 			t.turnPage()
+		} else {
+			p = t.inbox.put(offset, p)
 		}
 	}
 	t.mu.Unlock()

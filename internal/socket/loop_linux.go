@@ -18,7 +18,8 @@ type Loop struct {
 	done        chan struct{}
 
 	mu      sync.Mutex
-	streams map[int32]*stream
+	streams []*stream // by descriptor
+	open    int
 }
 
 type stream struct {
@@ -33,7 +34,7 @@ type stream struct {
 // between rounds, which saves wake-ups and leaves the kernel's stamps as they
 // are. Whoever passes the bytes on wants no pause.
 func NewLoop(pause time.Duration) (*Loop, error) {
-	l := &Loop{pause: pause, done: make(chan struct{}), streams: map[int32]*stream{}}
+	l := &Loop{pause: pause, done: make(chan struct{})}
 	var err error
 	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return nil, fmt.Errorf("creating an epoll instance: %w", err)
@@ -65,7 +66,9 @@ func (l *Loop) Serve(c *Conn, take func(p []byte, at Stamp) (more bool)) error {
 	defer t.rejoinPoller()
 	s := &stream{conn: t, take: take, began: t.last.Time, ended: make(chan error, 1)}
 	l.mu.Lock()
-	l.streams[int32(t.fd)] = s
+	l.streams = append(l.streams, make([]*stream, max(0, t.fd+1-len(l.streams)))...)
+	l.streams[t.fd] = s
+	l.open++
 	l.mu.Unlock()
 	if l.watch(t.fd) != nil {
 		l.forget(s)
@@ -77,7 +80,8 @@ func (l *Loop) Serve(c *Conn, take func(p []byte, at Stamp) (more bool)) error {
 func (l *Loop) forget(s *stream) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.streams, int32(s.conn.fd))
+	l.streams[s.conn.fd] = nil
+	l.open--
 }
 
 // Close stops the Loop. Every Serve must have returned.
@@ -99,15 +103,15 @@ func (l *Loop) run() {
 		if n <= 0 {
 			continue
 		}
+		if int(events[0].Fd) == l.stop {
+			return
+		}
 		l.mu.Lock()
-		open := len(l.streams)
+		open := l.open
 		for _, event := range events[:n] {
 			ready = append(ready, l.streams[event.Fd])
 		}
 		l.mu.Unlock()
-		if ready[0] == nil { // the stop descriptor
-			return
-		}
 
 		// Few streams save little by a pause, and a full round leaves more to read.
 		const worthPausing = 32
@@ -128,7 +132,7 @@ func (l *Loop) run() {
 		// A woken goroutine is queued on this processor, which a system call holds
 		// on to. And if we keep it for 10 ms the runtime takes it by force, after
 		// which its monitor thread wakes every 20 µs for a while.
-		if woke || time.Since(yielded) > 5*time.Millisecond {
+		if woke || time.Since(yielded) > 8*time.Millisecond {
 			runtime.Gosched()
 			yielded = time.Now()
 		}

@@ -26,14 +26,14 @@ type polled interface {
 // tcp is the transport of Linux. Its reads and first attempts to write are raw
 // system calls: they cannot block, so the scheduler need not hear of them.
 type tcp struct {
+	fd   int // -1 once closed
+	last Stamp
+
 	net.Conn // for the addresses
 
 	mu   sync.Mutex // keeps shutdown from a descriptor that is being closed
-	fd   int        // -1 once closed
 	file polled
 	raw  syscall.RawConn
-
-	last Stamp
 	full atomic.Bool // a Write found no room
 
 	// The state of a read lives here because a closure would be allocated anew

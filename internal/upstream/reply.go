@@ -55,10 +55,10 @@ const trickleReads = 3
 // ErrTimeout, that of Drain, or says how the engine broke off. A 101 reply ends
 // with the read that held its head.
 func (c *Conn) Receive(method string, to Receiver) (end time.Time, err error) {
-	if c.pool.timeout > 0 {
+	r := &reply{conn: c, to: to, headOnly: method == http.MethodHead, watched: c.pool.timeout > 0}
+	if r.watched {
 		c.watchSilence()
 	}
-	r := &reply{conn: c, to: to, headOnly: method == http.MethodHead}
 	r.forwarder, _ = to.(Forwarder)
 	for !r.done() {
 		readErr := r.read()
@@ -81,23 +81,25 @@ func (c *Conn) Receive(method string, to Receiver) (end time.Time, err error) {
 
 // reply is the state of one Receive.
 type reply struct {
-	conn      *Conn
+	// With a thousand streams, each cache line that a chunk touches is a miss. So
+	// what it needs stands together, here and in the Receivers.
 	to        Receiver
 	forwarder Forwarder // nil if to is none
-	headOnly  bool
+	last      time.Time
+	malformed error
+	watched   bool // for silence
+	final     bool // the last head has been read
+	upgraded  bool
+	backlog   bool
+	body      http1.Body
 
+	conn    *Conn
 	scanner http1.HeadScanner
 	partial []byte // of a head that spans reads
 	head    Head
-	final   bool // the last head has been read
-	body    http1.Body
+	trickle int
 
-	untilClose, upgraded, keepAlive bool
-
-	last      time.Time
-	trickle   int
-	backlog   bool
-	malformed error
+	headOnly, untilClose, keepAlive bool
 }
 
 func (r *reply) done() bool { return r.upgraded || r.final && r.body.Done() }
@@ -124,7 +126,7 @@ func (r *reply) read() error {
 // take handles one read, and reports whether the next may follow at once.
 func (r *reply) take(p []byte, at Stamp) bool {
 	r.last = at.Time
-	if r.conn.pool.timeout > 0 {
+	if r.watched {
 		r.conn.moved(at.Time)
 	}
 	for !r.final && len(p) > 0 && r.malformed == nil {
