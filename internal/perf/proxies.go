@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -141,7 +142,12 @@ func (r *rig) relay() error {
 }
 
 func (r *rig) openStreams() error {
-	l := load{streams: r.scaled(10_000), chunks: max(2, r.scaled(20)), gap: 500 * time.Millisecond, spacing: 500 * time.Microsecond}
+	// A stream takes two of the proxy's descriptors, and the rest of it a few.
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return err
+	}
+	l := load{streams: int(min(uint64(r.scaled(10_000)), files.Max/2-20)), chunks: max(2, r.scaled(20)), gap: 500 * time.Millisecond, spacing: 500 * time.Microsecond}
 	return r.contest(fmt.Sprintf("%d open streams of 2 chunks a second, none lost", l.streams), relayColumns, r.streamsThrough(r.recorder(), l))
 }
 
