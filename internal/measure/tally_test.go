@@ -145,7 +145,7 @@ func TestWarnings(t *testing.T) {
 		want  string
 	}{
 		"nothing amiss":  {},
-		"late":           {x: lagged(capture.Lag{}), want: "late by its own doing, 50 ms"},
+		"late":           {x: lagged(capture.Lag{}), want: "late by tokentape's own doing, 50 ms"},
 		"slow to upload": {x: lagged(capture.Lag{Upload: 50 * ms})},
 		"queued":         {x: lagged(capture.Lag{Slot: 50 * ms}), want: "waited for a place"},
 		"coalesced":      {x: func(x *capture.Exchange) { x.Reply.Events[1].Coalesced = true }, want: "25.0% of the output events were coalesced"},

@@ -89,7 +89,7 @@ func figureWarnings(s *Summary, d doubts, paced bool) []string {
 func (w *warnings) addTiming(s *Summary, d doubts, paced bool) {
 	late := s.Lateness.Percentile(99)
 	w.add(late > lateMilliseconds,
-		"tokentape sent requests late by its own doing, %.0f ms at p99, so the engine did not get the load on time. Give tokentape more CPU.", late)
+		"Requests reached the engine late by tokentape's own doing, %.0f ms at p99. Give tokentape more CPU.", late)
 	w.add(paced && Ratio(d.queued, s.Completed+s.Cancelled) > notableShare && s.MeanLag(s.LagParts.Slot) > 1,
 		"%d requests waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", d.queued)
 	coalesced := Ratio(d.coalesced, d.gaps)
