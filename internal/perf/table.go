@@ -17,7 +17,8 @@ type contender struct {
 }
 
 // contest lets the contenders take turns and prints the median of each column.
-// The first is ours, and each other row also gives ours as a multiple of it.
+// The first is ours, and each other row also gives ours as a multiple of it. That
+// is taken within each round, since a shared machine's speed drifts between them.
 func (r *rig) contest(title string, columns []string, contenders ...contender) error {
 	rounds := make([][][]float64, len(contenders))
 	for round := range r.rounds {
@@ -36,10 +37,13 @@ func (r *rig) contest(title string, columns []string, contenders ...contender) e
 	for i, c := range contenders {
 		fmt.Printf("| %s |", c.name)
 		for column := range columns {
-			value := median(rounds[i], column)
-			fmt.Printf(" %s", figure(value))
-			if i > 0 && value != 0 {
-				fmt.Printf(" (ours: %s ×)", figure(median(rounds[0], column)/value))
+			fmt.Printf(" %s", figure(median(rounds[i], column)))
+			if i > 0 {
+				var ratios []float64
+				for round, values := range rounds[i] {
+					ratios = append(ratios, rounds[0][round][column]/values[column])
+				}
+				fmt.Printf(" (ours: %s ×)", figure(percentile(ratios, 50)))
 			}
 			fmt.Print(" |")
 		}
