@@ -68,6 +68,9 @@ func CountPrompt(r dialect.Request, count func(string) int) capture.Count {
 			}
 		}
 	}
+	if count == nil && total.Tokens == 0 {
+		total.Source = capture.Estimated // no tokenizer had a part in it
+	}
 	return total
 }
 
