@@ -36,7 +36,7 @@ func (s *stampedReader) Read(p []byte) (n int, err error) {
 	var controlLen int
 	if failed := s.conn.Read(func(fd uintptr) bool {
 		n, controlLen, _, _, err = syscall.Recvmsg(int(fd), p, s.control[:], 0)
-		return err != syscall.EAGAIN //nolint:errorlint // a bare errno
+		return err != syscall.EAGAIN
 	}); failed != nil {
 		return 0, failed
 	}
