@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/segment"
+	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
 // blockSize is about what a reader holds of each block that it is merging.

@@ -3,7 +3,7 @@ package capture
 import (
 	"time"
 
-	"github.com/tokentape/tokentape/internal/segment"
+	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
 // A decoder reads records. It shares the strings that recur among them.

@@ -4,6 +4,7 @@ package capture
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -57,6 +58,9 @@ type Exchange struct {
 	// Lost says what was relayed but not kept.
 	Lost Lost
 }
+
+// ID names the exchange among all others anywhere, as "<Run>/<Number>".
+func (x *Exchange) ID() string { return x.Run + "/" + strconv.FormatUint(x.Number, 10) }
 
 // Lag is what an exchange waited for between Due and Start. Whatever these
 // parts leave unexplained is our own lateness.
@@ -197,7 +201,7 @@ const (
 // Origin ties a replayed exchange to its trace.
 type Origin struct {
 	// ID is the trace request's. A trace made of a capture names each request
-	// "<Run>/<Number>", so a replay can be paired with what it repeats.
+	// by its exchange's ID, so a replay can be paired with what it repeats.
 	ID string
 	// Loop counts the passes through the trace from 0.
 	Loop int

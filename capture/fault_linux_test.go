@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 const childVariable = "TOKENTAPE_TEST_CHILD"

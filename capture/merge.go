@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"iter"
 
-	"github.com/tokentape/tokentape/internal/segment"
+	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
 // A pass merges segments by start. It opens each segment, and each block, only

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/segment"
+	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
 // A Reader reads captures as they were when it was opened, also while they are

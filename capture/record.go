@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/segment"
+	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
 // A record is an exchange as the Records stream holds it: everything but the

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/segment"
+	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
 // segmentSize is the size at which a segment is sealed. Under a small limit it

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/segment"
+	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
 const (

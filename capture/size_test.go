@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 func folderSize(t testing.TB, dir string) (total int64) {

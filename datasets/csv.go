@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/tokentape/tokentape/internal/unpack"
+	"github.com/tokentape/tokentape/internal/store/unpack"
 )
 
 // maxTitleLines is how far down a file its header is looked for.

@@ -9,8 +9,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/tokentape/tokentape/internal/audio"
-	"github.com/tokentape/tokentape/internal/unpack"
+	"github.com/tokentape/tokentape/internal/api/audio"
+	"github.com/tokentape/tokentape/internal/store/unpack"
 )
 
 // file is a file of a dataset, here or on the Hub.

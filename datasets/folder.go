@@ -13,7 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/tokentape/tokentape/internal/hub"
+	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
 var (

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/tokentape/tokentape/internal/hub"
+	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
 const hubPrefix = "hf:"

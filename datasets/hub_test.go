@@ -11,7 +11,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"go.uber.org/goleak"
 
-	"github.com/tokentape/tokentape/internal/hub/hubtest"
+	"github.com/tokentape/tokentape/internal/store/hub/hubtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

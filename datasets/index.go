@@ -8,7 +8,7 @@ import (
 
 	"github.com/valyala/fastjson"
 
-	"github.com/tokentape/tokentape/internal/scratch"
+	"github.com/tokentape/tokentape/internal/store/spool"
 )
 
 // Index gives a dataset's rows in any order. Its methods may be called from
@@ -113,7 +113,7 @@ func (ix *Index) Sample(number int) (Sample, error) {
 
 type indexBuilder struct {
 	*pass
-	unpacked *scratch.File
+	unpacked *spool.File
 }
 
 func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
@@ -146,7 +146,7 @@ func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
 // keep copies the text of a row that its file gives no way back to.
 func (b *indexBuilder) keep(r *row) (in io.ReaderAt, offset int64, err error) {
 	if b.unpacked == nil {
-		if b.unpacked, err = scratch.Create(); err != nil {
+		if b.unpacked, err = spool.Create(); err != nil {
 			return nil, 0, r.wrap(err)
 		}
 		b.closeLater(b.unpacked)

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 func TestIndexLeavesRolesUnchecked(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/valyala/fastjson"
 
-	"github.com/tokentape/tokentape/internal/unpack"
+	"github.com/tokentape/tokentape/internal/store/unpack"
 )
 
 // readJSON reads one array of rows, or rows that follow each other as in JSON Lines.

@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/tokentape/tokentape/internal/unpack"
+	"github.com/tokentape/tokentape/internal/store/unpack"
 )
 
 // libriSpeechKind is LibriSpeech as it is published: for each chapter its FLAC

@@ -23,7 +23,7 @@ import (
 	_ "golang.org/x/image/tiff"
 	_ "golang.org/x/image/webp"
 
-	"github.com/tokentape/tokentape/internal/audio"
+	"github.com/tokentape/tokentape/internal/api/audio"
 )
 
 const maxMediaBytes = 1 << 30

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tokentape/tokentape/internal/hub"
+	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
 // Options settle what a source's content leaves open. The zero value suits

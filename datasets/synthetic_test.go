@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tokentape/tokentape/internal/testenv"
-	"github.com/tokentape/tokentape/internal/tokenizer"
+	"github.com/tokentape/tokentape/internal/api/tokenizer"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 // letters is a tokenizer with a token for each of a to z, after a special one

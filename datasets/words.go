@@ -3,7 +3,7 @@ package datasets
 import (
 	"strings"
 
-	"github.com/tokentape/tokentape/internal/shape"
+	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
 // commonWords stands in for a tokenizer, with a word for a token.

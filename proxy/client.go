@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/http1"
-	"github.com/tokentape/tokentape/internal/socket"
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/http1"
+	"github.com/tokentape/tokentape/internal/wire/socket"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // idleTimeouts is how many client timeouts a connection may idle between requests.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/socket/sockettest"
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
+	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
 var ends = map[string]func(*peer){"close": func(p *peer) { p.Close() }, "reset": (*peer).Reset}

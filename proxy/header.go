@@ -8,8 +8,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/tokentape/tokentape/internal/http1"
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/http1"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // A request is the head of what a client asked.

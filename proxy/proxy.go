@@ -18,7 +18,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // What the zero values of Options stand for.

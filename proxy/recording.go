@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/observe"
+	"github.com/tokentape/tokentape/internal/wire/observe"
 )
 
 // recording is the way from a relay to the disk. Nothing on it makes a relay wait.

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/socket/sockettest"
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
+	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
 func TestStreamIsRecordedWithItsTimes(t *testing.T) {

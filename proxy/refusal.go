@@ -9,7 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tokentape/tokentape/internal/http1"
+	"github.com/tokentape/tokentape/internal/wire/http1"
 )
 
 // A refusal is an error reply of the proxy's own. It quotes nothing of the

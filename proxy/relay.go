@@ -10,10 +10,10 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/http1"
-	"github.com/tokentape/tokentape/internal/observe"
-	"github.com/tokentape/tokentape/internal/socket"
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/http1"
+	"github.com/tokentape/tokentape/internal/wire/observe"
+	"github.com/tokentape/tokentape/internal/wire/socket"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // A relay carries one request to the engine and its reply back. The handler's

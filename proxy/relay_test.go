@@ -13,7 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/socket/sockettest"
+	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
 func TestMessagesCrossUnchanged(t *testing.T) {

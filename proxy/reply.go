@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // heldBackAfter is the wait for a client at which the engine's chunks begin to

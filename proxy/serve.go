@@ -12,8 +12,8 @@ import (
 
 	"github.com/valyala/fasthttp"
 
-	"github.com/tokentape/tokentape/internal/http1"
-	"github.com/tokentape/tokentape/internal/socket"
+	"github.com/tokentape/tokentape/internal/wire/http1"
+	"github.com/tokentape/tokentape/internal/wire/socket"
 )
 
 // Serve relays the connections of l until ctx ends or l is closed. It then

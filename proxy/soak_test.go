@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/socket/sockettest"
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
+	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
 var soakFor = flag.Duration("soak", 2*time.Second, "how long TestSoak sends traffic")

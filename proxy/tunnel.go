@@ -3,7 +3,7 @@ package proxy
 import (
 	"time"
 
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // tunnel copies a WebSocket both ways until either side closes.

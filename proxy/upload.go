@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/http1"
+	"github.com/tokentape/tokentape/internal/wire/http1"
 )
 
 const (

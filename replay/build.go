@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/dialect"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // maxUnzipped bounds a compressed request that has to be edited.

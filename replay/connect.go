@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/tokentape/tokentape/internal/observe"
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/observe"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // A dispatcher writes each request at its time. One goroutine does all the

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/measure"
-	"github.com/tokentape/tokentape/internal/observe"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/wire/observe"
 )
 
 // Progress says how far a run has come. With shards it covers this one's share.

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 

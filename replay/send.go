@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/observe"
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/wire/observe"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // launch writes a request if conn is not nil, and leaves all else to a goroutine.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/bench"
+	"github.com/tokentape/tokentape/internal/job/bench"
 )
 
 func newBenchCommand() *cobra.Command {

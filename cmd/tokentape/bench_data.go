@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/tokentape/tokentape/internal/backend"
-	"github.com/tokentape/tokentape/internal/bench"
+	"github.com/tokentape/tokentape/internal/job/bench"
 )
 
 // benchDataFlags say where bench's prompts come from.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/backend"
-	"github.com/tokentape/tokentape/internal/bench"
+	"github.com/tokentape/tokentape/internal/job/bench"
 )
 
 // benchFlags are the flags of bench.

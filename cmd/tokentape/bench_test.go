@@ -22,9 +22,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tokentape/tokentape/internal/hub/hubtest"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 	"github.com/tokentape/tokentape/internal/sim"
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/store/hub/hubtest"
 )
 
 // A benchRig runs command lines of vLLM and fib against a local Hub and an
@@ -46,7 +46,7 @@ var pooledReplies = map[string]string{
 func newBenchRig(t *testing.T) *benchRig {
 	t.Parallel()
 	r := &benchRig{T: t, hub: hubtest.New(t), dir: t.TempDir()}
-	small := hubtest.Repo{Files: map[string][]byte{"tokenizer.json": r.fixture("internal/tokenizer/testdata/bytelevel/tokenizer.json")}}
+	small := hubtest.Repo{Files: map[string][]byte{"tokenizer.json": r.fixture("internal/api/tokenizer/testdata/bytelevel/tokenizer.json")}}
 	r.hub.AddModel("M", small)
 	r.hub.AddModel("openai/whisper-large-v3-turbo", small)
 	simulated := sim.New(sim.Options{})

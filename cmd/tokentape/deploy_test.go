@@ -8,7 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 func TestManifestsSuitKubernetesAndOurFlags(t *testing.T) {

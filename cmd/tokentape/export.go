@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/export"
+	"github.com/tokentape/tokentape/internal/render/export"
 )
 
 func newExportCommand() *cobra.Command {

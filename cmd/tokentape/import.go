@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/workload"
+	"github.com/tokentape/tokentape/internal/job/workload"
 )
 
 type importFlags struct {

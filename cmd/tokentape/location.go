@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/s3"
+	"github.com/tokentape/tokentape/internal/store/s3"
 )
 
 // localize returns a local path for each location. One in object storage is

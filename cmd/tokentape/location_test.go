@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 func TestObjectStorage(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/s3"
+	"github.com/tokentape/tokentape/internal/store/s3"
 )
 
 // An out is where a command keeps the capture that it makes.

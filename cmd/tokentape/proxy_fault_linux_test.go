@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tokentape/tokentape/internal/socket/sockettest"
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
+	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
 // diskFaults each start a proxy and keep it from writing in its folder.

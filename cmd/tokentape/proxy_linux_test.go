@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/tokentape/tokentape/internal/socket/sockettest"
+	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
 func TestProxiesThatShareAFolderAreKilledFiftyTimes(t *testing.T) {

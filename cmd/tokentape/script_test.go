@@ -12,7 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/tidwall/gjson"
 
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 func TestMain(m *testing.M) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/testenv"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 func TestShardsMeetInAFolder(t *testing.T) { runScripts(t, "testdata/shards", []string{"OUT=shared"}) }

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/socket/sockettest"
+	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
 // A sidecar is a running proxy process.

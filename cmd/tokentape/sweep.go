@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/arrival"
-	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/job/sweep"
 	"github.com/tokentape/tokentape/internal/render"
-	"github.com/tokentape/tokentape/internal/sweep"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )

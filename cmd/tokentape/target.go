@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/engine"
-	"github.com/tokentape/tokentape/internal/upstream"
+	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/replay"
 )
 

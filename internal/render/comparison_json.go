@@ -1,8 +1,8 @@
 package render
 
 import (
-	"github.com/tokentape/tokentape/internal/compare"
-	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/analysis/compare"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/version"
 )
 

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tokentape/tokentape/internal/compare"
+	"github.com/tokentape/tokentape/internal/analysis/compare"
 )
 
 // ComparisonMarkdown writes a comparison for a pull request.

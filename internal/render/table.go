@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
 const bannerWidth = 50

@@ -11,8 +11,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/compare"
-	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/analysis/compare"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
 // stream is an ok exchange with ten input tokens. Its times are in milliseconds.

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/scratch"
+	"github.com/tokentape/tokentape/internal/store/spool"
 )
 
 // A Playback answers each recorded request with its recorded reply, at its
@@ -32,7 +32,7 @@ type Playback struct {
 	takes  map[[sha256.Size]byte]*takes
 	models map[string]bool
 	// spool holds the replies, so that memory grows only with their number.
-	spool *scratch.File
+	spool *spool.File
 }
 
 // takes are where the replies to one request lie in the spool.
@@ -70,7 +70,7 @@ const leavingTime = time.Second
 
 // NewPlayback reads exchanges with both their bodies. The caller must Close it.
 func NewPlayback(exchanges iter.Seq2[*capture.Exchange, error]) (*Playback, error) {
-	spool, err := scratch.Create()
+	spool, err := spool.Create()
 	if err != nil {
 		return nil, err
 	}

@@ -6,8 +6,8 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/tokentape/tokentape/internal/dialect"
-	"github.com/tokentape/tokentape/internal/shape"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
 // exactBlocks is the number of distinct blocks up to which CachedShare is exact.

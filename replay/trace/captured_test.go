@@ -13,9 +13,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/dialect"
-	"github.com/tokentape/tokentape/internal/shape"
-	"github.com/tokentape/tokentape/internal/tokenizer"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/api/tokenizer"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -206,7 +206,7 @@ func BenchmarkOpenCapture(b *testing.B) {
 }
 
 func TestATokenizerReplacesOnlyEstimates(t *testing.T) {
-	const words = "../../internal/tokenizer/testdata/bytelevel"
+	const words = "../../internal/api/tokenizer/testdata/bytelevel"
 	estimated := with(chat(1, "a", "user: Hello there"), func(x *capture.Exchange) { x.Usage.Input.Source = capture.Estimated })
 	trace := open(t, Options{Tokenizer: words}, recorded(t, capture.Run{}, chat(0, "a", "user: Hello there"), estimated))
 	equal(t, column(trace, func(r *Request) capture.Count { return r.Input }), []capture.Count{

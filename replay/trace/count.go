@@ -4,9 +4,9 @@ import (
 	"cmp"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/dialect"
-	"github.com/tokentape/tokentape/internal/observe"
-	"github.com/tokentape/tokentape/internal/shape"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/wire/observe"
 )
 
 // count returns the length of a text, by the tokenizer if there is one.

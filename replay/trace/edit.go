@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/dialect"
-	"github.com/tokentape/tokentape/internal/shape"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
 // A skip is the reason for which a request is left out.

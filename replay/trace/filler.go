@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tokentape/tokentape/internal/api/shape"
 	"github.com/tokentape/tokentape/internal/backend"
-	"github.com/tokentape/tokentape/internal/shape"
 )
 
 // A filler stands for the body of a request of which only lengths are known.

@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/tokentape/tokentape/internal/shape"
-	"github.com/tokentape/tokentape/internal/tokenizer"
+	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/api/tokenizer"
 )
 
 // Open builds a trace from sources, each a capture, a trace file, a dataset as

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/shape"
+	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
 func (r *reader) part(p piece) (err error) {

@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/dialect"
-	"github.com/tokentape/tokentape/internal/shape"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
 // An expander builds the bytes to send from what a trace holds in their place.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
-	"github.com/tokentape/tokentape/internal/scratch"
-	"github.com/tokentape/tokentape/internal/unpack"
+	scratch "github.com/tokentape/tokentape/internal/store/spool"
+	"github.com/tokentape/tokentape/internal/store/unpack"
 )
 
 // A Source is something that Open read. All captures together are one.

@@ -10,7 +10,7 @@ import (
 	"io"
 	"math"
 
-	"github.com/tokentape/tokentape/internal/scratch"
+	scratch "github.com/tokentape/tokentape/internal/store/spool"
 )
 
 // A spool keeps requests and their bodies in temporary files. Every source is

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/compare"
-	"github.com/tokentape/tokentape/internal/measure"
+	"github.com/tokentape/tokentape/internal/analysis/compare"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
 const (

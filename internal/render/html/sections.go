@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/measure"
-	"github.com/tokentape/tokentape/internal/measure/series"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/measure/series"
 )
 
 // A Side is one set of exchanges on a page.

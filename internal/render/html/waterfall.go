@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/measure/series"
+	"github.com/tokentape/tokentape/internal/analysis/measure/series"
 )
 
 // A waterfall is drawn by waterfall.js, from its JSON.

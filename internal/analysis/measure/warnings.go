@@ -1,0 +1,161 @@
+package measure
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+)
+
+const (
+	// lateMilliseconds is the p99 of our lateness above which a report warns.
+	lateMilliseconds = 10
+	// warmShare is the cached share from which a report warns.
+	warmShare = 0.25
+	// notableShare is the part of the values that it takes to move a p99.
+	notableShare = 0.01
+)
+
+// doubts counts what only a warning tells of.
+type doubts struct {
+	heldBack, lostTimes int
+	gaps, coalesced     int
+	streamed, ownClock  int
+	// buffered counts the streams of several tokens that came in one piece.
+	buffered int
+	// empty counts the streams of a known API that had frames and no output.
+	empty int
+	// noInput and noOutput count replies that should have that count and lack it.
+	noInput, noOutput int
+	queued            int
+}
+
+func (d *doubts) add(x *capture.Exchange, gaps int) {
+	count := func(n *int, holds bool) {
+		if holds {
+			*n++
+		}
+	}
+	count(&d.heldBack, x.HeldBack)
+	count(&d.lostTimes, x.Lost.Times)
+	count(&d.queued, x.Lag.Slot > 0)
+	if gaps > 0 {
+		d.gaps += gaps
+		for i := range x.Reply.Events {
+			count(&d.coalesced, x.Reply.Events[i].Coalesced)
+		}
+	}
+	if x.Outcome != capture.OK {
+		return
+	}
+	count(&d.streamed, x.Reply.Streamed)
+	count(&d.ownClock, x.Reply.Streamed && !x.KernelTimes)
+	count(&d.buffered, x.Reply.Streamed && x.Usage.Output.Tokens > 1 && OnePiece(x))
+	count(&d.empty, x.Reply.FirstFrame > 0 && len(x.Reply.Events) == 0 && x.Reply.Streamed && !x.Lost.Times)
+	count(&d.noInput, x.Usage.Input.Source == "")
+	count(&d.noOutput, x.Usage.Output.Source == "" && !pooling(x))
+}
+
+// pooling reports whether the API generates no tokens.
+func pooling(x *capture.Exchange) bool {
+	api := dialect.ByName(x.Dialect)
+	return api != nil && !api.Generates()
+}
+
+type warnings []string
+
+func (w *warnings) add(holds bool, format string, args ...any) {
+	if holds {
+		*w = append(*w, fmt.Sprintf(format, args...))
+	}
+}
+
+func figureWarnings(s *Summary, d doubts, paced bool) []string {
+	var w warnings
+	all := s.Exchanges()
+	w.add(s.Failed > 0, "%d of %d requests failed. They are in no latency or throughput figure.", s.Failed, all)
+	w.add(s.GaveUp.Count() > 0,
+		"%d of %d requests were cancelled before any output, after %.0f ms at the median and %.0f ms at most. Their wait is in no latency figure.",
+		s.GaveUp.Count(), all, s.GaveUp.Median(), s.GaveUp.Max())
+	w.addTiming(s, d, paced)
+	w.addTokens(s, d)
+	w.addSpeech(s.Speech)
+	_, limitsTPOT := s.Limits.Max[FigureTPOT]
+	w.add(limitsTPOT && s.OnePiece > 0, "%d of %d replies came in one piece, so they meet the goodput limit on TPOT untested.", s.OnePiece, s.Completed)
+	return w
+}
+
+func (w *warnings) addTiming(s *Summary, d doubts, paced bool) {
+	late := s.Lateness.Percentile(99)
+	w.add(late > lateMilliseconds,
+		"Requests reached the engine late by tokentape's own doing, %.0f ms at p99. Give tokentape more CPU.", late)
+	w.add(paced && Ratio(d.queued, s.Completed+s.Cancelled) > notableShare && s.MeanLag(s.LagParts.Slot) > 1,
+		"%d requests waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", d.queued)
+	coalesced := Ratio(d.coalesced, d.gaps)
+	w.add(coalesced > notableShare,
+		"%.1f%% of the output events were coalesced with the next in one read: the engine sent them together, or tokentape lacked the CPU to read between them. The mean ITL holds, but its percentiles are spread out.", 100*coalesced)
+	w.add(d.buffered > 0,
+		"%d of %d streamed replies came in one piece, so they have no ITL or TPOT and their TTFT is the time of the whole reply.", d.buffered, d.streamed)
+	w.add(d.empty > 0,
+		"%d of %d streamed replies ended well but held no output, as some engines' do for too long a prompt. They count as completed and are in E2EL.", d.empty, d.streamed)
+	w.add(d.heldBack > 0,
+		"%d replies were held back by clients that read slowly. They are left out of ITL, TPOT and E2EL.", d.heldBack)
+	w.add(d.lostTimes > 0,
+		"%d replies lost their later chunk times to a limit on memory. ITL lacks those gaps, and their TPOT and E2EL may run to the end of the reply.", d.lostTimes)
+	w.add(Ratio(d.ownClock, d.streamed) > notableShare,
+		"Kernel receive times were not used for %d of %d streamed replies, so their times include tokentape's delay in reading.", d.ownClock, d.streamed)
+}
+
+func (w *warnings) addTokens(s *Summary, d doubts) {
+	w.add(s.Output.Estimated > 0,
+		"Output tokens are estimated for %d of %d replies, which gave no usage. TPOT and token throughput rest on that estimate.", s.Output.Estimated, s.Completed)
+	w.add(s.Input.Estimated > 0, "Input tokens are estimated for %d of %d requests.", s.Input.Estimated, s.Completed)
+	w.add(s.Output.FromTokenizer > 0, "Output tokens of %d of %d replies were counted by the tokenizer, not the engine.", s.Output.FromTokenizer, s.Completed)
+	w.add(s.Input.FromTokenizer > 0, "Input tokens of %d of %d requests were counted by the tokenizer, not the engine.", s.Input.FromTokenizer, s.Completed)
+	w.add(d.noInput > 0 && s.Input.Counted() > 0,
+		"%d of %d requests have no count of input tokens, so the input total and the token throughput are too low.", d.noInput, s.Completed)
+	w.add(d.noOutput > 0 && s.Output.Counted() > 0,
+		"%d of %d replies have no count of output tokens, so the output total and the token throughput are too low.", d.noOutput, s.Completed)
+
+	share := s.Cache.Share()
+	w.add(share >= warmShare && !startedCold(s.Runs),
+		"The prefix cache held %.0f%% of the prompt tokens, so TTFT is lower than on a cold engine.%s", 100*share, cacheAdvice(s.Runs))
+	covered := Ratio(s.Cache.Prompts, s.Input.Sum)
+	w.add(share.Known() && covered < 0.9,
+		"The cached share is of only %.0f%% of the prompt tokens. The engine said nothing of its cache for the rest.", 100*covered)
+
+	p := s.Pinned
+	w.add(p.Obeyed+p.Unchecked < p.Asked,
+		"The engine did not obey the pinned length in %d of %d replies, so it did other work than was asked.", p.Asked-p.Obeyed-p.Unchecked, p.Asked)
+	w.add(p.Unchecked > 0, "%d of %d pinned lengths cannot be checked, since the engine gave no usage.", p.Unchecked, p.Asked)
+	w.add(p.Estimated > 0, "%d of %d pinned lengths were only estimates of the recorded ones.", p.Estimated, p.Asked)
+}
+
+// cacheAdvice is conditional, since the turns of a conversation and prompts with a
+// common beginning hit the cache however a run starts.
+func cacheAdvice(runs []capture.Run) string {
+	for _, run := range runs {
+		switch {
+		case run.Kind != capture.ReplayRun || startedCold([]capture.Run{run}):
+		case run.Settings["dataset-name"] != "":
+			return " If an earlier run left them there, restart the engine or use another --seed."
+		default:
+			return " If an earlier run left them there, replay with --cache salt."
+		}
+	}
+	return ""
+}
+
+func startedCold(runs []capture.Run) bool {
+	return len(runs) > 0 && !slices.ContainsFunc(runs, func(run capture.Run) bool {
+		return run.Settings["cache"] != "salt" && run.Settings["cache"] != "reset"
+	})
+}
+
+func (w *warnings) addSpeech(s Speech) {
+	w.add(s.Timed < s.Completed,
+		"The length of %d of %d clips is unknown. Audio seconds and RTFx leave them out.", s.Completed-s.Timed, s.Completed)
+	w.add(s.Scored > 0 && s.Scored < s.Requests,
+		"The word error rate covers %d of %d clips. The others have no reference or no transcript.", s.Scored, s.Requests)
+}

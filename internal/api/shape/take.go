@@ -1,0 +1,226 @@
+package shape
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"hash"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/tokentape/tokentape/internal/api/dialect"
+)
+
+// A Source is a request and what is known of its reply.
+type Source struct {
+	Dialect     *dialect.Dialect
+	ContentType string
+	// Body has no Content-Encoding.
+	Body []byte
+	// PromptTokens is the engine's count of the whole prompt, or 0.
+	PromptTokens int
+	// Reply, if it HasText, lets the conversation's next turn be found.
+	Reply dialect.Reply
+}
+
+// A Taker takes the shapes of requests. It is safe for concurrent use.
+type Taker struct {
+	key       []byte
+	count     func(string) int
+	templates templates
+}
+
+// NewTaker returns a Taker whose hashes depend on key. Without a count of
+// tokens, which may be nil, it estimates them.
+func NewTaker(key []byte, count func(text string) int) *Taker {
+	return &Taker{key: bytes.Clone(key), count: count}
+}
+
+var roles = []string{"", "system", "developer", "user", "assistant", "tool"}
+
+// Take returns a request's shape. It fails for a body that it cannot read, of
+// which nothing can be kept.
+func (t *Taker) Take(src Source) (*Shape, error) {
+	r, err := src.Dialect.ReadRequest(src.ContentType, src.Body)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Turns) == 0 {
+		// Its fill would be an empty request, and measure nothing.
+		return nil, errors.New("the request has no prompt where its API keeps one")
+	}
+	s := &Shape{
+		Dialect:  src.Dialect.Of(src.Body).Name(),
+		Model:    src.Dialect.Model(src.ContentType, src.Body),
+		Settings: src.Dialect.Settings(src.ContentType, src.Body),
+		Batch:    r.Batch,
+		Turns:    make([]Turn, 0, len(r.Turns)),
+	}
+	mac := hmac.New(sha256.New, t.key)
+	p := prompt{count: t.count, blocks: chain{mac: mac}, history: chain{mac: mac}}
+	for i, turn := range r.Turns {
+		if r.Batch {
+			p.blocks.reset()
+			p.history.reset()
+		}
+		tools := ""
+		if i == 0 {
+			tools = r.Tools
+		}
+		s.Turns = append(s.Turns, p.turn(turn, tools))
+	}
+	if reply := src.Reply; reply.HasText && r.Turns[0].Role != "" {
+		s.Next, s.Called = p.remember("assistant", reply.Text, reply.Calls), reply.ToolCall
+	}
+	if t.count == nil && src.PromptTokens > 0 && !p.incomparable && !r.Batch {
+		s.Adjust = t.templates.adjustment(s, src.PromptTokens, p.nonASCII, r.Tools != "")
+	}
+	return s, s.check()
+}
+
+// A chain is a keyed hash of all that was added to it.
+type chain struct {
+	mac hash.Hash
+	sum [sha256.Size]byte
+}
+
+func (c *chain) reset() { c.sum = [sha256.Size]byte{} }
+
+// add returns 48 bits of the new hash, which survive tools that read JSON
+// numbers as floats. The tag keeps different things with equal text apart.
+func (c *chain) add(tag byte, text string) uint64 {
+	c.mac.Reset()
+	c.mac.Write(c.sum[:])
+	c.mac.Write([]byte{tag})
+	_, _ = io.WriteString(c.mac, text)
+	c.mac.Sum(c.sum[:0])
+	return max(1, binary.BigEndian.Uint64(c.sum[:])>>16)
+}
+
+// prompt is the state of taking one request's turns in order.
+type prompt struct {
+	count           func(string) int
+	blocks, history chain
+	// incomparable says that the engine counted more than estimated text.
+	incomparable bool
+	nonASCII     int
+}
+
+func (p *prompt) turn(turn dialect.Turn, tools string) Turn {
+	t := Turn{Role: turn.Role}
+	if !slices.Contains(roles, t.Role) {
+		t.Role = "user"
+	}
+	p.blocks.add('r', turn.Role)
+	if tools != "" {
+		t.Parts = append(t.Parts, p.text(tools))
+	}
+	for _, part := range turn.Parts {
+		switch part.Kind {
+		case dialect.Reasoning: // chat templates leave out that of earlier turns
+		case dialect.Text, dialect.Call:
+			t.Parts = append(t.Parts, p.text(part.Name+part.Text))
+		case dialect.TokenIDs:
+			t.Parts = append(t.Parts, p.ids(part.IDs))
+		default:
+			t.Parts = append(t.Parts, p.media(part))
+		}
+	}
+	t.Key = p.remember(turn.Role, turn.Text(), turn.Calls())
+	return t
+}
+
+func (p *prompt) remember(role, text string, calls []string) uint64 {
+	if role == "assistant" {
+		text = dialect.Spoken(text)
+	}
+	p.history.add('R', role)
+	for _, name := range calls {
+		p.history.add('C', name)
+	}
+	return p.history.add('T', strings.TrimSpace(text))
+}
+
+func (p *prompt) text(text string) Part {
+	part := Part{Kind: dialect.Text}
+	// The fraction of a token that one block leaves over goes to the next.
+	fraction, total := 0.5, 0
+	for rest := text; rest != ""; {
+		block := rest[:blockEnd(rest)]
+		rest = rest[len(block):]
+		var tokens int
+		if p.count != nil {
+			tokens = p.count(block)
+		} else {
+			f := featuresOf(block)
+			p.nonASCII += f.nonASCII()
+			fraction += f.tokens()
+			tokens = max(1, int(fraction))
+			fraction -= float64(tokens)
+		}
+		total += tokens
+		part.Blocks = append(part.Blocks, Block{p.blocks.add('t', block), uint64(len(block)), uint64(tokens)})
+	}
+	if p.count != nil && len(part.Blocks) > 1 {
+		settle(part.Blocks, p.count(text)-total)
+	}
+	return part
+}
+
+// settle gives the last blocks the tokens that cutting a text gained or lost, so
+// that the first stay as they are in every prompt that begins with them.
+func settle(blocks []Block, missing int) {
+	for i := len(blocks) - 1; i >= 0 && missing != 0; i-- {
+		tokens := max(1, blocks[i].Tokens()+missing)
+		missing -= tokens - blocks[i].Tokens()
+		blocks[i][2] = uint64(tokens)
+	}
+}
+
+// blockEnd cuts before a word where it can, as tokenizers do, and looks no
+// further than the cut, so that prompts with one beginning are cut alike.
+func blockEnd(text string) int {
+	const least, most = 60, 96
+	for i := least; i < len(text); i++ {
+		if text[i] == ' ' && text[i-1] != ' ' || i >= most && utf8.RuneStart(text[i]) || i == most+utf8.UTFMax {
+			return i
+		}
+	}
+	return len(text)
+}
+
+func (p *prompt) ids(ids []int) Part {
+	const perBlock = 16
+	part := Part{Kind: dialect.TokenIDs}
+	for block := range slices.Chunk(ids, perBlock) {
+		var text []byte
+		for _, id := range block {
+			text = append(strconv.AppendInt(text, int64(id), 10), ',')
+		}
+		part.Blocks = append(part.Blocks, Block{p.blocks.add('i', string(text)), 0, uint64(len(block))})
+	}
+	p.incomparable = true
+	return part
+}
+
+func (p *prompt) media(from dialect.Part) Part {
+	part := Part{Kind: from.Kind, Size: len(from.Text)}
+	content := []byte(from.Text)
+	if from.Kind != dialect.Other {
+		data := from.Media()
+		if part = measure(from.Kind, data); data != nil {
+			content = data
+		}
+	}
+	digest := sha256.Sum256(content)
+	part.Hash = (&chain{mac: p.blocks.mac}).add('m', string(digest[:]))
+	p.blocks.add('m', string(digest[:]))
+	p.history.add('M', string(digest[:]))
+	p.incomparable = true
+	return part
+}

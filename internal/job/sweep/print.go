@@ -1,0 +1,148 @@
+package sweep
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/internal/render/html"
+	"github.com/tokentape/tokentape/internal/version"
+)
+
+func percent(share float64) string { return strconv.FormatFloat(100*share, 'g', 6, 64) + "%" }
+
+func shortest(load float64) string { return strconv.FormatFloat(load, 'g', 6, 64) }
+
+func (s Step) describeLoad() string {
+	switch s.Axis {
+	case Speed:
+		return "speed " + shortest(s.Load)
+	case Concurrency:
+		return "concurrency " + shortest(s.Load)
+	}
+	return shortest(s.Load) + " req/s"
+}
+
+func (s Step) describeVerdict() string {
+	text := strings.ReplaceAll(string(s.Verdict), "_", " ")
+	if s.EndedEarly {
+		text += ", ended early"
+	}
+	return text
+}
+
+// String tells of the step in one line.
+func (s Step) String() string {
+	return fmt.Sprintf("%s: %s (%s%% of %d requests within the limits)", s.describeLoad(), s.describeVerdict(), render.Decimal(100*s.Attainment, 1), s.Judged)
+}
+
+// byLoad returns the steps from the lowest load to the highest.
+func (r *Result) byLoad() []Step {
+	return slices.SortedStableFunc(slices.Values(r.Steps), func(a, b Step) int { return cmp.Compare(a.Load, b.Load) })
+}
+
+// headline gives the answer in one sentence.
+func (r *Result) headline() string {
+	goal := percent(r.Attainment) + " of requests succeeded"
+	if r.Limits.Any() {
+		goal = percent(r.Attainment) + " of requests met " + r.Limits.String()
+	}
+	best := r.Best()
+	if best == nil {
+		return fmt.Sprintf("No load was found at which %s.", goal)
+	}
+	load := render.Decimal(best.Rate, 2) + " req/s"
+	if r.Axis != Rate {
+		load += " (" + best.describeLoad() + ")"
+	}
+	if r.LimitedBy() != "engine" {
+		load = "at least " + load
+	}
+	return fmt.Sprintf("Highest load at which %s: %s", goal, load)
+}
+
+func (r *Result) rows() [][]string {
+	rows := [][]string{{"Load", "Requests", "Failed", "Served/s", "Tokens/s", "TTFT p50", "TTFT p99", "TPOT p99", "E2EL p99", "Within limits", "Verdict"}}
+	for _, step := range r.byLoad() {
+		s := step.Summary
+		ms := func(f measure.Figure, p float64) string { return render.Decimal(s.Latency[f].Percentile(p), 1) }
+		within := render.Decimal(100*step.Attainment, 1)
+		if step.Attainment.Known() {
+			within += "%"
+		}
+		rows = append(rows, []string{
+			step.describeLoad(), strconv.Itoa(s.Exchanges()), strconv.Itoa(s.Failed),
+			render.Decimal(s.RequestThroughput(), 2), render.Decimal(s.OutputThroughput(), 1),
+			ms(measure.FigureTTFT, 50), ms(measure.FigureTTFT, 99), ms(measure.FigureTPOT, 99), ms(measure.FigureE2EL, 99),
+			within, step.describeVerdict(),
+		})
+	}
+	return rows
+}
+
+// Table writes the steps by load, the warnings and the answer.
+func (r *Result) Table(w io.Writer) error {
+	err := render.Columns(w, r.rows())
+	text := fmt.Sprintf("Steps of %s; latencies in ms. A step that ended early shows only its beginning.\n\n", r.Duration)
+	for _, warning := range r.Warnings {
+		text += "Warning: " + render.Plain(warning, 1000) + "\n"
+	}
+	_, rest := fmt.Fprintln(w, text+r.headline())
+	return errors.Join(err, rest)
+}
+
+// Page returns what the HTML report shows of a result that has steps.
+func (r *Result) Page(subject string) html.Sweep {
+	steps := r.byLoad()
+	closely := cmp.Or(r.Best(), &steps[0])
+	page := html.Sweep{
+		Subject: subject, Headline: r.headline(), Found: r.Best() != nil, Warnings: r.Warnings, Table: r.rows(),
+		Closely: html.Side{Summary: closely.Summary}, CloselyNamed: closely.describeLoad(),
+	}
+	for _, s := range steps {
+		page.Steps = append(page.Steps, html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary, EndedEarly: s.EndedEarly})
+	}
+	return page
+}
+
+// JSON returns the answer and, by load, each step with its full summary.
+func (r *Result) JSON(o render.Options) render.Object {
+	var object render.Object
+	rate, load := measure.Absent, measure.Absent
+	if best := r.Best(); best != nil {
+		rate, load = best.Rate, measure.Number(best.Load)
+	}
+	object.Set("tokentape_version", version.Number)
+	object.Set("max_request_rate", rate)
+	if r.Axis != Rate {
+		object.Set("max_"+string(r.Axis), load)
+	}
+	object.Set("limited_by", nil)
+	if by := r.LimitedBy(); by != "" {
+		object.Set("limited_by", by)
+	}
+	object.Set("goodput", r.Limits.String())
+	object.Set("attainment", r.Attainment)
+	object.Set("step_duration", r.Duration.Seconds())
+	object.Set("warnings", append([]string{}, r.Warnings...))
+	steps := []render.Object{}
+	for _, s := range r.byLoad() {
+		var step render.Object
+		step.Set(string(s.Axis), s.Load)
+		step.Set(string(Rate), s.Rate)
+		step.Set("verdict", s.Verdict)
+		step.Set("attainment", s.Attainment)
+		step.Set("ended_early", s.EndedEarly)
+		step.Set("run", s.Run)
+		step.Set("summary", render.Summary(s.Summary, o))
+		steps = append(steps, step)
+	}
+	object.Set("steps", steps)
+	return object
+}

@@ -1,0 +1,135 @@
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/replay"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+// errHopeless becomes part of the warning of a step that ended early.
+var errHopeless = errors.New("the step had plainly failed")
+
+func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err error) {
+	if len(s.result.Steps) > 0 {
+		if err := s.drain(ctx); err != nil {
+			return false, err
+		}
+	}
+	step := Step{Axis: s.result.Axis, Load: load}
+	t, o, err := s.load(load)
+	if err != nil {
+		return false, err
+	}
+	j := &judge{limits: s.Limits, attainment: s.Attainment, duration: o.Duration}
+	if step.Axis != Concurrency {
+		if j.planned, err = dueWithin(t, o.Speed, o.Duration); err != nil {
+			return false, err
+		}
+	}
+	if s.watchesQueue() {
+		j.queue = newGrowth(j.planned, o.Duration)
+	}
+
+	stepCtx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	o.OnExchange = func(x *capture.Exchange) {
+		// What the early end cuts off says nothing about the engine.
+		if stepCtx.Err() == nil {
+			if j.add(x); j.hopeless() {
+				stop(errHopeless)
+			}
+		}
+	}
+	runs, err := s.send(stepCtx, t, o)
+	if errors.Is(err, context.Canceled) {
+		step.EndedEarly, err = true, ctx.Err()
+	}
+	if err != nil {
+		return false, err
+	}
+
+	if step.Summary, err = summarize(o.Out, runs, s.Limits); err != nil {
+		return false, err
+	}
+	step.Run, step.Verdict, step.Judged = runs[0].ID, j.verdict(), j.judged
+	step.Attainment = measure.Ratio(j.judged-j.missed, j.judged)
+	switch step.Axis {
+	case Rate:
+		step.Rate = measure.Number(load)
+	case Speed:
+		step.Rate = measure.Ratio(float64(j.planned), o.Duration.Seconds())
+	case Concurrency:
+		step.Rate = step.Summary.RequestThroughput()
+	}
+	s.result.Steps = append(s.result.Steps, step)
+	if s.OnStep != nil {
+		s.OnStep(step)
+	}
+	return step.Verdict == Met, refusal(step.Summary)
+}
+
+// watchesQueue reports whether a growing queue fails a step by itself. Where
+// requests come in bursts a queue may stand for a while, and a limit that can
+// see it is the better judge.
+func (s *sweeper) watchesQueue() bool {
+	return waitLimit(s.Limits) == 0 || s.evenlySpaced()
+}
+
+func (s *sweeper) evenlySpaced() bool {
+	return s.result.Axis == Rate && math.IsInf(s.Arrivals.Burstiness, 1)
+}
+
+// load returns the trace and options that give a load on the sweep's axis.
+func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err error) {
+	t, o = s.trace, s.Replay
+	o.Duration, o.Speed, o.Runs = s.result.Duration, 1, 1
+	o.Settings = map[string]string{}
+	maps.Copy(o.Settings, s.Replay.Settings)
+	switch s.result.Axis {
+	case Speed:
+		o.Speed = load
+	case Rate:
+		o.Settings["request-rate"] = strconv.FormatFloat(load, 'g', -1, 64)
+		o.Settings["burstiness"] = strconv.FormatFloat(s.Arrivals.Burstiness, 'g', -1, 64)
+		if t, err = head(t, int(load*o.Duration.Seconds())+2); err == nil {
+			t, err = t.Paced(load, s.Arrivals.Burstiness, s.Arrivals.Seed)
+		}
+	case Concurrency:
+		if o.MaxConcurrency = int(load); t.Span() > 0 {
+			t, err = t.Paced(math.Inf(1), 0, 0)
+			s.trace = cmp.Or(t, s.trace)
+		}
+	}
+	return t, o, err
+}
+
+func summarize(folder string, runs []capture.Run, limits measure.Limits) (*measure.Summary, error) {
+	r, err := capture.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return measure.Summarize(runs, r.Exchanges(capture.Query{Runs: []string{runs[0].ID}}), measure.Options{Goodput: limits})
+}
+
+// refusal returns an error if all requests failed in a way that no load changes.
+func refusal(s *measure.Summary) error {
+	if s.Completed > 0 || len(s.Errors) == 0 {
+		return nil
+	}
+	e := s.Errors[0]
+	if e.Status < 300 || e.Status >= 500 || e.Status == http.StatusTooManyRequests || e.Status == http.StatusRequestTimeout {
+		return nil
+	}
+	return fmt.Errorf("the engine refuses the requests with status %d, whatever the load: %.300s", e.Status, e.Message)
+}

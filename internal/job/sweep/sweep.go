@@ -1,0 +1,175 @@
+// Package sweep finds the most load at which an engine meets latency limits,
+// by replaying a trace in steps.
+package sweep
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/arrival"
+	"github.com/tokentape/tokentape/replay"
+	"github.com/tokentape/tokentape/replay/trace"
+)
+
+// Options describe a sweep.
+type Options struct {
+	// Replay is how each step is sent. Its Duration is a step's, chosen by the
+	// sweep if zero. Its Speed is where a search of speeds starts, and its Cache
+	// is salt if empty.
+	Replay replay.Options
+	Limits measure.Limits
+	// Attainment is the share of requests that must meet the limits.
+	Attainment float64
+	// Rates or Concurrencies, if given, are walked in place of a search.
+	Rates         []float64
+	Concurrencies []int
+	// Arrivals paces a trace that has no times. With a Rate, that is where the
+	// search starts, and the trace's own times are ignored.
+	Arrivals arrival.Pattern
+	// Engine is asked whether it has drained. It may be nil.
+	Engine *engine.Client
+	// OnStep, if set, is called as each step ends.
+	OnStep func(Step)
+}
+
+// An Axis is what a sweep varies.
+type Axis string
+
+// The axes, by their names in JSON.
+const (
+	Rate        Axis = "request_rate"
+	Speed       Axis = "speed"
+	Concurrency Axis = "concurrency"
+)
+
+// Axis returns what a sweep of t varies.
+func (o *Options) Axis(t *trace.Trace) Axis {
+	switch {
+	case len(o.Concurrencies) > 0:
+		return Concurrency
+	case t.Span() > 0 && o.Arrivals.Rate == 0:
+		return Speed
+	}
+	return Rate
+}
+
+// A Step is one run at one load.
+type Step struct {
+	Axis Axis
+	// Load is the step's value on the axis.
+	Load float64
+	// Rate is the requests a second that were offered or, at a concurrency, served.
+	Rate    measure.Number
+	Verdict Verdict
+	// Attainment is the share of the Judged requests that met the limits.
+	Attainment measure.Number
+	Judged     int
+	EndedEarly bool
+	// Run is the ID of the step's run in the capture.
+	Run     string
+	Summary *measure.Summary
+}
+
+// A Result is a sweep's steps, in the order that they ran.
+type Result struct {
+	Axis       Axis
+	Limits     measure.Limits
+	Attainment float64
+	// Duration is the length of a step.
+	Duration time.Duration
+	Steps    []Step
+	Warnings []string
+}
+
+// Best returns the step with the highest rate that passed, or nil.
+func (r *Result) Best() *Step {
+	var best *Step
+	for i := range r.Steps {
+		if s := &r.Steps[i]; s.Verdict == Met && (best == nil || s.Rate > best.Rate) {
+			best = s
+		}
+	}
+	return best
+}
+
+const (
+	shortestStep = 30 * time.Second
+	// A step has to hold a few requests to mean anything.
+	fewestRequests = 4
+)
+
+// Run sweeps t. If it is cut short it returns the steps so far with the error.
+func Run(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
+	return sender{replay.Run, replay.Warm}.sweep(ctx, t, o)
+}
+
+// A sender is what a sweep needs of replay. Tests put a model of an engine there.
+type sender struct {
+	send func(context.Context, *trace.Trace, replay.Options) ([]capture.Run, error)
+	warm func(context.Context, *trace.Trace, replay.Options, int) (int, error)
+}
+
+func (by sender) sweep(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
+	o.Replay.Cache = cmp.Or(o.Replay.Cache, replay.SaltCache)
+	s := &sweeper{Options: o, sender: by, trace: t, result: &Result{Axis: o.Axis(t), Limits: o.Limits, Attainment: o.Attainment}}
+	s.Limits.CountSlot = s.result.Axis != Concurrency
+	err := s.run(ctx)
+	s.result.Warnings = s.warnings(err != nil)
+	return s.result, err
+}
+
+type sweeper struct {
+	Options
+	sender
+	trace  *trace.Trace
+	result *Result
+	// busy says that the engine did not drain, and is waited for no more.
+	busy bool
+}
+
+func (s *sweeper) run(ctx context.Context) (err error) {
+	unloaded, err := s.probe(ctx)
+	if err != nil {
+		return err
+	}
+	// At a load 5% over capacity the wait grows by 5% of the time that passes, so
+	// it takes twenty times a limit to break it. Slots need some replies' time to fill.
+	s.result.Duration = cmp.Or(s.Replay.Duration, max(shortestStep, 20*waitLimit(s.Limits), 10*unloaded).Round(time.Second))
+	if limit := waitLimit(s.Limits); limit > 0 {
+		// Or a stalled engine would hold up a step that has long since failed.
+		s.Replay.Timeout = min(cmp.Or(s.Replay.Timeout, math.MaxInt64), max(shortestStep, s.result.Duration, 2*limit))
+	}
+
+	perRate := 1.0
+	if s.result.Axis == Speed {
+		perRate = 1 / meanRate(s.trace)
+	}
+	var loads []float64
+	for _, rate := range s.Rates {
+		loads = append(loads, rate*perRate)
+	}
+	for _, n := range s.Concurrencies {
+		loads = append(loads, float64(n))
+	}
+	try := func(load float64) (bool, error) { return s.step(ctx, load) }
+	if loads == nil {
+		// One request at a time is a rate that any engine can serve.
+		start := cmp.Or(s.Arrivals.Rate, rounded(min(100, 1/unloaded.Seconds())))
+		if s.result.Axis == Speed {
+			start = cmp.Or(s.Replay.Speed, 1)
+		}
+		floor := rounded(fewestRequests / s.result.Duration.Seconds() * perRate)
+		return search(max(start, floor), floor, try)
+	}
+	for _, load := range loads {
+		if _, err := try(load); err != nil {
+			return err
+		}
+	}
+	return nil
+}

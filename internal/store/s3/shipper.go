@@ -1,0 +1,174 @@
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tokentape/tokentape/internal/store/segment"
+)
+
+// SealEvery is how often a writer must seal for the store to be about a minute
+// behind at most.
+const SealEvery = 55 * time.Second
+
+const firstRetry, lastRetry = time.Second, 30 * time.Second
+
+// A Shipper uploads the sealed segments of a folder, whoever wrote them. It
+// leaves them there for retention to delete, and notes each upload as an empty
+// file in a hidden folder, so that a restart ships only what is left over.
+type Shipper struct {
+	to         *Prefix
+	dir, notes string
+	log        zerolog.Logger
+
+	mu sync.Mutex
+	// unnoted holds the uploads that a full disk kept from being noted.
+	unnoted map[string]bool
+
+	wake, closing chan struct{}
+	cancel        context.CancelFunc
+	done          chan error
+}
+
+// Ship starts shipping dir, which need not exist yet. The caller must Close the
+// Shipper, which closes to.
+func Ship(dir string, to *Prefix, log zerolog.Logger) *Shipper {
+	// What went to one place has not gone to another.
+	place := segment.Checksum([]byte(to.String()))
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Shipper{
+		to: to, dir: dir, notes: filepath.Join(dir, fmt.Sprintf(".shipped-%08x", place)), log: log, unnoted: map[string]bool{},
+		wake: make(chan struct{}, 1), closing: make(chan struct{}), cancel: cancel, done: make(chan error, 1),
+	}
+	go func() { s.done <- s.work(ctx) }()
+	return s
+}
+
+// Sealed tells the Shipper of a new segment.
+func (s *Shipper) Sealed() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Shipped reports whether the segment of this name is in the store.
+func (s *Shipper) Shipped(name string) bool {
+	if _, err := os.Stat(s.note(name)); err == nil {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unnoted[name]
+}
+
+// noteSuffix keeps readers from taking a note for a segment.
+const noteSuffix = ".done"
+
+func (s *Shipper) note(name string) string { return filepath.Join(s.notes, name+noteSuffix) }
+
+// Close tries once more to ship what is left, for as long as ctx allows.
+func (s *Shipper) Close(ctx context.Context) error {
+	defer s.to.Close()
+	defer s.cancel()
+	defer context.AfterFunc(ctx, s.cancel)()
+	close(s.closing)
+	if err := <-s.done; err != nil {
+		return fmt.Errorf("segments stay in %s, and ship after a restart there: %w", s.dir, err)
+	}
+	return nil
+}
+
+func (s *Shipper) work(ctx context.Context) error {
+	var delay time.Duration
+	for {
+		err := s.shipAll(ctx)
+		wake, retry := s.wake, (<-chan time.Time)(nil)
+		switch {
+		case err != nil:
+			if delay == 0 {
+				s.log.Error().Err(err).Msg("cannot ship: segments stay in the folder while it is tried again")
+			}
+			delay = min(max(2*delay, firstRetry), lastRetry)
+			wake, retry = nil, time.After(delay)
+		case delay > 0:
+			s.log.Info().Stringer("to", s.to).Msg("shipping has resumed")
+			delay = 0
+		}
+		select {
+		case <-wake:
+		case <-retry:
+		case <-s.closing:
+			return s.shipAll(ctx)
+		}
+	}
+}
+
+// shipAll begins with the oldest segments, which retention would take first.
+func (s *Shipper) shipAll(ctx context.Context) error {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var waiting []segment.Name
+	for _, e := range entries {
+		if name, ok := segment.ParseName(e.Name()); ok && e.Type().IsRegular() && !s.Shipped(e.Name()) {
+			waiting = append(waiting, name)
+		}
+	}
+	s.forgetDeleted()
+	slices.SortStableFunc(waiting, func(a, b segment.Name) int { return a.Last.Compare(b.Last) })
+	var unreadable error
+	for _, name := range waiting {
+		switch err := s.ship(ctx, name.String()); {
+		case errors.Is(err, fs.ErrNotExist): // retention was first, and counts it
+		case errors.As(err, new(*fs.PathError)):
+			unreadable = err // one bad file must not hold up the others
+		case err != nil:
+			return err
+		}
+	}
+	return unreadable
+}
+
+func (s *Shipper) ship(ctx context.Context, name string) error {
+	if err := s.to.upload(ctx, filepath.Join(s.dir, name)); err != nil {
+		return err
+	}
+	_ = os.Mkdir(s.notes, 0o700) // it is there already, or the next call fails too
+	if os.WriteFile(s.note(name), nil, 0o600) != nil {
+		s.mu.Lock()
+		s.unnoted[name] = true
+		s.mu.Unlock()
+	}
+	s.log.Info().Str("segment", name).Stringer("to", s.to).Msg("shipped a segment")
+	return nil
+}
+
+// forgetDeleted drops the notes of segments that are gone.
+func (s *Shipper) forgetDeleted() {
+	gone := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(s.dir, name))
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	notes, _ := os.ReadDir(s.notes) // there is none before the first upload
+	for _, note := range notes {
+		if name := strings.TrimSuffix(note.Name(), noteSuffix); gone(name) {
+			_ = os.Remove(s.note(name)) // a stale note does no harm
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.unnoted, func(name string, _ bool) bool { return gone(name) })
+}

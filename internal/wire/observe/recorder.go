@@ -1,0 +1,132 @@
+// Package observe turns a request and the stamped reads of its reply into a
+// capture.Exchange. The proxy and the replay engine both use it, so production
+// and a test run are measured by one definition.
+//
+// A Tap only copies what it is given. Workers decode the copies in batches while
+// the reply is still open, and build the exchange once it has ended.
+package observe
+
+import (
+	"net/http"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
+)
+
+// DefaultBuffer is the Buffer of Options that set none.
+const DefaultBuffer = 128 << 20
+
+// maxWorkers decode millions of chunks a second. More would only add to the
+// exchanges being unpacked at once, which the buffer does not count.
+const maxWorkers = 16
+
+// Options configure a Recorder.
+type Options struct {
+	// Buffer bounds the memory of all open exchanges, in bytes. One exchange may
+	// keep a request of half of it and a reply of a quarter.
+	Buffer int64
+	// ShapeKey, if not nil, makes exchanges hold shapes in place of any content.
+	ShapeKey []byte
+	// CountTokens, if not nil, gives the counts that the engine does not. It is
+	// called from several goroutines.
+	CountTokens func(text string) int
+	// Sink gets each finished exchange and owns it afterwards. It is called from
+	// several goroutines, and decoding waits while it runs.
+	Sink func(*capture.Exchange)
+	// Panicked, if not nil, makes a panic in decoding or in Sink cost only its
+	// exchange, for which Done may then never be called. It gets the stack.
+	Panicked func(error)
+}
+
+// A Request is what is known of an exchange when it begins.
+type Request struct {
+	Due            time.Time
+	Method, Target string
+	// Header is raw "Name: value\r\n" lines. Only the allow-list is copied.
+	Header []byte
+
+	Origin *capture.Origin
+	// Input is the trace's own count, used if the engine gives none.
+	Input capture.Count
+	// Reference is the true transcript of the request's audio.
+	Reference string
+	// Audio is that audio's length. If it is zero, the upload is measured.
+	Audio time.Duration
+
+	// Done, if not nil, is called as soon as the exchange is built, before Sink
+	// and ahead of other decoding. It must not block, nor use x afterwards.
+	Done func(x *capture.Exchange, reply dialect.Reply)
+}
+
+// A Recorder observes any number of exchanges at once.
+type Recorder struct {
+	options Options
+	budget  budget
+	shapes  *shape.Taker // nil unless only shapes are kept
+	// prompt has workers of its own so that a Done never waits for batch's.
+	batch, prompt *lane
+
+	next    atomic.Uint64
+	waiting atomic.Int64 // taps that have ended and not yet reached Sink
+	dropped atomic.Int64
+	closing sync.Once
+}
+
+// NewRecorder starts a recorder, which must be closed.
+func NewRecorder(o Options) *Recorder {
+	if o.Buffer <= 0 {
+		o.Buffer = DefaultBuffer
+	}
+	r := &Recorder{options: o}
+	r.budget.limit = o.Buffer
+	if o.ShapeKey != nil {
+		r.shapes = shape.NewTaker(o.ShapeKey, o.CountTokens)
+	}
+	// One processor is left to the goroutines that read and stamp.
+	workers := min(runtime.GOMAXPROCS(0)-1, maxWorkers)
+	r.prompt = newLane(max(1, workers/2))
+	r.batch = newLane(max(1, workers-workers/2))
+	return r
+}
+
+// Close waits until every tap that has ended has reached Sink. Taps that end
+// later are not recorded.
+func (r *Recorder) Close() {
+	r.closing.Do(func() {
+		r.batch.close()
+		r.prompt.close()
+	})
+}
+
+// Dropped counts the exchanges for which Begin had no room at all.
+func (r *Recorder) Dropped() int64 { return r.dropped.Load() }
+
+// Held returns how much of the buffer is in use.
+func (r *Recorder) Held() int64 { return r.budget.used.Load() }
+
+// Begin numbers an exchange and returns its tap, on which End must be called.
+// If the buffer is full of ended exchanges because Sink does not return, it
+// counts a drop and returns nil, but never for a request with a Done.
+func (r *Recorder) Begin(req Request) *Tap {
+	number := r.next.Add(1) - 1
+	if req.Done == nil && r.waiting.Load() > batchSize && r.budget.past(timesShare) {
+		r.dropped.Add(1)
+		return nil
+	}
+	t := &Tap{recorder: r, dialect: dialect.ByPath(req.Target), done: req.Done}
+	t.input, t.reference, t.audio = req.Input, req.Reference, req.Audio
+	if req.Method != http.MethodPost {
+		t.dialect = nil
+	}
+	t.x = &capture.Exchange{Number: number, Due: req.Due, Dialect: t.dialect.Name(), Origin: req.Origin}
+	t.x.Request.Method, t.x.Request.Target = req.Method, allowedTarget(req.Target)
+	t.x.Request.Header, t.upload.declared = allowedHeader(req.Header, requestHeaders)
+	t.cost = tapCost + int64(len(t.x.Request.Target))
+	r.budget.add(t.cost)
+	return t
+}
