@@ -2,12 +2,12 @@ package proxy
 
 import (
 	"math/rand/v2"
-	"strconv"
 	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 )
 
@@ -23,17 +23,17 @@ type recording struct {
 
 // startRecording gives every exchange to count, and the sampled ones to the capture.
 func startRecording(o Options, count func(*capture.Exchange)) (*recording, error) {
-	run := capture.Run{Kind: capture.ProxyRun, Settings: map[string]string{"record": "full"}}
+	s := settings.Settings{Record: "full"}
 	var shapeKey []byte
 	if len(o.ShapeKey) > 0 {
-		shapeKey, run.Settings["record"] = o.ShapeKey, "shape"
+		shapeKey, s.Record = o.ShapeKey, "shape"
 	}
 	if o.Sample < 1 {
-		run.Settings["sample"] = strconv.FormatFloat(o.Sample, 'g', -1, 64)
+		s.Sample = o.Sample
 	}
 	// Half of the buffer is for open exchanges, half for those that wait for the disk.
 	half := (o.Buffer + 1) / 2
-	writer, err := capture.Create(o.Capture, run, capture.WriterOptions{
+	writer, err := capture.Create(o.Capture, capture.Run{Kind: capture.ProxyRun, Settings: s.Map()}, capture.WriterOptions{
 		Buffer: half, MaxSize: o.MaxSize, MaxAge: o.MaxAge, SealEvery: o.SealEvery,
 		Shipper: o.Shipper, KeepTrying: true, Log: o.Log,
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
@@ -24,7 +25,7 @@ func (b *builder) readCaptures(ctx context.Context, paths []string, source *Sour
 	dropped := 0
 	for _, run := range reader.Runs() {
 		dropped += int(run.Dropped)
-		if share := measure.Sampled(run); share < 1 {
+		if share := settings.Parse(run.Settings).Sampled(); share < 1 {
 			b.warnf("The proxy recorded only %.3g%% of its traffic, so the trace is lighter than that was.", 100*share)
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 )
 
 // A Source is what one side of a comparison is read from.
@@ -72,7 +72,7 @@ type Side struct {
 	// production says that a proxy recorded it.
 	production bool
 	// settings are the flags of a replay, where all its runs agree.
-	settings map[string]string
+	settings settings.Settings
 	// lostShards says that a shard is missing or has not ended.
 	lostShards bool
 
@@ -223,30 +223,21 @@ func (s *Side) describe(runs []capture.Run) {
 	s.seconds = float64(summary.Seconds()) / float64(s.Runs)
 
 	s.workloads, s.passes = measure.CountWorkloads(runs), s.Runs
-	s.rate /= measure.Sampled(runs[0])
+	s.rate /= settings.Parse(runs[0].Settings).Sampled()
 	s.describeRuns(runs)
 }
 
 func (s *Side) describeRuns(runs []capture.Run) {
-	s.production, s.settings = runs[0].Kind == capture.ProxyRun, maps.Clone(runs[0].Settings)
-	traces := map[string]bool{}
+	common, traces := maps.Clone(runs[0].Settings), map[string]bool{}
 	for _, run := range runs {
 		traces[run.Trace] = true
-		maps.DeleteFunc(s.settings, func(name, value string) bool { return run.Settings[name] != value })
+		maps.DeleteFunc(common, func(name, value string) bool { return run.Settings[name] != value })
 	}
+	s.production, s.settings = runs[0].Kind == capture.ProxyRun, settings.Parse(common)
 	s.Trace, s.redrawn = strings.Join(slices.Sorted(maps.Keys(traces)), " "), len(traces) > 1
-	if limit := s.setting("max-concurrency"); limit > 0 {
-		s.concurrency = limit
+	if limit := s.settings.MaxConcurrency; limit > 0 {
+		s.concurrency = float64(limit)
 	}
-}
-
-// setting returns a number among the settings, or NaN.
-func (s *Side) setting(name string) float64 {
-	value, err := strconv.ParseFloat(s.settings[name], 64)
-	if err != nil {
-		return math.NaN()
-	}
-	return value
 }
 
 // runValues returns the figure's value in each run that has one.

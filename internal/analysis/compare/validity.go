@@ -139,8 +139,8 @@ func traceConcern(base, new *Side, sameTrace bool) *Concern {
 
 // reseeded reports whether bench drew the same load for both sides, from other seeds.
 func reseeded(base, new *Side) bool {
-	return base.Trace != new.Trace && base.settings["dataset-name"] != "" && measure.Load(base.settings) == measure.Load(new.settings) &&
-		(base.redrawn || new.redrawn || base.settings["seed"] != new.settings["seed"])
+	return base.Trace != new.Trace && base.settings.Dataset != "" && base.settings.Load == new.settings.Load &&
+		(base.redrawn || new.redrawn || base.settings.Seed != new.settings.Seed)
 }
 
 // flatOut reports whether both sides sent all that they could for the same time,
@@ -149,7 +149,7 @@ func flatOut(base, new *Side) bool {
 	if math.IsNaN(base.rate) || math.IsNaN(new.rate) {
 		return !base.byVLLM && !differs(base.seconds, new.seconds, loadTolerance)
 	}
-	return math.IsInf(base.rate, 1) && base.settings["duration"] != "" && base.settings["duration"] == new.settings["duration"]
+	return math.IsInf(base.rate, 1) && base.settings.Duration != 0 && base.settings.Duration == new.settings.Duration
 }
 
 func loadConcern(base, new *Side) *Concern {
@@ -161,7 +161,7 @@ func loadConcern(base, new *Side) *Concern {
 			Text: fmt.Sprintf("The load differs: %s against %s.", rateText(base.rate), rateText(new.rate)),
 		}
 	}
-	if a, b := base.setting("speed"), new.setting("speed"); (base.Summary == nil || new.Summary == nil) && differs(a, b, loadTolerance) {
+	if a, b := base.settings.Speed, new.settings.Speed; (base.Summary == nil || new.Summary == nil) && a > 0 && b > 0 && differs(a, b, loadTolerance) {
 		return &Concern{
 			Kind: "load", Mend: "Use the same --speed on both sides.", effect: burden(b/a, none),
 			Text: fmt.Sprintf("The load differs: --speed %g against %g.", a, b),
@@ -213,7 +213,7 @@ func outputConcern(base, new *Side) *Concern {
 		return nil
 	}
 	mend := "Replay with --pin-output, or bench with --ignore-eos."
-	pinned := func(s *Side) bool { return s.production || s.settings["pin-output"] != "" }
+	pinned := func(s *Side) bool { return s.production || s.settings.PinOutput }
 	switch {
 	case base.byVLLM:
 		mend = "Run both with --ignore-eos."
@@ -233,7 +233,7 @@ func cachesDiffer(base, new *Side) bool {
 // saltedAlike reports whether both engines began empty and had the same to gain
 // from their caches. A difference in hits is then what a release can get wrong.
 func saltedAlike(base, new *Side) bool {
-	return base.settings["cache"] == "salt" && new.settings["cache"] == "salt" && base.settings["conversations"] == new.settings["conversations"]
+	return base.settings.Cache == "salt" && new.settings.Cache == "salt" && base.settings.Conversations == new.settings.Conversations
 }
 
 func cacheConcern(base, new *Side) *Concern {
@@ -243,9 +243,9 @@ func cacheConcern(base, new *Side) *Concern {
 	a, b := float64(base.CachedShare), float64(new.CachedShare)
 	mend := "Replay both sides with --cache salt."
 	switch {
-	case base.settings["conversations"] != new.settings["conversations"]:
+	case base.settings.Conversations != new.settings.Conversations:
 		mend = "Replay both sides with --cache salt, and with --conversations on both or neither."
-	case base.settings["dataset-name"] != "":
+	case base.settings.Dataset != "":
 		mend = "Restart the engine before each run of bench, or give each run a --seed that it has not seen."
 	}
 	// Even a prompt that is all cached takes some work.

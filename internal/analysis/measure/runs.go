@@ -6,26 +6,27 @@ import (
 	"strings"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 )
 
 // namesShown is how many runs or shards a warning names.
 const namesShown = 10
 
-// Sampled returns the share of its traffic that a run recorded, 1 for all.
-func Sampled(run capture.Run) float64 {
-	if share, err := strconv.ParseFloat(run.Settings["sample"], 64); err == nil && share > 0 && share < 1 {
-		return share
-	}
-	return 1
-}
-
 // CountWorkloads counts the different loads among runs. Repeats of one are 1, also
 // where bench drew each from another seed to keep the engine's cache cold.
 func CountWorkloads(runs []capture.Run) int {
-	type draw struct{ load, seed string }
-	traces, most := map[draw]map[string]bool{}, map[string]int{}
+	type load struct {
+		capture.RunKind
+		settings.Load
+	}
+	type draw struct {
+		load load
+		seed string
+	}
+	traces, most := map[draw]map[string]bool{}, map[load]int{}
 	for _, run := range runs {
-		d := draw{string(run.Kind) + Load(run.Settings), run.Settings["seed"]}
+		s := settings.Parse(run.Settings)
+		d := draw{load{run.Kind, s.Load}, s.Seed}
 		if traces[d] == nil {
 			traces[d] = map[string]bool{}
 		}
@@ -37,15 +38,6 @@ func CountWorkloads(runs []capture.Run) int {
 		count += n
 	}
 	return count
-}
-
-// Load is equal for settings that ask for the same load, whatever their seed.
-func Load(settings map[string]string) string {
-	var load string
-	for _, name := range []string{"speed", "max-concurrency", "duration", "model", "dataset-name", "num-prompts", "request-rate", "burstiness"} {
-		load += "\n" + settings[name]
-	}
-	return load
 }
 
 // Missing counts the exchanges that the runs stored in segments which were not
@@ -71,7 +63,7 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 
 	var unfinished, passes []string
 	for _, run := range s.Runs {
-		share := Sampled(run)
+		share := settings.Parse(run.Settings).Sampled()
 		w.add(share < 1,
 			"The proxy recorded a sample of %.4g%% of its traffic. Counts, throughputs and peaks are those of the sample; latencies need no scaling.", 100*share)
 		switch {

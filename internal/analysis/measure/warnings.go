@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
@@ -136,9 +137,9 @@ func (w *warnings) addTokens(s *Summary, d doubts) {
 // common beginning hit the cache however a run starts.
 func cacheAdvice(runs []capture.Run) string {
 	for _, run := range runs {
-		switch {
-		case run.Kind != capture.ReplayRun || startedCold([]capture.Run{run}):
-		case run.Settings["dataset-name"] != "":
+		switch s := settings.Parse(run.Settings); {
+		case run.Kind != capture.ReplayRun || s.StartedCold():
+		case s.Dataset != "":
 			return " If an earlier run left them there, restart the engine or use another --seed."
 		default:
 			return " If an earlier run left them there, replay with --cache salt."
@@ -148,9 +149,7 @@ func cacheAdvice(runs []capture.Run) string {
 }
 
 func startedCold(runs []capture.Run) bool {
-	return len(runs) > 0 && !slices.ContainsFunc(runs, func(run capture.Run) bool {
-		return run.Settings["cache"] != "salt" && run.Settings["cache"] != "reset"
-	})
+	return len(runs) > 0 && !slices.ContainsFunc(runs, func(run capture.Run) bool { return !settings.Parse(run.Settings).StartedCold() })
 }
 
 func (w *warnings) addSpeech(s Speech) {
