@@ -11,7 +11,6 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/compare"
-	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
@@ -109,7 +108,6 @@ func verdictError(verdict compare.Verdict) error {
 
 func compareLocations(ctx context.Context, base, new string, o compare.Options, page htmlFlag) (*compare.Comparison, error) {
 	var sources [2]compare.Source
-	var readers [2]*capture.Reader
 	for i, location := range []string{base, new} {
 		paths, cleanup, err := localize(ctx, []string{location}, capture.Query{})
 		if err != nil {
@@ -122,21 +120,17 @@ func compareLocations(ctx context.Context, base, new string, o compare.Options, 
 			}
 			continue
 		}
-		if readers[i], err = capture.Open(paths...); err != nil {
+		r, err := capture.Open(paths...)
+		if err != nil {
 			return nil, err
 		}
-		defer readers[i].Close()
-		sources[i] = compare.FromCapture(location, readers[i].Runs(), readExchanges(ctx, readers[i], capture.Query{}))
+		defer r.Close()
+		sources[i] = compare.FromCapture(location, r.Runs(), readExchanges(ctx, r, capture.Query{})).WithDamage(r.Damage)
 	}
 	defer collectEarly()()
 	c, err := compare.Compare(sources[0], sources[1], o)
 	if err != nil {
 		return nil, err
-	}
-	for i, side := range []*compare.Side{c.Base, c.New} {
-		if readers[i] != nil {
-			side.Warnings = append(measure.DamageWarnings(readers[i].Damage()), side.Warnings...)
-		}
 	}
 	return c, page.comparison(c)
 }

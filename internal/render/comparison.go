@@ -26,7 +26,7 @@ func WordComparison(c *compare.Comparison) ComparisonText {
 		if concern.Invalidates {
 			weight = " That could explain the figures marked invalid. "
 		}
-		concerns = append(concerns, concern.Text+weight+concern.Mend)
+		concerns = append(concerns, concern.Text+weight+concern.Remedy)
 	}
 	text := ComparisonText{
 		Sides:        Section{Rows: sideRows(c.Base, c.New)},

@@ -16,7 +16,7 @@ func Comparison(c *compare.Comparison) Object {
 		{"base", sideObject(c.Base)},
 		{"new", sideObject(c.New)},
 		{"differences", objects(c.Concerns, func(d *compare.Concern) Object {
-			return Object{{"kind", d.Kind}, {"text", d.Text}, {"mend", d.Mend}, {"invalidates", d.Invalidates}}
+			return Object{{"kind", d.Kind}, {"text", d.Text}, {"mend", d.Remedy}, {"invalidates", d.Invalidates}}
 		})},
 		{"figures", objects(c.Rows, rowObject)},
 		{"pairs", pairsObject(c.Pairs)},

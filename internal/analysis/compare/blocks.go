@@ -58,7 +58,7 @@ type completion struct {
 }
 
 // cut makes the side's blocks, if its first run has enough requests.
-func (s *Side) cut(figures []figure, goodput measure.Limits) error {
+func (s *input) cut(figures []figure, goodput measure.Limits) error {
 	if s.firstCount < fineBlocks {
 		return nil
 	}
@@ -147,8 +147,8 @@ func (d deviations) minus(base deviations) deviations {
 	return deviations{coarse: difference(base.coarse, d.coarse), fine: difference(base.fine, d.fine)}
 }
 
-// pileUp reports whether a latency ends the run at over three times what it began.
-func (d deviations) pileUp() bool {
+// piledUp reports whether a latency ends the run at over three times what it began.
+func (d deviations) piledUp() bool {
 	return len(d.levels) > 0 && d.levels[len(d.levels)-1]-d.levels[0] > math.Log(3)
 }
 

@@ -4,8 +4,8 @@
 package compare
 
 import (
-	"bytes"
 	"errors"
+	"iter"
 	"math"
 	"slices"
 
@@ -53,6 +53,30 @@ type Comparison struct {
 	Pairs *Pairs
 }
 
+// A Side is what is known of BASE or NEW apart from its figures.
+type Side struct {
+	Name string
+	// Runs counts the repeats of the load. The shards of a replay are one, and so
+	// are all the lives of a proxy.
+	Runs int
+	// Trace is the fingerprint of what was replayed, if it is known. Runs with
+	// different seeds have several, set apart by spaces.
+	Trace string
+	// Requests counts those of every run and outcome. Of these, Failed failed and
+	// GaveUp were cancelled before any output.
+	Requests, Failed, GaveUp int
+	// InputTokens and OutputTokens are means over the ok requests.
+	InputTokens, OutputTokens measure.Number
+	CachedShare               measure.Number
+	// MeanLateness and Lateness, the p99, are tokentape's own, in milliseconds.
+	MeanLateness, Lateness measure.Number
+	// Summary pools the runs of a capture, and Exchanges reads again those that it
+	// was made from. Both are nil for a result file.
+	Summary   *measure.Summary
+	Exchanges iter.Seq2[*capture.Exchange, error]
+	Warnings  []string
+}
+
 // Method is the unit of noise behind the intervals.
 type Method string
 
@@ -87,30 +111,27 @@ type Row struct {
 }
 
 // Compare reads both sources and judges the new one against the base.
-func Compare(base, new Source, o Options) (*Comparison, error) {
-	figures := figuresFor(o.Limits)
-	c, requests := &Comparison{}, newLedger()
-	repeats, err := c.read(requests, base, new, o.Goodput)
+func Compare(baseSource, newSource Source, o Options) (*Comparison, error) {
+	figures, index := figuresFor(o.Limits), newRequestIndex()
+	base, new, replayed, err := readBoth(index, baseSource, newSource, o.Goodput)
+	if err == nil && (base.Runs == 1 || new.Runs == 1) {
+		err = errors.Join(base.cut(figures, o.Goodput), new.cut(figures, o.Goodput))
+	}
 	if err != nil {
 		return nil, err
 	}
-	if c.Base.Runs == 1 || c.New.Runs == 1 {
-		if err := errors.Join(c.Base.cut(figures, o.Goodput), c.New.cut(figures, o.Goodput)); err != nil {
-			return nil, err
-		}
-	}
-	c.Concerns = findConcerns(c.Base, c.New, repeats)
-	c.Rises = findRises(c.Base, c.New)
+	c := &Comparison{Base: baseSource.result(base.Side), New: newSource.result(new.Side)}
+	c.Concerns, c.Rises = findConcerns(base, new, replayed), findRises(c.Base, c.New)
 	for _, f := range figures {
-		c.addRows(f, o.Limits)
+		c.addRows(f, estimateFigure(f, base, new), o.Limits)
 	}
 	if fatal := c.fatalConcern(); fatal != nil {
 		fatal.Invalidates = true
-	} else if !c.Base.redrawn && !c.New.redrawn && !reseeded(c.Base, c.New) {
-		c.Pairs = pairRequests(requests, c.Base, c.New)
+	} else if !base.mixedTraces && !new.mixedTraces && !reseeded(base, new) {
+		c.Pairs = pairRequests(index, base, new)
 	}
 	c.decide(len(o.Limits) > 0)
-	c.explainMethod()
+	c.explainMethod(base, new)
 	return c, nil
 }
 
@@ -128,39 +149,23 @@ func figuresFor(limits []Limit) []figure {
 	return figures
 }
 
-// read fills in both sides, and reports whether one is a replay of the other.
-// Production is then cut down to the requests that were replayed.
-func (c *Comparison) read(l *ledger, base, new Source, goodput measure.Limits) (repeats bool, err error) {
-	first, second, firstSide, secondSide := new, base, &c.New, &c.Base
-	if new.has(capture.ProxyRun) {
-		first, second, firstSide, secondSide = base, new, &c.Base, &c.New
+// readBoth also reports whether one side is a replay of the other. Production is
+// then cut down to the requests that were replayed, so it is read second.
+func readBoth(index *requestIndex, baseSource, newSource Source, goodput measure.Limits) (base, new *input, replayed bool, err error) {
+	first, second, firstSide, secondSide := newSource, baseSource, &new, &base
+	if newSource.has(capture.ProxyRun) {
+		first, second, firstSide, secondSide = baseSource, newSource, &base, &new
 	}
-	if *firstSide, err = first.read(l, goodput, false); err != nil {
-		return false, err
+	if *firstSide, err = first.read(index, goodput, false); err != nil {
+		return nil, nil, false, err
 	}
-	repeats = second.has(capture.ProxyRun) && l.isOf(second.runs)
-	*secondSide, err = second.read(l, goodput, repeats && !first.has(capture.ProxyRun))
-	return repeats, err
-}
-
-// isOf reports whether nearly all of the requests were recorded by the runs.
-func (l *ledger) isOf(runs []capture.Run) bool {
-	recorded := map[string]bool{}
-	for _, run := range runs {
-		recorded[run.ID] = true
-	}
-	count := 0
-	for number := range l.ends {
-		if run, _, _ := bytes.Cut(l.id(number), []byte("/")); recorded[string(run)] {
-			count++
-		}
-	}
-	return measure.Ratio(count, len(l.ends)) > 1-loadTolerance
+	replayed = second.has(capture.ProxyRun) && index.isOf(second.runs)
+	*secondSide, err = second.read(index, goodput, replayed && !first.has(capture.ProxyRun))
+	return base, new, replayed, err
 }
 
 // addRows adds a row for each limit on the figure, or one without.
-func (c *Comparison) addRows(f figure, all []Limit) {
-	e := estimateFigure(f, c.Base, c.New)
+func (c *Comparison) addRows(f figure, e estimate, all []Limit) {
 	row := Row{
 		Figure: f.key, Base: measure.Number(e.base), New: measure.Number(e.new),
 		Change: relative(e.new, e.base), Low: relative(e.change.low, e.base), High: relative(e.change.high, e.base),

@@ -354,3 +354,16 @@ func FuzzLimit(f *testing.F) {
 		}
 	})
 }
+
+func TestDamageFoundInReadingIsAWarningOfItsSide(t *testing.T) {
+	var found []capture.Damage
+	whole := load{}.source()
+	damaged := FromCapture("damaged", whole.runs, func(yield func(*capture.Exchange, error) bool) {
+		whole.exchanges(yield)
+		found = []capture.Damage{{File: "a.tape", Cause: "it is empty", Lost: "1 exchange"}}
+	}).WithDamage(func() []capture.Damage { return found })
+	c := mustCompare(t, whole, damaged, Options{})
+	if len(c.Base.Warnings) != 0 || len(c.New.Warnings) != 1 || !strings.Contains(c.New.Warnings[0], "Damaged segment a.tape") {
+		t.Errorf("base: %q, new: %q", c.Base.Warnings, c.New.Warnings)
+	}
+}

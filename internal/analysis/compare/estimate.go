@@ -24,18 +24,18 @@ type estimate struct {
 	drifts bool
 }
 
-// A sample is one side's values of a figure.
-type sample struct {
+// A series is one side's values of a figure, one for each run.
+type series struct {
 	values []float64
 	center float64
 	// blocks are those of the first run, in the unit of the noise.
 	blocks deviations
 }
 
-func estimateFigure(f figure, base, new *Side) estimate {
+func estimateFigure(f figure, base, new *input) estimate {
 	baseValues, newValues := base.runValues(f), new.runValues(f)
 	e := estimate{logs: !slices.Contains(baseValues, 0) && !slices.Contains(newValues, 0), runs: min(len(baseValues), len(newValues))}
-	a, b := e.sample(f, baseValues, base.blocks), e.sample(f, newValues, new.blocks)
+	a, b := e.series(f, baseValues, base.blocks), e.series(f, newValues, new.blocks)
 	e.base, e.new = a.center, b.center
 	alone := b.noise()
 	e.alone, e.aloneVariance = e.around(alone), alone.variance*float64(len(b.values))
@@ -47,7 +47,7 @@ func estimateFigure(f figure, base, new *Side) estimate {
 		e.changeVariance = stat.Variance(a.values, nil) + stat.Variance(b.values, nil)
 	default:
 		e.pairBlocks(a.blocks, b.blocks)
-		if e.logs && a.blocks.pileUp() && b.blocks.pileUp() {
+		if e.logs && a.blocks.piledUp() && b.blocks.piledUp() {
 			e.allowForBacklog(base.blocks, new.blocks)
 		}
 		e.allowForRuns(a.values)
@@ -113,8 +113,8 @@ func (e *estimate) widen(n noise, runVariance float64) {
 	e.changeVariance = max(e.changeVariance, runVariance)
 }
 
-func (e estimate) sample(f figure, values []float64, b *blocks) sample {
-	s := sample{values: values, center: math.NaN()}
+func (e estimate) series(f figure, values []float64, b *blocks) series {
+	s := series{values: values, center: math.NaN()}
 	if len(values) == 0 {
 		return s
 	}
@@ -140,7 +140,7 @@ func (e estimate) sample(f figure, values []float64, b *blocks) sample {
 	return s
 }
 
-func (s sample) noise() noise {
+func (s series) noise() noise {
 	if n := float64(len(s.values)); n > 1 {
 		return noise{stat.Variance(s.values, nil) / n, n - 1}
 	}
@@ -150,11 +150,11 @@ func (s sample) noise() noise {
 
 // around gives the interval for the new value under some noise.
 func (e estimate) around(n noise) interval {
-	reach := n.reach()
+	halfWidth := n.halfWidth()
 	if e.logs {
-		return interval{e.new * math.Exp(-reach), e.new * math.Exp(reach)}
+		return interval{e.new * math.Exp(-halfWidth), e.new * math.Exp(halfWidth)}
 	}
-	return interval{max(e.new-reach, 0), e.new + reach}
+	return interval{max(e.new-halfWidth, 0), e.new + halfWidth}
 }
 
 // Bounds on the advice of how many runs to make.

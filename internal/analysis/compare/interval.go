@@ -45,7 +45,7 @@ type noise struct{ variance, freedom float64 }
 
 var unknownNoise = noise{math.NaN(), math.NaN()}
 
-func (n noise) reach() float64 { return tQuantile(n.freedom) * math.Sqrt(n.variance) }
+func (n noise) halfWidth() float64 { return tQuantile(n.freedom) * math.Sqrt(n.variance) }
 
 // plus is the noise of a difference, by Welch and Satterthwaite.
 func (n noise) plus(other noise) noise {
@@ -68,9 +68,9 @@ func difference(base, new []float64) []float64 {
 	return result
 }
 
-// maxMemory caps the allowance for a queue's memory where the whole run counts
+// maxInflation caps the allowance for a queue's memory where the whole run counts
 // as a single observation.
-const maxMemory = coarseBlocks
+const maxInflation = coarseBlocks
 
 // blockNoise is the larger noise that the two cuts show, widened by how much each
 // short block resembles the one before it.
@@ -80,8 +80,8 @@ func blockNoise(d deviations) (n noise, drifts bool) {
 	if len(coarse) <= coarseBlocks/2 || len(fine) < fineBlocks/2 {
 		return unknownNoise, false
 	}
-	n = sectioned(coarse)
-	if other := sectioned(fine); other.reach() > n.reach() {
+	n = noiseOfMean(coarse)
+	if other := noiseOfMean(fine); other.halfWidth() > n.halfWidth() {
 		n = other
 	}
 	// von Neumann's ratio estimates the correlation r of neighbours, and a series
@@ -97,11 +97,11 @@ func blockNoise(d deviations) (n noise, drifts bool) {
 	memory := func(r float64) float64 { return (1 + r) / (1 - min(r, 0.99)) }
 	// So short a series understates r by about this much, which matters near saturation.
 	bias := (1 + 3*r) / float64(len(fine))
-	n.variance *= min(memory(r+bias), maxMemory)
-	return n, memory(r) > 2*maxMemory
+	n.variance *= min(memory(r+bias), maxInflation)
+	return n, memory(r) > 2*maxInflation
 }
 
-func sectioned(deviations []float64) noise {
+func noiseOfMean(deviations []float64) noise {
 	squares, n := 0.0, float64(len(deviations))
 	for _, d := range deviations {
 		squares += d * d

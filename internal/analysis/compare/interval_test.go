@@ -35,8 +35,8 @@ type queue struct {
 	betweenRuns float64
 }
 
-func (q queue) side(random *rand.Rand, runs int, slowness float64, cut []figure) *Side {
-	side := &Side{Runs: runs}
+func (q queue) side(random *rand.Rand, runs int, slowness float64, cut []figure) *input {
+	side := &input{Side: Side{Runs: runs}}
 	if cut != nil {
 		side.blocks = newBlocks(q.requests, cut, measure.Limits{})
 	}

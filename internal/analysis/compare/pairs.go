@@ -58,7 +58,7 @@ const (
 )
 
 // common yields the number of each request that both sides sent.
-func common(base, new *Side) iter.Seq[int] {
+func common(base, new *input) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for number := range min(len(base.requests), len(new.requests)) {
 			if base.requests[number].sent && new.requests[number].sent && !yield(number) {
@@ -68,7 +68,7 @@ func common(base, new *Side) iter.Seq[int] {
 	}
 }
 
-func pairRequests(l *ledger, base, new *Side) *Pairs {
+func pairRequests(index *requestIndex, base, new *input) *Pairs {
 	figure := mostWorsened(base, new)
 	if figure < 0 {
 		return nil
@@ -78,7 +78,7 @@ func pairRequests(l *ledger, base, new *Side) *Pairs {
 	for number := range common(base, new) {
 		a, b := &base.requests[number], &new.requests[number]
 		pair := Pair{
-			Model: l.models[a.model], At: a.at, InputTokens: int(cmp.Or(a.input, b.input)),
+			Model: index.models[a.model], At: a.at, InputTokens: int(cmp.Or(a.input, b.input)),
 			Base: a.mean(figure), New: b.mean(figure), Unserved: b.unserved && !a.unserved,
 		}
 		if pair.Base.Known() && pair.New.Known() {
@@ -87,8 +87,8 @@ func pairRequests(l *ledger, base, new *Side) *Pairs {
 		if !pair.Unserved && !(pair.New > pair.Base) {
 			continue
 		}
-		if at, _ := slices.BinarySearchFunc(worst, pair, bySuffering); at < worstShown {
-			pair.ID = string(l.id(number))
+		if at, _ := slices.BinarySearchFunc(worst, pair, worstFirst); at < worstShown {
+			pair.ID = string(index.id(number))
 			worst = slices.Insert(worst, at, pair)[:min(len(worst)+1, worstShown)]
 		}
 	}
@@ -101,13 +101,13 @@ func pairRequests(l *ledger, base, new *Side) *Pairs {
 	}
 	p := &Pairs{Figure: pairFigures[figure], Count: len(valued), Worst: worst, ByTime: several(byTime(valued))}
 	// These two reorder the pairs.
-	p.ByModel = several(byModel(valued, l.models))
+	p.ByModel = several(byModel(valued, index.models))
 	p.ByPromptLength = several(byPromptLength(valued))
 	return p
 }
 
-// bySuffering puts a pair that is new to the list, b, after its equals.
-func bySuffering(a, b Pair) int {
+// worstFirst puts a pair that is new to the list, b, after its equals.
+func worstFirst(a, b Pair) int {
 	if a.Unserved != b.Unserved {
 		if a.Unserved {
 			return -1
@@ -119,7 +119,7 @@ func bySuffering(a, b Pair) int {
 
 // mostWorsened picks an index of pairFigures, or -1 if nothing pairs. A later
 // figure must be clearly worse than an earlier one to take its place.
-func mostWorsened(base, new *Side) int {
+func mostWorsened(base, new *input) int {
 	var baseSums, newSums [len(pairFigures)]measure.Number
 	for number := range common(base, new) {
 		a, b := &base.requests[number], &new.requests[number]

@@ -13,25 +13,25 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
-func (s Source) readResults(l *ledger) *Side {
+func (s Source) readResults(index *requestIndex) *input {
 	first := s.results[0]
-	side := &Side{
-		Name: s.name, Runs: len(s.results), byVLLM: first.Version == "",
-		rate: first.rate(), concurrency: first.MaxConcurrency, peak: float64(first.number("max_concurrent_requests")),
-		first: first.exchanges(), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0,
+	side := &input{
+		Side{Name: s.name, Runs: len(s.results)},
+		conditions{byVLLM: first.Version == "", rate: first.rate(), concurrency: first.MaxConcurrency, peak: float64(first.number("max_concurrent_requests"))},
+		observations{first: first.exchanges(), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0},
 	}
 	workloads := map[string]bool{}
 	var runs []capture.Run
 	for _, r := range s.results {
-		passes := map[string]bool{}
+		repeats := map[string]bool{}
 		for _, saved := range r.Runs {
 			run := capture.Run{ID: saved.ID, Kind: saved.Kind, Trace: saved.Trace, Settings: saved.Settings}
 			if saved.Shard != nil {
 				run.Shard = &capture.Shard{Group: saved.Shard.Group}
 			}
-			runs, passes[passName(run)] = append(runs, run), true
+			runs, repeats[repeatName(run)] = append(runs, run), true
 		}
-		side.passes += max(len(passes), 1)
+		side.repeats += max(len(repeats), 1)
 		workloads[fmt.Sprint(r.Version == "", r.Model, r.rate(), r.MaxConcurrency, r.numbers["num_prompts"])] = true
 		failed := r.failed()
 		side.Requests += int(r.numbers["completed"]) + failed + r.Outcomes[string(capture.Cancelled)]
@@ -45,7 +45,7 @@ func (s Source) readResults(l *ledger) *Side {
 		tally := measure.NewTally(nil, measure.Options{})
 		for x := range r.exchanges() {
 			tally.Add(x)
-			side.addRequest(l, x, resultEpoch)
+			side.addRequest(index, x, resultEpoch)
 		}
 		details := tally.Summary()
 		side.values = append(side.values, func(f figure) measure.Number { return r.value(f, details) })
@@ -69,7 +69,7 @@ func (s Source) readResults(l *ledger) *Side {
 	side.CachedShare = mean(func(r *result) measure.Number { return r.number("cached_share") })
 	side.MeanLateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.Mean) })
 	side.Lateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.P99) })
-	side.seconds = float64(mean(func(r *result) measure.Number { return r.number("duration") })) * float64(side.Runs) / float64(side.passes)
+	side.seconds = float64(mean(func(r *result) measure.Number { return r.number("duration") })) * float64(side.Runs) / float64(side.repeats)
 	return side
 }
 

@@ -12,8 +12,8 @@ type Concern struct {
 	// Kind is client, mixed_runs, trace, load, input_length, output_length, cache
 	// or lateness.
 	Kind string
-	// Text says what differs, and Mend how to remove the difference.
-	Text, Mend string
+	// Text says what differs, and Remedy how to remove the difference.
+	Text, Remedy string
 	// Invalidates says that it made the verdict on a figure invalid.
 	Invalidates bool
 
@@ -40,9 +40,9 @@ const (
 	queueing = 3
 )
 
-// burden is the effect of the new side having had ratio times the work. direct
+// workEffect is the effect of the new side having had ratio times the work. direct
 // tells the figures that such work is a part of.
-func burden(ratio float64, direct func(figure) bool) func(figure, estimate) effect {
+func workEffect(ratio float64, direct func(figure) bool) func(figure, estimate) effect {
 	log := math.Log(min(max(ratio, 0.01), 100))
 	return func(f figure, e estimate) effect {
 		switch {
@@ -64,33 +64,33 @@ func differs(base, new, tolerance float64) bool {
 	return base != new && math.Abs(math.Log(new/base)) > math.Log1p(tolerance)
 }
 
-// findConcerns lists the differences. repeats says that one side replays the other.
-func findConcerns(base, new *Side, repeats bool) []*Concern {
+// findConcerns lists the differences. replayed says that one side replays the other.
+func findConcerns(base, new *input, replayed bool) []*Concern {
 	if base.byVLLM != new.byVLLM {
 		return []*Concern{{
-			Kind: "client",
-			Text: "One side was measured by vLLM's client, whose TTFT is the time to the first chunk of any kind and includes connecting.",
-			Mend: "Measure both sides with tokentape bench.",
+			Kind:   "client",
+			Text:   "One side was measured by vLLM's client, whose TTFT is the time to the first chunk of any kind and includes connecting.",
+			Remedy: "Measure both sides with tokentape bench.",
 		}}
 	}
 	var concerns []*Concern
-	for _, side := range []*Side{base, new} {
+	for _, side := range []*input{base, new} {
 		if side.lostShards {
 			concerns = append(concerns, &Concern{
-				Kind: "trace",
-				Text: fmt.Sprintf("A shard of %s is missing or did not end, so its engine had only a part of the load.", side.Name),
-				Mend: "Replay it again into a new --out.",
+				Kind:   "trace",
+				Text:   fmt.Sprintf("A shard of %s is missing or did not end, so its engine had only a part of the load.", side.Name),
+				Remedy: "Replay it again into a new --out.",
 			})
 		}
 		if side.workloads > 1 {
 			concerns = append(concerns, &Concern{
-				Kind: "mixed_runs",
-				Text: fmt.Sprintf("The runs in %s are of %d different loads, not repeats of one.", side.Name, side.workloads),
-				Mend: "Give each load its own --out folder or result file.",
+				Kind:   "mixed_runs",
+				Text:   fmt.Sprintf("The runs in %s are of %d different loads, not repeats of one.", side.Name, side.workloads),
+				Remedy: "Give each load its own --out folder or result file.",
 			})
 		}
 	}
-	sameTrace := repeats || base.Trace != "" && base.Trace == new.Trace
+	sameTrace := replayed || base.Trace != "" && base.Trace == new.Trace
 	for _, concern := range []*Concern{
 		traceConcern(base, new, sameTrace), loadConcern(base, new), inputConcern(base, new, sameTrace),
 		outputConcern(base, new), cacheConcern(base, new), latenessConcern(base, new),
@@ -100,22 +100,22 @@ func findConcerns(base, new *Side, repeats bool) []*Concern {
 		}
 		// No flag changes what production was sent, or what its cache held.
 		if base.production && new.production && concern.Kind != "lateness" || (base.production || new.production) && concern.Kind == "cache" {
-			concern.Mend = "Replay one capture against both engines with --pin-output --cache salt, and compare the replays."
+			concern.Remedy = "Replay one capture against both engines with --pin-output --cache salt, and compare the replays."
 		}
 		concerns = append(concerns, concern)
 	}
 	return concerns
 }
 
-const sameTraceMend = "Write one trace with import -o, and replay that file on both sides."
+const sameTraceRemedy = "Write one trace with import -o, and replay that file on both sides."
 
-func traceConcern(base, new *Side, sameTrace bool) *Concern {
-	baseCount, newCount := float64(base.Requests)/float64(base.passes), float64(new.Requests)/float64(new.passes)
+func traceConcern(base, new *input, sameTrace bool) *Concern {
+	baseCount, newCount := float64(base.Requests)/float64(base.repeats), float64(new.Requests)/float64(new.repeats)
 	onlyShown := func(figure, estimate) effect { return effect{} }
 	switch {
-	case (sameTrace || base.byVLLM) && differs(baseCount, newCount, loadTolerance) && !flatOut(base, new):
+	case (sameTrace || base.byVLLM) && differs(baseCount, newCount, loadTolerance) && !ranUnpacedAlike(base, new):
 		return &Concern{
-			Kind: "trace", Mend: "Run both to the end, with the same --duration or --num-prompts.",
+			Kind: "trace", Remedy: "Run both to the end, with the same --duration or --num-prompts.",
 			Text: fmt.Sprintf("The sides sent different parts of the trace: %.0f requests a run against %.0f.", baseCount, newCount),
 		}
 	case sameTrace || base.Summary == nil && new.Summary == nil && base.Trace == "" && new.Trace == "":
@@ -123,12 +123,12 @@ func traceConcern(base, new *Side, sameTrace bool) *Concern {
 	case reseeded(base, new):
 		return &Concern{
 			Kind: "trace", Text: "The sides drew their requests from different seeds.", effect: onlyShown,
-			Mend: "For less noise, use the same seeds and restart the engine in between.",
+			Remedy: "For less noise, use the same seeds and restart the engine in between.",
 		}
 	case base.Trace == "" || new.Trace == "":
-		return &Concern{Kind: "trace", Text: "The sides did not serve the same requests.", Mend: sameTraceMend, effect: onlyShown}
+		return &Concern{Kind: "trace", Text: "The sides did not serve the same requests.", Remedy: sameTraceRemedy, effect: onlyShown}
 	}
-	concern := &Concern{Kind: "trace", Mend: sameTraceMend, Text: fmt.Sprintf("The traces differ: %s against %s.", base.Trace, new.Trace)}
+	concern := &Concern{Kind: "trace", Remedy: sameTraceRemedy, Text: fmt.Sprintf("The traces differ: %s against %s.", base.Trace, new.Trace)}
 	// A fingerprint also changes with the model's name in the bodies.
 	if baseCount == newCount && base.InputTokens == new.InputTokens && !differs(base.rate, new.rate, 1e-4) {
 		concern.Text += " They agree in the number, rate and prompt length of their requests."
@@ -138,39 +138,39 @@ func traceConcern(base, new *Side, sameTrace bool) *Concern {
 }
 
 // reseeded reports whether bench drew the same load for both sides, from other seeds.
-func reseeded(base, new *Side) bool {
+func reseeded(base, new *input) bool {
 	return base.Trace != new.Trace && base.settings.Dataset != "" && base.settings.Load == new.settings.Load &&
-		(base.redrawn || new.redrawn || base.settings.Seed != new.settings.Seed)
+		(base.mixedTraces || new.mixedTraces || base.settings.Seed != new.settings.Seed)
 }
 
-// flatOut reports whether both sides sent all that they could for the same time,
+// ranUnpacedAlike reports whether both sides sent all that they could for the same time,
 // so that the slower one sent less. A saved summary has only its length to show it.
-func flatOut(base, new *Side) bool {
+func ranUnpacedAlike(base, new *input) bool {
 	if math.IsNaN(base.rate) || math.IsNaN(new.rate) {
 		return !base.byVLLM && !differs(base.seconds, new.seconds, loadTolerance)
 	}
 	return math.IsInf(base.rate, 1) && base.settings.Duration != 0 && base.settings.Duration == new.settings.Duration
 }
 
-func loadConcern(base, new *Side) *Concern {
+func loadConcern(base, new *input) *Concern {
 	none := func(figure) bool { return false }
 	// A file has the rate that was asked for and a capture the one that came of it.
 	if (base.Summary == nil) == (new.Summary == nil) && differs(base.rate, new.rate, loadTolerance) {
 		return &Concern{
-			Kind: "load", Mend: "Use the same --speed or --request-rate on both sides.", effect: burden(new.rate/base.rate, none),
+			Kind: "load", Remedy: "Use the same --speed or --request-rate on both sides.", effect: workEffect(new.rate/base.rate, none),
 			Text: fmt.Sprintf("The load differs: %s against %s.", rateText(base.rate), rateText(new.rate)),
 		}
 	}
 	if a, b := base.settings.Speed, new.settings.Speed; (base.Summary == nil || new.Summary == nil) && a > 0 && b > 0 && differs(a, b, loadTolerance) {
 		return &Concern{
-			Kind: "load", Mend: "Use the same --speed on both sides.", effect: burden(b/a, none),
+			Kind: "load", Remedy: "Use the same --speed on both sides.", effect: workEffect(b/a, none),
 			Text: fmt.Sprintf("The load differs: --speed %g against %g.", a, b),
 		}
 	}
 	baseOpen, newOpen := base.open(), new.open()
 	if base.concurrency != new.concurrency && differs(baseOpen, newOpen, loadTolerance) {
 		return &Concern{
-			Kind: "load", Mend: "Use the same --max-concurrency on both sides.", effect: burden(newOpen/baseOpen, none),
+			Kind: "load", Remedy: "Use the same --max-concurrency on both sides.", effect: workEffect(newOpen/baseOpen, none),
 			Text: fmt.Sprintf("The concurrency limits differ: up to %.0f requests were open against %.0f.", baseOpen, newOpen),
 		}
 	}
@@ -178,14 +178,14 @@ func loadConcern(base, new *Side) *Concern {
 }
 
 // open is the most requests that were open at once, as far as is known.
-func (s *Side) open() float64 {
+func (s *input) open() float64 {
 	switch {
 	case s.concurrency > 0 && !(s.peak < s.concurrency):
 		return s.concurrency
 	case s.peak > 0:
 		return s.peak
 	default:
-		return float64(s.Requests / s.passes)
+		return float64(s.Requests / s.repeats)
 	}
 }
 
@@ -196,72 +196,72 @@ func rateText(rate float64) string {
 	return fmt.Sprintf("%.2f requests/s", rate)
 }
 
-func inputConcern(base, new *Side, sameTrace bool) *Concern {
+func inputConcern(base, new *input, sameTrace bool) *Concern {
 	a, b := float64(base.InputTokens), float64(new.InputTokens)
 	if sameTrace || !differs(a, b, lengthTolerance) {
 		return nil
 	}
 	return &Concern{
-		Kind: "input_length", Mend: sameTraceMend, effect: burden(b/a, figure.firstOutput),
+		Kind: "input_length", Remedy: sameTraceRemedy, effect: workEffect(b/a, figure.firstOutput),
 		Text: fmt.Sprintf("The prompt lengths differ: %.1f tokens on average against %.1f.", a, b),
 	}
 }
 
-func outputConcern(base, new *Side) *Concern {
+func outputConcern(base, new *input) *Concern {
 	a, b := float64(base.OutputTokens), float64(new.OutputTokens)
 	if !differs(a, b, lengthTolerance) {
 		return nil
 	}
-	mend := "Replay with --pin-output, or bench with --ignore-eos."
-	pinned := func(s *Side) bool { return s.production || s.settings.PinOutput }
+	remedy := "Replay with --pin-output, or bench with --ignore-eos."
+	pinned := func(s *input) bool { return s.production || s.settings.PinOutput }
 	switch {
 	case base.byVLLM:
-		mend = "Run both with --ignore-eos."
+		remedy = "Run both with --ignore-eos."
 	case pinned(base) && pinned(new):
-		mend = "They were pinned, so see each side's report for the lengths that were not obeyed or not known."
+		remedy = "They were pinned, so see each side's report for the lengths that were not obeyed or not known."
 	}
 	return &Concern{
-		Kind: "output_length", Mend: mend, effect: burden(b/a, func(f figure) bool { return f.latency == measure.FigureE2EL }),
+		Kind: "output_length", Remedy: remedy, effect: workEffect(b/a, func(f figure) bool { return f.latency == measure.FigureE2EL }),
 		Text: fmt.Sprintf("The output lengths differ: %.1f tokens on average against %.1f.", a, b),
 	}
 }
 
-func cachesDiffer(base, new *Side) bool {
+func cachesDiffer(base, new *input) bool {
 	return math.Abs(float64(base.CachedShare-new.CachedShare)) > cacheTolerance
 }
 
 // saltedAlike reports whether both engines began empty and had the same to gain
 // from their caches. A difference in hits is then what a release can get wrong.
-func saltedAlike(base, new *Side) bool {
+func saltedAlike(base, new *input) bool {
 	return base.settings.Cache == "salt" && new.settings.Cache == "salt" && base.settings.Conversations == new.settings.Conversations
 }
 
-func cacheConcern(base, new *Side) *Concern {
+func cacheConcern(base, new *input) *Concern {
 	if !cachesDiffer(base, new) || saltedAlike(base, new) {
 		return nil
 	}
 	a, b := float64(base.CachedShare), float64(new.CachedShare)
-	mend := "Replay both sides with --cache salt."
+	remedy := "Replay both sides with --cache salt."
 	switch {
 	case base.settings.Conversations != new.settings.Conversations:
-		mend = "Replay both sides with --cache salt, and with --conversations on both or neither."
+		remedy = "Replay both sides with --cache salt, and with --conversations on both or neither."
 	case base.settings.Dataset != "":
-		mend = "Restart the engine before each run of bench, or give each run a --seed that it has not seen."
+		remedy = "Restart the engine before each run of bench, or give each run a --seed that it has not seen."
 	}
 	// Even a prompt that is all cached takes some work.
 	const floor = 0.02
 	return &Concern{
-		Kind: "cache", Mend: mend, effect: burden((1-b+floor)/(1-a+floor), figure.firstOutput),
+		Kind: "cache", Remedy: remedy, effect: workEffect((1-b+floor)/(1-a+floor), figure.firstOutput),
 		Text: fmt.Sprintf("The cached shares differ: %.0f%% of the prompt tokens against %.0f%%.", 100*a, 100*b),
 	}
 }
 
-func latenessConcern(base, new *Side) *Concern {
+func latenessConcern(base, new *input) *Concern {
 	if !(base.Lateness > latenessTolerance || new.Lateness > latenessTolerance) || !(base.Lateness + new.Lateness).Known() {
 		return nil
 	}
 	return &Concern{
-		Kind: "lateness", Mend: "Give tokentape more CPU, or split the load with --shard.",
+		Kind: "lateness", Remedy: "Give tokentape more CPU, or split the load with --shard.",
 		Text: fmt.Sprintf("tokentape itself sent requests late: %.1f ms at p99 against %.1f ms.", base.Lateness, new.Lateness),
 		effect: func(f figure, e estimate) effect {
 			gap := math.Abs(float64(new.MeanLateness - base.MeanLateness))

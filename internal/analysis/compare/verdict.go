@@ -20,7 +20,7 @@ func (c *Comparison) decide(limited bool) {
 	}
 	for _, concern := range c.Concerns {
 		if concern.Invalidates {
-			concerns = append(concerns, concern.Text, concern.Mend)
+			concerns = append(concerns, concern.Text, concern.Remedy)
 		}
 	}
 	// A tail that the user did not ask about is nearly always undecided in a single
@@ -30,7 +30,7 @@ func (c *Comparison) decide(limited bool) {
 
 	switch fatal, worse := c.fatalConcern(), rows(Worse); {
 	case fatal != nil:
-		c.Verdict, c.Reason = Invalid, fatal.Text+" "+fatal.Mend
+		c.Verdict, c.Reason = Invalid, fatal.Text+" "+fatal.Remedy
 	case len(rises) > 0:
 		c.Verdict, c.Reason = Worse, strings.Join(rises, " ")+" The latencies leave those requests out."
 	case c.New.Failed == c.New.Requests || c.Base.Failed == c.Base.Requests:
@@ -121,21 +121,21 @@ func names(rows []Row, values bool) string {
 	return strings.Join(words, ", ")
 }
 
-func (c *Comparison) explainMethod() {
+func (c *Comparison) explainMethod(base, new *input) {
 	note := func(format string, args ...any) { c.Notes = append(c.Notes, fmt.Sprintf(format, args...)) }
 	switch {
-	case c.Base.Runs > 1 && c.New.Runs > 1:
+	case base.Runs > 1 && new.Runs > 1:
 		c.Method = ByRuns
-	case c.Base.blocks == nil || c.New.blocks == nil:
+	case base.blocks == nil || new.blocks == nil:
 		c.Method = WithoutMethod
-	case c.Base.Runs == 1 && c.New.Runs == 1:
+	case base.Runs == 1 && new.Runs == 1:
 		c.Method = ByBlocks
 		note("With one run a side the intervals come from blocks of time, and the noise between runs is unknown. Use replay --runs 3 to include it.")
 	default:
 		c.Method = ByRunsBlocks
 		note("One side has a single run, so its noise between runs is unknown. Each interval is the wider of those from blocks of time and from the other side's runs.")
 	}
-	for _, side := range []*Side{c.Base, c.New} {
+	for _, side := range []*input{base, new} {
 		switch {
 		case c.Method != WithoutMethod || side.blocks != nil:
 		case len(side.requests) == 0:
@@ -150,11 +150,11 @@ func (c *Comparison) explainMethod() {
 	if slices.ContainsFunc(c.Rows, func(r Row) bool { return r.drifts }) {
 		note("The change drifts in the course of the run, as behind a growing queue. Blocks of time may then understate the noise.")
 	}
-	if c.Base.CachedShare.Known() != c.New.CachedShare.Known() {
+	if base.CachedShare.Known() != new.CachedShare.Known() {
 		note("Only one side gives its cached share, so a warm prefix cache cannot be ruled out.")
 	}
-	if cachesDiffer(c.Base, c.New) && saltedAlike(c.Base, c.New) {
-		note("The cached share went from %.0f%% to %.0f%%. Both sides were salted, so that counts as the engine's own doing.", 100*c.Base.CachedShare, 100*c.New.CachedShare)
+	if cachesDiffer(base, new) && saltedAlike(base, new) {
+		note("The cached share went from %.0f%% to %.0f%%. Both sides were salted, so that counts as the engine's own doing.", 100*base.CachedShare, 100*new.CachedShare)
 	}
 	for _, rise := range c.Rises {
 		if !rise.Worse {

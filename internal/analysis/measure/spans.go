@@ -8,18 +8,18 @@ import (
 	"github.com/tokentape/tokentape/capture"
 )
 
-// Pass names the whole that a run is part of: its group of shards, or itself.
-func Pass(run capture.Run) string {
+// Repeat names the repeat of a load that a run belongs to: its group of shards, or itself.
+func Repeat(run capture.Run) string {
 	if run.Shard != nil {
 		return run.Shard.Group
 	}
 	return run.ID
 }
 
-// spans finds the time that each pass covered.
+// spans finds the time that each repeat covered.
 type spans struct {
-	passOf map[string]string
-	byPass map[string]*span
+	repeatOf map[string]string
+	byRepeat map[string]*span
 	byRun  map[string]*span
 }
 
@@ -32,9 +32,9 @@ type span struct {
 }
 
 func newSpans(runs []capture.Run) *spans {
-	s := &spans{passOf: map[string]string{}, byPass: map[string]*span{}, byRun: map[string]*span{}}
+	s := &spans{repeatOf: map[string]string{}, byRepeat: map[string]*span{}, byRun: map[string]*span{}}
 	for _, run := range runs {
-		s.passOf[run.ID] = Pass(run)
+		s.repeatOf[run.ID] = Repeat(run)
 	}
 	return s
 }
@@ -42,14 +42,14 @@ func newSpans(runs []capture.Run) *spans {
 func (s *spans) add(x *capture.Exchange) {
 	covered := s.byRun[x.Run]
 	if covered == nil {
-		pass, listed := s.passOf[x.Run]
+		repeat, listed := s.repeatOf[x.Run]
 		if !listed {
-			pass = x.Run
+			repeat = x.Run
 		}
-		if s.byPass[pass] == nil {
-			s.byPass[pass] = &span{from: x.Start, to: x.Start, firstDue: x.Due}
+		if s.byRepeat[repeat] == nil {
+			s.byRepeat[repeat] = &span{from: x.Start, to: x.Start, firstDue: x.Due}
 		}
-		covered = s.byPass[pass]
+		covered = s.byRepeat[repeat]
 		s.byRun[x.Run] = covered
 	}
 	if x.Start.Before(covered.from) {
@@ -64,13 +64,13 @@ func (s *spans) add(x *capture.Exchange) {
 func (s *spans) saw(run string) bool { return s.byRun[run] != nil }
 
 func (s *spans) paced() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(s.byPass)), func(c *span) bool { return c.paced })
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.byRepeat)), func(c *span) bool { return c.paced })
 }
 
 func (s *spans) union() time.Duration {
 	var total time.Duration
 	var reached time.Time
-	for _, c := range slices.SortedFunc(maps.Values(s.byPass), func(a, b *span) int { return a.from.Compare(b.from) }) {
+	for _, c := range slices.SortedFunc(maps.Values(s.byRepeat), func(a, b *span) int { return a.from.Compare(b.from) }) {
 		if c.from.After(reached) {
 			reached = c.from
 		}

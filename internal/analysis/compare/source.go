@@ -1,0 +1,193 @@
+package compare
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
+)
+
+// A Source is what one side of a comparison is read from.
+type Source struct {
+	name string
+	// A capture has these two, and a result file has results.
+	runs      []capture.Run
+	exchanges iter.Seq2[*capture.Exchange, error]
+	results   []*result
+	// damage may be nil.
+	damage func() []capture.Damage
+}
+
+// FromCapture makes a source of exchanges that can be read more than once, in
+// order of start.
+func FromCapture(name string, runs []capture.Run, exchanges iter.Seq2[*capture.Exchange, error]) Source {
+	return Source{name: name, runs: runs, exchanges: exchanges}
+}
+
+// WithDamage adds to the side's warnings what damage returns once the exchanges
+// have been read.
+func (s Source) WithDamage(damage func() []capture.Damage) Source {
+	s.damage = damage
+	return s
+}
+
+// result returns a copy, so that a Comparison does not keep every request alive.
+func (s Source) result(side Side) *Side {
+	if s.damage != nil {
+		side.Warnings = append(measure.DamageWarnings(s.damage()), side.Warnings...)
+	}
+	return &side
+}
+
+func (s Source) has(kind capture.RunKind) bool {
+	return slices.ContainsFunc(s.runs, func(run capture.Run) bool { return run.Kind == kind })
+}
+
+// A repeat is one run of the load, with all its shards, being read.
+type repeat struct {
+	tally       *measure.Tally
+	count       int
+	first, last time.Time
+}
+
+func (r *repeat) add(x *capture.Exchange) {
+	if r.count == 0 || x.Due.Before(r.first) {
+		r.first = x.Due
+	}
+	if x.Due.After(r.last) {
+		r.last = x.Due
+	}
+	r.count++
+	r.tally.Add(x)
+}
+
+// repeatName puts all of production in one repeat: its pods and restarts are parts
+// of one load, not repeats of it.
+func repeatName(run capture.Run) string {
+	if run.Kind == capture.ProxyRun {
+		return ""
+	}
+	return measure.Repeat(run)
+}
+
+// read measures a source. With onlyKnown it keeps the requests that index already has.
+func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool) (*input, error) {
+	if s.results != nil {
+		return s.readResults(index), nil
+	}
+	side := &input{Side: Side{Name: s.name}, observations: observations{requests: make([]request, 0, len(index.ends))}}
+	options := measure.Options{Goodput: goodput}
+	repeatOf, repeats := map[string]*repeat{}, map[string]*repeat{}
+	for _, run := range s.runs {
+		name := repeatName(run)
+		if repeats[name] == nil {
+			side.lostShards = side.lostShards || s.lacksShards(run)
+			repeats[name] = &repeat{tally: measure.NewTally(s.runs, options)}
+		}
+		repeatOf[run.ID] = repeats[name]
+	}
+	var pooled *measure.Tally
+	if len(repeats) > 1 {
+		pooled = measure.NewTally(s.runs, options)
+	}
+	kept := func(x *capture.Exchange) bool { return repeatOf[x.Run] != nil && (!onlyKnown || index.has(x)) }
+	side.Exchanges = s.where(kept)
+	for x, err := range s.exchanges {
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", s.name, err)
+		}
+		if !kept(x) {
+			side.leftOut++
+			continue
+		}
+		repeatOf[x.Run].add(x)
+		side.addRequest(index, x, repeatOf[x.Run].first)
+		if pooled != nil {
+			pooled.Add(x)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(repeats)) {
+		if r := repeats[name]; r.count > 0 {
+			if side.Runs == 0 {
+				side.first, side.firstCount = s.where(func(x *capture.Exchange) bool { return repeatOf[x.Run] == r && kept(x) }), r.count
+			}
+			side.addRepeat(r)
+		}
+	}
+	if side.Runs == 0 {
+		return nil, fmt.Errorf("%s holds no exchange to compare", s.name)
+	}
+	if pooled != nil {
+		side.Summary = pooled.Summary()
+	}
+	side.describe(slices.DeleteFunc(slices.Clone(s.runs), func(run capture.Run) bool { return repeatOf[run.ID].count == 0 }))
+	return side, nil
+}
+
+func (s Source) lacksShards(run capture.Run) bool {
+	if run.Shard == nil {
+		return false
+	}
+	missing, dead := measure.LostShards(*run.Shard, s.runs, capture.Query{})
+	return len(missing)+len(dead) > 0
+}
+
+func (s Source) where(keep func(*capture.Exchange) bool) iter.Seq2[*capture.Exchange, error] {
+	return func(yield func(*capture.Exchange, error) bool) {
+		for x, err := range s.exchanges {
+			if (err != nil || keep(x)) && !yield(x, err) {
+				return
+			}
+		}
+	}
+}
+
+func (s *input) addRepeat(r *repeat) {
+	summary := r.tally.Summary()
+	s.Runs++
+	s.Summary = summary
+	s.values = append(s.values, func(f figure) measure.Number { return f.of(summary) })
+	// The highest rate is that of a whole run, should another have lost exchanges.
+	if spread := r.last.Sub(r.first).Seconds(); spread > 0 {
+		s.rate = max(s.rate, float64(r.count-1)/spread)
+	} else {
+		s.rate = math.Inf(1)
+	}
+}
+
+// describe fills in what the summary and the runs with exchanges say.
+func (s *input) describe(runs []capture.Run) {
+	summary := s.Summary
+	s.Requests, s.Failed, s.GaveUp = summary.Exchanges(), summary.Failed, summary.GaveUp.Count()
+	s.InputTokens = measure.Ratio(summary.Input.Sum, int64(summary.Input.Counted()))
+	s.OutputTokens = measure.Ratio(summary.Output.Sum, int64(summary.Output.Counted()))
+	s.CachedShare = summary.Cache.Share()
+	s.MeanLateness, s.Lateness = summary.Lateness.Mean(), summary.Lateness.Percentile(99)
+	s.Warnings = summary.Warnings
+	s.peak = float64(summary.PeakConcurrency)
+	s.seconds = float64(summary.Seconds()) / float64(s.Runs)
+
+	s.workloads, s.repeats = measure.CountWorkloads(runs), s.Runs
+	s.rate /= settings.Parse(runs[0].Settings).Sampled()
+	s.describeRuns(runs)
+}
+
+func (s *input) describeRuns(runs []capture.Run) {
+	common, traces := maps.Clone(runs[0].Settings), map[string]bool{}
+	for _, run := range runs {
+		traces[run.Trace] = true
+		maps.DeleteFunc(common, func(name, value string) bool { return run.Settings[name] != value })
+	}
+	s.production, s.settings = runs[0].Kind == capture.ProxyRun, settings.Parse(common)
+	s.Trace, s.mixedTraces = strings.Join(slices.Sorted(maps.Keys(traces)), " "), len(traces) > 1
+	if limit := s.settings.MaxConcurrency; limit > 0 {
+		s.concurrency = float64(limit)
+	}
+}
