@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"hash/fnv"
@@ -15,29 +14,28 @@ import (
 // maxUnzipped bounds a compressed request that has to be edited.
 const maxUnzipped = 256 << 20
 
-// built is a request as it goes on the wire.
+// built is a request after its edits.
 type built struct {
-	wire []byte
-	// body is the end of wire, and header its lines less Host and Content-Length.
+	// header is raw lines, less Host and Content-Length.
 	body, header []byte
 	pinned       capture.Count
 	// history holds the engine's own replies that the body carries.
 	history []reply
-	flaws   flaws
+	missed  missedEdits
 }
 
-// flaws is a set of the edits that a request should have had and did not.
-type flaws uint8
+// missedEdits is a set of the edits that were asked for and could not be made.
+type missedEdits uint8
 
 const (
-	noModel flaws = 1 << iota
+	noModel missedEdits = 1 << iota
 	notPinned
 	onlyCapped
 	notSalted
 	recordedHistory
 )
 
-var flawWarnings = [...]string{
+var missedEditWarnings = [...]string{
 	"The model could not be set in %d of %d requests, whose bodies are neither a JSON object nor a form. They were sent unchanged.",
 	"%d of %d requests could not be pinned: the trace has no output length for them, or their API has no limit to set.",
 	"%d of %d pinned requests got only a cap, because they have a grammar, a schema or a forced tool, or the engine cannot be told to go on. Their replies may be shorter.",
@@ -45,10 +43,10 @@ var flawWarnings = [...]string{
 	"%d of %d requests were later turns sent with their recorded history, as after a tool call or a failed turn.",
 }
 
-// A flawCount counts, for each flaw, the requests that were sent with it.
-type flawCount [len(flawWarnings)]atomic.Int64
+// missedEditCounts counts, for each edit, the requests that were sent without it.
+type missedEditCounts [len(missedEditWarnings)]atomic.Int64
 
-func (c *flawCount) add(set flaws) {
+func (c *missedEditCounts) add(set missedEdits) {
 	for i := range c {
 		if set&(1<<i) != 0 {
 			c[i].Add(1)
@@ -56,8 +54,8 @@ func (c *flawCount) add(set flaws) {
 	}
 }
 
-func (c *flawCount) warnings(sent int64) (warnings []string) {
-	for i, text := range flawWarnings {
+func (c *missedEditCounts) warnings(sent int) (warnings []string) {
+	for i, text := range missedEditWarnings {
 		if n := c[i].Load(); n > 0 {
 			warnings = append(warnings, fmt.Sprintf(text, n, sent))
 		}
@@ -69,11 +67,6 @@ func (c *flawCount) warnings(sent int64) (warnings []string) {
 type builder struct {
 	*replayer
 	salt string
-	own  ownHeader
-}
-
-func newBuilder(r *replayer, salt string) *builder {
-	return &builder{r, salt, newOwnHeader(r.Header)}
 }
 
 func newSalt() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
@@ -100,14 +93,7 @@ func (b *builder) build(e entry, parent *turn) (built, error) {
 		}
 		body = b.edit(&out, e, parent, body)
 	}
-	out.header = b.own.after(header)
-	out.wire = b.pool.AppendRequest(make([]byte, 0, len(e.Target)+len(out.header)+len(body)+256), e.Method, e.Target, out.header, body)
-	if b.own.host != "" {
-		line, rest, _ := bytes.Cut(out.wire, []byte("\r\nHost: "))
-		_, rest, _ = bytes.Cut(rest, []byte("\r\n"))
-		out.wire = fmt.Appendf(nil, "%s\r\nHost: %s\r\n%s", line, b.own.host, rest)
-	}
-	out.body = out.wire[len(out.wire)-len(body):]
+	out.header, out.body = b.userHeader.merge(header), body
 	return out, nil
 }
 
@@ -125,28 +111,28 @@ func (b *builder) edit(out *built, e entry, parent *turn, body []byte) []byte {
 		if edited, err := d.SetTexts(body, texts); err == nil && history != nil {
 			body, out.history = edited, history
 		} else {
-			out.flaws |= recordedHistory
+			out.missed |= recordedHistory
 		}
 	}
 	if b.Model != "" || e.NeedsModel {
 		if edited, err := d.SetModel(contentType, body, cmp.Or(b.Model, b.listedModel)); err == nil {
 			body = edited
 		} else {
-			out.flaws |= noModel
+			out.missed |= noModel
 		}
 	}
 	if b.PinOutput && (d == nil || d.Generates()) {
 		var pinned dialect.Pinned
 		if body, pinned = d.Pin(body, e.Output.Tokens, dialect.Engine(b.kind)); pinned.Tokens == 0 {
-			out.flaws |= notPinned
+			out.missed |= notPinned
 		} else if out.pinned = (capture.Count{Tokens: pinned.Tokens, Source: cmp.Or(e.Output.Source, capture.Estimated)}); !pinned.Forced {
-			out.flaws |= onlyCapped
+			out.missed |= onlyCapped
 		}
 	}
 	if b.Cache == SaltCache {
 		var covered bool
 		if body, covered = d.Salt(body, b.tag(e.loop)); !covered {
-			out.flaws |= notSalted
+			out.missed |= notSalted
 		}
 	}
 	if b.Cache != KeepCache {

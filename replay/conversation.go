@@ -11,13 +11,13 @@ import (
 
 // A turn is a request whose reply a later one needs.
 type turn struct {
-	// awaited counts the followers that the feeder has yet to read.
-	awaited int
+	// unread counts the followers that feed has yet to read.
+	unread int
 	// history holds the engine's own replies that the turn's body carried.
 	history []reply
 
-	// over is closed once the fields below are set.
-	over chan struct{}
+	// done is closed once the fields below are set.
+	done chan struct{}
 	end  time.Time
 	text string
 	// usable says that text can stand in for the recorded reply.
@@ -33,7 +33,7 @@ type reply struct {
 func (t *turn) finish(x *capture.Exchange, r dialect.Reply) {
 	t.end = x.Start.Add(x.Reply.End)
 	t.text, t.usable = r.Text, x.Outcome == capture.OK && r.HasText && !r.ToolCall && !r.Partial
-	close(t.over)
+	close(t.done)
 }
 
 // historyFor returns the replies to put in a follower's body, or nil if it has
@@ -51,12 +51,12 @@ type conversations map[string]*turn
 // link returns the turn that r waits for and the one that it is. Either may be nil.
 func (c conversations) link(r *trace.Request) (parent, own *turn) {
 	if parent = c[r.Parent]; parent != nil {
-		if parent.awaited--; parent.awaited == 0 {
+		if parent.unread--; parent.unread == 0 {
 			delete(c, r.Parent)
 		}
 	}
 	if r.Followers > 0 {
-		own = &turn{awaited: r.Followers, over: make(chan struct{})}
+		own = &turn{unread: r.Followers, done: make(chan struct{})}
 		c[r.ID] = own
 	}
 	return parent, own

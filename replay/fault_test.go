@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/wire/send"
 )
 
 func TestKeyThatTheEngineQuotesIsNotStored(t *testing.T) {
@@ -76,7 +77,7 @@ func TestClosedLoopDoesNotSpinOnADeadEngine(t *testing.T) {
 			unreachable++
 		}
 	}
-	if most := 1 + int(time.Since(began)/connectPause); unreachable > most {
+	if most := 1 + int(time.Since(began)/send.RedialPause); unreachable > most {
 		t.Errorf("%d requests were refused, want at most %d", unreachable, most)
 	}
 }

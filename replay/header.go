@@ -29,35 +29,34 @@ func checkHeader(header http.Header) error {
 	return nil
 }
 
-// An ownHeader is the user's header, which wins over the trace's.
-type ownHeader struct {
+// A userHeader is Options.Header, which overrides the trace's.
+type userHeader struct {
 	names http.Header
+	// lines leaves out Host, which the pool writes.
 	lines []byte
-	host  string
 }
 
-func newOwnHeader(header http.Header) ownHeader {
-	own := ownHeader{names: http.Header{}}
+func newUserHeader(header http.Header) userHeader {
+	u := userHeader{names: http.Header{}}
 	for name, values := range header {
 		for _, value := range values {
-			own.names.Add(name, value)
+			u.names.Add(name, value)
 		}
 	}
-	own.host = own.names.Get("Host")
 	var lines bytes.Buffer
-	_ = own.names.WriteSubset(&lines, map[string]bool{"Host": true})
-	own.lines = lines.Bytes()
-	return own
+	_ = u.names.WriteSubset(&lines, map[string]bool{"Host": true})
+	u.lines = lines.Bytes()
+	return u
 }
 
-// after returns the lines of a request that has the given ones in the trace.
-func (o ownHeader) after(recorded []capture.Header) (lines []byte) {
+// merge returns the recorded lines that are not overridden, and then the user's.
+func (u userHeader) merge(recorded []capture.Header) (lines []byte) {
 	for _, h := range recorded {
-		if o.names.Values(h.Name) == nil {
+		if u.names.Values(h.Name) == nil {
 			lines = fmt.Appendf(lines, "%s: %s\r\n", h.Name, h.Value)
 		}
 	}
-	return append(lines, o.lines...)
+	return append(lines, u.lines...)
 }
 
 func withoutHeader(header []capture.Header, name string) []capture.Header {

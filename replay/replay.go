@@ -48,9 +48,10 @@ func Run(ctx context.Context, t *trace.Trace, o Options) ([]capture.Run, error) 
 // A replayer holds what all runs of one call share.
 type replayer struct {
 	Options
-	trace  *trace.Trace
-	pool   *upstream.Pool
-	engine *engine.Client
+	trace      *trace.Trace
+	userHeader userHeader
+	pool       *upstream.Pool
+	engine     *engine.Client
 	// kind is only asked for where an option depends on it.
 	kind engine.Kind
 	// listedModel is for the requests that name none.
@@ -59,14 +60,14 @@ type replayer struct {
 	meter *engine.Meter
 }
 
-// newReplayer finds out whatever could stop the runs, before anything is sent.
+// newReplayer checks the options and the engine, before anything is sent.
 func newReplayer(ctx context.Context, t *trace.Trace, o Options) (*replayer, error) {
 	if err := o.Check(t); err != nil {
 		return nil, err
 	}
-	r := &replayer{Options: o.withDefaults(), trace: t}
+	r := &replayer{Options: o.withDefaults(), trace: t, userHeader: newUserHeader(o.Header)}
 	var err error
-	r.pool, err = upstream.NewPool(o.BaseURL, upstream.Options{CAFile: o.CAFile, Insecure: o.Insecure, Timeout: r.Timeout, Batch: true})
+	r.pool, err = upstream.NewPool(o.BaseURL, upstream.Options{Host: r.userHeader.names.Get("Host"), CAFile: o.CAFile, Insecure: o.Insecure, Timeout: r.Timeout, Batch: true})
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ func (r *replayer) inspect(ctx context.Context) error {
 	return err
 }
 
-// writerBuffer bounds the exchanges that wait for the disk; past it they shed their bodies.
+// writerBuffer bounds the exchanges that wait for the disk; past it their bodies are dropped.
 const writerBuffer = 64 << 20
 
 // record does one run, with a capture.Run of its own.
@@ -114,7 +115,7 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	if r.listedModel != "" {
 		run.Settings["model"] = r.listedModel
 	}
-	start, err := r.agree(ctx, number, &run)
+	start, err := r.prepareRun(ctx, number, &run)
 	if err != nil {
 		return capture.Run{}, err
 	}
@@ -122,16 +123,16 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	if err != nil {
 		return capture.Run{}, err
 	}
-	p := r.newPass(start, writer.Write)
-	p.number, p.update = number, writer.Update
-	p.diskFails = func() bool { return writer.Stats().Failing }
-	err = p.send(ctx, newTimetable(r.trace, &r.Options))
+	a := r.newRun(start, writer.Write)
+	a.number, a.update = number, writer.Update
+	a.diskFailing = func() bool { return writer.Stats().Failing }
+	err = a.execute(ctx, newSchedule(r.trace, &r.Options))
 	err = cmp.Or(writer.Close(), err)
 	return writer.Run(), err
 }
 
-// agree readies the engine's cache and settles the salt and, with shards, the start.
-func (r *replayer) agree(ctx context.Context, number int, run *capture.Run) (decision, error) {
+// prepareRun resets the engine's cache if asked, and picks the salt and, with shards, the start.
+func (r *replayer) prepareRun(ctx context.Context, number int, run *capture.Run) (decision, error) {
 	prepare := func() error {
 		if r.Cache != ResetCache {
 			return nil
@@ -145,19 +146,19 @@ func (r *replayer) agree(ctx context.Context, number int, run *capture.Run) (dec
 	if r.Shard == nil {
 		return decision{Salt: newSalt()}, prepare()
 	}
-	g := gathering{Shard: *r.Shard, number: number, plan: maps.Clone(run.Settings), prepare: prepare}
-	g.plan["trace"], g.plan["shards"], g.plan["runs"] = run.Trace, strconv.Itoa(g.Count), strconv.Itoa(r.Runs)
-	if g.Meeting == nil {
-		g.Meeting = folderMeeting(r.Out)
+	rv := rendezvous{Shard: *r.Shard, number: number, plan: maps.Clone(run.Settings), prepare: prepare}
+	rv.plan["trace"], rv.plan["shards"], rv.plan["runs"] = run.Trace, strconv.Itoa(rv.Count), strconv.Itoa(r.Runs)
+	if rv.Meeting == nil {
+		rv.Meeting = folderMeeting(r.Out)
 	}
-	if g.Timeout = cmp.Or(g.Timeout, defaultShardTimeout); number > 1 {
+	if rv.Timeout = cmp.Or(rv.Timeout, defaultShardTimeout); number > 1 {
 		// Another shard may still be waiting for a reply of the run before.
-		g.Timeout += r.Timeout
+		rv.Timeout += r.Timeout
 	}
-	d, err := g.meet(ctx)
+	d, err := rv.meet(ctx)
 	// The other machines' clocks can only be compared with our wall clock, but
 	// our own times must not jump when that is set.
 	d.Start = time.Now().Add(time.Until(d.Start))
-	run.Shard = &capture.Shard{Group: fmt.Sprintf("%s-%d-%s", g.RunID, number, d.Salt), Index: g.Index, Count: g.Count}
+	run.Shard = &capture.Shard{Group: fmt.Sprintf("%s-%d-%s", rv.RunID, number, d.Salt), Index: rv.Index, Count: rv.Count}
 	return d, err
 }

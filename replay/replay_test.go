@@ -19,6 +19,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dev/testenv"
+	"github.com/tokentape/tokentape/internal/wire/send"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -38,7 +39,7 @@ func barrier(n int) func(http.ResponseWriter, arrived) {
 	}
 }
 
-func TestSendsOnTimeThoughTheEngineAnswersNothing(t *testing.T) {
+func TestKeepsSendingThoughTheEngineAnswersNothing(t *testing.T) {
 	engine := script(t, barrier(10))
 	p := play(t, Options{BaseURL: engine.URL, Speed: 4}, spaced(10, 100*ms)...)
 	p.want(t, 10, capture.OK)
@@ -129,7 +130,7 @@ func TestMaxConcurrency(t *testing.T) {
 func TestLookAheadStaysBoundedBehindAStalledEngine(t *testing.T) {
 	for name, c := range map[string]struct{ slots, size, most int }{
 		"by count": {slots: 2, size: 10, most: 2*2 + 64 + 2},
-		"by bytes": {slots: 2, size: aheadBytes / 8, most: 8 + 2 + 1},
+		"by bytes": {slots: 2, size: send.AheadBytes / 8, most: 8 + 2 + 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			engine := script(t, staySilent)
@@ -210,7 +211,7 @@ func TestEngineThatDiesMidRun(t *testing.T) {
 		w.Header().Set("Connection", "close")
 		say(w, "goodbye")
 	})
-	p := play(t, Options{BaseURL: engine.URL, Conversations: true}, chat("a", 0, "hi"), after("a", 2*connectAhead, chat("b", 0, "hi", "ho", "hum")))
+	p := play(t, Options{BaseURL: engine.URL, Conversations: true}, chat("a", 0, "hi"), after("a", 2*send.ConnectAhead, chat("b", 0, "hi", "ho", "hum")))
 	if a, b := p.exchanges[0], p.exchanges[1]; a.Outcome != capture.OK || b.Outcome != capture.Unreachable {
 		t.Errorf("the outcomes are %s and %s", a.Outcome, b.Outcome)
 	}

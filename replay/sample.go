@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/wire/send"
 )
 
 const (
@@ -15,17 +16,17 @@ const (
 )
 
 // sampleEngine adds readings of the engine's metrics to the run until ctx ends.
-func (p *pass) sampleEngine(ctx context.Context, origin time.Time) {
+func (a *activeRun) sampleEngine(ctx context.Context) {
 	every, asked, missed := sampleEvery, 0, 0
-	for next := origin; sleep(ctx, time.Until(next)); {
-		reading, err := p.meter.Read(ctx)
+	for next := a.origin; send.Sleep(ctx, time.Until(next)); {
+		reading, err := a.meter.Read(ctx)
 		if ctx.Err() != nil {
 			break
 		}
 		if asked++; err != nil {
 			missed++
 		} else {
-			p.update(func(run *capture.Run) {
+			a.update(func(run *capture.Run) {
 				if len(run.Engine) == maxSamples {
 					run.Engine, every = everyOther(run.Engine), 2*every
 				}
@@ -38,7 +39,7 @@ func (p *pass) sampleEngine(ctx context.Context, origin time.Time) {
 		next = next.Add((time.Since(next)/every + 1) * every)
 	}
 	if missed > 0 {
-		p.update(func(run *capture.Run) {
+		a.update(func(run *capture.Run) {
 			run.Warnings = append(run.Warnings, fmt.Sprintf("%d of %d readings of the engine's metrics failed.", missed, asked))
 		})
 	}

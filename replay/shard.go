@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tokentape/tokentape/internal/wire/send"
 )
 
 // A Shard is one of several processes that send a trace together. They must
@@ -29,13 +31,13 @@ type Shard struct {
 
 const (
 	defaultShardTimeout = 5 * time.Minute
-	// startMargin lets every shard hear of the start, and build its first
+	// startMargin lets every shard read the decision, build its first
 	// requests and open their connections.
 	startMargin = 3 * time.Second
-	// A shard that is later than tooLate would send its overdue requests in one
+	// A shard that is later than maxStartDelay would send its overdue requests in one
 	// burst, which the trace never held.
-	tooLate     = 5 * time.Second
-	meetingPoll = 200 * time.Millisecond
+	maxStartDelay = 5 * time.Second
+	pollInterval  = 200 * time.Millisecond
 )
 
 var runIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
@@ -55,7 +57,7 @@ func (s *Shard) check(maxConcurrency int) error {
 // share returns this shard's part of a total.
 func (s *Shard) share(total int) int { return (total + s.Count - 1 - s.Index) / s.Count }
 
-// A decision settles one run for all shards. Only one can be written: shard 0's
+// A decision starts or cancels one run for all shards. Only one can be written: shard 0's
 // start, or the reason of whichever shard gave up first.
 type decision struct {
 	Start  time.Time `json:"start,omitzero"`
@@ -63,54 +65,54 @@ type decision struct {
 	GaveUp string    `json:"gave_up,omitempty"`
 }
 
-// A gathering is one shard's part in the meeting before one run.
-type gathering struct {
+// A rendezvous is one shard's side of the barrier before one run.
+type rendezvous struct {
 	Shard
 	// number counts the runs from 1.
 	number int
 	// plan is what the shards must agree on, by flag name.
 	plan map[string]string
-	// prepare runs on shard 0 once all have come.
+	// prepare runs on shard 0 once all have arrived.
 	prepare func() error
 }
 
-func (g *gathering) note(name string) string {
-	return fmt.Sprintf("shards/%s/run-%d/%s", g.RunID, g.number, name)
+func (r *rendezvous) note(name string) string {
+	return fmt.Sprintf("shards/%s/run-%d/%s", r.RunID, r.number, name)
 }
 
-// meet returns the agreed start once this shard has the sole right to its share.
-func (g *gathering) meet(ctx context.Context) (decision, error) {
+// meet returns the agreed start once this shard has claimed its share, which only one process can.
+func (r *rendezvous) meet(ctx context.Context) (decision, error) {
 	// A shard that was restarted while it waited has sent nothing, and may go on.
-	if err := g.write(ctx, fmt.Sprintf("here-%d.json", g.Index), g.plan); err != nil && !errors.Is(err, fs.ErrExist) {
+	if err := r.write(ctx, fmt.Sprintf("here-%d.json", r.Index), r.plan); err != nil && !errors.Is(err, fs.ErrExist) {
 		return decision{}, err
 	}
-	d, err := g.awaitDecision(ctx)
+	d, err := r.awaitDecision(ctx)
 	if err != nil {
 		return d, err
 	}
 	if d.GaveUp != "" {
-		return d, fmt.Errorf("the shards of %s gave up and sent nothing: %s. Start them all again with a new --run-id", g.RunID, d.GaveUp)
+		return d, fmt.Errorf("the shards of %s gave up and sent nothing: %s. Start them all again with a new --run-id", r.RunID, d.GaveUp)
 	}
-	err = g.write(ctx, fmt.Sprintf("started-%d.json", g.Index), time.Now())
+	err = r.write(ctx, fmt.Sprintf("started-%d.json", r.Index), time.Now())
 	if errors.Is(err, fs.ErrExist) {
-		return d, fmt.Errorf("shard %d of %s has already started, and will not send its share again; use a new --run-id for a new run", g.Index, g.RunID)
+		return d, fmt.Errorf("shard %d of %s has already started, and will not send its share again; use a new --run-id for a new run", r.Index, r.RunID)
 	}
-	if late := time.Since(d.Start); err == nil && late > tooLate {
-		err = fmt.Errorf("shard %d of %s is %s too late for the agreed start, and sent nothing; check that the machines' clocks agree", g.Index, g.RunID, late.Round(time.Second))
+	if late := time.Since(d.Start); err == nil && late > maxStartDelay {
+		err = fmt.Errorf("shard %d of %s is %s too late for the agreed start, and sent nothing; check that the machines' clocks agree", r.Index, r.RunID, late.Round(time.Second))
 	}
 	return d, err
 }
 
-func (g *gathering) awaitDecision(ctx context.Context) (decision, error) {
-	for deadline := time.Now().Add(g.Timeout); ; {
-		decided, err := readNotes[decision](ctx, g, "decision")
+func (r *rendezvous) awaitDecision(ctx context.Context) (decision, error) {
+	for deadline := time.Now().Add(r.Timeout); ; {
+		decided, err := readNotes[decision](ctx, r, "decision")
 		if d, ok := decided[".json"]; ok || err != nil {
 			return d, err
 		}
-		if overdue := !time.Now().Before(deadline); g.Index == 0 || overdue {
-			d, err := g.decide(ctx, overdue)
+		if overdue := !time.Now().Before(deadline); r.Index == 0 || overdue {
+			d, err := r.decide(ctx, overdue)
 			if err == nil && d != (decision{}) {
-				if err = g.write(ctx, "decision.json", d); err == nil {
+				if err = r.write(ctx, "decision.json", d); err == nil {
 					return d, nil
 				}
 			}
@@ -118,44 +120,44 @@ func (g *gathering) awaitDecision(ctx context.Context) (decision, error) {
 				return d, err
 			}
 			if time.Since(deadline) > time.Minute {
-				return d, fmt.Errorf("%s cannot be read; use a new --run-id", g.note("decision.json"))
+				return d, fmt.Errorf("%s cannot be read; use a new --run-id", r.note("decision.json"))
 			}
 		}
-		if !sleep(ctx, meetingPoll) {
+		if !send.Sleep(ctx, pollInterval) {
 			return decision{}, ctx.Err()
 		}
 	}
 }
 
-// decide returns the zero decision while there is reason to wait.
-func (g *gathering) decide(ctx context.Context, overdue bool) (decision, error) {
-	plans, err := readNotes[map[string]string](ctx, g, "here-")
+// decide returns the zero decision while it is still waiting for a shard.
+func (r *rendezvous) decide(ctx context.Context, overdue bool) (decision, error) {
+	plans, err := readNotes[map[string]string](ctx, r, "here-")
 	if err != nil {
 		return decision{}, err
 	}
 	var missing []string
-	for i := range g.Count {
-		plan, came := plans[fmt.Sprintf("%d.json", i)]
-		if !came {
+	for i := range r.Count {
+		plan, arrived := plans[fmt.Sprintf("%d.json", i)]
+		if !arrived {
 			missing = append(missing, strconv.Itoa(i))
-		} else if name := firstDifference(g.plan, plan); name != "" {
-			return decision{GaveUp: fmt.Sprintf("they differ in %s (shard %d has %q, shard %d has %q)", name, g.Index, g.plan[name], i, plan[name])}, nil
+		} else if name := firstDifference(r.plan, plan); name != "" {
+			return decision{GaveUp: fmt.Sprintf("they differ in %s (shard %d has %q, shard %d has %q)", name, r.Index, r.plan[name], i, plan[name])}, nil
 		}
 	}
 	switch {
-	case len(missing) == 0 && g.Index == 0:
-		if err := g.prepare(); err != nil {
+	case len(missing) == 0 && r.Index == 0:
+		if err := r.prepare(); err != nil {
 			return decision{GaveUp: err.Error()}, nil
 		}
 		return decision{Start: time.Now().Add(startMargin).Round(0), Salt: newSalt()}, nil
 	case !overdue:
 		return decision{}, nil
 	case len(missing) == 0:
-		return decision{GaveUp: fmt.Sprintf("shard 0 came but set no start within %s", g.Timeout)}, nil
+		return decision{GaveUp: fmt.Sprintf("shard 0 came but set no start within %s", r.Timeout)}, nil
 	case len(missing) > 20:
 		missing = append(missing[:20], fmt.Sprintf("and %d more", len(missing)-20))
 	}
-	return decision{GaveUp: fmt.Sprintf("shard %s of %d did not come within %s (all need the same --out and --run-id)", strings.Join(missing, ", "), g.Count, g.Timeout)}, nil
+	return decision{GaveUp: fmt.Sprintf("shard %s of %d did not come within %s (all need the same --out and --run-id)", strings.Join(missing, ", "), r.Count, r.Timeout)}, nil
 }
 
 func firstDifference(a, b map[string]string) string {
@@ -169,10 +171,10 @@ func firstDifference(a, b map[string]string) string {
 	return ""
 }
 
-func (g *gathering) write(ctx context.Context, name string, value any) error {
+func (r *rendezvous) write(ctx context.Context, name string, value any) error {
 	data, err := json.Marshal(value)
 	if err == nil {
-		err = g.Meeting.Create(ctx, g.note(name), data)
+		err = r.Meeting.Create(ctx, r.note(name), data)
 	}
 	if err != nil {
 		return fmt.Errorf("meeting the other shards: %w", err)
@@ -180,9 +182,9 @@ func (g *gathering) write(ctx context.Context, name string, value any) error {
 	return nil
 }
 
-// readNotes returns the whole notes that begin with prefix, by the rest of their names.
-func readNotes[T any](ctx context.Context, g *gathering, prefix string) (map[string]T, error) {
-	raw, err := g.Meeting.Read(ctx, g.note(prefix))
+// readNotes returns the fully written notes that begin with prefix, by the rest of their names.
+func readNotes[T any](ctx context.Context, r *rendezvous, prefix string) (map[string]T, error) {
+	raw, err := r.Meeting.Read(ctx, r.note(prefix))
 	if err != nil {
 		return nil, fmt.Errorf("meeting the other shards: %w", err)
 	}
@@ -190,7 +192,7 @@ func readNotes[T any](ctx context.Context, g *gathering, prefix string) (map[str
 	for name, data := range raw {
 		var note T
 		if json.Unmarshal(data, &note) == nil {
-			notes[strings.TrimPrefix(name, g.note(prefix))] = note
+			notes[strings.TrimPrefix(name, r.note(prefix))] = note
 		}
 	}
 	return notes, nil

@@ -26,8 +26,8 @@ func partyTest(t *testing.T, test func(*party)) {
 	synctest.Test(t, func(t *testing.T) { test(&party{t: t, place: place}) })
 }
 
-func (p *party) gathering(index int, speed string) *gathering {
-	return &gathering{
+func (p *party) rendezvous(index int, speed string) *rendezvous {
+	return &rendezvous{
 		Shard:  Shard{Index: index, Count: 3, RunID: "job", Meeting: p.place, Timeout: time.Minute},
 		number: 1, plan: map[string]string{"speed": speed},
 		prepare: func() error { p.prepared.Add(1); return p.fault },
@@ -37,7 +37,7 @@ func (p *party) gathering(index int, speed string) *gathering {
 func (p *party) come(index int, delay time.Duration, speed string) {
 	p.wg.Go(func() {
 		time.Sleep(delay)
-		p.decisions[index], p.errs[index] = p.gathering(index, speed).meet(p.t.Context())
+		p.decisions[index], p.errs[index] = p.rendezvous(index, speed).meet(p.t.Context())
 	})
 }
 
@@ -97,7 +97,7 @@ func TestShardsGiveUpTogether(t *testing.T) {
 func TestShardRestartedWhileItWaited(t *testing.T) {
 	for away, want := range map[time.Duration]string{time.Second: "", time.Minute: "too late"} {
 		partyTest(t, func(p *party) {
-			g := p.gathering(2, "1")
+			g := p.rendezvous(2, "1")
 			if err := g.write(p.t.Context(), "here-2.json", g.plan); err != nil {
 				p.t.Fatal(err)
 			}

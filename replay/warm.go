@@ -29,7 +29,7 @@ func Warm(ctx context.Context, t *trace.Trace, o Options, n int) (succeeded int,
 			failure = fmt.Errorf("%w: %s", ErrFailed, describeFailure(x))
 		}
 	}
-	err = r.newPass(decision{Salt: newSalt()}, count).send(ctx, repeatFirst(t, n))
+	err = r.newRun(decision{Salt: newSalt()}, count).execute(ctx, repeatFirst(t, n))
 	if err == nil && succeeded == 0 {
 		err = failure
 	}

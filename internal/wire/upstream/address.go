@@ -15,10 +15,11 @@ import (
 
 // An address is where an engine is.
 type address struct {
-	host   string // for the Host header
-	dial   string
-	prefix string
-	tls    *tls.Config // nil for http
+	host       string
+	hostHeader string
+	dial       string
+	prefix     string
+	tls        *tls.Config // nil for http
 }
 
 // ParseURL checks a base URL. One without a scheme is taken for http.
@@ -48,7 +49,7 @@ func parseAddress(baseURL string, o Options) (address, error) {
 	}
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	a := address{
-		host: u.Host,
+		host: u.Host, hostHeader: cmp.Or(o.Host, u.Host),
 		dial: net.JoinHostPort(u.Hostname(), port),
 		// SDKs want a base URL that ends in /v1, but our targets bring their own.
 		prefix: strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/v1"),
@@ -105,13 +106,13 @@ func (p *Pool) AppendRequestLine(dst []byte, method, target string) []byte {
 		dst = append(dst, p.prefix...)
 	}
 	dst = append(append(dst, target...), " HTTP/1.1\r\nHost: "...)
-	return append(append(dst, p.host...), "\r\n"...)
+	return append(append(dst, p.hostHeader...), "\r\n"...)
 }
 
-// AppendRequest appends a whole request. Header is "Name: value\r\n" lines
-// without Host and Content-Length. The caller vouches for method, target and header.
-func (p *Pool) AppendRequest(dst []byte, method, target string, header, body []byte) []byte {
-	dst = append(p.AppendRequestLine(dst, method, target), header...)
+// AppendHeaderAndBody appends what follows AppendRequestLine. Header is "Name: value\r\n"
+// lines without Host and Content-Length. The caller vouches for it.
+func AppendHeaderAndBody(dst []byte, method string, header, body []byte) []byte {
+	dst = append(dst, header...)
 	if len(body) > 0 || method != "GET" && method != "HEAD" {
 		dst = strconv.AppendInt(append(dst, "Content-Length: "...), int64(len(body)), 10)
 		dst = append(dst, "\r\n"...)

@@ -7,7 +7,7 @@
 //	conn, err := pool.Get(ctx)
 //	...
 //	defer conn.Release()
-//	conn.Send(pool.AppendRequest(nil, "POST", target, header, body))
+//	conn.Send(AppendHeaderAndBody(pool.AppendRequestLine(nil, "POST", target), "POST", header, body))
 //	end, err := conn.Receive("POST", receiver)
 package upstream
 
@@ -40,6 +40,8 @@ const (
 // Options configure a Pool. The zero value trusts the system's CAs, waits for
 // ever and reads each chunk as it arrives.
 type Options struct {
+	// Host, if set, is sent as the Host header in place of the URL's.
+	Host string
 	// CAFile is a PEM file with the only CAs to trust.
 	CAFile string
 	// Insecure accepts any certificate.

@@ -49,7 +49,7 @@ func send(t *testing.T, p *Pool, method string, body []byte) *call {
 		t.Fatal(err)
 	}
 	c := &call{conn, make(chan string, 100), make(chan error, 1)}
-	conn.Send(p.AppendRequest(nil, method, "/x", nil, body))
+	conn.Send(AppendHeaderAndBody(p.AppendRequestLine(nil, method, "/x"), method, nil, body))
 	go func() {
 		_, err := conn.Receive(method, c)
 		conn.Release()
@@ -74,7 +74,7 @@ func TestBaseURLs(t *testing.T) {
 		"https://engine/a%20b/v1":   "POST /a%20b/v1/x HTTP/1.1\r\nHost: engine\r\n",
 		"https://engine/team/llama": "POST /team/llama/v1/x HTTP/1.1\r\nHost: engine\r\n",
 	} {
-		got := string(newPool(t, url, Options{}).AppendRequest(nil, "POST", "/v1/x", []byte("A: b\r\n"), []byte("{}")))
+		got := string(AppendHeaderAndBody(newPool(t, url, Options{}).AppendRequestLine(nil, "POST", "/v1/x"), "POST", []byte("A: b\r\n"), []byte("{}")))
 		if want += "A: b\r\nContent-Length: 2\r\n\r\n{}"; got != want {
 			t.Errorf("%s: got %q, want %q", url, got, want)
 		}

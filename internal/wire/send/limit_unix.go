@@ -1,14 +1,14 @@
 //go:build unix
 
-package replay
+package send
 
 import (
 	"math"
 	"syscall"
 )
 
-// connectionLimit leaves descriptors for the trace, the capture and the
-// connections that rest in the pool.
+// connectionLimit leaves descriptors for input files, the capture and the idle
+// connections in the pool.
 func connectionLimit() int {
 	var files syscall.Rlimit
 	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) != nil {

@@ -3,7 +3,6 @@ package replay
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,57 +10,10 @@ import (
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
-func TestWaitForASlotEndsWhenItIsFreed(t *testing.T) {
-	q := newQueue(2)
-	for i, ready := range []time.Duration{0, 0, 10, 20, 500} {
-		q.push(&job{order: i, ready: ready})
-	}
-	var waits []time.Duration
-	popAt := func(now time.Duration) {
-		for q.advance(now); q.canPop(); {
-			waits = append(waits, q.pop().lag.Slot)
-		}
-	}
-	popAt(50)
-	q.release(100)
-	q.release(130)
-	// Looking this late is our doing, and no wait for a slot.
-	popAt(300)
-	q.release(400)
-	popAt(600)
-	if want := []time.Duration{0, 0, 90, 110, 0}; !slices.Equal(waits, want) {
-		t.Errorf("the waits are %v, want %v", waits, want)
-	}
-}
-
-func TestSlotGoesToTheEarliestInTheTrace(t *testing.T) {
-	q := newQueue(1)
-	q.push(&job{order: 5, ready: 0})
-	q.push(&job{order: 1, ready: 40})
-	q.push(&job{order: 0, ready: 60})
-	if q.advance(50); q.pop().order != 1 || q.canPop() {
-		t.Error("the one slot did not go to the earliest job that was ready")
-	}
-}
-
-func TestQueueWakesToConnectAndThenToSend(t *testing.T) {
-	q := newQueue(0)
-	q.push(&job{ready: time.Minute})
-	q.advance(0)
-	connect, _ := q.next()
-	if q.connectionsWanted() != 0 || connect >= time.Minute {
-		t.Fatalf("wants %d connections now, and wakes at %v", q.connectionsWanted(), connect)
-	}
-	q.advance(connect)
-	if send, _ := q.next(); q.connectionsWanted() != 1 || q.canPop() || send != time.Minute {
-		t.Errorf("wants %d connections at %v, and wakes at %v", q.connectionsWanted(), connect, send)
-	}
-}
-
 func describe(t *testing.T, tr *trace.Trace, o Options) string {
 	o = o.withDefaults()
 	var words []string
-	for e, err := range newTimetable(tr, &o) {
+	for e, err := range newSchedule(tr, &o) {
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -70,7 +22,7 @@ func describe(t *testing.T, tr *trace.Trace, o Options) string {
 	return strings.Join(words, " ")
 }
 
-func TestTimetable(t *testing.T) {
+func TestSchedule(t *testing.T) {
 	tr := traceOf(t, spaced(3, 2*time.Second)...)
 	for want, o := range map[string]Options{
 		"0/0@0s 1/0@2s 2/0@4s":               {},

@@ -1,4 +1,4 @@
-package replay
+package send
 
 import (
 	"container/heap"
@@ -21,7 +21,7 @@ type queue struct {
 
 func newQueue(limit int) *queue {
 	byTime := func(a, b *job) bool { return a.ready < b.ready || a.ready == b.ready && a.order < b.order }
-	// Slots go by the trace's order, so that a conversation under way goes on
+	// Slots go in the order of reservation, so that a conversation under way goes on
 	// before a backlog of new ones pushes it out of the engine's cache.
 	byOrder := func(a, b *job) bool { return a.order < b.order }
 	return &queue{later: jobHeap{less: byTime}, soon: jobHeap{less: byTime}, ready: jobHeap{less: byOrder}, limit: limit}
@@ -29,10 +29,8 @@ func newQueue(limit int) *queue {
 
 func (q *queue) push(j *job) { heap.Push(&q.later, j) }
 
-func (q *queue) len() int { return q.later.Len() + q.soon.Len() + q.ready.Len() }
-
 func (q *queue) advance(now time.Duration) {
-	for q.later.Len() > 0 && q.later.jobs[0].ready <= now+connectAhead {
+	for q.later.Len() > 0 && q.later.jobs[0].ready <= now+ConnectAhead {
 		heap.Push(&q.soon, heap.Pop(&q.later))
 	}
 	for q.soon.Len() > 0 && q.soon.jobs[0].ready <= now {
@@ -66,7 +64,7 @@ func (q *queue) next() (at time.Duration, ok bool) {
 	if q.later.Len() > 0 {
 		// Half of the lead is enough, and by then most jobs have moved on during a
 		// wake-up that was needed anyway.
-		at, ok = q.later.jobs[0].ready-connectAhead/2, true
+		at, ok = q.later.jobs[0].ready-ConnectAhead/2, true
 	}
 	if q.soon.Len() > 0 && (!ok || q.soon.jobs[0].ready < at) {
 		at, ok = q.soon.jobs[0].ready, true

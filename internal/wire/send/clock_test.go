@@ -1,42 +1,55 @@
-package replay
+package send
 
 import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
-func eachAlarm(t testing.TB, f func(name string, a alarm)) {
-	native, err := newAlarm()
+func eachClock(t testing.TB, f func(name string, a Clock)) {
+	native, err := newSystemClock()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for name, a := range map[string]alarm{"native": native, "portable": newTimerAlarm()} {
+	for name, a := range map[string]Clock{"native": native, "portable": newTimerClock()} {
 		f(name, a)
-		a.close()
+		a.Close()
 	}
 }
 
 func TestAlarm(t *testing.T) {
-	eachAlarm(t, func(name string, a alarm) {
-		a.set(time.Now().Add(-time.Hour))
-		a.wait()
+	eachClock(t, func(name string, a Clock) {
+		a.SetAlarm(time.Now().Add(-time.Hour))
+		a.WaitAlarm()
 
 		// A ring that nobody waited for must not survive the next setting.
-		a.set(time.Now())
+		a.SetAlarm(time.Now())
 		time.Sleep(5 * ms)
 		at := time.Now().Add(20 * ms)
-		a.set(at)
-		if a.wait(); time.Now().Before(at) {
+		a.SetAlarm(at)
+		if a.WaitAlarm(); time.Now().Before(at) {
 			t.Errorf("the %s alarm rang %v early", name, time.Until(at))
 		}
 
-		a.set(time.Now().Add(time.Hour))
+		a.SetAlarm(time.Now().Add(time.Hour))
 		var waiter sync.WaitGroup
-		waiter.Go(a.wait)
-		a.set(time.Now())
+		waiter.Go(a.WaitAlarm)
+		a.SetAlarm(time.Now())
 		waiter.Wait()
+	})
+}
+
+func TestPortableAlarmRingsExactly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newTimerClock()
+		defer c.Close()
+		at := c.Now().Add(time.Second)
+		c.SetAlarm(at)
+		if c.WaitAlarm(); !c.Now().Equal(at) {
+			t.Errorf("rang %v late", c.Now().Sub(at))
+		}
 	})
 }
 
@@ -56,10 +69,10 @@ func BenchmarkLateness(b *testing.B) {
 		})
 	}
 	run("sleep", func(until time.Time) { time.Sleep(time.Until(until)) })
-	eachAlarm(b, func(name string, a alarm) {
+	eachClock(b, func(name string, a Clock) {
 		run(name, func(until time.Time) {
-			a.set(until)
-			a.wait()
+			a.SetAlarm(until)
+			a.WaitAlarm()
 		})
 	})
 }

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package send
+
+func newSystemClock() (Clock, error) { return newTimerClock(), nil }

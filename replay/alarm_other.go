@@ -1,5 +1,0 @@
-//go:build !linux
-
-package replay
-
-func newAlarm() (alarm, error) { return newTimerAlarm(), nil }

@@ -1,0 +1,201 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/wire/observe"
+	"github.com/tokentape/tokentape/internal/wire/send"
+	"github.com/tokentape/tokentape/internal/wire/upstream"
+)
+
+// Progress says how far a run has come. With shards it covers this one's share.
+type Progress struct {
+	// Run counts from 1 to Runs.
+	Run, Runs int
+	Elapsed   time.Duration
+	// Share is the part of the run that is done, from 0 to 1.
+	Share float64
+	// Sent counts requests, Ended those that are over, and Failed those of them
+	// that were neither ok nor cancelled.
+	Sent, Ended, Failed int
+	// Over is set in the run's last report.
+	Over bool
+}
+
+const (
+	progressEvery = 200 * time.Millisecond
+	// diskFailureTimeout outlasts a short fault, during which exchanges wait in memory.
+	diskFailureTimeout = 10 * time.Second
+)
+
+// An activeRun is the state of one run in progress.
+type activeRun struct {
+	*replayer
+	number int
+	// origin is time zero. Until the run starts it is unset, unless shards agreed on it.
+	origin  time.Time
+	builder builder
+	sender  *send.Sender
+	missed  missedEditCounts
+	secrets secrets
+	// store takes each exchange, and update changes the run's record.
+	store  func(*capture.Exchange)
+	update func(func(*capture.Run))
+	// diskFailing is nil if nothing is written.
+	diskFailing func() bool
+
+	mu     sync.Mutex
+	failed int
+	looped bool
+}
+
+func (r *replayer) newRun(d decision, store func(*capture.Exchange)) *activeRun {
+	return &activeRun{
+		replayer: r, origin: d.Start, builder: builder{r, d.Salt}, secrets: secretsIn(r.Header),
+		store: store, update: func(func(*capture.Run)) {},
+	}
+}
+
+// execute sends the entries and waits for their replies.
+func (a *activeRun) execute(outer context.Context, entries schedule) (err error) {
+	slots := a.MaxConcurrency
+	if a.Shard != nil {
+		slots = a.Shard.share(slots)
+	}
+	recorder := observe.NewRecorder(observe.Options{CountTokens: a.CountTokens, Sink: a.sink})
+	defer recorder.Close()
+	a.sender, err = send.New(send.Options{Upstreams: []*upstream.Pool{a.pool}, Recorder: recorder, Slots: slots, PauseOnRefusal: a.closedLoop(a.trace)})
+	if err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(outer)
+	defer fail(nil)
+	sending, stopSending := context.WithCancel(ctx)
+	defer stopSending()
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+
+	var feeding, watchers sync.WaitGroup
+	feeding.Go(func() { a.feed(sending, entries, fail) })
+	a.origin = a.sender.Start(sending, a.origin)
+	if a.meter != nil {
+		watchers.Go(func() { a.sampleEngine(watching) })
+	}
+	if a.OnProgress != nil {
+		watchers.Go(func() {
+			for send.Sleep(watching, progressEvery) {
+				a.OnProgress(a.progress(false))
+			}
+		})
+	}
+	if a.diskFailing != nil {
+		watchers.Go(func() {
+			if staysTrue(watching, a.diskFailing, diskFailureTimeout) {
+				fail(fmt.Errorf("the capture in %s could not be written for %s", a.Out, diskFailureTimeout))
+			}
+		})
+	}
+	if a.closedLoop(a.trace) {
+		defer time.AfterFunc(time.Until(a.origin)+a.Duration, stopSending).Stop()
+	}
+	a.sender.Run(ctx, sending)
+
+	stopSending()
+	feeding.Wait()
+	a.sender.Close()
+	cause := context.Cause(ctx)
+	recorder.Close()
+	stopWatching()
+	watchers.Wait()
+	a.update(func(run *capture.Run) {
+		run.Dropped += recorder.Dropped()
+		run.Warnings = append(run.Warnings, a.warnings(cause)...)
+	})
+	if a.OnProgress != nil {
+		last := a.progress(true)
+		if cause == nil {
+			last.Share = 1
+		}
+		a.OnProgress(last)
+	}
+	if cause != nil && outer.Err() != nil {
+		return outer.Err()
+	}
+	return cause
+}
+
+// staysTrue asks every second, and reports whether holds was true for all of span
+// before ctx ended.
+func staysTrue(ctx context.Context, holds func() bool, span time.Duration) bool {
+	for held := time.Duration(0); held < span; {
+		if !send.Sleep(ctx, time.Second) {
+			return false
+		}
+		if held += time.Second; !holds() {
+			held = 0
+		}
+	}
+	return true
+}
+
+func (a *activeRun) sink(x *capture.Exchange) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if measure.Failed(x) {
+		a.failed++
+		a.secrets.mask(x)
+	}
+	a.looped = a.looped || x.Origin.Loop > 0
+	if a.OnExchange != nil {
+		a.OnExchange(x)
+	}
+	a.store(x)
+}
+
+func (a *activeRun) progress(over bool) Progress {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	sent, ended := a.sender.Counts()
+	now := Progress{
+		Run: a.number, Runs: a.Runs, Elapsed: max(0, time.Since(a.origin)), Over: over,
+		Sent: sent, Ended: ended, Failed: a.failed,
+	}
+	switch {
+	case a.Duration > 0:
+		now.Share = float64(now.Elapsed) / float64(a.Duration)
+	case a.Shard != nil:
+		now.Share = float64(now.Ended*a.Shard.Count) / float64(a.trace.Len())
+	default:
+		now.Share = float64(now.Ended) / float64(a.trace.Len())
+	}
+	// These are estimates, so only the last report may say 1.
+	now.Share = min(now.Share, 0.99)
+	return now
+}
+
+// warnings returns the caveats on the figures that the exchanges do not show.
+func (a *activeRun) warnings(stopped error) []string {
+	sent, _ := a.sender.Counts()
+	warnings := a.missed.warnings(sent)
+	if stopped != nil {
+		why := stopped.Error()
+		if errors.Is(stopped, context.Canceled) {
+			why = "it was interrupted"
+		}
+		warnings = append(warnings, fmt.Sprintf("The run stopped early, after %d requests: %s. Those in flight count as cancelled, so the figures favour short requests.", sent, why))
+	}
+	if a.sender.OutOfSockets() {
+		warnings = append(warnings, "tokentape ran out of file descriptors or local ports, so some requests left late. "+
+			"That is no fault of the engine's: raise ulimit -n, or spread the load with --shard.")
+	}
+	if a.looped && a.Cache != SaltCache {
+		warnings = append(warnings, "The trace was looped, and its repeats can hit the prefix cache. --cache salt makes each loop cold.")
+	}
+	return warnings
+}
