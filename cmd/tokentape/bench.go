@@ -2,12 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/job/bench"
 )
 
@@ -42,7 +43,7 @@ HF_TOKEN. A capture of the run is kept only with --out.`,
 	return cmd
 }
 
-func runBench(ctx context.Context, f *benchFlags) (err error) {
+func runBench(ctx context.Context, f *benchFlags) error {
 	options, err := f.options()
 	if err != nil {
 		return err
@@ -55,60 +56,11 @@ func runBench(ctx context.Context, f *benchFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	dir, finish, err := openBenchOut(ctx, f.out)
-	if err != nil {
-		return err
+	options.Figures = report.table.Figures
+	output := bench.Output{Capture: f.out, Goodput: report.limits, Heading: os.Stdout}
+	if f.report.output.json == toStdout {
+		output.Heading = io.Discard
 	}
-	defer func() { err = errors.Join(err, finish()) }()
-	options.Replay.Out, options.Figures = dir, report.table.Figures
-
-	b, err := bench.Prepare(ctx, client, options)
-	if err != nil {
-		return beforeMeasuring(ctx, err)
-	}
-	defer func() { err = errors.Join(err, b.Close(ctx)) }()
-	if err := b.Warm(ctx); err != nil {
-		return beforeMeasuring(ctx, err)
-	}
-	if f.report.output.json != toStdout {
-		fmt.Print(b.Heading())
-	}
-	runs, sendErr := b.Send(ctx)
-	if len(runs) == 0 {
-		return beforeMeasuring(ctx, sendErr)
-	}
-	summary, err := summarizeRuns(dir, runs, report.limits)
-	if err != nil {
-		return errors.Join(sendErr, err)
-	}
-	if errors.Is(sendErr, context.Canceled) {
-		// An empty result must not take the place of an earlier one.
-		if summary.Exchanges() == 0 {
-			return beforeMeasuring(ctx, sendErr)
-		}
-		sendErr = nil
-	}
-	b.Complete(summary)
-	return errors.Join(sendErr, f.report.write(b, runs[0], summary, report.table), replayStatus(summary))
-}
-
-// beforeMeasuring puts Ctrl-C in the place of the error that it caused.
-func beforeMeasuring(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		return errors.New("interrupted before anything was measured")
-	}
-	return err
-}
-
-// openBenchOut is openOut, but for a capture that no one asked to keep.
-func openBenchOut(ctx context.Context, location string) (dir string, finish func() error, err error) {
-	if location == "" {
-		dir, err := os.MkdirTemp("", "tokentape-bench-")
-		return dir, func() error { return os.RemoveAll(dir) }, err
-	}
-	out, err := openOut(ctx, location)
-	if err != nil {
-		return "", nil, err
-	}
-	return out.dir, func() error { return out.finish(ctx) }, nil
+	output.Report = func(b *bench.Benchmark, result *job.Result) error { return f.report.write(b, result, report.table) }
+	return bench.Run(ctx, client, options, output)
 }

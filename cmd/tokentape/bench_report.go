@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/job/bench"
 	"github.com/tokentape/tokentape/internal/render"
 )
@@ -108,7 +108,8 @@ func (f *benchReportFlags) figures(pooling bool) ([]measure.Figure, error) {
 	return figures, nil
 }
 
-func (f *benchReportFlags) write(b *bench.Benchmark, run capture.Run, s *measure.Summary, table render.Options) error {
+func (f *benchReportFlags) write(b *bench.Benchmark, measured *job.Result, table render.Options) error {
+	s, run := measured.Summary, measured.Summary.Runs[0]
 	var details []render.Field
 	var detailsErr, saveErr error
 	if f.detailed {
@@ -131,6 +132,6 @@ func (f *benchReportFlags) write(b *bench.Benchmark, run capture.Run, s *measure
 	if saved != "" {
 		notef("Saved the result in %s", saved)
 	}
-	pageErr := f.page.runs(fmt.Sprintf("%s on %s", b.Model, b.Data.Dataset), s, b.Replay.Out, f.output.showErrors)
+	pageErr := f.page.report(fmt.Sprintf("%s on %s", b.Model, b.Data.Dataset), measured, f.output.showErrors)
 	return errors.Join(detailsErr, saveErr, printErr, pageErr)
 }

@@ -1,16 +1,14 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/compare"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
@@ -46,8 +44,11 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 			if err != nil {
 				return err
 			}
-			c, err := compareLocations(cmd.Context(), args[0], args[1], options, f.page)
+			c, err := job.Compare(cmd.Context(), args[0], args[1], options)
 			if err != nil {
+				return err
+			}
+			if err := f.page.comparison(c); err != nil {
 				return err
 			}
 			if err := f.print(c); err != nil || len(f.failIf) == 0 {
@@ -104,33 +105,4 @@ func verdictError(verdict compare.Verdict) error {
 	default:
 		return &exitError{exitUndecided, fmt.Errorf("the verdict is %s, so the limits cannot be judged", verdict)}
 	}
-}
-
-func compareLocations(ctx context.Context, base, new string, o compare.Options, page htmlFlag) (*compare.Comparison, error) {
-	var sources [2]compare.Source
-	for i, location := range []string{base, new} {
-		paths, cleanup, err := localize(ctx, []string{location}, capture.Query{})
-		if err != nil {
-			return nil, err
-		}
-		defer cleanup()
-		if info, statErr := os.Stat(paths[0]); statErr == nil && !info.IsDir() && !capture.Is(paths[0]) {
-			if sources[i], err = compare.FromFile(location, paths[0]); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		r, err := capture.Open(paths...)
-		if err != nil {
-			return nil, err
-		}
-		defer r.Close()
-		sources[i] = compare.FromCapture(location, r.Runs(), readExchanges(ctx, r, capture.Query{})).WithDamage(r.Damage)
-	}
-	defer collectEarly()()
-	c, err := compare.Compare(sources[0], sources[1], o)
-	if err != nil {
-		return nil, err
-	}
-	return c, page.comparison(c)
 }

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 )
@@ -47,15 +45,4 @@ func failsWithStatus(cmd *cobra.Command) *cobra.Command {
 		return &exitError{exitFailed, err}
 	}
 	return cmd
-}
-
-// printable keeps a message that quotes a file or an engine from steering the
-// terminal.
-func printable(message string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, message)
 }

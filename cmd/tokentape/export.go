@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render/export"
 )
 
@@ -37,18 +38,18 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 			mooncake := format == "mooncake"
 			q := selection.query()
 			q.RequestBodies, q.ReplyBodies = mooncake || !noBodies, !mooncake && !noBodies
-			r, cleanup, err := openCapture(cmd.Context(), args, q)
+			r, err := job.Open(cmd.Context(), args, q)
 			if err != nil {
 				return err
 			}
-			defer cleanup()
-			defer collectEarly()()
-			outliveClosedPipes()
+			defer r.Close()
+			defer job.LowerGCPercent()()
+			job.CatchSIGPIPE()
 			write := export.Lines
 			if mooncake {
 				write = writeMooncake
 			}
-			written, err := write(cmd.OutOrStdout(), readExchanges(cmd.Context(), r, q))
+			written, err := write(cmd.OutOrStdout(), r.Selected(cmd.Context()))
 			if errors.Is(err, syscall.EPIPE) {
 				return nil // the reader, such as head, has had enough
 			}

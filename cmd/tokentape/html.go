@@ -1,14 +1,12 @@
 package main
 
 import (
-	"context"
 	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/compare"
-	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render/html"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
@@ -35,39 +33,14 @@ func (h htmlFlag) write(page func(io.Writer) error) error {
 	return err
 }
 
-// report writes the page of the summary of what q selects.
-func (h htmlFlag) report(ctx context.Context, subject string, s *measure.Summary, r *capture.Reader, q capture.Query, showErrors bool) error {
+func (h htmlFlag) report(subject string, result *job.Result, showErrors bool) error {
 	return h.write(func(w io.Writer) error {
-		side, err := html.NewSide(s, readExchanges(ctx, r, q))
+		side, err := html.NewSide(result.Summary, result.Exchanges)
 		if err != nil {
 			return err
 		}
 		return html.Report(w, subject, side, showErrors)
 	})
-}
-
-// runs writes the page of the summary of runs that were just added to dir.
-func (h htmlFlag) runs(subject string, s *measure.Summary, dir string, showErrors bool) error {
-	return h.write(func(w io.Writer) error {
-		side, err := sideOfRuns(s, dir)
-		if err != nil {
-			return err
-		}
-		return html.Report(w, subject, side, showErrors)
-	})
-}
-
-func sideOfRuns(s *measure.Summary, dir string) (html.Side, error) {
-	r, err := capture.Open(dir)
-	if err != nil {
-		return html.Side{}, err
-	}
-	defer r.Close()
-	var q capture.Query
-	for _, run := range s.Runs {
-		q.Runs = append(q.Runs, run.ID)
-	}
-	return html.NewSide(s, r.Exchanges(q))
 }
 
 func (h htmlFlag) comparison(c *compare.Comparison) error {
@@ -82,14 +55,4 @@ func engineHost(baseURL string) string {
 		return ""
 	}
 	return u.Host
-}
-
-// sweep fills in the requests of the step whose summary the page has as Closely.
-func (h htmlFlag) sweep(page html.Sweep, dir string) error {
-	return h.write(func(w io.Writer) (err error) {
-		if page.Closely, err = sideOfRuns(page.Closely.Summary, dir); err != nil {
-			return err
-		}
-		return page.Write(w)
-	})
 }

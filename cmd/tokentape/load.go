@@ -3,13 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -21,7 +20,7 @@ type loadFlags struct {
 	goodput goodputFlag
 	output  outputFlags
 	page    htmlFlag
-	out     string
+	job     job.Job
 	// options holds the flags that go to replay as they are.
 	options replay.Options
 }
@@ -32,6 +31,7 @@ type loadUsage struct{ speed, duration, cache string }
 func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	flags, o := cmd.Flags(), &l.options
 	flags.SortFlags = false
+	l.job.Notef = notef
 	l.target.add(cmd)
 	flags.StringVar(&o.Model, "model", "", "put this `name` in every request (default the recorded one, else the first that the engine lists)")
 	flags.Float64Var(&o.Speed, "speed", 1, usage.speed)
@@ -40,18 +40,15 @@ func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	flags.BoolVar(&o.PinOutput, "pin-output", false, "make each reply as long as the recorded one")
 	choiceVar(cmd, &o.Cache, "cache", usage.cache, string(replay.KeepCache), string(replay.SaltCache), string(replay.ResetCache))
 	flags.BoolVar(&o.EngineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
-	flags.StringVar(&l.out, "out", "", "add the runs to this `folder` or s3:// prefix (default a new folder under ./runs)")
+	flags.StringVar(&l.job.Out, "out", "", "add the runs to this `folder` or s3:// prefix (default a new folder under ./runs)")
 	l.goodput.add(flags)
 	l.output.add(cmd)
 	l.page.add(cmd)
 	l.source.add(cmd)
 }
 
-// A loadJob sends a trace, and says whether it left a capture.
-type loadJob func(t *trace.Trace, o replay.Options, limits measure.Limits, to *out) (kept bool, err error)
-
-// withLoad checks the flags, and opens the sources and --out for the job.
-func (l *loadFlags) withLoad(ctx context.Context, sources []string, job loadJob) error {
+// withLoad checks the flags, and opens the sources for send.
+func (l *loadFlags) withLoad(ctx context.Context, sources []string, send func(*trace.Trace, replay.Options, measure.Limits) error) error {
 	o, err := l.replayOptions()
 	if err != nil {
 		return err
@@ -68,27 +65,9 @@ func (l *loadFlags) withLoad(ctx context.Context, sources []string, job loadJob)
 		return err
 	}
 	defer cleanup()
-	to, err := openOut(ctx, l.out)
-	if err != nil {
-		return err
-	}
-	o.Out, o.CountTokens = to.dir, t.TokenCounter()
-	o.Shipper, o.SealEvery = to.shipMeanwhile()
+	o.CountTokens = t.TokenCounter()
 	boundGarbage()
-
-	kept, err := job(t, o, limits, to)
-	if !kept && errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted before anything was measured")
-	}
-	if uploadErr := to.finish(ctx); uploadErr != nil {
-		return errors.Join(err, uploadErr)
-	}
-	if kept {
-		notef("The capture is in %s", to.location)
-	} else if l.out == "" {
-		_ = os.Remove(to.dir) // only if it is empty
-	}
-	return err
+	return send(t, o, limits)
 }
 
 func (l *loadFlags) replayOptions() (replay.Options, error) {

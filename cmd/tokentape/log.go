@@ -8,6 +8,8 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
+
+	"github.com/tokentape/tokentape/internal/render"
 )
 
 func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }
@@ -22,5 +24,5 @@ func newLog(out io.Writer) zerolog.Logger {
 
 // notef tells the user, on stderr, what a command found or is doing.
 func notef(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(os.Stderr, render.Printable(fmt.Sprintf(format, args...)))
 }

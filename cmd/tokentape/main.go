@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/version"
 )
 
@@ -55,7 +56,7 @@ func run(args []string) int {
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		status = exit.status
 	}
-	fmt.Fprintln(os.Stderr, "tokentape:", printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "tokentape:", render.Printable(err.Error()))
 	if status == exitUsage {
 		fmt.Fprintf(os.Stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
 	}

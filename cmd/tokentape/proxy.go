@@ -18,7 +18,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/store/s3"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/proxy"
 )
@@ -171,13 +171,13 @@ func (p *proxyFlags) run(ctx context.Context) error {
 		started.Stringer("admin", admin.Addr())
 	}
 
-	shipping := capture.WriterOptions{Log: p.Log}
-	shipLast, err := startShipping(p.ship, p.Capture, &shipping)
-	if err != nil {
-		return err
+	if p.ship != "" {
+		shipLast, err := p.startShipping()
+		if err != nil {
+			return err
+		}
+		defer p.finish(shipLast, "the last segments were not shipped")
 	}
-	defer p.finish(shipLast, "the last segments were not shipped")
-	p.Shipper, p.SealEvery = shipping.Shipper, shipping.SealEvery
 
 	server, err := proxy.New(p.Options)
 	if err != nil {
@@ -189,6 +189,27 @@ func (p *proxyFlags) run(ctx context.Context) error {
 	defer p.finish(server.Close, "the end of the capture was not stored")
 	started.Str("upstream", p.Upstream).Str("capture", p.Capture).Str("record", p.record).Msg("relaying")
 	return server.Serve(ctx, traffic)
+}
+
+// shipTimeout is how long shutdown waits for the last uploads.
+const shipTimeout = 20 * time.Second
+
+// startShipping ships each sealed segment. Call shipLast after closing the proxy.
+func (p *proxyFlags) startShipping() (shipLast func() error, err error) {
+	if !s3.Is(p.ship) {
+		return nil, usageErrorf("--ship %s: want s3://bucket/prefix", p.ship)
+	}
+	prefix, err := s3.Open(p.ship)
+	if err != nil {
+		return nil, err
+	}
+	shipper := s3.Ship(p.Capture, prefix, p.Log)
+	p.Shipper, p.SealEvery = shipper, s3.SealEvery
+	return func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), shipTimeout)
+		defer cancel()
+		return shipper.Close(ctx)
+	}, nil
 }
 
 // finish runs a last step of recording. Its failure is logged and is not the

@@ -1,16 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"iter"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
@@ -42,20 +38,12 @@ their exchanges together.`,
 			if err := errors.Join(output.check(), page.check()); err != nil {
 				return err
 			}
-			query := selection.query()
-			reader, cleanup, err := openCapture(cmd.Context(), locations, query)
-			if err != nil {
-				return err
-			}
-			defer cleanup()
-			summary, err := summarizeCapture(cmd.Context(), reader, query, limits)
-			if err != nil {
-				return err
-			}
-			if err := output.printSummary(summary, render.Options{}); err != nil {
-				return err
-			}
-			return page.report(cmd.Context(), strings.Join(locations, " "), summary, reader, query, output.showErrors)
+			return job.Summarize(cmd.Context(), locations, selection.query(), limits, func(result *job.Result) error {
+				if err := output.printSummary(result.Summary, render.Options{}); err != nil {
+					return err
+				}
+				return page.report(strings.Join(locations, " "), result, output.showErrors)
+			})
 		},
 	}
 	selection.add(cmd)
@@ -63,28 +51,4 @@ their exchanges together.`,
 	output.add(cmd)
 	page.add(cmd)
 	return cmd
-}
-
-// summarizeCapture measures what the query selects, and warns of damage. A
-// command that reports after Ctrl-C passes a context without its cancellation.
-func summarizeCapture(ctx context.Context, r *capture.Reader, q capture.Query, goodput measure.Limits) (*measure.Summary, error) {
-	defer collectEarly()()
-	summary, err := measure.Summarize(r.Runs(), readExchanges(ctx, r, q), measure.Options{Goodput: goodput, Query: q})
-	if err != nil {
-		return nil, err
-	}
-	summary.Warnings = append(measure.DamageWarnings(r.Damage()), summary.Warnings...)
-	return summary, nil
-}
-
-// collectEarly keeps the heap near what is live until restore is called. Most of it
-// is arrays of numbers, which cost the collector nothing to scan.
-func collectEarly() (restore func()) {
-	before := debug.SetGCPercent(30)
-	return func() { debug.SetGCPercent(before) }
-}
-
-// readExchanges is r.Exchanges, read ahead on another core and ended by Ctrl-C.
-func readExchanges(ctx context.Context, r *capture.Reader, q capture.Query) iter.Seq2[*capture.Exchange, error] {
-	return measure.Ahead(ctx, r.Exchanges(q))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/sim"
 )
 
@@ -78,11 +79,11 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 
 func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error) {
 	q := capture.Query{RequestBodies: true, ReplyBodies: true}
-	reader, cleanup, err := openCapture(ctx, locations, q)
+	reader, err := job.Open(ctx, locations, q)
 	if err != nil {
 		return nil, err
 	}
-	defer cleanup()
+	defer reader.Close()
 	playback, err := sim.NewPlayback(reader.Exchanges(q))
 	noteAbsent(reader, q)
 	for _, damage := range reader.Damage() {

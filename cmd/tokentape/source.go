@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -80,7 +81,7 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 	o.Dataset.Synthetic.OutputRange = o.Dataset.Synthetic.InputRange
 	o.Dataset.Synthetic.PrefixLen = max(s.prefixLen, s.repeatedPrefixLen)
 
-	paths, removeCopies, err := localize(ctx, sources, o.Select)
+	paths, removeCopies, err := job.Localize(ctx, sources, o.Select)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -62,33 +62,24 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
-	return c.withLoad(ctx, sources, func(t *trace.Trace, sending replay.Options, limits measure.Limits, to *out) (kept bool, err error) {
+	return c.withLoad(ctx, sources, func(t *trace.Trace, sending replay.Options, limits measure.Limits) (err error) {
 		switch axis, flags := o.Axis(t), c.source.cmd.Flags(); {
 		case flags.Changed("speed") && axis != sweep.Speed:
-			return false, usageErrorf("--speed is for a source that is swept at its own times; --request-rate starts a search of rates")
+			return usageErrorf("--speed is for a source that is swept at its own times; --request-rate starts a search of rates")
 		case o.Rates != nil && flags.Changed("speed"):
-			return false, usageErrorf("--speed says where a search starts, and --rates takes the place of one")
+			return usageErrorf("--speed says where a search starts, and --rates takes the place of one")
 		case flags.Changed("burstiness") && axis != sweep.Rate:
-			return false, usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
+			return usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
 		}
 		if o.Engine, err = c.target.engine(); err != nil {
-			return false, err
+			return err
 		}
 		o.Replay, o.Limits = sending, limits
 		o.OnStep = func(step sweep.Step) { notef("%s", step) }
-		notef("Sweeping %s with %d requests", sending.BaseURL, t.Len())
-		result, err := sweep.Run(ctx, t, o)
-		if len(result.Steps) == 0 {
-			return false, err
-		}
-		if errors.Is(err, context.Canceled) {
-			err = nil
-		}
-		if err == nil && !slices.ContainsFunc(result.Steps, func(s sweep.Step) bool { return s.Summary.Completed > 0 }) {
-			err = errors.New("no request succeeded at any load")
-		}
-		return true, errors.Join(err, c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
-			c.page.sweep(result.Page(engineHost(sending.BaseURL)), to.dir))
+		return sweep.Run(ctx, c.job, t, o, func(result *sweep.Result) error {
+			return errors.Join(c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
+				c.page.write(func(w io.Writer) error { return result.HTML(w, engineHost(sending.BaseURL)) }))
+		})
 	})
 }
 

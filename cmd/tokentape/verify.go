@@ -8,6 +8,8 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
+	"github.com/tokentape/tokentape/internal/render"
 )
 
 func newVerifyCommand() *cobra.Command {
@@ -21,11 +23,11 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
   tokentape verify s3://tapes/chat`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r, cleanup, err := openCapture(cmd.Context(), args, capture.Query{})
+			r, err := job.Open(cmd.Context(), args, capture.Query{})
 			if err != nil {
 				return err
 			}
-			defer cleanup()
+			defer r.Close()
 			segments, exchanges, err := r.Verify(cmd.Context())
 			if err != nil {
 				return fmt.Errorf("verifying: %w", err)
@@ -34,7 +36,7 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
 			verdict := "intact"
 			for _, d := range r.Damage() {
 				verdict = "readable"
-				fmt.Fprintln(cmd.OutOrStdout(), printable(d.String()))
+				fmt.Fprintln(cmd.OutOrStdout(), render.Printable(d.String()))
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s: %s of %s in %s\n", verdict,
 				english.Plural(exchanges, "exchange", ""), english.Plural(len(r.Runs()), "run", ""), english.Plural(segments, "segment", ""))
@@ -45,7 +47,7 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
 
 // noteAbsent tells of the exchanges that never reached the capture, and of those
 // that have left it.
-func noteAbsent(r *capture.Reader, q capture.Query) {
+func noteAbsent(r *job.Capture, q capture.Query) {
 	if missing := measure.Missing(r.Runs(), q); missing > 0 {
 		notef("Missing: %s of segments that were deleted, by retention or by hand, or left out.", english.Plural(int(missing), "exchange", ""))
 	}
@@ -56,7 +58,7 @@ func noteAbsent(r *capture.Reader, q capture.Query) {
 	}
 }
 
-func damageError(r *capture.Reader) error {
+func damageError(r *job.Capture) error {
 	if n := len(r.Damage()); n > 0 {
 		return fmt.Errorf("found damage in %s", english.Plural(n, "file", ""))
 	}

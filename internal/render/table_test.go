@@ -141,6 +141,16 @@ func TestSpeechAlwaysHasEndToEndLatency(t *testing.T) {
 
 const hostile = "\x1b[2J\u202e\n<img src=x> |`[a](http://b) @all *c* #1"
 
+func TestOneRuleForOneLineAndSeveral(t *testing.T) {
+	const text = "a\x1b[2J\u009b\u202e\u2066\r\n\tb"
+	if got, want := Printable(text), "a\ufffd[2J\ufffd\ufffd\ufffd\ufffd\n\tb"; got != want {
+		t.Errorf("Printable gives %q, want %q", got, want)
+	}
+	if got, want := Plain(text, 11), "a\ufffd[2J\ufffd\ufffd\ufffd   ..."; got != want {
+		t.Errorf("Plain gives %q, want %q", got, want)
+	}
+}
+
 func TestOutsideTextStaysText(t *testing.T) {
 	x := stream(0, 0)
 	x.Outcome, x.Model, x.ErrorType, x.ErrorMessage = capture.HTTPError, hostile, hostile, "the secret prompt"+hostile

@@ -21,23 +21,32 @@ const (
 	wrapWidth     = 100
 )
 
-// Plain makes text from outside safe to print: one line of at most limit
-// characters, with nothing that steers a terminal or reorders what follows.
+// Printable makes text from outside safe for a terminal. It keeps line feeds and
+// tabs, and replaces the other control characters, and the bidirectional
+// controls that would reorder what follows.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}
+
+// Plain is Printable on one line, cut to at most limit characters.
 func Plain(text string, limit int) string {
-	var out strings.Builder
+	var line strings.Builder
 	for _, r := range text {
 		if limit--; limit < 0 {
-			return out.String() + "..."
+			line.WriteString("...")
+			break
 		}
-		switch {
-		case unicode.IsSpace(r):
+		if unicode.IsSpace(r) {
 			r = ' '
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
-			r = unicode.ReplacementChar
 		}
-		out.WriteRune(r)
+		line.WriteRune(r)
 	}
-	return out.String()
+	return Printable(line.String())
 }
 
 // Decimal writes a number with that many places, or n/a.

@@ -128,11 +128,11 @@ func (b *Benchmark) Send(ctx context.Context) ([]capture.Run, error) {
 		b.profiling = true
 	}
 	o := b.Replay
-	o.OnExchange = b.see
+	o.OnExchange = b.observe
 	return replay.Run(ctx, b.Trace, o)
 }
 
-func (b *Benchmark) see(x *capture.Exchange) {
+func (b *Benchmark) observe(x *capture.Exchange) {
 	if b.caps != nil {
 		b.caps.see(x)
 	}
@@ -143,8 +143,8 @@ func (b *Benchmark) see(x *capture.Exchange) {
 	}
 }
 
-// Complete adds to the run's summary what only the benchmark kept track of.
-func (b *Benchmark) Complete(s *measure.Summary) {
+// addToSummary adds to the run's summary what only the benchmark kept track of.
+func (b *Benchmark) addToSummary(s *measure.Summary) {
 	s.Warnings = append(s.Warnings, b.caps.warnings()...)
 	maps.Copy(s.Latency, b.queues)
 }

@@ -117,8 +117,8 @@ func floatOrInf(x float64) json.RawMessage {
 	return []byte(pythonFloat(x))
 }
 
-// Heading returns the lines that vLLM prints before it sends.
-func (b *Benchmark) Heading() string {
+// heading returns the lines that vLLM prints before it sends.
+func (b *Benchmark) heading() string {
 	a, process, limit := b.Arrivals, "Gamma distribution", "None"
 	traffic := "Traffic request rate: " + pythonFloat(a.Rate)
 	if a.Ramp != "" {
@@ -146,11 +146,11 @@ func (b *Benchmark) resultPath(f ResultFile, run capture.Run) string {
 		model := path.Base(filepath.ToSlash(b.Model))
 		name = fmt.Sprintf("%s-%s-%s-%s.json", cmp.Or(f.Label, f.Backend), pace, model, run.Ended.Local().Format(dateLayout))
 	}
-	return f.place(name)
+	return f.inDir(name)
 }
 
-// place joins as Python does: an absolute name ignores the folder.
-func (f ResultFile) place(name string) string {
+// inDir joins as Python does: an absolute name ignores the folder.
+func (f ResultFile) inDir(name string) string {
 	if filepath.IsAbs(name) {
 		return name
 	}
@@ -159,7 +159,7 @@ func (f ResultFile) place(name string) string {
 
 // Prepare makes the file's folder and tries it, before a long run is spent.
 func (f ResultFile) Prepare() error {
-	name := f.place(cmp.Or(f.Name, f.Label+"-.json"))
+	name := f.inDir(cmp.Or(f.Name, f.Label+"-.json"))
 	if info, err := os.Stat(name); err == nil {
 		if info.IsDir() {
 			return fmt.Errorf("the result file %s is a folder", name)

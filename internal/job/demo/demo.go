@@ -5,54 +5,98 @@ package demo
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"net"
+	"path/filepath"
 	"time"
 
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/compare"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
+	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/sim"
 	"github.com/tokentape/tokentape/proxy"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
-// Production is the engine that is recorded, and Candidate the slower one that
+// production is the engine that is recorded, and candidate the slower one that
 // the recording is replayed against.
 var (
-	Production = sim.Options{TTFT: 30 * time.Millisecond, Prefill: 50 * time.Microsecond, ITL: 8 * time.Millisecond, Slots: 32}
-	Candidate  = sim.Options{TTFT: 50 * time.Millisecond, Prefill: 200 * time.Microsecond, ITL: 13 * time.Millisecond, Slots: 32}
+	production = sim.Options{TTFT: 30 * time.Millisecond, Prefill: 50 * time.Microsecond, ITL: 8 * time.Millisecond, Slots: 32}
+	candidate  = sim.Options{TTFT: 50 * time.Millisecond, Prefill: 200 * time.Microsecond, ITL: 13 * time.Millisecond, Slots: 32}
 )
 
-// Record sends chat traffic through the proxy to Production, and leaves the
+// Run records, replays and compares, in a new folder under ./runs. It writes each
+// capture's figures to w, and returns the comparison and the path for its page.
+func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any)) (c *compare.Comparison, page string, err error) {
+	dir, err := job.NewRunFolder()
+	if err != nil {
+		return nil, "", fmt.Errorf("making a folder for the demo's files: %w", err)
+	}
+	recorded, replayed, page := filepath.Join(dir, "recorded"), filepath.Join(dir, "replayed"), filepath.Join(dir, "report.html")
+	report := func(result *job.Result) error {
+		// The figures of half a demo would only mislead.
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		defer fmt.Fprintln(w)
+		return render.Table(w, result.Summary, render.Options{
+			Figures: []measure.Figure{measure.FigureTTFT, measure.FigureTPOT}, Percentiles: []float64{99},
+		})
+	}
+
+	notef("1/3 Recording chat traffic through the proxy, to an engine that takes %v a token", production.ITL)
+	if err := record(ctx, recorded); err != nil {
+		return nil, "", err
+	}
+	if err := job.Summarize(ctx, []string{recorded}, capture.Query{}, measure.Limits{}, report); err != nil {
+		return nil, "", err
+	}
+
+	notef("2/3 Replaying it on time, to an engine that takes %v a token and longer to prefill", candidate.ITL)
+	if err := replayCapture(ctx, recorded, replayed, report); err != nil {
+		return nil, "", err
+	}
+
+	notef("3/3 Comparing, as this would: tokentape compare %s %s --html %s", recorded, replayed, page)
+	c, err = job.Compare(ctx, recorded, replayed, compare.Options{})
+	return c, page, err
+}
+
+// record sends chat traffic through the proxy to production, and leaves the
 // capture in dir.
-func Record(ctx context.Context, dir string) error {
-	return withEngine(ctx, Production, func(engineURL string) error {
+func record(ctx context.Context, dir string) error {
+	return withEngine(ctx, production, func(engineURL string) error {
 		p, err := proxy.New(proxy.Options{Upstream: engineURL, Capture: dir, Drain: 5 * time.Second})
 		if err != nil {
 			return err
 		}
-		err = while(ctx, p.Serve, func(proxyURL string) error { return sendTraffic(ctx, proxyURL) })
+		err = withServer(ctx, p.Serve, func(proxyURL string) error { return sendTraffic(ctx, proxyURL) })
 		return errors.Join(err, p.Close(), ctx.Err())
 	})
 }
 
-// Replay sends the capture in from to Candidate, and leaves the new one in to.
-func Replay(ctx context.Context, from, to string) error {
+// replayCapture sends the capture in from to candidate, and leaves the new one in to.
+func replayCapture(ctx context.Context, from, to string, report func(*job.Result) error) error {
 	t, err := trace.Open(ctx, []string{from}, trace.Options{})
 	if err != nil {
 		return err
 	}
 	defer t.Close()
-	return withEngine(ctx, Candidate, func(engineURL string) error {
-		_, err := replay.Run(ctx, t, replay.Options{BaseURL: engineURL, Out: to, EngineMetrics: true})
-		return err
+	return withEngine(ctx, candidate, func(engineURL string) error {
+		return job.Job{Out: to}.Replay(ctx, t, replay.Options{BaseURL: engineURL, EngineMetrics: true}, measure.Limits{}, report)
 	})
 }
 
 func withEngine(ctx context.Context, o sim.Options, use func(url string) error) error {
-	return while(ctx, func(ctx context.Context, l net.Listener) error { return sim.Serve(ctx, l, sim.New(o)) }, use)
+	return withServer(ctx, func(ctx context.Context, l net.Listener) error { return sim.Serve(ctx, l, sim.New(o)) }, use)
 }
 
-// while runs a server for as long as use takes.
-func while(ctx context.Context, serve func(context.Context, net.Listener) error, use func(url string) error) error {
+// withServer runs a server for as long as use takes.
+func withServer(ctx context.Context, serve func(context.Context, net.Listener) error, use func(url string) error) error {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err

@@ -97,18 +97,22 @@ func (r *Result) Table(w io.Writer) error {
 	return errors.Join(err, rest)
 }
 
-// Page returns what the HTML report shows of a result that has steps.
-func (r *Result) Page(subject string) html.Sweep {
+// HTML writes the page of a result that has steps.
+func (r *Result) HTML(w io.Writer, subject string) error {
 	steps := r.byLoad()
-	closely := cmp.Or(r.Best(), &steps[0])
+	drawn := cmp.Or(r.Best(), &steps[0])
+	detail, err := html.NewSide(drawn.Summary, drawn.Exchanges)
+	if err != nil {
+		return err
+	}
 	page := html.Sweep{
 		Subject: subject, Headline: r.headline(), Found: r.Best() != nil, Warnings: r.Warnings, Table: r.rows(),
-		Closely: html.Side{Summary: closely.Summary}, CloselyNamed: closely.describeLoad(),
+		Detail: detail, DetailLoad: drawn.describeLoad(),
 	}
 	for _, s := range steps {
 		page.Steps = append(page.Steps, html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary, EndedEarly: s.EndedEarly})
 	}
-	return page
+	return page.Write(w)
 }
 
 // JSON returns the answer and, by load, each step with its full summary.

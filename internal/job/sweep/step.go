@@ -12,6 +12,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -58,7 +59,7 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 		return false, err
 	}
 
-	if step.Summary, err = summarize(o.Out, runs, s.Limits); err != nil {
+	if step.Result, err = job.SummarizeRuns(o.Out, runs, s.Limits); err != nil {
 		return false, err
 	}
 	step.Run, step.Verdict, step.Judged = runs[0].ID, j.verdict(), j.judged
@@ -111,15 +112,6 @@ func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err erro
 		}
 	}
 	return t, o, err
-}
-
-func summarize(folder string, runs []capture.Run, limits measure.Limits) (*measure.Summary, error) {
-	r, err := capture.Open(folder)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return measure.Summarize(runs, r.Exchanges(capture.Query{Runs: []string{runs[0].ID}}), measure.Options{Goodput: limits})
 }
 
 // refusal returns an error if all requests failed in a way that no load changes.

@@ -5,13 +5,16 @@ package sweep
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/arrival"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -71,8 +74,8 @@ type Step struct {
 	Judged     int
 	EndedEarly bool
 	// Run is the ID of the step's run in the capture.
-	Run     string
-	Summary *measure.Summary
+	Run string
+	*job.Result
 }
 
 // A Result is a sweep's steps, in the order that they ran.
@@ -103,9 +106,24 @@ const (
 	fewestRequests = 4
 )
 
-// Run sweeps t. If it is cut short it returns the steps so far with the error.
-func Run(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
-	return sender{replay.Run, replay.Warm}.sweep(ctx, t, o)
+// Run sweeps t as job j, and passes the result to report if any step has ended,
+// also after Ctrl-C or an error.
+func Run(ctx context.Context, j job.Job, t *trace.Trace, o Options, report func(*Result) error) error {
+	return j.Run(ctx, o.Replay, func(sending replay.Options) (bool, error) {
+		o.Replay = sending
+		j.Note("Sweeping %s with %d requests", sending.BaseURL, t.Len())
+		result, err := sender{replay.Run, replay.Warm}.sweep(ctx, t, o)
+		if len(result.Steps) == 0 {
+			return false, err
+		}
+		if errors.Is(err, context.Canceled) {
+			err = nil
+		}
+		if err == nil && !slices.ContainsFunc(result.Steps, func(s Step) bool { return s.Summary.Completed > 0 }) {
+			err = errors.New("no request succeeded at any load")
+		}
+		return true, errors.Join(err, report(result))
+	})
 }
 
 // A sender is what a sweep needs of replay. Tests put a model of an engine there.
@@ -114,6 +132,7 @@ type sender struct {
 	warm func(context.Context, *trace.Trace, replay.Options, int) (int, error)
 }
 
+// sweep returns the steps so far even with an error.
 func (by sender) sweep(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
 	o.Replay.Cache = cmp.Or(o.Replay.Cache, replay.SaltCache)
 	s := &sweeper{Options: o, sender: by, trace: t, result: &Result{Axis: o.Axis(t), Limits: o.Limits, Attainment: o.Attainment}}

@@ -14,6 +14,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/arrival"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/sim"
 	"github.com/tokentape/tokentape/replay"
@@ -179,10 +180,11 @@ func TestRecordedHangUpIsAMissOnlyPastALimit(t *testing.T) {
 func TestStepsOnRealSockets(t *testing.T) {
 	engine := httptest.NewServer(sim.New(sim.Options{TTFT: 100 * ms, Slots: 1}))
 	defer engine.Close()
-	r, err := Run(t.Context(), requests(t, 5, 0), Options{
+	var r *Result
+	err := Run(t.Context(), job.Job{Out: t.TempDir()}, requests(t, 5, 0), Options{
 		Limits: limit(measure.FigureTTFT, 1500*ms), Attainment: 0.99, Arrivals: even, Rates: []float64{60, 2},
-		Replay: replay.Options{BaseURL: engine.URL, Out: t.TempDir(), Duration: time.Second},
-	})
+		Replay: replay.Options{BaseURL: engine.URL, Duration: time.Second},
+	}, func(result *Result) error { r = result; return nil })
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -41,6 +41,12 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 		}
 	}
 	r := s.result
+	// Damage can change any step's figures, and several steps may find the same.
+	for _, step := range r.Steps {
+		for _, damage := range step.Damage {
+			add(!slices.Contains(warnings, damage), "%s", damage)
+		}
+	}
 	add(cutShort, "The sweep did not finish, so the result covers only the steps shown.")
 	add(r.LimitedBy() == "tokentape",
 		"tokentape, not the engine, was the limit: it could not send a higher load on time. The engine may take more. Give tokentape more CPU or open files, or use replay with --shard.")
@@ -67,7 +73,7 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 	if covered := best.Load * float64(r.Duration) / float64(s.trace.Span()); r.Axis == Speed && covered < 1 {
 		add(true, "The best step sent only the first %.0f%% of the trace's span. Choose the part that matters with --busiest, or give a longer --duration.", 100*covered)
 	}
-	for _, warning := range best.Summary.Warnings {
+	for _, warning := range best.Summary.Warnings[len(best.Damage):] {
 		add(true, "At %s: %s", best.describeLoad(), warning)
 	}
 	return warnings

@@ -18,9 +18,9 @@ type Sweep struct {
 	// its header.
 	Steps []Step
 	Table [][]string
-	// Closely is the step whose requests are drawn, and CloselyNamed its load.
-	Closely      Side
-	CloselyNamed string
+	// Detail is the step whose requests are drawn, and DetailLoad its load.
+	Detail     Side
+	DetailLoad string
 }
 
 // A Step is one load of a sweep.
@@ -57,8 +57,8 @@ func (s Sweep) Write(w io.Writer) error {
 		Lines: []line{s.curve("within the limits", firstColour, func(step Step) (x, y measure.Number) { return step.Rate, 100 * step.Attainment })},
 	})
 	p.add(curves)
-	for _, detail := range (sides{s.Closely}).sections() {
-		detail.Title += " at " + s.CloselyNamed
+	for _, detail := range (sides{s.Detail}).sections() {
+		detail.Title += " at " + s.DetailLoad
 		p.add(detail)
 	}
 	return p.write(w)

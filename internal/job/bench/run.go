@@ -1,0 +1,49 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/job"
+	"github.com/tokentape/tokentape/replay"
+)
+
+// Output says what becomes of a benchmark's run.
+type Output struct {
+	// Capture is the folder or s3:// prefix that keeps the run. Empty keeps nothing.
+	Capture string
+	Goodput measure.Limits
+	// Heading gets the lines that vLLM prints before it sends.
+	Heading io.Writer
+	// Report is called if anything was measured, also after Ctrl-C.
+	Report func(*Benchmark, *job.Result) error
+}
+
+// Run prepares a benchmark, warms the engine, and does the measured run.
+func Run(ctx context.Context, client *engine.Client, o Options, to Output) error {
+	var closeErr error
+	j := job.Job{Out: to.Capture, Temporary: true}
+	err := j.Run(ctx, o.Replay, func(sending replay.Options) (bool, error) {
+		o.Replay = sending
+		b, err := Prepare(ctx, client, o)
+		if err != nil {
+			return false, err
+		}
+		// Kept apart, so that Ctrl-C does not hide a profiler that was left running.
+		defer func() { closeErr = b.Close(ctx) }()
+		if err := b.Warm(ctx); err != nil {
+			return false, err
+		}
+		fmt.Fprint(to.Heading, b.heading())
+		runs, err := b.Send(ctx)
+		return j.Report(sending.Out, runs, err, to.Goodput, func(result *job.Result) error {
+			b.addToSummary(result.Summary)
+			return to.Report(b, result)
+		})
+	})
+	return errors.Join(err, closeErr)
+}
