@@ -44,17 +44,7 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 			if err != nil {
 				return err
 			}
-			c, err := job.Compare(cmd.Context(), args[0], args[1], options)
-			if err != nil {
-				return err
-			}
-			if err := f.page.comparison(c); err != nil {
-				return err
-			}
-			if err := f.print(c); err != nil || len(f.failIf) == 0 {
-				return err
-			}
-			return verdictError(c.Verdict)
+			return job.Compare(cmd.Context(), args[0], args[1], options, f.report)
 		},
 	}
 	listVar(cmd.Flags(), &f.failIf, "fail-if", `^[\w.]+\s*[<>]`,
@@ -84,25 +74,28 @@ func (f *compareFlags) options() (o compare.Options, err error) {
 	return o, err
 }
 
-func (f *compareFlags) print(c *compare.Comparison) error {
+func (f *compareFlags) report(c *compare.Comparison) error {
+	if err := f.page.comparison(c); err != nil {
+		return err
+	}
 	table := func(w io.Writer) error {
 		if f.markdown == toStdout {
 			return nil
 		}
 		return render.ComparisonTable(w, c)
 	}
-	return errors.Join(
+	err := errors.Join(
 		f.output.print(table, render.Comparison(c)),
 		writeOutput(f.markdown, func(w io.Writer) error { return render.ComparisonMarkdown(w, c) }))
-}
-
-func verdictError(verdict compare.Verdict) error {
-	switch verdict {
+	if err != nil || len(f.failIf) == 0 {
+		return err
+	}
+	switch c.Verdict {
 	case compare.NotWorse:
 		return nil
 	case compare.Worse:
 		return &exitError{exitWorse, errors.New("the verdict is worse")}
 	default:
-		return &exitError{exitUndecided, fmt.Errorf("the verdict is %s, so the limits cannot be judged", verdict)}
+		return &exitError{exitUndecided, fmt.Errorf("the verdict is %s, so the limits cannot be judged", c.Verdict)}
 	}
 }

@@ -1,13 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/job/demo"
 )
 
@@ -21,23 +20,11 @@ network, and leaves its captures and a report in a new folder under ./runs.`,
 		Example: "  tokentape demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := runDemo(cmd.Context())
+			err := demo.Run(cmd.Context(), os.Stdout, notef, func(path string, c *compare.Comparison) error { return htmlFlag(path).comparison(c) })
 			if err != nil && cmd.Context().Err() != nil {
 				return errors.New("the demo was interrupted; what it had recorded is under ./runs")
 			}
 			return err
 		},
 	}
-}
-
-func runDemo(ctx context.Context) error {
-	c, page, err := demo.Run(ctx, os.Stdout, notef)
-	if err != nil {
-		return err
-	}
-	if err := htmlFlag(page).comparison(c); err != nil {
-		return err
-	}
-	_, err = fmt.Printf("\nVerdict: %s\n%s\n\nReport: %s\n", c.Verdict, c.Reason, page)
-	return err
 }

@@ -29,12 +29,12 @@ var (
 	candidate  = sim.Options{TTFT: 50 * time.Millisecond, Prefill: 200 * time.Microsecond, ITL: 13 * time.Millisecond, Slots: 32}
 )
 
-// Run records, replays and compares, in a new folder under ./runs. It writes each
-// capture's figures to w, and returns the comparison and the path for its page.
-func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any)) (c *compare.Comparison, page string, err error) {
+// Run records, replays and compares, in a new folder under ./runs. It writes the
+// figures and the verdict to w, and has savePage write the comparison's page.
+func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any), savePage func(path string, c *compare.Comparison) error) error {
 	dir, err := job.NewRunFolder()
 	if err != nil {
-		return nil, "", fmt.Errorf("making a folder for the demo's files: %w", err)
+		return fmt.Errorf("making a folder for the demo's files: %w", err)
 	}
 	recorded, replayed, page := filepath.Join(dir, "recorded"), filepath.Join(dir, "replayed"), filepath.Join(dir, "report.html")
 	report := func(result *job.Result) error {
@@ -50,20 +50,25 @@ func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any
 
 	notef("1/3 Recording chat traffic through the proxy, to an engine that takes %v a token", production.ITL)
 	if err := record(ctx, recorded); err != nil {
-		return nil, "", err
+		return err
 	}
 	if err := job.Summarize(ctx, []string{recorded}, capture.Query{}, measure.Limits{}, report); err != nil {
-		return nil, "", err
+		return err
 	}
 
 	notef("2/3 Replaying it on time, to an engine that takes %v a token and longer to prefill", candidate.ITL)
 	if err := replayCapture(ctx, recorded, replayed, report); err != nil {
-		return nil, "", err
+		return err
 	}
 
 	notef("3/3 Comparing, as this would: tokentape compare %s %s --html %s", recorded, replayed, page)
-	c, err = job.Compare(ctx, recorded, replayed, compare.Options{})
-	return c, page, err
+	return job.Compare(ctx, recorded, replayed, compare.Options{}, func(c *compare.Comparison) error {
+		if err := savePage(page, c); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(w, "\nVerdict: %s\n%s\n\nReport: %s\n", c.Verdict, c.Reason, page)
+		return err
+	})
 }
 
 // record sends chat traffic through the proxy to production, and leaves the
