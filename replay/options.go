@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -131,29 +129,4 @@ func (o Options) withDefaults() Options {
 	}
 	o.Cache = cmp.Or(o.Cache, KeepCache)
 	return o
-}
-
-// settings returns what shaped the load, by flag name.
-func (o *Options) settings() map[string]string {
-	s := map[string]string{
-		"speed": strconv.FormatFloat(o.Speed, 'g', -1, 64),
-		"cache": string(o.Cache),
-	}
-	if o.Model != "" {
-		s["model"] = o.Model
-	}
-	if o.MaxConcurrency > 0 {
-		s["max-concurrency"] = strconv.Itoa(o.MaxConcurrency)
-	}
-	if o.Duration > 0 {
-		s["duration"] = o.Duration.String()
-	}
-	if o.PinOutput {
-		s["pin-output"] = "true"
-	}
-	if o.Conversations {
-		s["conversations"] = "true"
-	}
-	maps.Copy(s, o.Settings)
-	return s
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -112,9 +113,6 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	}
 	run := capture.Run{Kind: capture.ReplayRun, Settings: r.settings(), Trace: r.trace.Fingerprint()}
 	run.Warnings = append(run.Warnings, r.trace.Warnings()...)
-	if r.listedModel != "" {
-		run.Settings["model"] = r.listedModel
-	}
 	start, err := r.prepareRun(ctx, number, &run)
 	if err != nil {
 		return capture.Run{}, err
@@ -129,6 +127,17 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	err = a.execute(ctx, newSchedule(r.trace, &r.Options))
 	err = cmp.Or(writer.Close(), err)
 	return writer.Run(), err
+}
+
+// settings returns what shaped the load, by flag name.
+func (r *replayer) settings() map[string]string {
+	stored := settings.Settings{
+		Load:  settings.Load{Speed: r.Speed, MaxConcurrency: r.MaxConcurrency, Duration: r.Duration, Model: r.Model},
+		Cache: string(r.Cache), PinOutput: r.PinOutput, Conversations: r.Conversations,
+	}.Map()
+	maps.Copy(stored, r.Settings)
+	maps.Copy(stored, settings.Settings{Load: settings.Load{Model: r.listedModel}}.Map())
+	return stored
 }
 
 // prepareRun resets the engine's cache if asked, and picks the salt and, with shards, the start.

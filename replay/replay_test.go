@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"net"
 	"net/http"
 	"os"
@@ -359,6 +360,31 @@ func TestWarm(t *testing.T) {
 	_, err := Warm(t.Context(), tr, Options{BaseURL: engine.URL}, 1)
 	if wantError(t, err, "404: no such model"); !errors.Is(err, ErrFailed) {
 		t.Errorf("%v is not ErrFailed", err)
+	}
+}
+
+func TestStoredSettings(t *testing.T) {
+	for i, c := range []struct {
+		o      Options
+		listed string
+		want   map[string]string
+	}{
+		{want: map[string]string{"speed": "1", "cache": "keep"}},
+		{
+			o: Options{Speed: 1e-5, Runs: 2, Model: "m", MaxConcurrency: 3, Duration: time.Minute, PinOutput: true, Conversations: true},
+			want: map[string]string{
+				"speed": "1e-05", "cache": "salt", "model": "m", "max-concurrency": "3", "duration": "1m0s", "pin-output": "true", "conversations": "true",
+			},
+		},
+		{
+			o: Options{Settings: map[string]string{"speed": "2.0", "model": "theirs", "note": ""}}, listed: "served",
+			want: map[string]string{"speed": "2.0", "cache": "keep", "model": "served", "note": ""},
+		},
+	} {
+		r := replayer{Options: c.o.withDefaults(), listedModel: c.listed}
+		if got := r.settings(); !maps.Equal(got, c.want) {
+			t.Errorf("case %d stores %v, want %v", i, got, c.want)
+		}
 	}
 }
 
