@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // batchKind is the input file of OpenAI's Batch API: whole requests.
@@ -25,7 +27,7 @@ func readBatch(_ *pass, r *row, s *Sample) (err error) {
 		return err
 	}
 	if method := r.get("method").label(); method != "" && !strings.EqualFold(method, "POST") {
-		return skip("not a POST request")
+		return skip.For("not a POST request")
 	}
 	s.ID, s.Path = r.get("custom_id").label(), r.get("url").label()
 	if !requestPath.MatchString(s.Path) {

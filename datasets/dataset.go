@@ -16,6 +16,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // Dataset is an opened source of samples. Its methods may be called from
@@ -51,8 +53,8 @@ func (d *Dataset) Samples() iter.Seq2[Sample, error] {
 			if err == nil {
 				err = usable(&s)
 			}
-			if skip, ok := errors.AsType[*skipError](err); ok {
-				d.countSkip(s.Row, skip.reason)
+			if skipped, ok := errors.AsType[*skip.Error](err); ok {
+				d.countSkip(s.Row, skipped.Reason)
 				continue
 			}
 			if !yield(s, err) || err != nil {
@@ -134,23 +136,7 @@ func (p *pass) sample(r *row, number int) (Sample, error) {
 
 // ErrSkipped matches the error for a row that is well formed but of no use,
 // such as one whose image is missing.
-var ErrSkipped = errors.New("row skipped")
-
-type skipError struct {
-	reason string // the same for all rows of the case
-	detail string
-}
-
-func skip(reason string) error { return &skipError{reason: reason} }
-
-func (e *skipError) Is(target error) bool { return target == ErrSkipped }
-
-func (e *skipError) Error() string {
-	if e.detail == "" {
-		return e.reason
-	}
-	return e.reason + ": " + e.detail
-}
+var ErrSkipped = skip.Err
 
 // usable returns the reason why no request can be made of a conversation.
 func usable(s *Sample) error {
@@ -161,7 +147,7 @@ func usable(s *Sample) error {
 	for _, t := range s.Turns {
 		switch {
 		case !slices.Contains([]Role{System, User, Assistant, Tool}, t.Role):
-			return &skipError{"unknown role", fmt.Sprintf("%.40q", t.Role)}
+			return &skip.Error{Reason: "unknown role", Detail: fmt.Sprintf("%.40q", t.Role)}
 		case t.Role != User || problem == "":
 		case strings.TrimSpace(t.Text) != "" || len(t.Images) > 0:
 			problem = ""
@@ -170,7 +156,7 @@ func usable(s *Sample) error {
 		}
 	}
 	if problem != "" {
-		return skip(problem)
+		return skip.For(problem)
 	}
 	return nil
 }

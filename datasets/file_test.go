@@ -16,6 +16,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 func gzipped(t testing.TB, text string) string {
@@ -193,7 +195,7 @@ func FuzzText(f *testing.F) {
 		d.useFiles([]*file{{
 			name:    "rows",
 			open:    func() (content, error) { return memoryContent{bytes.NewReader(data)}, nil },
-			sibling: func(string) (string, error) { return "", skip("no files here") },
+			sibling: func(string) (string, error) { return "", skip.For("no files here") },
 		}})
 		if d.findFirstSample("rows") != nil {
 			return

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/tokentape/tokentape/internal/skip"
 	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
@@ -32,7 +33,7 @@ func (d *Dataset) useHub(id string) error {
 				// Someone else's dataset has no business with this machine's files.
 				sibling, ok := f.Sibling(filepath.ToSlash(name))
 				if !ok {
-					return "", skip("a file outside the dataset")
+					return "", skip.For("a file outside the dataset")
 				}
 				path, err := client.Download(d.ctx, sibling)
 				switch {

@@ -24,6 +24,7 @@ import (
 	_ "golang.org/x/image/webp"
 
 	"github.com/tokentape/tokentape/internal/api/audio"
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 const maxMediaBytes = 1 << 30
@@ -48,7 +49,7 @@ var (
 func inspectImage(r *io.SectionReader) (encoding, error) {
 	_, format, err := image.DecodeConfig(r)
 	if err != nil {
-		return encoding{}, skip("not an image")
+		return encoding{}, skip.For("not an image")
 	}
 	return encoding{extension: format, mime: "image/" + format}, nil
 }
@@ -59,7 +60,7 @@ func inspectAudio(r *io.SectionReader) (encoding, error) {
 		return encoding{}, err
 	}
 	if !audio.Sniff(head) {
-		return encoding{}, skip("not audio of a known format")
+		return encoding{}, skip.For("not audio of a known format")
 	}
 	data := append(make([]byte, 0, r.Size()), head...)[:r.Size()]
 	if _, err := io.ReadFull(r, data[len(head):]); err != nil {
@@ -68,9 +69,9 @@ func inspectAudio(r *io.SectionReader) (encoding, error) {
 	info, err := audio.Probe(data)
 	switch {
 	case err != nil:
-		return encoding{}, &skipError{"damaged audio", err.Error()}
+		return encoding{}, &skip.Error{Reason: "damaged audio", Detail: err.Error()}
 	case info.Duration == 0:
-		return encoding{}, skip("empty audio")
+		return encoding{}, skip.For("empty audio")
 	}
 	return encoding{info.Format, info.MIME, info.Duration}, nil
 }
@@ -103,16 +104,16 @@ func (m *medium) inFile(path string) (*asset, error) {
 	c, err := openLocal(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
-		return nil, skip(m.name + " file not found")
+		return nil, skip.For(m.name + " file not found")
 	case errors.Is(err, errIrregular):
-		return nil, skip(m.name + " is not a regular file")
+		return nil, skip.For(m.name + " is not a regular file")
 	case err != nil:
 		return nil, err
 	}
 	defer c.Close()
 	size := c.Size()
 	if size > maxMediaBytes {
-		return nil, skip(m.name + " file larger than 1 GiB")
+		return nil, skip.For(m.name + " file larger than 1 GiB")
 	}
 	return m.newAsset(path, io.NewSectionReader(c, 0, size), func() ([]byte, error) { return reread(path, size) })
 }
@@ -163,7 +164,7 @@ func (p *pass) asset(m *medium, r *row, v value) (*asset, error) {
 	name = cmp.Or(name, v.label())
 	switch {
 	case name == "":
-		return nil, skip("no " + m.name)
+		return nil, skip.For("no " + m.name)
 	case strings.HasPrefix(name, "data:"):
 		_, encoded, _ := strings.Cut(name, ";base64,")
 		data, err := base64.StdEncoding.DecodeString(encoded)
@@ -173,7 +174,7 @@ func (p *pass) asset(m *medium, r *row, v value) (*asset, error) {
 		return m.embedded("", data)
 	case strings.HasPrefix(name, "http://") || strings.HasPrefix(name, "https://"):
 		if m == audioMedium {
-			return nil, skip("audio given as a URL")
+			return nil, skip.For("audio given as a URL")
 		}
 		return &asset{Media: Media{URL: name}}, nil
 	}
@@ -183,10 +184,10 @@ func (p *pass) asset(m *medium, r *row, v value) (*asset, error) {
 	case err == nil:
 		a, err = p.media.get(m, local)
 	case errors.Is(err, fs.ErrNotExist):
-		err = skip(m.name + " file not found")
+		err = skip.For(m.name + " file not found")
 	}
-	if s, ok := errors.AsType[*skipError](err); ok {
-		s.detail = strings.TrimSpace(fmt.Sprintf("%.200q %s", name, s.detail))
+	if s, ok := errors.AsType[*skip.Error](err); ok {
+		s.Detail = strings.TrimSpace(fmt.Sprintf("%.200q %s", name, s.Detail))
 	}
 	return a, err
 }

@@ -1,6 +1,10 @@
 package datasets
 
-import "time"
+import (
+	"time"
+
+	"github.com/tokentape/tokentape/internal/skip"
+)
 
 // nemoKind is a manifest of NVIDIA NeMo.
 var nemoKind = &kind{
@@ -22,7 +26,7 @@ func readNeMo(p *pass, r *row, s *Sample) error {
 	offset, _ := r.time("offset", time.Second)
 	stated, _ := r.time("duration", time.Second)
 	if offset > 0 || r.has("offset") && stated > 0 && stated+nemoSlack < s.Audio.Duration {
-		return skip("part of a longer recording")
+		return skip.For("part of a longer recording")
 	}
 	return nil
 }

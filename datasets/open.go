@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
+	"github.com/tokentape/tokentape/internal/skip"
 	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
@@ -99,7 +98,7 @@ func (d *Dataset) useFiles(files []*file) {
 func (d *Dataset) findFirstSample(source string) error {
 	var (
 		p       = &pass{Dataset: d}
-		skipped = map[string]int{}
+		skipped = skip.Counts{}
 		example error
 	)
 	for r, err := range d.rows {
@@ -115,21 +114,16 @@ func (d *Dataset) findFirstSample(source string) error {
 		if err == nil {
 			err = r.wrap(usable(&s))
 		}
-		skip, ok := errors.AsType[*skipError](err)
-		if !ok {
+		if !skipped.Add(err) {
 			d.origin = s.At
 			return err
 		}
-		if skipped[skip.reason]++; example == nil {
+		if example == nil {
 			example = err
 		}
 	}
 	if example == nil {
 		return fmt.Errorf("%s has no rows", source)
 	}
-	var counts []string
-	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		counts = append(counts, fmt.Sprintf("%s: %d", reason, skipped[reason]))
-	}
-	return fmt.Errorf("%s has no usable row (%s); the first is %s", source, strings.Join(counts, ", "), example.Error())
+	return fmt.Errorf("%s has no usable row (%s); the first is %s", source, skipped, example.Error())
 }

@@ -139,7 +139,8 @@ func TestEveryPublishedFileIsCovered(t *testing.T) {
 	}
 	check(t, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch file := filepath.Join(root, name); {
-		case name == "engine":
+		// These hold engines and their replies, and layouts that we do not claim to read.
+		case name == "engine" || name == "agents" || name == "forms":
 			return fs.SkipDir
 		case err != nil || entry.IsDir() || entry.Name() == "README.md" || covered(name):
 		case imageName.MatchString(name) && errors.Is(readError(t, file, Options{}), errUnknownKind):

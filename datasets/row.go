@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // Limits past which a row is refused.
@@ -128,9 +130,9 @@ func (r *row) lengths(input, output string, s *Sample) (err error) {
 	}
 	switch {
 	case s.OutputTokens == 0:
-		return skip("no output tokens")
+		return skip.For("no output tokens")
 	case s.InputTokens == 0:
-		return skip("no input tokens")
+		return skip.For("no input tokens")
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package datasets
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/tokentape/tokentape/internal/skip"
+)
 
 // speechKind is a table with a column of audio, such as AMI or LibriSpeech on the Hub.
 var speechKind = &kind{
@@ -17,7 +21,7 @@ var speechKind = &kind{
 		if !named {
 			clips := columnsOf(audioMedium, r)
 			if len(clips) == 0 {
-				return skip("no audio")
+				return skip.For("no audio")
 			}
 			clip = clips[0]
 		}

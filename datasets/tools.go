@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // addCalls takes calls as {name, arguments}, bare or under "function". What is
@@ -40,13 +42,13 @@ func readTools(v value) (json.RawMessage, error) {
 		return nil, nil
 	}
 	if _, isText := v.text(); isText {
-		return nil, skip("tools that are not JSON")
+		return nil, skip.For("tools that are not JSON")
 	}
 	var tools []string
 	for _, tool := range v.items() {
 		data, err := tool.unpacked().json()
 		if err != nil {
-			return nil, skip("tools that are not JSON")
+			return nil, skip.For("tools that are not JSON")
 		}
 		if tool.unpacked().has("function") {
 			tools = append(tools, string(data))

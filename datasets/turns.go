@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // imageMarker stands in a text where LLaVA-style datasets want an image.
@@ -34,7 +36,7 @@ type conversation struct {
 func (p *pass) readTurns(r *row, messages []value, s *Sample) (err error) {
 	for _, name := range []string{"video", "videos", "audio", "audios"} {
 		if slices.ContainsFunc(r.get(name).items(), func(v value) bool { return !v.isEmpty() }) {
-			return skip("video or audio in a conversation")
+			return skip.For("video or audio in a conversation")
 		}
 	}
 	c := conversation{pass: p, row: r, turns: make([]Turn, 0, len(messages))}
@@ -109,7 +111,7 @@ func (c *conversation) addContent(t *Turn, content value) error {
 		case partType == "":
 			return errors.New("the content is neither text nor a list of typed parts")
 		default:
-			return &skipError{"content other than text and images", fmt.Sprintf("%.40q", partType)}
+			return &skip.Error{Reason: "content other than text and images", Detail: fmt.Sprintf("%.40q", partType)}
 		}
 	}
 	t.Text = strings.Join(texts, "\n")

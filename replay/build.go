@@ -8,11 +8,9 @@ import (
 	"sync/atomic"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
-
-// maxUnzipped bounds a compressed request that has to be edited.
-const maxUnzipped = 256 << 20
 
 // built is a request after its edits.
 type built struct {
@@ -88,8 +86,8 @@ func (b *builder) build(e entry, parent *turn) (built, error) {
 	var out built
 	header := e.Header
 	if b.edits(e) || parent != nil {
-		if plain, err := dialect.Unzip(capture.HeaderValue(header, "Content-Encoding"), body, maxUnzipped); err == nil {
-			body, header = plain, withoutHeader(header, "Content-Encoding")
+		if plain := content.Open(nil, header, body); plain.Err == nil {
+			body, header = plain.Body, content.PlainHeader(header)
 		}
 		body = b.edit(&out, e, parent, body)
 	}

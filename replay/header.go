@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/tokentape/tokentape/capture"
@@ -57,8 +56,4 @@ func (u userHeader) merge(recorded []capture.Header) (lines []byte) {
 		}
 	}
 	return append(lines, u.lines...)
-}
-
-func withoutHeader(header []capture.Header, name string) []capture.Header {
-	return slices.DeleteFunc(slices.Clone(header), func(h capture.Header) bool { return strings.EqualFold(h.Name, name) })
 }

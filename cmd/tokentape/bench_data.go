@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/job/bench"
 )
 
@@ -125,9 +125,9 @@ func (f *benchDataFlags) setSource(o *bench.Options) error {
 		return usageErrorf("name the dataset either with the --audio-dataset flags or with --dataset-name and its companions")
 	case fibNamed && !changed("backend"):
 		return usageErrorf("speech needs --backend openai-audio")
-	case changed("audio-language") && o.Backend != backend.Audio:
+	case changed("audio-language") && o.Backend != dialect.AudioBackend:
 		return usageErrorf("--audio-language is for --backend openai-audio")
-	case fibNamed || !vllmNamed && o.Backend == backend.Audio:
+	case fibNamed || !vllmNamed && o.Backend == dialect.AudioBackend:
 		d.Dataset, d.Path, d.Subset, d.Split = bench.Speech, f.audio.Path, f.audio.Subset, f.audio.Split
 		if strings.HasSuffix(d.Path, "librispeech_asr") && d.Split == "" && cmp.Or(d.Subset, "all") == "all" {
 			d.Split = "test.clean"

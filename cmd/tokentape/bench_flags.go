@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/tidwall/gjson"
 
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/arrival"
-	"github.com/tokentape/tokentape/internal/backend"
 	"github.com/tokentape/tokentape/internal/job/bench"
 )
 
@@ -57,8 +57,8 @@ func (f *benchFlags) add(cmd *cobra.Command) {
 
 func (f *benchFlags) addEngine(cmd *cobra.Command) {
 	flags, o := f.set, &f.plain
-	f.report.file.Backend = string(backend.Completions)
-	choiceVar(cmd, &f.report.file.Backend, "backend", "the `API`: "+strings.Join(backend.Names(), ", "), backend.Names()...)
+	f.report.file.Backend = string(dialect.CompletionsBackend)
+	choiceVar(cmd, &f.report.file.Backend, "backend", "the `API`: "+strings.Join(dialect.BackendNames(), ", "), dialect.BackendNames()...)
 	flags.StringVar(&f.host, "host", "127.0.0.1", "the engine's `host`, without --base-url")
 	flags.Uint16Var(&f.port, "port", 8000, "the engine's `port`, without --base-url")
 	f.target.add(cmd)
@@ -110,8 +110,8 @@ func (f *benchFlags) options() (o bench.Options, err error) {
 		return o, err
 	}
 	o = f.plain
-	o.Backend, _ = backend.Parse(f.report.file.Backend) // a choice
-	o.Endpoint = endpointUnder(f.target.baseURL, cmp.Or(o.Endpoint, o.Backend.Path()))
+	o.Backend, _ = dialect.ParseBackend(f.report.file.Backend) // a choice
+	o.Endpoint = endpointUnder(f.target.baseURL, cmp.Or(o.Endpoint, o.Backend.Dialect().Path()))
 	o.Warmups, o.LoRAInTurn = int(min(f.warmups, math.MaxInt32)), f.loRAAssignment == "round-robin"
 	if !f.set.Changed("request-id-prefix") {
 		var id [4]byte
@@ -162,9 +162,9 @@ func (f *benchFlags) setArrivals(o *bench.Options) error {
 }
 
 func (f *benchFlags) setFields(o *bench.Options) error {
-	if language := f.data.language; o.Backend == backend.Audio {
+	if language := f.data.language; o.Backend == dialect.AudioBackend {
 		value, _ := json.Marshal(language) // a string always encodes
-		o.Fields = append(o.Fields, backend.Field{Name: "language", Value: value})
+		o.Fields = append(o.Fields, dialect.Field{Name: "language", Value: value})
 	}
 	for _, name := range samplingFlags {
 		value := []byte(f.set.Lookup(name).Value.String())
@@ -173,14 +173,14 @@ func (f *benchFlags) setFields(o *bench.Options) error {
 			continue
 		case !json.Valid(value):
 			return usageErrorf("--%s must be a finite number", name)
-		case o.Backend != backend.Completions && (o.Backend != backend.Chat || name == "logprobs"):
+		case o.Backend != dialect.CompletionsBackend && (o.Backend != dialect.ChatBackend || name == "logprobs"):
 			return usageErrorf("--%s is not for --backend %s; --extra-body sets any field", name, o.Backend)
 		}
-		o.Fields = append(o.Fields, backend.Field{Name: fieldOf(name), Value: value})
+		o.Fields = append(o.Fields, dialect.Field{Name: fieldOf(name), Value: value})
 	}
 	extra, err := jsonObject("extra-body", f.extraBody)
 	for key, value := range gjson.ParseBytes(extra).ForEach {
-		o.Fields = append(o.Fields, backend.Field{Name: key.Str, Value: []byte(value.Raw)})
+		o.Fields = append(o.Fields, dialect.Field{Name: key.Str, Value: []byte(value.Raw)})
 	}
 	return err
 }

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/job"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -51,7 +52,7 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	durationVar(flags, &o.MaxGap, "max-gap", 0, "shorten every longer pause between two requests to this")
 	flags.IntVar(&o.MaxInputLen, "max-input-len", 0, "shorten filler prompts to `N` tokens, and leave out longer real ones")
 
-	choiceVar(cmd, &o.Backend, "backend", "the `API` for a dataset: openai-chat, openai, openai-audio, openai-embeddings, ... (default chat, or audio for speech)", backend.Names()...)
+	choiceVar(cmd, &o.Backend, "backend", "the `API` for a dataset: openai-chat, openai, openai-audio, openai-embeddings, ... (default chat, or audio for speech)", dialect.BackendNames()...)
 	flags.StringVar(&o.Tokenizer, "tokenizer", "", "the `path` or Hub id of a tokenizer.json, to count tokens and size filler (default estimates)")
 	flags.IntVar(&o.OutputLen, "output-len", 0, "cap each reply to a dataset's row at `N` tokens (default the row's own length, else 256)")
 	flags.StringVar(&o.Dataset.PromptField, "prompt-field", "", "the `name` of the field or column with the prompt (default prompt)")
@@ -91,12 +92,12 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 	} else if err != nil {
 		return nil, nil, err
 	}
-	for i := range t.Sources() {
-		source := &t.Sources()[i]
-		// The user knows a download by its location, not by the path of our copy.
-		if len(t.Sources()) == 1 && !slices.Equal(paths, sources) {
-			source.Name = strings.Join(sources, ", ")
-		}
+	read := (*load.Trace)(t).Sources()
+	// The user knows a download by its location, not by the path of our copy.
+	if len(read) == 1 && !slices.Equal(paths, sources) {
+		read[0].Name = strings.Join(sources, ", ")
+	}
+	for _, source := range read {
 		notef("Read %s (%s)", source.Name, source.Kind)
 	}
 	return t, func() { _ = t.Close() }, nil

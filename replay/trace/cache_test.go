@@ -1,11 +1,17 @@
 package trace
 
 import (
+	"bytes"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/zstd"
+	"github.com/tidwall/gjson"
+
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
 func TestCachedShareOfText(t *testing.T) {
@@ -28,12 +34,37 @@ func TestCachedShareIsAbsentWithoutPrompts(t *testing.T) {
 	}
 }
 
-func TestASampledCacheStaysSmallAndClose(t *testing.T) {
-	c := cache{limit: 1 << 14, missed: map[uint64]float32{}}
-	for i := range uint64(200_000) {
-		c.add([]block{{chained(1, i%10), 16}, {chained(2, i), 48}}, 64)
+func TestModelsShareNoCache(t *testing.T) {
+	var named, routed []*capture.Exchange
+	for i, model := range []string{"a", "b", "c", "d"} {
+		renamed := func(to string) *capture.Exchange {
+			return with(chat(float64(i), "x", "user: "+strings.Repeat("word ", 300)), func(x *capture.Exchange) {
+				x.Request.Body = bytes.Replace(x.Request.Body, []byte(`"model": "m",`), []byte(to), 1)
+			})
+		}
+		named = append(named, renamed(`"model":"`+model+`",`))
+		routed = append(routed, with(renamed(""), func(x *capture.Exchange) { x.Request.Target = "/deployments/" + model + "/chat/completions" }))
 	}
-	if got := c.share(); math.Abs(got-0.25) > 0.02 || len(c.missed) > c.limit {
-		t.Errorf("got %.3f with %d blocks held, want 0.25", got, len(c.missed))
+	for _, trace := range []*Trace{
+		open(t, Options{}, recorded(t, capture.Run{}, named...)),
+		open(t, Options{ShapeKey: []byte("k")}, recorded(t, capture.Run{}, named...)),
+		open(t, Options{}, recorded(t, capture.Run{}, routed...)),
+	} {
+		equal(t, must(trace.CachedShare(t.Context())), 0)
 	}
+	equal(t, must(open(t, Options{Model: "m"}, recorded(t, capture.Run{}, named...)).CachedShare(t.Context())), 0.75)
+}
+
+func TestEncodedExchangesAreLinkedAndEdited(t *testing.T) {
+	encode := func(x *capture.Exchange) {
+		encoder := must(zstd.NewWriter(nil))
+		x.Request.Body, x.Reply.Body = encoder.EncodeAll(x.Request.Body, nil), encoder.EncodeAll(x.Reply.Body, nil)
+		x.Request.Header = append(slices.Clip(x.Request.Header), capture.Header{Name: "Content-Encoding", Value: "zstd"})
+		x.Reply.Header = x.Request.Header
+	}
+	dir := recorded(t, capture.Run{}, with(chat(0, "b", "user: a"), encode), with(chat(2, "d", "user: a", "assistant: b", "user: c"), encode))
+	list := all(open(t, Options{Model: "other"}, dir))
+	equal(t, list[1].Parent, list[0].ID)
+	equal(t, gjson.Get(textOf(list[1]), "model").Str, "other")
+	equal(t, list[1].Header, load.JSONHeader)
 }

@@ -13,9 +13,11 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
 	"github.com/tokentape/tokentape/internal/api/tokenizer"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -41,8 +43,8 @@ func chat(second float64, reply string, messages ...string) *capture.Exchange {
 	start := noon.Add(time.Duration(second*1000) * ms)
 	return &capture.Exchange{
 		Due: start, Start: start, Dialect: "chat", Model: "m", Outcome: capture.OK,
-		Request: capture.Request{Method: "POST", Target: chatPath, Header: jsonHeader, Size: int64(len(body)), Body: body},
-		Reply:   capture.Reply{Status: 200, Header: jsonHeader, Size: int64(len(answer)), Body: answer, Finish: time.Second, End: time.Second},
+		Request: capture.Request{Method: "POST", Target: chatPath, Header: load.JSONHeader, Size: int64(len(body)), Body: body},
+		Reply:   capture.Reply{Status: 200, Header: load.JSONHeader, Size: int64(len(answer)), Body: answer, Finish: time.Second, End: time.Second},
 		Usage:   capture.Usage{Input: capture.Count{Tokens: 11, Source: capture.FromEngine}, Output: capture.Count{Tokens: 3, Source: capture.FromEngine}},
 	}
 }
@@ -55,7 +57,7 @@ func with(x *capture.Exchange, change func(*capture.Exchange)) *capture.Exchange
 // shapeOnly leaves of x what a shape-only proxy does.
 func shapeOnly(x *capture.Exchange) {
 	reply := dialect.Chat.ReadReply(x.Reply.Status, "application/json", x.Reply.Body)
-	s := must(shape.NewTaker([]byte("key"), nil).Take(shape.Source{Dialect: dialect.Chat, Body: x.Request.Body, Reply: reply}))
+	s := must(shape.NewTaker([]byte("key"), nil).Take(shape.Source{Request: content.Open(dialect.Chat, nil, x.Request.Body), Reply: reply}))
 	x.Request.Shape, x.Request.Body, x.Request.Header, x.Reply.Body = s.JSON(), nil, nil, nil
 }
 
@@ -94,7 +96,7 @@ func TestACaptureIsSentAsItCame(t *testing.T) {
 	equal(t, textOf(got[1]), string(odd))
 	equal(t, column(trace, func(r *Request) time.Duration { return r.HangUp }), []time.Duration{0, 0, 250 * ms, 0})
 	equal(t, column(trace, func(r *Request) int { return r.Output.Tokens }), []int{3, 3, 3, 0})
-	equal(t, trace.Sources()[0].Skipped, map[string]int{string(notWhole): 1, string(notInference): 1})
+	equal(t, trace.Sources()[0].Skipped, map[string]int{"the body was not recorded whole": 1, "not of a known inference API, which --all-requests takes too": 1})
 	equal(t, trace.NeedsModel(), false)
 	warns(t, trace, "dropped 2 exchanges")
 	warns(t, trace, "not recorded whole: 1")
@@ -130,14 +132,14 @@ func TestModelEditsOneField(t *testing.T) {
 		must(w.Write(x.Request.Body))
 		must(0, w.Close())
 		x.Request.Body, x.Request.Size = packed.Bytes(), int64(packed.Len())
-		x.Request.Header = []capture.Header{jsonHeader[0], {Name: "Content-Encoding", Value: "gzip"}}
+		x.Request.Header = []capture.Header{load.JSONHeader[0], {Name: "Content-Encoding", Value: "gzip"}}
 	})
 	dir := recorded(t, capture.Run{}, chat(0, "x", "user: a"), zipped, with(chat(2, "x", "user: c"), shapeOnly))
 	got := all(open(t, Options{Model: "new"}, dir, file(t, "a.csv", "TIMESTAMP,ContextTokens,GeneratedTokens", "2024-01-01 00:00:00,3,4")))
 	equal(t, textOf(got[0]), `{"model": "new", "messages":[{"role":"user","content":"a"}]}`)
 	for _, r := range got {
 		equal(t, gjson.Get(textOf(r), "model").Str, "new")
-		equal(t, r.Header, jsonHeader)
+		equal(t, r.Header, load.JSONHeader)
 		equal(t, r.NeedsModel, false)
 	}
 }
@@ -165,7 +167,7 @@ func TestAnonymizeKeepsSharingAndNoText(t *testing.T) {
 		t.Errorf("100 words were filled with %d", words)
 	}
 	equal(t, got[2].Parent, got[0].ID)
-	equal(t, got[2].Header, jsonHeader)
+	equal(t, got[2].Header, load.JSONHeader)
 	equal(t, anonymous("one").Fingerprint(), trace.Fingerprint())
 	if promptOf(all(anonymous("two"))[0]) == promptOf(got[0]) {
 		t.Error("another key gave the same filler")

@@ -19,6 +19,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/store/spool"
 )
 
 const golden = "testdata/format1.jsonl"
@@ -51,11 +53,11 @@ func TestFormat1(t *testing.T) {
 	got := all(trace)
 	equal(t, got[:4], []*Request{
 		{
-			ID: "run/0", Method: "POST", Target: chatPath, Header: jsonHeader, Body: chat(""), Conversation: "run/0", Followers: 1,
+			ID: "run/0", Method: "POST", Target: chatPath, Header: load.JSONHeader, Body: chat(""), Conversation: "run/0", Followers: 1,
 			Input: capture.Count{Tokens: 70, Source: capture.FromEngine}, Output: capture.Count{Tokens: 2, Source: capture.Estimated},
 		},
 		{
-			ID: "run/1", At: 1500*ms + 1, Method: "POST", Target: chatPath, Header: jsonHeader, HangUp: 80 * ms,
+			ID: "run/1", At: 1500*ms + 1, Method: "POST", Target: chatPath, Header: load.JSONHeader, HangUp: 80 * ms,
 			Body:   chat(`,{"role":"assistant","content":"Yes."},{"role":"user","content":"Why?"}`),
 			Parent: "run/0", Conversation: "run/0", Think: 1200 * ms, ReplyTurn: 2,
 		},
@@ -120,7 +122,12 @@ func TestWhatRecursIsWrittenOnce(t *testing.T) {
 	text := written(t, must(Of(list)))
 	equal(t, strings.Count(text, image), 1)
 	equal(t, strings.Count(text, prompt), 1)
-	if held := must(read(t, text)).spool.bodies.Size(); held > 2*int64(len(image)) {
+	s := must(load.NewSpool(nil))
+	defer s.Close()
+	for r, err := range newReader("test", strings.NewReader(text), s).requests {
+		must(s.KeepBody(must(r, err).Body))
+	}
+	if held := s.Bodies.Size(); held > 2*int64(len(image)) {
 		t.Errorf("the spool holds %d bytes for an image of %d", held, len(image))
 	}
 }
@@ -180,7 +187,7 @@ func TestBrokenLinesAreNamed(t *testing.T) {
 
 func TestATinyFileCannotAskForAHugeBody(t *testing.T) {
 	part := strings.Repeat("x", 1<<20)
-	name := fmt.Sprintf("%x", digestOf([]byte(part)))
+	name := fmt.Sprintf("%x", spool.DigestOf([]byte(part)))
 	_, err := read(t, fmt.Sprintf("{\"tokentape_trace\":1}\n{\"part\":%q,\"text\":%q}\n{\"target\":\"/\",\"body\":[%s\"\"]}\n{\"end\":true}",
 		name, part, strings.Repeat(`{"part":"`+name+`"},`, 513)))
 	failsWith(t, err, "larger than 512 MiB")

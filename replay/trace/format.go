@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
 // formatVersion is that of the files that this package writes, and the newest
@@ -60,7 +61,7 @@ type fields struct {
 	At     seconds `json:"at"`
 	Method string  `json:"method,omitempty"`
 	Target text    `json:"target"`
-	// Headers is nil for jsonHeader, which nearly every request has.
+	// Headers is nil for load.JSONHeader, which nearly every request has.
 	Headers    *headers `json:"headers,omitempty"`
 	NeedsModel bool     `json:"needs_model,omitempty"`
 	Parent     text     `json:"parent,omitempty"`
@@ -73,9 +74,7 @@ type fields struct {
 	Audio      seconds  `json:"audio,omitempty"`
 }
 
-var jsonHeader = []capture.Header{{Name: "Content-Type", Value: "application/json"}}
-
-func fieldsOf(r *Request) fields {
+func fieldsOf(r *load.Request) fields {
 	f := fields{
 		ID: text(r.ID), At: seconds(r.At), Target: text(r.Target), NeedsModel: r.NeedsModel,
 		Parent: text(r.Parent), Think: seconds(r.Think), ReplyTurn: r.ReplyTurn,
@@ -85,20 +84,20 @@ func fieldsOf(r *Request) fields {
 	if r.Method != http.MethodPost {
 		f.Method = r.Method
 	}
-	if !slices.Equal(r.Header, jsonHeader) {
+	if !slices.Equal(r.Header, load.JSONHeader) {
 		f.Headers = &headers{r.Header}
 	}
 	return f
 }
 
-func (f *fields) request() *Request {
-	r := &Request{
+func (f *fields) request() *load.Request {
+	r := &load.Request{Fields: load.Fields{
 		ID: string(f.ID), At: time.Duration(f.At), Method: f.Method, Target: string(f.Target),
-		Header: jsonHeader, NeedsModel: f.NeedsModel,
+		Header: load.JSONHeader, NeedsModel: f.NeedsModel,
 		Parent: string(f.Parent), Think: time.Duration(f.Think), ReplyTurn: f.ReplyTurn,
 		Input: capture.Count(f.Input), Output: capture.Count(f.Output),
 		HangUp: time.Duration(f.HangUp), Reference: string(f.Reference), Audio: time.Duration(f.Audio),
-	}
+	}}
 	if f.Headers != nil {
 		r.Header = f.Headers.Lines
 	}
@@ -118,7 +117,7 @@ func (h *headers) MarshalJSON() ([]byte, error) {
 	for i, line := range h.Lines {
 		pairs[i] = [2]text{text(line.Name), text(line.Value)}
 	}
-	return marshal(pairs)
+	return strictjson.Marshal(pairs)
 }
 
 func (h *headers) UnmarshalJSON(data []byte) error {
@@ -137,9 +136,9 @@ type text string
 
 func (t text) MarshalJSON() ([]byte, error) {
 	if utf8.ValidString(string(t)) {
-		return marshal(string(t))
+		return strictjson.Marshal(string(t))
 	}
-	return marshal(piece{Base64: []byte(t)})
+	return strictjson.Marshal(piece{Base64: []byte(t)})
 }
 
 func (t *text) UnmarshalJSON(data []byte) error {
@@ -175,13 +174,4 @@ func (s *seconds) UnmarshalJSON(data []byte) error {
 	}
 	*s = seconds(exact)
 	return nil
-}
-
-// marshal is json.Marshal that leaves <, > and & readable.
-func marshal(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
 }

@@ -1,10 +1,7 @@
 package trace
 
 import (
-	"cmp"
 	"math"
-	"math/rand/v2"
-	"slices"
 	"strconv"
 	"testing"
 	"time"
@@ -54,45 +51,4 @@ func TestARateReplacesTheSourcesTimes(t *testing.T) {
 	path := atSeconds(t, 0, 1, 40)
 	equal(t, wholeSeconds(open(t, Options{Rate: 0.5, Burstiness: math.Inf(1), NumPrompts: 4}, path)), []int{2, 4, 6, 8})
 	equal(t, wholeSeconds(open(t, Options{Rate: math.Inf(1)}, path)), []int{0, 0, 0})
-}
-
-func TestSortIsStableAndHoldsLittle(t *testing.T) {
-	for _, spread := range []int{1, 50, 5000} {
-		random := rand.New(rand.NewPCG(1, 2))
-		var list []*Request
-		var order disorder
-		for i := range 4 * batch * (1 + spread%3) {
-			list = append(list, &Request{ID: strconv.Itoa(i), At: time.Duration(i/3 - random.IntN(spread))})
-			order.add(list[i].At)
-		}
-		var got []*Request
-		read, mostHeld := 0, 0
-		for r := range order.sort(func(yield func(*Request, error) bool) {
-			for read = 0; read < len(list) && yield(list[read], nil); read++ {
-			}
-		}) {
-			mostHeld, got = max(mostHeld, read-len(got)), append(got, r)
-		}
-		slices.SortStableFunc(list, func(a, b *Request) int { return cmp.Compare(a.At, b.At) })
-		if !slices.Equal(got, list) {
-			t.Errorf("spread %d: not in stable order", spread)
-		}
-		if mostHeld > batch+3*spread {
-			t.Errorf("spread %d: %d requests were held at once", spread, mostHeld)
-		}
-	}
-}
-
-func TestRecentForgetsOnlyWhatIsNotUsed(t *testing.T) {
-	var r recent[int]
-	key := func(i int) digest { return digestOf([]byte(strconv.Itoa(i))) }
-	for i := range 3 * generation {
-		r.put(key(i), i)
-		if _, ok := r.get(key(0)); !ok {
-			t.Fatalf("forgot what is in use after %d", i)
-		}
-	}
-	if _, ok := r.get(key(1)); ok {
-		t.Error("still holds the oldest")
-	}
 }

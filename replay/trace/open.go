@@ -1,18 +1,20 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"io"
+	"os"
 	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
-	"github.com/tokentape/tokentape/internal/api/shape"
-	"github.com/tokentape/tokentape/internal/api/tokenizer"
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/datasets"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/store/spool"
+	"github.com/tokentape/tokentape/internal/store/unpack"
 )
 
 // Open builds a trace from sources, each a capture, a trace file, a dataset as
@@ -26,137 +28,116 @@ func Open(ctx context.Context, sources []string, o Options) (*Trace, error) {
 	if len(sources) == 0 {
 		return nil, errors.New("a trace needs a source")
 	}
-	if err := o.check(); err != nil {
-		return nil, err
-	}
-	b := &builder{Options: o}
-	var count func(string) int
-	var err error
-	if o.Tokenizer != "" {
-		if b.tokenizer, err = tokenizer.Load(ctx, o.Tokenizer); err != nil {
-			return nil, err
-		}
-		count = b.tokenizer.Count
-	}
-	b.taker = shape.NewTaker(o.ShapeKey, count)
-	bodies := expander{shape.NewFiller(count)}
-	if b.spool, err = newSpool(bodies.expand); err != nil {
-		return nil, err
-	}
-	t, err := b.build(ctx, sources)
-	if err != nil {
-		return nil, errors.Join(err, b.spool.close())
-	}
-	t.spool, t.sources, t.repeats, t.count = b.spool, b.sources, b.repeats, count
-	if o.EveryTurn {
-		bodies.keepParentsWhole(t)
-	}
-	return t, nil
-}
-
-// A builder holds what one call of Open gathers.
-type builder struct {
-	Options
-	tokenizer *tokenizer.Tokenizer
-	taker     *shape.Taker
-	spool     *spool
-
-	sources   []Source
-	warnings  []string
-	repeats   int
-	shortened struct{ prompts, tokens int }
-}
-
-func (b *builder) warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, warning) {
-		b.warnings = append(b.warnings, warning)
-	}
-}
-
-func (b *builder) build(ctx context.Context, names []string) (*Trace, error) {
-	list, err := b.readSources(ctx, names)
+	b, err := load.NewBuilder(ctx, load.Options(o))
 	if err != nil {
 		return nil, err
 	}
-	if err := b.checkUse(b.sources); err != nil {
-		return nil, err
+	var t *load.Trace
+	if err = addSources(ctx, b, sources); err == nil {
+		t, err = b.Trace(ctx)
 	}
-	if err := b.account(list); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, errors.Join(err, b.Spool.Close())
 	}
-	if list, err = b.chooseLoad(ctx, list); err != nil {
-		return nil, err
-	}
-	return survey(ctx, list, b.warnings)
+	return (*Trace)(t), nil
 }
 
-// account says what the sources lost on the way, and fails if that is everything.
-func (b *builder) account(list requests) error {
-	skipped, total := map[string]int{}, 0
-	for _, source := range b.sources {
-		for reason, n := range source.Skipped {
-			skipped[reason] += n
-			total += n
+// A Source is something that Open read. All captures together are one.
+type Source struct {
+	Name string
+	// Kind is "capture", "trace" or one of datasets.Kinds.
+	Kind string
+	// Skipped counts the rows or exchanges that were left out, by reason.
+	Skipped map[string]int
+}
+
+// Sources returns what Open read.
+func (t *Trace) Sources() (sources []Source) {
+	for _, s := range t.inner().Sources() {
+		sources = append(sources, Source{s.Name, s.Kind, s.Skipped})
+	}
+	return sources
+}
+
+// Formats returns the values that Options.Format can have.
+func Formats() []string {
+	return append([]string{load.CaptureKind, load.TraceKind}, datasets.Kinds()...)
+}
+
+const stdinName = "-"
+
+func addSources(ctx context.Context, b *load.Builder, names []string) error {
+	var captures, others []string
+	for _, name := range names {
+		if b.Format == load.CaptureKind || b.Format == "" && name != stdinName && capture.Is(name) {
+			captures = append(captures, name)
+		} else {
+			others = append(others, name)
 		}
 	}
-	var reasons []string
-	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
-		reasons = append(reasons, fmt.Sprintf("%s: %s", reason, humanize.Comma(int64(skipped[reason]))))
+	if captures != nil {
+		if err := b.AddCaptures(ctx, captures); err != nil {
+			return err
+		}
 	}
-	if total > 0 {
-		b.warnf("Left out of the trace: %s (%s).", counted(total, "request"), strings.Join(reasons, "; "))
+	for _, name := range others {
+		if err := addFile(ctx, b, name); err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
 	}
-	if b.shortened.prompts > 0 {
-		b.warnf("--max-input-len %d shortened %s, by %s in all.", b.MaxInputLen, counted(b.shortened.prompts, "prompt"), counted(b.shortened.tokens, "token"))
+	return nil
+}
+
+// addFile reads a trace file or a dataset.
+func addFile(ctx context.Context, b *load.Builder, name string) error {
+	if name == stdinName {
+		if b.Stdin == nil {
+			return errors.New(`there is no standard input to read for the source "-"`)
+		}
+		return addStream(ctx, b, "stdin", b.Stdin, false)
 	}
-	for _, err := range list {
+	info, err := os.Stat(name)
+	if b.Format != load.TraceKind && (err != nil || info.IsDir()) {
+		return b.AddDataset(ctx, name, name)
+	}
+	file, err := os.Open(name)
+	if err != nil {
 		return err
 	}
-	names := make([]string, len(b.sources))
-	for i, source := range b.sources {
-		names[i] = source.Name
-	}
-	if total == 0 {
-		reasons = []string{"it is empty, or nothing in it was selected"}
-	}
-	return fmt.Errorf("%s has no request to send (%s)", strings.Join(names, ", "), strings.Join(reasons, "; "))
+	defer file.Close()
+	// A pipe may keep a read waiting.
+	defer context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Now()) })()
+	return addStream(ctx, b, name, file, info != nil && info.Mode().IsRegular())
 }
 
-// chooseLoad decides which requests are sent, how often and when.
-func (b *builder) chooseLoad(ctx context.Context, list requests) (_ requests, err error) {
-	if b.Busiest > 0 {
-		if list, err = busiest(list, b.Busiest); err != nil {
-			return nil, err
+// addStream reads in, which can be opened again by its name if it is a regular file.
+func addStream(ctx context.Context, b *load.Builder, name string, in io.Reader, regular bool) error {
+	content, err := unpack.Open(in)
+	switch {
+	case err != nil:
+		return fmt.Errorf("reading %s: %w", name, err)
+	case b.Format == load.TraceKind || b.Format == "" && holdsTrace(content.Head):
+		file := newReader(name, content, b.Spool)
+		err := b.AddTrace(ctx, name, file.requests)
+		for _, warning := range file.warnings {
+			b.Warnf("%s", warning)
 		}
+		return err
+	case regular:
+		return b.AddDataset(ctx, name, name)
 	}
-	if b.MaxGap > 0 {
-		list = shortenGaps(list, b.MaxGap)
-	}
-	if b.NumPrompts > 0 {
-		list = first(list, b.NumPrompts)
-	} else if b.Rate == 0 {
-		return list, nil
-	}
-	t, err := survey(ctx, list, nil)
+
+	// A dataset is read more than once, so a piped one is saved first.
+	file, err := spool.Create()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if missing := b.NumPrompts - t.length; missing > 0 && b.NoOversample {
-		b.warnf("The source has only %s of the %s asked for.", counted(t.length, "request"), humanize.Comma(int64(b.NumPrompts)))
-	} else if missing > 0 {
-		if list, err = oversample(t, b.NumPrompts, b.Seed); err != nil {
-			return nil, err
-		}
-		b.repeats = missing
-		b.warnf("Repeats make up %s of the %s, since the source has only %s. A repeat hits the prefix cache; --no-oversample sends none.",
-			humanize.Comma(int64(missing)), counted(b.NumPrompts, "request"), humanize.Comma(int64(t.length)))
+	defer file.Close()
+	if _, err := io.Copy(file, content); err != nil {
+		return fmt.Errorf("saving %s: %w", name, err)
 	}
-	if b.Rate == 0 {
-		return list, nil
+	if err := b.AddDataset(ctx, name, file.Path()); err != nil {
+		return errors.New(strings.ReplaceAll(err.Error(), file.Path(), name))
 	}
-	return paced(list, t.length+b.repeats, b.arrivals())
-}
-
-func counted(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
+	return nil
 }

@@ -1,35 +1,35 @@
 package trace
 
 import (
-	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/store/spool"
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
 func (r *reader) part(p piece) (err error) {
 	data := p.bytes()
-	key := digestOf(data)
+	key := spool.DigestOf(data)
 	if p.Part != hex.EncodeToString(key[:]) {
 		return fmt.Errorf("the part %.40q does not have that hash: it was changed or damaged", p.Part)
 	}
-	r.parts[key], err = r.spool.write(data)
+	r.parts[key], err = r.spool.Bodies.PutWhole(data)
 	return err
 }
 
-func (r *reader) request(l line) (*Request, error) {
+func (r *reader) request(l line) (*load.Request, error) {
 	request := l.request()
 	if request.ID == "" {
 		request.ID = strconv.Itoa(r.number)
 	}
-	if err := request.check(); err != nil {
+	if err := request.Check(); err != nil {
 		return nil, err
 	}
 	for _, c := range []capture.Count{request.Input, request.Output} {
@@ -46,109 +46,78 @@ func (r *reader) request(l line) (*Request, error) {
 	case l.Body == nil && l.Filler == nil:
 		request.Body, err = shapeBody(l.Shape)
 	case l.Body == nil && l.Shape == nil:
-		request.Body, err = fillerBody(l.Filler)
+		request.Body, err = load.FillerBody(l.Filler)
 	default:
 		err = errors.New(`a request has only one of "body", "shape" and "filler"`)
 	}
 	return request, err
 }
 
-// shapeBody and fillerBody keep a value's spacing out of the fingerprint.
-func shapeBody(encoded json.RawMessage) (*Body, error) {
+// shapeBody keeps the value's spacing out of the fingerprint.
+func shapeBody(encoded json.RawMessage) (*load.Body, error) {
 	if _, err := shape.Parse(encoded); err != nil {
 		return nil, err
 	}
-	compact, err := marshal(encoded)
-	return heldBody(shaped, compact), err
+	compact, err := strictjson.Marshal(encoded)
+	return load.HeldBody(load.Shaped, compact), err
 }
 
-func fillerBody(encoded json.RawMessage) (*Body, error) {
-	f, err := parseFiller(encoded)
-	if err != nil {
-		return nil, err
-	}
-	return f.body()
-}
-
-func (r *reader) body(encoded json.RawMessage) (*Body, error) {
+func (r *reader) body(encoded json.RawMessage) (*load.Body, error) {
 	if encoded == nil || string(encoded) == "null" {
 		return nil, nil
 	}
 	if encoded[0] == '"' {
 		var data string
 		err := json.Unmarshal(encoded, &data)
-		return heldBody(exact, []byte(data)), err
+		return load.HeldBody(load.Exact, []byte(data)), err
 	}
-	key := digestOf(encoded)
-	if body, ok := r.joined.get(key); ok {
+	key := spool.DigestOf(encoded)
+	if body, ok := r.joined.Get(key); ok {
 		return body, nil
 	}
 	var items []json.RawMessage
 	if json.Unmarshal(encoded, &items) != nil {
 		return nil, errors.New(`"body" is neither a string nor an array; jq's tojson makes a string of an object`)
 	}
-	var extents []extent
+	var extents spool.Extents
 	for _, item := range items {
 		at, err := r.item(item)
 		if err != nil {
 			return nil, err
 		}
-		extents = appendExtent(extents, at)
+		extents = extents.With(at)
 	}
-	switch size := sizeOf(extents); {
+	switch size := extents.Size(); {
 	case size == 0:
 		return nil, nil
-	case size > maxBody:
-		return nil, errBodySize
+	case size > load.MaxBody:
+		return nil, load.ErrBodySize
 	}
-	body := r.spool.body(exact, extents)
-	if sizeOf(extents) >= largePiece {
-		r.joined.put(key, body)
+	body := r.spool.BodyAt(extents)
+	if extents.Size() >= largePiece {
+		r.joined.Put(key, body)
 	}
 	return body, nil
 }
 
-func (r *reader) item(encoded json.RawMessage) (extent, error) {
+func (r *reader) item(encoded json.RawMessage) (spool.Extent, error) {
 	var p piece
 	var err error
 	if encoded[0] == '"' {
 		err = json.Unmarshal(encoded, &p.Text)
 	} else {
-		err = unmarshal(encoded, &p)
+		err = strictjson.Unmarshal(encoded, &p)
 	}
 	if err != nil {
-		return extent{}, fmt.Errorf(`in "body": %w`, err)
+		return spool.Extent{}, fmt.Errorf(`in "body": %w`, err)
 	}
 	if p.Part == "" {
-		return r.spool.write(p.bytes())
+		return r.spool.Bodies.PutWhole(p.bytes())
 	}
-	if name, err := hex.DecodeString(p.Part); err == nil && len(name) == len(digest{}) {
-		if at, ok := r.parts[digest(name)]; ok {
+	if name, err := hex.DecodeString(p.Part); err == nil && len(name) == len(spool.Digest{}) {
+		if at, ok := r.parts[spool.Digest(name)]; ok {
 			return at, nil
 		}
 	}
-	return extent{}, fmt.Errorf("no earlier line holds the part %.40q", p.Part)
-}
-
-// unmarshal reads data, which must be one JSON value with no unknown field: a
-// misspelled "body" must not be sent as an empty one.
-func unmarshal(data []byte, value any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(value)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if wrong.Field == "" {
-			return fmt.Errorf("a JSON %s stands where an object or a string should", wrong.Value)
-		}
-		return fmt.Errorf("%q cannot be a JSON %s", strings.TrimPrefix(wrong.Field, "fields."), wrong.Value)
-	}
-	switch {
-	case err != nil:
-		return err
-	case decoder.InputOffset() < int64(len(data)):
-		return errSeveralValues
-	case !utf8.Valid(data):
-		return errors.New("the line is not UTF-8")
-	}
-	return nil
+	return spool.Extent{}, fmt.Errorf("no earlier line holds the part %.40q", p.Part)
 }

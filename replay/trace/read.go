@@ -9,10 +9,15 @@ import (
 	"io"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/recent"
+	"github.com/tokentape/tokentape/internal/store/spool"
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
 // maxLine leaves room for the largest body in base64.
-const maxLine = 2 * maxBody
+const maxLine = 2 * load.MaxBody
 
 // holdsTrace reports whether start is that of a trace file.
 func holdsTrace(start []byte) bool {
@@ -25,33 +30,32 @@ type reader struct {
 	name   string
 	lines  *bufio.Scanner
 	number int
-	spool  *spool
+	spool  *load.Spool
 
 	warnings []string
-	parts    map[digest]extent
+	parts    map[spool.Digest]spool.Extent
 	// joined holds bodies of several pieces by their JSON, so that the repeats of
 	// an image are not read and hashed again.
-	joined recent[*Body]
+	joined recent.Map[spool.Digest, *load.Body]
 }
 
-func newReader(name string, in io.Reader, s *spool) *reader {
+func newReader(name string, in io.Reader, s *load.Spool) *reader {
 	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxLine)
-	return &reader{name: name, lines: lines, spool: s, parts: map[digest]extent{}}
+	r := &reader{name: name, lines: lines, spool: s, parts: map[spool.Digest]spool.Extent{}}
+	r.joined.Limit = spool.RecentPieces
+	return r
 }
 
-var (
-	errCutOff        = errors.New(`the trace is cut off: it lacks its last line, {"end":true}; copy or import it again`)
-	errSeveralValues = errors.New("the line holds more than one JSON value")
-)
+var errCutOff = errors.New(`the trace is cut off: it lacks its last line, {"end":true}; copy or import it again`)
 
-func (r *reader) requests(yield func(*Request, error) bool) {
-	if err := r.read(func(request *Request) bool { return yield(request, nil) }); err != nil {
+func (r *reader) requests(yield func(*load.Request, error) bool) {
+	if err := r.read(func(request *load.Request) bool { return yield(request, nil) }); err != nil {
 		yield(nil, fmt.Errorf("%s:%d: %w", r.name, max(r.number, 1), err))
 	}
 }
 
-func (r *reader) read(emit func(*Request) bool) error {
+func (r *reader) read(emit func(*load.Request) bool) error {
 	if err := r.head(); err != nil {
 		return err
 	}
@@ -61,7 +65,7 @@ func (r *reader) read(emit func(*Request) bool) error {
 			return err
 		}
 		l := line{fields: &fields{}}
-		if err := unmarshal(data, &l); err != nil {
+		if err := strictjson.Unmarshal(data, &l); err != nil {
 			return r.orCutOff(err)
 		}
 		switch {
@@ -124,7 +128,7 @@ func (r *reader) head() error {
 	case err != nil || h.Version < 1:
 		return errors.New(`not a trace, which begins with {"tokentape_trace":1}`)
 	case decoder.More():
-		return errSeveralValues
+		return strictjson.ErrSeveralValues
 	}
 	r.warnings = h.Warnings
 	return nil

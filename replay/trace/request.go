@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
 // A Request is one request of a trace.
@@ -53,4 +54,34 @@ type Request struct {
 	Reference string
 	// Audio is the length of the request's audio, if it is known.
 	Audio time.Duration
+}
+
+// A Body is the body of a request. It is built or read each time that it is
+// asked for, so a request that is never sent costs next to nothing. It is safe
+// for concurrent use, and valid until its trace is closed.
+type Body load.Body
+
+// NewBody returns a body that build makes on demand. Build must give the same
+// bytes each time, and may be called from several goroutines. Requests with
+// equal bodies should share one Body.
+func NewBody(build func() ([]byte, error)) *Body { return (*Body)(load.NewBody(build)) }
+
+// Bytes returns the bytes to send, which the caller must not change. A nil Body
+// has none.
+func (b *Body) Bytes() ([]byte, error) { return (*load.Body)(b).Bytes() }
+
+func (r *Request) internal() *load.Request {
+	return &load.Request{Body: (*load.Body)(r.Body), Fields: load.Fields{
+		ID: r.ID, At: r.At, Method: r.Method, Target: r.Target, Header: r.Header, NeedsModel: r.NeedsModel,
+		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn,
+		Input: r.Input, Output: r.Output, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
+	}}
+}
+
+func public(r *load.Request) *Request {
+	return &Request{
+		ID: r.ID, At: r.At, Method: r.Method, Target: r.Target, Header: r.Header, Body: (*Body)(r.Body), NeedsModel: r.NeedsModel,
+		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn, Conversation: r.Conversation, Followers: r.Followers,
+		Input: r.Input, Output: r.Output, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
+	}
 }

@@ -2,12 +2,14 @@ package trace
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"io"
+
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/store/spool"
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
 // largePiece is the size from which a piece is a part even if it is used once,
@@ -19,17 +21,17 @@ func (t *Trace) Write(ctx context.Context, out io.Writer) error {
 	buffer := bufio.NewWriterSize(out, 64<<10)
 	w := &writer{
 		encoder: json.NewEncoder(buffer),
-		bodies:  map[digest]bool{}, pieces: map[digest]bool{},
-		written: map[digest]bool{}, encoded: map[digest]json.RawMessage{},
+		bodies:  map[spool.Digest]bool{}, pieces: map[spool.Digest]bool{},
+		written: map[spool.Digest]bool{}, encoded: map[spool.Digest]json.RawMessage{},
 	}
 	w.encoder.SetEscapeHTML(false)
-	if err := t.each(ctx, w.survey); err != nil {
+	if err := t.inner().Each(ctx, w.survey); err != nil {
 		return err
 	}
-	if err := w.encoder.Encode(head{formatVersion, t.warnings}); err != nil {
+	if err := w.encoder.Encode(head{formatVersion, t.Warnings()}); err != nil {
 		return err
 	}
-	if err := t.each(ctx, w.request); err != nil {
+	if err := t.inner().Each(ctx, w.request); err != nil {
 		return err
 	}
 	if err := w.encoder.Encode(line{End: true}); err != nil {
@@ -38,64 +40,52 @@ func (t *Trace) Write(ctx context.Context, out io.Writer) error {
 	return buffer.Flush()
 }
 
-func (t *Trace) each(ctx context.Context, visit func(*Request) error) error {
-	for r, err := range t.Requests() {
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return err
-		}
-		if err := visit(r); err != nil {
-			return fmt.Errorf("request %s: %w", r.ID, err)
-		}
-	}
-	return nil
-}
-
 // A writer first surveys the trace for what recurs. Only that becomes a part,
 // so that an ordinary body is one string in its request's line.
 type writer struct {
 	encoder *json.Encoder
 	// bodies and pieces hold what the survey saw, and whether it saw it again. A
 	// piece counts only if it recurs apart from a repeat of its whole body.
-	bodies, pieces map[digest]bool
-	written        map[digest]bool
+	bodies, pieces map[spool.Digest]bool
+	written        map[spool.Digest]bool
 	// encoded holds the JSON of the bodies that recur.
-	encoded map[digest]json.RawMessage
+	encoded map[spool.Digest]json.RawMessage
 }
 
-func note(seen map[digest]bool, key digest) (again bool) {
+func note(seen map[spool.Digest]bool, key spool.Digest) (again bool) {
 	_, again = seen[key]
 	seen[key] = again
 	return again
 }
 
-func (w *writer) survey(r *Request) error {
-	if r.Body == nil || r.Body.form != exact {
+func (w *writer) survey(r *load.Request) error {
+	if r.Body == nil || r.Body.Form() != load.Exact {
 		return nil
 	}
-	key, err := r.Body.identify()
+	key, err := r.Body.Digest()
 	if err != nil || note(w.bodies, key) {
 		return err
 	}
-	data, err := r.Body.load()
-	if len(data) > maxBody {
-		return errBodySize
+	data, err := r.Body.Stored()
+	if len(data) > load.MaxBody {
+		return load.ErrBodySize
 	}
-	for piece := range pieces(data) {
-		if len(piece) >= minPiece {
-			note(w.pieces, digestOf(piece))
+	for piece := range spool.Pieces(data) {
+		if len(piece) >= spool.MinPiece {
+			note(w.pieces, spool.DigestOf(piece))
 		}
 	}
 	return err
 }
 
-func (w *writer) request(r *Request) (err error) {
+func (w *writer) request(r *load.Request) (err error) {
 	l := line{fields: new(fieldsOf(r))}
 	switch {
 	case r.Body == nil:
-	case r.Body.form == shaped:
-		l.Shape, err = r.Body.load()
-	case r.Body.form == filled:
-		l.Filler, err = r.Body.load()
+	case r.Body.Form() == load.Shaped:
+		l.Shape, err = r.Body.Stored()
+	case r.Body.Form() == load.Filled:
+		l.Filler, err = r.Body.Stored()
 	default:
 		l.Body, err = w.body(r.Body)
 	}
@@ -106,12 +96,12 @@ func (w *writer) request(r *Request) (err error) {
 }
 
 // body writes the parts that b is the first to need, and returns its JSON.
-func (w *writer) body(b *Body) (json.RawMessage, error) {
-	key, err := b.identify()
+func (w *writer) body(b *load.Body) (json.RawMessage, error) {
+	key, err := b.Digest()
 	if known := w.encoded[key]; err != nil || known != nil {
 		return known, err
 	}
-	data, err := b.load()
+	data, err := b.Stored()
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
@@ -128,7 +118,7 @@ func (w *writer) body(b *Body) (json.RawMessage, error) {
 	var encoded json.RawMessage
 	if len(list) == 1 && list[0][0] == '"' {
 		encoded = list[0]
-	} else if encoded, err = marshal(list); err != nil {
+	} else if encoded, err = strictjson.Marshal(list); err != nil {
 		return nil, err
 	}
 	if repeated {
@@ -145,8 +135,8 @@ type run struct {
 // runs cuts data into the pieces that deserve a part, and what lies between.
 func (w *writer) runs(data []byte) []run {
 	var runs []run
-	for piece := range pieces(data) {
-		part := len(piece) >= largePiece || len(piece) >= minPiece && w.pieces[digestOf(piece)]
+	for piece := range spool.Pieces(data) {
+		part := len(piece) >= largePiece || len(piece) >= spool.MinPiece && w.pieces[spool.DigestOf(piece)]
 		if n := len(runs); n > 0 && !part && !runs[n-1].part {
 			// The pieces lie side by side in data.
 			runs[n-1].data = runs[n-1].data[:len(runs[n-1].data)+len(piece)]
@@ -161,7 +151,7 @@ func (w *writer) item(data []byte, asPart bool) (json.RawMessage, error) {
 	if !asPart {
 		return text(data).MarshalJSON()
 	}
-	key := digestOf(data)
+	key := spool.DigestOf(data)
 	name := hex.EncodeToString(key[:])
 	if !w.written[key] {
 		w.written[key] = true
@@ -171,5 +161,5 @@ func (w *writer) item(data []byte, asPart bool) (json.RawMessage, error) {
 			return nil, err
 		}
 	}
-	return marshal(piece{Part: name})
+	return strictjson.Marshal(piece{Part: name})
 }

@@ -19,11 +19,22 @@ var Completions = &Dialect{
 		readChoices(d, v)
 	},
 	grammar: grammar{
-		prompt:    func(r *Request, v gjson.Result) { r.addPrompts(v.Get("prompt")) },
-		write:     func(o *object, r Request) { o.set("prompt", promptsOf(r)) },
-		caps:      []string{"n_predict", "max_completion_tokens", "max_tokens"},
-		ignoreEOS: ignoringEOS,
-		minimum:   "min_tokens",
-		askUsage:  askStreamUsage,
+		prompt:      func(r *Request, v gjson.Result) { r.addPrompts(v.Get("prompt")) },
+		write:       func(o *object, r Request) { o.set("prompt", promptsOf(r)) },
+		benchFields: completionFields,
+		caps:        []string{"n_predict", "max_completion_tokens", "max_tokens"},
+		ignoreEOS:   ignoringEOS,
+		minimum:     "min_tokens",
+		askUsage:    askStreamUsage,
 	},
+}
+
+func completionFields(o *object, r Request, vllm bool) {
+	if vllm {
+		o.set("repetition_penalty", "1.0")
+	}
+	if o.setCap("max_tokens", r); vllm {
+		o.set("logprobs", "null")
+	}
+	askStreamUsage(o.set("stream", "true"))
 }

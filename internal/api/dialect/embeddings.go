@@ -16,11 +16,12 @@ var Embeddings = &Dialect{
 		},
 		write: func(o *object, r Request) {
 			if len(r.Turns) > 0 && r.Turns[0].Role != "" {
-				Chat.write(o, r)
+				writeChat(o, r)
 				return
 			}
 			o.set("input", promptsOf(r))
 		},
+		benchFields: poolingFields,
 	},
 }
 
@@ -28,5 +29,11 @@ func readScores(d *Decoder, v gjson.Result) {
 	if !d.failed(v) {
 		d.setModel(v.Get("model"))
 		d.readUsage(v.Get("usage"), allChoices)
+	}
+}
+
+func poolingFields(o *object, _ Request, vllm bool) {
+	if vllm {
+		o.set("truncate_prompt_tokens", "-1")
 	}
 }

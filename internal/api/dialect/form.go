@@ -2,10 +2,16 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"fmt"
 	"mime"
+	"mime/multipart"
+	"net/textproto"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // A form is a multipart body and where its fields lie, so that one can be read
@@ -89,4 +95,37 @@ func (f form) with(name, value string) []byte {
 	}
 	added := "--" + f.boundary + "\r\nContent-Disposition: form-data; name=\"" + name + "\"\r\n\r\n" + value + "\r\n"
 	return slices.Concat(f.body[:f.closing], []byte(added), f.body[f.closing:])
+}
+
+// Fixed boundaries make the same request the same bytes. Trace files of shapes
+// hold the first in a header, and a dataset's fingerprint depends on the second.
+const (
+	formType       = "multipart/form-data; boundary="
+	fillerBoundary = "tokentape-5d1c7f0b9e3a4c62"
+	clipBoundary   = "tokentape-6f1d0c5b9a4e47d2b83a7c19e5f2d804"
+)
+
+// writeForm writes a clip, which is WAV unless it says otherwise, and then the
+// members of o.
+func writeForm(boundary string, o *object, clip Part) ([]byte, error) {
+	if bytes.Contains(clip.Upload, []byte(boundary)) {
+		return nil, fmt.Errorf("%s holds the boundary of the form that would carry it", clip.Name)
+	}
+	out := bytes.NewBuffer(make([]byte, 0, len(clip.Upload)+1024))
+	// Writes to a bytes.Buffer do not fail, and the boundary is valid.
+	w := multipart.NewWriter(out)
+	_ = w.SetBoundary(boundary)
+	file, _ := w.CreatePart(textproto.MIMEHeader{
+		"Content-Disposition": {multipart.FileContentDisposition("file", cmp.Or(clip.Name, "audio.wav"))},
+		"Content-Type":        {cmp.Or(clip.MIME, "audio/wav")},
+	})
+	_, _ = file.Write(clip.Upload)
+	for _, m := range o.members {
+		if v := gjson.Parse(m.value); v.Type == gjson.String {
+			m.value = v.Str
+		}
+		_ = w.WriteField(m.key, m.value)
+	}
+	err := w.Close()
+	return out.Bytes(), err
 }

@@ -97,18 +97,20 @@ func writeMessages(o *object, r Request) {
 		o.set("system", quote(turns[0].Text()))
 		turns = turns[1:]
 	}
-	o.set("messages", messagesOf(turns, func(_ string, p Part) string {
-		switch p.Kind {
-		case Text:
-			return objectOf("type", `"text"`, "text", quote(p.Text))
-		case Image:
-			source := objectOf("type", `"base64"`, "media_type", quote(http.DetectContentType(p.Upload)), "data", base64Of(p))
-			return objectOf("type", `"image"`, "source", source)
-		}
-		return ""
-	}))
+	o.set("messages", arrayOf(turns, func(t Turn) string { return messageOf(t, false, messagesPart).String() }))
 	// A budget is refused without the type that goes with it, which is no number.
 	if r.thinks {
 		o.set("thinking", `{"type":"enabled"}`)
 	}
+}
+
+func messagesPart(_ string, p Part) string {
+	switch p.Kind {
+	case Text:
+		return objectOf("type", `"text"`, "text", quote(p.Text))
+	case Image:
+		source := objectOf("type", `"base64"`, "media_type", quote(http.DetectContentType(p.Upload)), "data", base64Of(p))
+		return objectOf("type", `"image"`, "source", source)
+	}
+	return ""
 }

@@ -110,7 +110,16 @@ func objectOf(pairs ...string) string {
 	return o.String()
 }
 
-func arrayOf(values []string) string { return "[" + strings.Join(values, ",") + "]" }
+// arrayOf writes an array of the JSON that write makes of each item, leaving out "".
+func arrayOf[T any](items []T, write func(T) string) string {
+	values := make([]string, 0, len(items))
+	for _, item := range items {
+		if value := write(item); value != "" {
+			values = append(values, value)
+		}
+	}
+	return "[" + strings.Join(values, ",") + "]"
+}
 
 func quote(s string) string {
 	var b bytes.Buffer

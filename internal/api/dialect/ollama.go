@@ -1,6 +1,10 @@
 package dialect
 
-import "github.com/tidwall/gjson"
+import (
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
 
 // OllamaChat is Ollama's own chat API.
 var OllamaChat = &Dialect{
@@ -81,15 +85,17 @@ func readOllama(d *Decoder, frame gjson.Result) {
 }
 
 func writeOllamaChat(o *object, r Request) {
-	var messages []string
-	for _, t := range r.Turns {
+	o.set("messages", arrayOf(r.Turns, func(t Turn) string {
 		message := parseObject("").set("role", quote(t.Role)).set("content", quote(t.Text()))
-		if images := imagesOf(t); images != nil {
-			message.set("images", arrayOf(images))
-		}
-		messages = append(messages, message.String())
+		return setImages(message, t).String()
+	}))
+}
+
+func setImages(o *object, t Turn) *object {
+	if images := slices.DeleteFunc(slices.Clone(t.Parts), func(p Part) bool { return p.Kind != Image }); len(images) > 0 {
+		o.set("images", arrayOf(images, base64Of))
 	}
-	o.set("messages", arrayOf(messages))
+	return o
 }
 
 func readOllamaPrompt(r *Request, v gjson.Result) {
@@ -106,9 +112,6 @@ func writeOllamaPrompt(o *object, r Request) {
 			o.set("system", quote(t.Text()))
 			continue
 		}
-		o.set("prompt", quote(t.Text()))
-		if images := imagesOf(t); images != nil {
-			o.set("images", arrayOf(images))
-		}
+		setImages(o.set("prompt", quote(t.Text())), t)
 	}
 }

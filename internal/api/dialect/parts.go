@@ -31,6 +31,9 @@ type Part struct {
 	Name   string
 	IDs    []int
 	Upload []byte
+	// CallID is a Call's, and MIME the type of an Upload if it is known. They are
+	// written but not read.
+	CallID, MIME string
 
 	// start and end place the JSON value of Text or IDs in the body.
 	start, end int

@@ -24,14 +24,18 @@ type Request struct {
 	// Tools is the JSON of the tools on offer, which engines add to the prompt.
 	Tools string
 
-	items  int
-	thinks bool
+	items int
+	// For writing: thinks turns on Anthropic's thinking, and userParts gives even a
+	// user's plain text as a list of parts.
+	thinks, userParts bool
 }
 
 // A Turn is one message of a prompt.
 type Turn struct {
 	Role  string
 	Parts []Part
+	// CallID is the call that a tool's turn answers. It is written but not read.
+	CallID string
 }
 
 // Text joins the turn's Text parts.
@@ -57,15 +61,17 @@ func (t Turn) Calls() []string {
 }
 
 // Audio returns the file of a transcription request, or nil.
-func (r Request) Audio() []byte {
+func (r Request) Audio() []byte { return r.clip().Upload }
+
+func (r Request) clip() Part {
 	for _, t := range r.Turns {
 		for _, p := range t.Parts {
 			if p.Kind == Audio && p.Upload != nil {
-				return p.Upload
+				return p
 			}
 		}
 	}
-	return nil
+	return Part{}
 }
 
 // A grammar says where an API's requests keep each thing. Paths are dotted.
@@ -74,6 +80,8 @@ type grammar struct {
 	prompt func(*Request, gjson.Result)
 	// write is its reverse: it sets the members that hold r's turns.
 	write func(o *object, r Request)
+	// benchFields, if the API is a Backend, sets the members that follow a dataset's prompt.
+	benchFields func(o *object, r Request, vllm bool)
 	// settings is the object that holds the keys below, or "" for the body.
 	settings string
 	// caps holds the names of the output limit, the one that wins first. The last

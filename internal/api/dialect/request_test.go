@@ -2,7 +2,6 @@ package dialect
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -247,21 +246,6 @@ func TestUploads(t *testing.T) {
 	}
 	if _, err := Transcription.ReadRequest(contentType, body[:len(body)-10]); err == nil {
 		t.Error("part of a form was read")
-	}
-}
-
-func TestUnzip(t *testing.T) {
-	var b bytes.Buffer
-	z := gzip.NewWriter(&b)
-	_, _ = z.Write([]byte("12345"))
-	_ = z.Close()
-	if got, err := Unzip("GZIP", b.Bytes(), 5); err != nil || string(got) != "12345" {
-		t.Errorf("got %q (%v)", got, err)
-	}
-	for encoding, limit := range map[string]int64{"gzip": 4, "br": 5} {
-		if _, err := Unzip(encoding, b.Bytes(), limit); err == nil {
-			t.Errorf("%s was read with a limit of %d", encoding, limit)
-		}
 	}
 }
 

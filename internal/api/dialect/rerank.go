@@ -18,5 +18,6 @@ var Rerank = &Dialect{
 			o.set("query", promptsOf(Request{Turns: r.Turns[:n]}))
 			o.set("documents", promptsOf(Request{Turns: r.Turns[n:], Batch: true}))
 		},
+		benchFields: poolingFields,
 	},
 }

@@ -16,7 +16,9 @@ var Responses = &Dialect{
 		prompt: readResponsesInput,
 		write: func(o *object, r Request) {
 			// llama.cpp refuses an assistant's message that does not give its type.
-			o.set("input", messagesOf(r.Turns, responsesPart, "type", `"message"`))
+			o.set("input", arrayOf(r.Turns, func(t Turn) string {
+				return messageOf(t, false, responsesPart).set("type", `"message"`).String()
+			}))
 		},
 		caps:      []string{"max_output_tokens"},
 		ignoreEOS: []Engine{UnknownEngine, VLLMEngine, LlamaCppEngine},
@@ -122,7 +124,7 @@ func responsesPart(role string, p Part) string {
 	case p.Kind == Text:
 		return objectOf("type", `"input_text"`, "text", quote(p.Text))
 	case p.Kind == Image:
-		return objectOf("type", `"input_image"`, "image_url", dataURLOf(p), "detail", `"auto"`)
+		return objectOf("type", `"input_image"`, "image_url", urlOf(p), "detail", `"auto"`)
 	}
 	return ""
 }

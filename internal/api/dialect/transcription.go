@@ -18,6 +18,44 @@ var Transcription = &Dialect{
 	frame: readTranscriptFrame,
 	whole: readTranscript,
 	text:  func(d *Decoder, body string) { d.emit(0, answerText, transcriptOf(body)) },
+	grammar: grammar{
+		write: func(o *object, r Request) {
+			if len(r.Turns) > 0 && r.Turns[0].Text() != "" {
+				o.set("prompt", quote(r.Turns[0].Text()))
+			}
+		},
+		benchFields: transcriptionFields,
+	},
+}
+
+func transcriptionFields(o *object, r Request, vllm bool) {
+	if o.setCap("max_completion_tokens", r).set("stream", "true"); vllm {
+		const pythonTrue = `"True"`
+		o.set("stream", pythonTrue).set("language", `"en"`)
+		o.set("stream_include_usage", pythonTrue).set("stream_continuous_usage_stats", pythonTrue)
+	}
+}
+
+// readUpload reads a transcription request.
+func readUpload(contentType string, body []byte) (Request, error) {
+	f, err := readForm(contentType, body)
+	if err != nil {
+		return Request{}, err
+	}
+	var t Turn
+	if file, ok := f.field("file"); ok {
+		t.Parts = append(t.Parts, Part{Kind: Audio, Name: file.file, Upload: f.value("file")})
+	}
+	if prompt := f.value("prompt"); len(prompt) > 0 {
+		t.Parts = append(t.Parts, Part{Kind: Text, Text: string(prompt)})
+	}
+	return Request{
+		Model:   string(f.value("model")),
+		Stream:  f.isTrue("stream"),
+		Cap:     countOf(gjson.ParseBytes(f.value("max_completion_tokens"))).Tokens,
+		Choices: 1,
+		Turns:   []Turn{t},
+	}, nil
 }
 
 func readTranscriptFrame(d *Decoder, v gjson.Result) {

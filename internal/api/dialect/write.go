@@ -1,8 +1,10 @@
 package dialect
 
 import (
+	"cmp"
 	"encoding/base64"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -11,78 +13,63 @@ import (
 // Settings returned. Of the parts it takes Text, TokenIDs, and media with an
 // Upload, where the API has a place for them.
 func (d *Dialect) WriteRequest(r Request, settings Settings) (contentType string, body []byte, err error) {
-	switch d {
-	case nil:
+	if d == nil {
 		return "", nil, errUnknown
-	case Transcription:
-		return writeUpload(r, settings)
-	}
-	o := parseObject("")
-	if r.Model != "" {
-		o.set("model", quote(r.Model))
 	}
 	_, r.thinks = settings["thinking.budget_tokens"]
-	d.write(o, r)
+	o := d.promptObject(r)
 	for path, value := range settings.sorted {
 		dot := strings.LastIndexByte(path, '.')
 		o.within(path[:max(dot, 0)], func(o *object) { o.set(path[dot+1:], value) })
 	}
+	if d == Transcription {
+		body, err = writeForm(fillerBoundary, o, r.clip())
+		return formType + fillerBoundary, body, err
+	}
 	return "application/json", o.bytes(), nil
+}
+
+// promptObject begins a body with r's model and turns.
+func (d *Dialect) promptObject(r Request) *object {
+	o := parseObject("")
+	if r.Model != "" {
+		o.set("model", quote(r.Model))
+	}
+	d.write(o, r)
+	return o
 }
 
 // promptsOf writes the value of an API that has no roles.
 func promptsOf(r Request) string {
-	var prompts []string
-	for _, t := range r.Turns {
-		prompt := quote(t.Text())
+	prompt := func(t Turn) string {
 		if len(t.Parts) > 0 && t.Parts[0].Kind == TokenIDs {
-			ids := make([]string, len(t.Parts[0].IDs))
-			for i, id := range t.Parts[0].IDs {
-				ids[i] = strconv.Itoa(id)
-			}
-			prompt = arrayOf(ids)
+			return arrayOf(t.Parts[0].IDs, strconv.Itoa)
 		}
-		prompts = append(prompts, prompt)
+		return quote(t.Text())
 	}
-	if len(prompts) == 1 && !r.Batch {
-		return prompts[0]
+	if len(r.Turns) == 1 && !r.Batch {
+		return prompt(r.Turns[0])
 	}
-	return arrayOf(prompts)
+	return arrayOf(r.Turns, prompt)
 }
 
-// messagesOf writes turns as messages, each with the given members too. One that
-// is only text gets a string for its content, and any other a list of what part
-// makes, leaving out "".
-func messagesOf(turns []Turn, part func(role string, p Part) string, members ...string) string {
-	var messages []string
-	for _, t := range turns {
-		content := quote(t.Text())
-		if len(t.Parts) > 1 || len(t.Parts) == 1 && t.Parts[0].Kind != Text {
-			var parts []string
-			for _, p := range t.Parts {
-				if written := part(t.Role, p); written != "" {
-					parts = append(parts, written)
-				}
-			}
-			content = arrayOf(parts)
-		}
-		messages = append(messages, objectOf(append([]string{"role", quote(t.Role), "content", content}, members...)...))
+// messageOf writes a turn, less its calls. Its content is a string if it is one
+// text and asParts is not set, and otherwise a list of what part makes.
+func messageOf(t Turn, asParts bool, part func(role string, p Part) string) *object {
+	message := parseObject("").set("role", quote(t.Role))
+	parts := slices.DeleteFunc(slices.Clone(t.Parts), func(p Part) bool { return p.Kind == Call })
+	if asParts || len(parts) > 1 || len(parts) == 1 && parts[0].Kind != Text {
+		return message.set("content", arrayOf(parts, func(p Part) string { return part(t.Role, p) }))
 	}
-	return arrayOf(messages)
+	return message.set("content", quote(t.Text()))
 }
 
 func base64Of(p Part) string { return `"` + base64.StdEncoding.EncodeToString(p.Upload) + `"` }
 
-func dataURLOf(p Part) string {
-	return `"data:` + http.DetectContentType(p.Upload) + ";base64," + base64Of(p)[1:]
-}
-
-func imagesOf(t Turn) []string {
-	var images []string
-	for _, p := range t.Parts {
-		if p.Kind == Image {
-			images = append(images, base64Of(p))
-		}
+// urlOf writes a data URL of an Upload, or else the link that the part holds.
+func urlOf(p Part) string {
+	if p.Upload == nil {
+		return quote(p.Text)
 	}
-	return images
+	return `"data:` + cmp.Or(p.MIME, http.DetectContentType(p.Upload)) + ";base64," + base64.StdEncoding.EncodeToString(p.Upload) + `"`
 }

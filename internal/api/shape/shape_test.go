@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tokentape/tokentape/internal/api/audio"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
@@ -25,7 +26,7 @@ type message struct {
 
 func chat(messages ...message) Source {
 	body, _ := json.Marshal(map[string]any{"model": "tiny", "max_tokens": 1, "messages": messages})
-	return Source{Dialect: dialect.Chat, Body: body}
+	return Source{Request: content.Open(dialect.Chat, nil, body)}
 }
 
 func messagesOf(t testing.TB, body []byte) []message {
@@ -90,10 +91,10 @@ const secretiveRest = `,"model":"m","stream":true,"temperature":0.5,"top_p":"SEC
 	`"options":{"SECRET":1,"stop":"SECRET","top_k":3},"chat_template_kwargs":{"SECRET":false}}`
 
 func TestNoContentSurvives(t *testing.T) {
-	sources := []Source{{Dialect: dialect.Transcription, ContentType: "multipart/form-data; boundary=SECRET", Body: []byte(form("SECRET",
-		`"file"; filename="SECRET.wav"`, "SECRET", "prompt", "SECRET", "language", "SECRET", "SECRET", "1", "user", number, "model", "m"))}}
+	sources := []Source{{Request: &content.Request{Dialect: dialect.Transcription, ContentType: "multipart/form-data; boundary=SECRET", Body: []byte(form("SECRET",
+		`"file"; filename="SECRET.wav"`, "SECRET", "prompt", "SECRET", "language", "SECRET", "SECRET", "1", "user", number, "model", "m"))}}}
 	for d, body := range secretive {
-		sources = append(sources, Source{Dialect: d, Body: []byte(body + secretiveRest)})
+		sources = append(sources, Source{Request: content.Open(d, nil, []byte(body+secretiveRest))})
 	}
 	for _, src := range sources {
 		src.Reply = dialect.Reply{HasText: true, Text: "SECRET", Reasoning: "SECRET", Calls: []string{"SECRET"}}
@@ -187,7 +188,7 @@ func TestImages(t *testing.T) {
 		var b bytes.Buffer
 		_ = jpeg.Encode(&b, picture, nil)
 		body := `{"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/jpeg;base64,` + base64.StdEncoding.EncodeToString(b.Bytes()) + `"}}]}]}`
-		r, err := dialect.Chat.ReadRequest("", filled(t, plain, stored(t, NewTaker(key, nil), Source{Dialect: dialect.Chat, Body: []byte(body)})))
+		r, err := dialect.Chat.ReadRequest("", filled(t, plain, stored(t, NewTaker(key, nil), Source{Request: content.Open(dialect.Chat, nil, []byte(body))})))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -214,9 +215,9 @@ func TestImages(t *testing.T) {
 func TestAudio(t *testing.T) {
 	// 1.5 s at 48 kHz, which is larger than the filler's own samples.
 	wav := "RIFF\xa4\x32\x02\x00WAVEfmt \x10\x00\x00\x00\x01\x00\x01\x00\x80\xbb\x00\x00\x00\x77\x01\x00\x02\x00\x10\x00data\x80\x32\x02\x00" + strings.Repeat("\x01", 144000)
-	s := stored(t, NewTaker(key, nil), Source{
+	s := stored(t, NewTaker(key, nil), Source{Request: &content.Request{
 		Dialect: dialect.Transcription, ContentType: "multipart/form-data; boundary=b", Body: []byte(form("b", `file; filename=a`, wav, "stream", "true")),
-	})
+	}})
 	contentType, body, _ := plain.Fill(s)
 	r, err := dialect.Transcription.ReadRequest(contentType, body)
 	if err != nil {
@@ -230,13 +231,13 @@ func TestAudio(t *testing.T) {
 func TestTokenIDs(t *testing.T) {
 	body := `{"prompt":[` + strings.Repeat("50000,", 39) + `1]}`
 	var r struct{ Prompt []int }
-	if err := json.Unmarshal(filled(t, plain, stored(t, NewTaker(key, nil), Source{Dialect: dialect.Completions, Body: []byte(body)})), &r); err != nil || len(r.Prompt) != 40 {
+	if err := json.Unmarshal(filled(t, plain, stored(t, NewTaker(key, nil), Source{Request: content.Open(dialect.Completions, nil, []byte(body))})), &r); err != nil || len(r.Prompt) != 40 {
 		t.Errorf("got %v (%v)", r.Prompt, err)
 	}
 }
 
 func TestNoPromptHasNoShape(t *testing.T) {
-	if s, err := NewTaker(nil, nil).Take(Source{Dialect: dialect.SGLang, Body: []byte(`{"prompt":"a cat"}`)}); err == nil {
+	if s, err := NewTaker(nil, nil).Take(Source{Request: content.Open(dialect.SGLang, nil, []byte(`{"prompt":"a cat"}`))}); err == nil {
 		t.Errorf("got %s", s.JSON())
 	}
 }
@@ -262,7 +263,7 @@ func FuzzTake(f *testing.F) {
 	}
 	taker := NewTaker(key, nil)
 	f.Fuzz(func(t *testing.T, name string, body []byte, count uint16) {
-		s, err := taker.Take(Source{Dialect: dialect.ByName(name), Body: body, PromptTokens: int(count)})
+		s, err := taker.Take(Source{Request: content.Open(dialect.ByName(name), nil, body), PromptTokens: int(count)})
 		if err != nil {
 			return
 		}

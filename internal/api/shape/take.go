@@ -13,15 +13,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // A Source is a request and what is known of its reply.
 type Source struct {
-	Dialect     *dialect.Dialect
-	ContentType string
-	// Body has no Content-Encoding.
-	Body []byte
+	*content.Request
 	// PromptTokens is the engine's count of the whole prompt, or 0.
 	PromptTokens int
 	// Reply, if it HasText, lets the conversation's next turn be found.
@@ -46,7 +44,7 @@ var roles = []string{"", "system", "developer", "user", "assistant", "tool"}
 // Take returns a request's shape. It fails for a body that it cannot read, of
 // which nothing can be kept.
 func (t *Taker) Take(src Source) (*Shape, error) {
-	r, err := src.Dialect.ReadRequest(src.ContentType, src.Body)
+	r, err := src.Prompt()
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +54,7 @@ func (t *Taker) Take(src Source) (*Shape, error) {
 	}
 	s := &Shape{
 		Dialect:  src.Dialect.Of(src.Body).Name(),
-		Model:    src.Dialect.Model(src.ContentType, src.Body),
+		Model:    src.Model(),
 		Settings: src.Dialect.Settings(src.ContentType, src.Body),
 		Batch:    r.Batch,
 		Turns:    make([]Turn, 0, len(r.Turns)),
@@ -80,7 +78,10 @@ func (t *Taker) Take(src Source) (*Shape, error) {
 	if t.count == nil && src.PromptTokens > 0 && !p.incomparable && !r.Batch {
 		s.Adjust = t.templates.adjustment(s, src.PromptTokens, p.nonASCII, r.Tools != "")
 	}
-	return s, s.check()
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // A chain is a keyed hash of all that was added to it.
@@ -157,9 +158,9 @@ func (p *prompt) text(text string) Part {
 		if p.count != nil {
 			tokens = p.count(block)
 		} else {
-			f := featuresOf(block)
-			p.nonASCII += f.nonASCII()
-			fraction += f.tokens()
+			estimate, nonASCII := content.EstimateFraction(block)
+			p.nonASCII += nonASCII
+			fraction += estimate
 			tokens = max(1, int(fraction))
 			fraction -= float64(tokens)
 		}
@@ -210,14 +211,14 @@ func (p *prompt) ids(ids []int) Part {
 
 func (p *prompt) media(from dialect.Part) Part {
 	part := Part{Kind: from.Kind, Size: len(from.Text)}
-	content := []byte(from.Text)
+	identity := []byte(from.Text)
 	if from.Kind != dialect.Other {
 		data := from.Media()
 		if part = measure(from.Kind, data); data != nil {
-			content = data
+			identity = data
 		}
 	}
-	digest := sha256.Sum256(content)
+	digest := sha256.Sum256(identity)
 	part.Hash = (&chain{mac: p.blocks.mac}).add('m', string(digest[:]))
 	p.blocks.add('m', string(digest[:]))
 	p.history.add('M', string(digest[:]))

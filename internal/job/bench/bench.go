@@ -14,6 +14,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -31,9 +32,8 @@ type Benchmark struct {
 	// queues has those of measure.QueueFigures that are to be shown.
 	queues map[measure.Figure]*measure.Distribution
 	// warnings go into the run's report.
-	warnings []string
-	// spool is nil unless the bodies are kept on disk.
-	spool     *spool
+	warnings  []string
+	spool     *load.Spool
 	profiling bool
 }
 
@@ -65,9 +65,12 @@ func Prepare(ctx context.Context, client *engine.Client, o Options) (*Benchmark,
 	if err != nil {
 		return nil, err
 	}
+	if b.spool, err = load.NewSpool(nil); err != nil {
+		return nil, err
+	}
 	prompts, err := b.choosePrompts(ctx, counter)
 	if err == nil {
-		err = b.buildTrace(prompts)
+		err = b.buildTrace(ctx, prompts)
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close(ctx))
@@ -157,10 +160,7 @@ func (b *Benchmark) Close(ctx context.Context) (err error) {
 		b.Notef("Stopping the profiler")
 		err = b.profiler(context.WithoutCancel(ctx), "/stop_profile")
 	}
-	if b.spool != nil {
-		err = errors.Join(err, b.spool.close())
-	}
-	return err
+	return errors.Join(err, b.spool.Close())
 }
 
 func (b *Benchmark) profiler(ctx context.Context, route string) error {

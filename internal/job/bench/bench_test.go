@@ -19,9 +19,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/arrival"
-	"github.com/tokentape/tokentape/internal/backend"
 	"github.com/tokentape/tokentape/internal/sim"
 	"github.com/tokentape/tokentape/internal/store/hub/hubtest"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -40,7 +40,7 @@ func TestMain(m *testing.M) {
 func options(d Data, count int) Options {
 	d.MaxSeconds = math.Inf(1)
 	return Options{
-		Backend: backend.Completions, Endpoint: "/v1/completions", Model: "org/model", Tokenizer: smallTokenizer,
+		Backend: dialect.CompletionsBackend, Endpoint: "/v1/completions", Model: "org/model", Tokenizer: smallTokenizer,
 		Data: d, NumPrompts: count, Arrivals: arrival.Pattern{Rate: math.Inf(1), Burstiness: 1},
 		Notef: func(string, ...any) {},
 	}
@@ -196,7 +196,7 @@ func TestBatchesForEmbeddingsAndRerank(t *testing.T) {
 	o := options(Data{Dataset: Random, InputLen: 20, BatchSize: 2}, 5)
 	o.Tokenizer, o.SkipTokenizer = "", true
 	client := serve(t, &o, runeRoutes)
-	for api, path := range map[backend.Backend]string{backend.Embeddings: "input.#", backend.Rerank: "documents.#"} {
+	for api, path := range map[dialect.Backend]string{dialect.EmbeddingsBackend: "input.#", dialect.RerankBackend: "documents.#"} {
 		o.Backend = api
 		b := prepare(t, client, o)
 		if got := field(t, b, path); got != "2|2|1" || requests(t, b)[0].Input.Tokens != 40 || field(t, b, "ignore_eos") != "||" {

@@ -6,7 +6,8 @@ import (
 	"strconv"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
 // A capCheck counts the replies that did not have the length asked of them.
@@ -25,13 +26,13 @@ var lengthFields = []string{"max_tokens", "max_completion_tokens", "ignore_eos",
 func (o *Options) ignoresEOS() bool { return o.IgnoreEOS || o.Data.Dataset == Random && !o.Pooling() }
 
 // newCapCheck returns nil where the caps say nothing of the replies.
-func (l load) newCapCheck() *capCheck {
-	if l.Pooling() || slices.ContainsFunc(l.Fields, func(f backend.Field) bool { return slices.Contains(lengthFields, f.Name) }) {
+func (o *Options) newCapCheck(list load.Requests) *capCheck {
+	if o.Pooling() || slices.ContainsFunc(o.Fields, func(f dialect.Field) bool { return slices.Contains(lengthFields, f.Name) }) {
 		return nil
 	}
-	c := &capCheck{exact: l.ignoresEOS()}
-	for _, chosen := range l.choices {
-		c.caps = append(c.caps, int32(l.prompts[chosen].MaxTokens))
+	c := &capCheck{exact: o.ignoresEOS()}
+	for r := range list {
+		c.caps = append(c.caps, int32(r.Output.Tokens))
 	}
 	return c
 }

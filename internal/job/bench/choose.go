@@ -5,36 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"maps"
 	"math"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
-	"github.com/tokentape/tokentape/internal/backend"
-	"github.com/tokentape/tokentape/replay/trace"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // A prompt is what one request asks, and its length where that is known.
 type prompt struct {
-	backend.Prompt
+	load.Prompt
 	input capture.Count
-	// spooled, if set, has the bodies, and Prompt no longer has the text or media.
-	spooled []*trace.Body
+	// requests has one for each model once the prompt is spooled. Prompt is then empty.
+	requests []*load.Request
 }
 
-// A rule makes a prompt of a sample, or returns a skip. It is called from
+// A rule makes a prompt of a sample, or returns a skip.Error. It is called from
 // several goroutines.
 type rule func(context.Context, datasets.Sample) (prompt, error)
-
-// A skip is the reason why a row makes no request.
-type skip string
-
-func (s skip) Error() string { return string(s) }
 
 // A candidate reads one row, from any goroutine.
 type candidate func() (datasets.Sample, error)
@@ -43,14 +36,16 @@ type candidate func() (datasets.Sample, error)
 type chooser struct {
 	*Benchmark
 	counter
-	skipped map[string]int
+	skipped skip.Counts
 	// templated says that the prompts went through a chat template here.
 	templated bool
+	// batching says that the rows are parts of prompts, and are not spooled themselves.
+	batching bool
 }
 
 // choosePrompts returns at least one prompt and no repeats.
 func (b *Benchmark) choosePrompts(ctx context.Context, tokens counter) (prompts []prompt, err error) {
-	c := &chooser{Benchmark: b, counter: tokens, skipped: map[string]int{}}
+	c := &chooser{Benchmark: b, counter: tokens, skipped: skip.Counts{}}
 	switch b.Data.Dataset {
 	case Random, RandomRerank, PrefixRepetition:
 		prompts, err = c.generate(ctx)
@@ -64,18 +59,14 @@ func (b *Benchmark) choosePrompts(ctx context.Context, tokens counter) (prompts 
 	if err != nil {
 		return nil, err
 	}
-	if b.Data.TemplateVariables != nil && !b.chats() && !c.templated {
+	if b.Data.TemplateVariables != nil && !b.Backend.Chats() && !c.templated {
 		b.Notef("--chat-template-kwargs has no effect, as no chat template is applied to these prompts")
 	}
-	var reasons []string
-	for _, reason := range slices.Sorted(maps.Keys(c.skipped)) {
-		reasons = append(reasons, fmt.Sprintf("%s: %d", reason, c.skipped[reason]))
-	}
 	if len(prompts) == 0 {
-		return nil, fmt.Errorf("%s has no row that makes a request (%s)", b.Data.Path, strings.Join(reasons, "; "))
+		return nil, fmt.Errorf("%s has no row that makes a request (%s)", b.Data.Path, c.skipped)
 	}
-	if len(reasons) > 0 {
-		b.Notef("Skipped rows (%s)", strings.Join(reasons, "; "))
+	if len(c.skipped) > 0 {
+		b.Notef("Skipped rows (%s)", c.skipped)
 	}
 	return prompts, nil
 }
@@ -106,9 +97,8 @@ func (c *chooser) take(ctx context.Context, candidates iter.Seq[candidate], n in
 		made, errs := c.apply(ctx, batch, r)
 		batch = batch[:0]
 		for i, err := range errs {
-			switch reason, skipped := skipReason(err); {
-			case skipped:
-				c.skipped[reason]++
+			switch {
+			case c.skipped.Add(err):
 			case err != nil:
 				return err
 			default:
@@ -138,7 +128,7 @@ func (c *chooser) apply(ctx context.Context, batch []candidate, r rule) ([]promp
 			for i := int(next.Add(1) - 1); i < len(batch); i = int(next.Add(1) - 1) {
 				prompts[i], errs[i] = c.applyOne(ctx, batch[i], r)
 				// Rows are claimed in order, so all before this one are still finished.
-				if _, skipped := skipReason(errs[i]); errs[i] != nil && !skipped {
+				if errs[i] != nil && !errors.Is(errs[i], skip.Err) {
 					next.Store(int64(len(batch)))
 				}
 			}
@@ -158,30 +148,15 @@ func (c *chooser) applyOne(ctx context.Context, read candidate, r rule) (prompt,
 	}
 	p, err := r(ctx, s)
 	if err == nil {
-		err = c.Backend.Check(p.Prompt)
+		err = p.Check(c.Backend)
 	}
-	if err == nil && c.spool != nil {
-		p, err = c.putAway(p)
+	if err == nil && !c.batching {
+		p, err = c.spoolPrompt(p)
 	}
 	if err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("%s: row %d: %w", c.Data.Path, s.Row+1, err)
 	}
 	return p, err
-}
-
-// skipReason returns the innermost words of a skip, which name no row.
-func skipReason(err error) (string, bool) {
-	if reason, ok := errors.AsType[skip](err); ok {
-		return string(reason), true
-	}
-	if !errors.Is(err, datasets.ErrSkipped) {
-		return "", false
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	reason, _, _ := strings.Cut(err.Error(), ": ")
-	return reason, true
 }
 
 // shuffled yields the rows of an index for which keep is true, in the order
@@ -230,7 +205,7 @@ func (o *Options) selectionSeed() uint32 {
 
 // promptOf returns the prompt of some turns, with their length.
 func (c *chooser) promptOf(ctx context.Context, turns []datasets.Turn, maxTokens int) (prompt, error) {
-	p := prompt{Prompt: backend.Prompt{Turns: turns, MaxTokens: maxTokens}, input: capture.Count{Source: c.source()}}
+	p := prompt{Prompt: load.Prompt{Turns: turns, MaxTokens: maxTokens}, input: capture.Count{Source: c.source()}}
 	for _, turn := range turns {
 		n, err := c.count(ctx, turn.Text)
 		if err != nil {
@@ -247,5 +222,5 @@ func (c *chooser) promptOf(ctx context.Context, turns []datasets.Turn, maxTokens
 // its first image. vLLM sends no more than that.
 func opening(s datasets.Sample) []datasets.Turn {
 	first := s.Turns[0]
-	return backend.Text(first.Text, slices.Clone(first.Images[:min(1, len(first.Images))])...).Turns
+	return load.Text(first.Text, slices.Clone(first.Images[:min(1, len(first.Images))])...).Turns
 }

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/engine"
-	"github.com/tokentape/tokentape/internal/api/shape"
 	"github.com/tokentape/tokentape/internal/api/tokenizer"
-	"github.com/tokentape/tokentape/internal/backend"
 )
 
 // A counter counts a dataset's tokens by the best means at hand: a tokenizer,
@@ -32,7 +32,7 @@ func (b *Benchmark) findCounter(ctx context.Context) (c counter, err error) {
 		}
 		b.Notef("Going on without the %v", err)
 	}
-	if b.Backend == backend.Audio {
+	if b.Backend == dialect.AudioBackend {
 		return c, nil // a clip has no text to count
 	}
 	if c.route, err = b.engine.Tokenizer(ctx, b.ServedModel); err == nil {
@@ -73,7 +73,7 @@ func (c counter) count(ctx context.Context, text string) (int, error) {
 	case c.local != nil:
 		return c.local.Count(text) + c.local.SpecialCount(), nil
 	case c.route == nil:
-		return shape.Estimate(text), nil
+		return content.Estimate(text), nil
 	case text == "":
 		return 0, nil // which some engines refuse to tokenize
 	}

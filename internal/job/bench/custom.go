@@ -13,7 +13,8 @@ import (
 
 	"github.com/tokentape/tokentape/datasets"
 	"github.com/tokentape/tokentape/internal/api/tokenizer"
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 const customOutputLen = 256
@@ -52,7 +53,7 @@ func (c *chooser) question(ctx context.Context, kind string) (rule, error) {
 			return t.Role == datasets.User && (strings.TrimSpace(t.Text) != "" || len(t.Images) > 0)
 		})
 		if asked < 0 {
-			return prompt{}, skip("empty prompt")
+			return prompt{}, skip.For("empty prompt")
 		}
 		turns := s.Turns
 		switch {
@@ -77,14 +78,9 @@ func (c *chooser) question(ctx context.Context, kind string) (rule, error) {
 	}, err
 }
 
-// chats says that the engine applies the chat template itself.
-func (o *Options) chats() bool {
-	return o.Backend == backend.Chat || o.Backend == backend.EmbeddingsChat
-}
-
 // template returns nil where prompts are sent as they are.
 func (c *chooser) template(ctx context.Context) (*tokenizer.Template, error) {
-	if c.Data.SkipTemplate || c.Data.Dataset == CustomMM || c.chats() {
+	if c.Data.SkipTemplate || c.Data.Dataset == CustomMM || c.Backend.Chats() {
 		return nil, nil
 	}
 	if c.local == nil {
@@ -118,5 +114,5 @@ func (c *chooser) wrap(template *tokenizer.Template, turns []datasets.Turn) ([]d
 		return nil, err
 	}
 	text, err := template.Render(variables)
-	return backend.Text(text, images...).Turns, err
+	return load.Text(text, images...).Turns, err
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 func TestCustomIsShuffledWithSeedZero(t *testing.T) {
@@ -41,7 +41,7 @@ func TestCustomIsTemplatedOnce(t *testing.T) {
 	}{
 		"completions": {func(*Options) {}, "prompt", "<|start|>user\nHi<|end|>\n<|start|>assistant\n<think>"},
 		"skipped":     {func(o *Options) { o.Data.SkipTemplate = true }, "prompt", "Hi"},
-		"chat": {func(o *Options) { o.Backend = backend.Chat }, "[messages,chat_template_kwargs,max_completion_tokens]",
+		"chat": {func(o *Options) { o.Backend = dialect.ChatBackend }, "[messages,chat_template_kwargs,max_completion_tokens]",
 			`[[{"role":"user","content":[{"type":"text","text":"Hi"}]}],{"enable_thinking":true},256]`},
 	} {
 		o := options(Data{Dataset: Custom, Path: path, TemplateVariables: []byte(`{"enable_thinking":true}`)}, 0)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
-	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
@@ -80,9 +80,8 @@ func detailOf(x *capture.Exchange, origin time.Time, messages bool) detail {
 	for gap := range measure.Gaps(x) {
 		d.itls = append(d.itls, seconds(gap, true))
 	}
-	if !x.Lost.ReplyBody {
-		text := dialect.ByName(x.Dialect).ReadReply(x.Reply.Status, capture.HeaderValue(x.Reply.Header, "Content-Type"), x.Reply.Body).Text
-		d.text = &text
+	if !x.Lost.ReplyBody && content.Readable(x.Reply.Header) {
+		d.text = new(content.Answer(x).Text)
 	}
 	if x.Outcome == capture.OK {
 		d.output = tokens(x.Usage.Output)

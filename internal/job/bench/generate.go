@@ -7,7 +7,8 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
 // generate makes the prompts of the datasets that read no file.
@@ -18,10 +19,12 @@ func (c *chooser) generate(ctx context.Context) ([]prompt, error) {
 		InputLen: d.InputLen, OutputLen: d.OutputLen, PrefixLen: d.PrefixLen, Prefixes: d.Prefixes,
 		InputRange: d.InputRange, OutputRange: d.OutputRange,
 	}
+	reranks := d.Dataset != PrefixRepetition && c.Backend == dialect.RerankBackend
+	c.batching = reranks || d.BatchSize > 1
 	switch {
 	case d.Dataset == PrefixRepetition:
 		source = string(PrefixRepetition)
-	case c.Backend == backend.Rerank:
+	case reranks:
 		// A query and a document share the input length. The first text is the query.
 		shape.Count, shape.InputLen = shape.Count+1, max(shape.InputLen/2, 1)
 	}
@@ -34,10 +37,10 @@ func (c *chooser) generate(ctx context.Context) ([]prompt, error) {
 		return nil, err
 	}
 	switch {
-	case d.Dataset != PrefixRepetition && c.Backend == backend.Rerank:
-		return batches(texts[0], texts[1:], d.BatchSize), nil
-	case d.BatchSize > 1:
-		return batches(prompt{}, texts, d.BatchSize), nil
+	case reranks:
+		return c.batches(texts[0], texts[1:])
+	case c.batching:
+		return c.batches(prompt{}, texts)
 	}
 	return texts, nil
 }
@@ -77,20 +80,22 @@ func (c *chooser) generateTexts(ctx context.Context, source string, shape datase
 		counted = capture.Estimated
 	}
 	return c.take(ctx, rows, ix.Len(), func(_ context.Context, s datasets.Sample) (prompt, error) {
-		return prompt{Prompt: backend.Prompt{Turns: s.Turns, MaxTokens: s.OutputTokens}, input: capture.Count{Tokens: s.InputTokens, Source: counted}}, nil
+		return prompt{Prompt: load.Prompt{Turns: s.Turns, MaxTokens: s.OutputTokens}, input: capture.Count{Tokens: s.InputTokens, Source: counted}}, nil
 	})
 }
 
 // batches groups texts into requests. Each text is read after query, if any.
-func batches(query prompt, texts []prompt, size int) []prompt {
-	var prompts []prompt
-	for group := range slices.Chunk(texts, max(size, 1)) {
-		p := prompt{Prompt: backend.Prompt{Turns: query.Turns}, input: capture.Count{Source: group[0].input.Source}}
+func (c *chooser) batches(query prompt, texts []prompt) (prompts []prompt, err error) {
+	for group := range slices.Chunk(texts, max(c.Data.BatchSize, 1)) {
+		p := prompt{Prompt: load.Prompt{Turns: query.Turns}, input: capture.Count{Source: group[0].input.Source}}
 		for _, text := range group {
 			p.Batch = append(p.Batch, text.Turns[0].Text)
 			p.input.Tokens += query.input.Tokens + text.input.Tokens
 		}
+		if p, err = c.spoolPrompt(p); err != nil {
+			return nil, err
+		}
 		prompts = append(prompts, p)
 	}
-	return prompts
+	return prompts, nil
 }

@@ -1,30 +1,50 @@
 package bench
 
 import (
-	"iter"
+	"context"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/datasets"
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
 const requestIDHeader = "X-Request-Id"
 
-// A load makes its requests as they are read, so that a repeat costs no memory.
-type load struct {
-	*Benchmark
-	count   int
-	prompts []prompt
-	// bodies has one for each prompt and model.
-	bodies [][]*trace.Body
-	times  iter.Seq[time.Duration]
+// spoolPrompt makes a prompt's request for each model, and lets go of its text and
+// media, which are soon more than memory holds.
+func (b *Benchmark) spoolPrompt(p prompt) (kept prompt, err error) {
+	var fields []dialect.Field
+	if b.ignoresEOS() {
+		fields = append(fields, dialect.Field{Name: "ignore_eos", Value: []byte("true")})
+	}
+	if b.Data.TemplateVariables != nil && b.Backend.Chats() {
+		fields = append(fields, dialect.Field{Name: "chat_template_kwargs", Value: b.Data.TemplateVariables})
+	}
+	fields = append(fields, b.Fields...)
+	models := b.LoRAs
+	if len(models) == 0 {
+		models = []string{b.ServedModel}
+	}
+	for _, model := range models {
+		r := p.Request(b.Backend, dialect.Style{Model: model, VLLM: true, Extra: fields})
+		r.ID, r.Target, r.Input, r.Output.Tokens = "0", b.Endpoint, p.input, p.MaxTokens
+		// An answer to the clip, or a translation of it, cannot be scored.
+		if path, _, _ := strings.Cut(b.Endpoint, "?"); !strings.HasSuffix(path, "/transcriptions") {
+			r.Reference = ""
+		}
+		if r.Body, err = b.spool.KeepBody(r.Body); err != nil {
+			return kept, err
+		}
+		kept.requests = append(kept.requests, r)
+	}
+	return kept, nil
 }
 
-func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
+func (b *Benchmark) buildTrace(ctx context.Context, prompts []prompt) error {
 	count := len(prompts)
 	switch {
 	case count >= b.NumPrompts || b.Data.Dataset.Generated():
@@ -34,107 +54,65 @@ func (b *Benchmark) buildTrace(prompts []prompt) (err error) {
 		count = b.NumPrompts
 		b.warnf("%d of the %d requests repeat another, and repeats hit the prefix cache. --no-oversample sends each row once.", count-len(prompts), count)
 	}
-	l := load{Benchmark: b, count: count, prompts: prompts}
-	for _, p := range prompts {
-		l.bodies = append(l.bodies, b.bodiesOf(p))
-	}
-	if l.times, err = b.Arrivals.Times(count); err != nil {
+	list, err := b.repeated(ctx, prompts, count)
+	if err != nil {
 		return err
 	}
-	if b.Trace, err = trace.New(l.requests, b.warnings...); err != nil {
+	if list, err = load.Paced(list, count, b.Arrivals); err != nil {
+		return err
+	}
+	all, err := load.New(ctx, list, b.warnings)
+	if err != nil {
 		return err
 	}
 	b.Notef("Ready: %d requests, %d of them repeats", count, count-len(prompts))
-	b.caps = l.newCapCheck()
+	b.caps = b.newCapCheck(list)
 	b.Replay.Header = b.Replay.Header.Clone()
 	b.Replay.Header.Del(requestIDHeader)
-	b.first, err = trace.Of([]trace.Request{*l.request(0, 0)})
+	first, err := load.New(ctx, requestsOf(prompts[:1]), nil)
+	b.Trace, b.first = (*trace.Trace)(all), (*trace.Trace)(first)
 	return err
 }
 
-// bodiesOf returns a prompt's body for each model.
-func (b *Benchmark) bodiesOf(p prompt) []*trace.Body {
-	if p.spooled != nil {
-		return p.spooled
-	}
-	var fields []backend.Field
-	if b.ignoresEOS() {
-		fields = append(fields, backend.Field{Name: "ignore_eos", Value: []byte("true")})
-	}
-	if b.Data.TemplateVariables != nil && b.chats() {
-		fields = append(fields, backend.Field{Name: "chat_template_kwargs", Value: b.Data.TemplateVariables})
-	}
-	fields = append(fields, b.Fields...)
-	models := b.LoRAs
-	if len(models) == 0 {
-		models = []string{b.ServedModel}
-	}
-	bodies := make([]*trace.Body, len(models))
-	for i, model := range models {
-		bodies[i] = trace.NewBody(func() ([]byte, error) {
-			return b.Backend.Body(p.Prompt, backend.Style{Model: model, VLLM: true, Extra: fields})
-		})
-	}
-	return bodies
-}
-
-// putAway moves a prompt's bodies to the spool, and lets go of its media.
-func (b *Benchmark) putAway(p prompt) (_ prompt, err error) {
-	kept := prompt{Prompt: backend.Prompt{MaxTokens: p.MaxTokens}, input: p.input, spooled: b.bodiesOf(p)}
-	if p.Audio != nil {
-		kept.Audio = &datasets.Audio{Duration: p.Audio.Duration, Transcript: p.Audio.Transcript}
-	}
-	for i, body := range kept.spooled {
-		if kept.spooled[i], err = b.spool.keep(body); err != nil {
-			return p, err
-		}
-	}
-	return kept, nil
-}
-
-// choices yields each request's number and the index of its prompt: every
-// prompt once, and then draws from them.
-func (l load) choices(yield func(number, chosen int) bool) {
-	repeats := newPyRandom(l.selectionSeed())
-	for number := range l.count {
-		chosen := number
-		if chosen >= len(l.prompts) {
-			chosen = repeats.below(len(l.prompts))
-		}
-		if !yield(number, chosen) {
-			return
+// requestsOf yields each prompt's request for the first model, with its index for an ID.
+func requestsOf(prompts []prompt) load.Requests {
+	return func(yield func(*load.Request, error) bool) {
+		for i, p := range prompts {
+			r := *p.requests[0]
+			if r.ID = strconv.Itoa(i); !yield(&r, nil) {
+				return
+			}
 		}
 	}
 }
 
-func (l load) requests(yield func(*trace.Request, error) bool) {
-	nextTime, stop := iter.Pull(l.times)
-	defer stop()
-	adapters, models := newPyRandom(l.Seed+1), len(l.bodies[0])
-	for number, chosen := range l.choices {
-		model := number % models
-		if !l.LoRAInTurn {
-			model = adapters.below(models)
+// repeated returns count requests: every prompt once, and then vLLM's draws from
+// them. Each has its number for an ID, and its LoRA.
+func (b *Benchmark) repeated(ctx context.Context, prompts []prompt, count int) (load.Requests, error) {
+	list := requestsOf(prompts)
+	if count > len(prompts) {
+		once, err := load.New(ctx, list, nil)
+		if err == nil {
+			list, err = load.Oversample(once, count, func() func(int) int { return newPyRandom(b.selectionSeed()).below })
 		}
-		r := l.request(chosen, model)
-		r.ID = strconv.Itoa(number)
-		r.At, _ = nextTime()
-		r.Header = append(r.Header, capture.Header{Name: requestIDHeader, Value: l.RequestIDPrefix + r.ID})
-		if !yield(r, nil) {
-			return
+		if err != nil {
+			return nil, err
 		}
 	}
-}
-
-func (l load) request(chosen, model int) *trace.Request {
-	p := l.prompts[chosen]
-	r := &trace.Request{ID: "0", Target: l.Endpoint, Header: l.Backend.Header(), Body: l.bodies[chosen][model], Input: p.input}
-	if p.Audio != nil {
-		r.Audio = p.Audio.Duration
-		// An answer to the clip, or a translation of it, cannot be scored.
-		if path, _, _ := strings.Cut(l.Endpoint, "?"); strings.HasSuffix(path, "/transcriptions") {
-			r.Reference = p.Audio.Transcript
+	return load.Transform(list, func() func(*load.Request) bool {
+		adapters, number := newPyRandom(b.Seed+1), 0
+		return func(r *load.Request) bool {
+			original, _, _ := strings.Cut(r.ID, load.RepeatMark)
+			index, _ := strconv.Atoi(original)
+			models := prompts[index].requests
+			model := number % len(models)
+			if !b.LoRAInTurn {
+				model = adapters.below(len(models))
+			}
+			r.ID, r.Body = strconv.Itoa(number), models[model].Body
+			r.Header = append(slices.Clip(r.Header), capture.Header{Name: requestIDHeader, Value: b.RequestIDPrefix + r.ID})
+			number++
+			return true
 		}
-	}
-	return r
+	}), nil
 }

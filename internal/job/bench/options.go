@@ -10,13 +10,12 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/arrival"
-	"github.com/tokentape/tokentape/internal/backend"
 	"github.com/tokentape/tokentape/replay"
 )
 
 // Options are the flags of `vllm bench serve`, with their defaults applied.
 type Options struct {
-	Backend backend.Backend
+	Backend dialect.Backend
 	// Endpoint is the path of every request.
 	Endpoint string
 	// Model is the first that the engine lists, if empty. ServedModel, if not
@@ -37,7 +36,7 @@ type Options struct {
 
 	IgnoreEOS bool
 	// Fields are set in every body, last and in order.
-	Fields          []backend.Field
+	Fields          []dialect.Field
 	RequestIDPrefix string
 	// LoRAs take the model's place, drawn at random or else in turn.
 	LoRAs      []string
@@ -106,14 +105,14 @@ type Data struct {
 const maxPrompts = 100_000_000
 
 // Pooling says that the backend's replies are vectors or scores, not text.
-func (o *Options) Pooling() bool { return !o.Backend.Generates() }
+func (o *Options) Pooling() bool { return !o.Backend.Dialect().Generates() }
 
 // Check reports options that contradict each other, in the words of the flags.
 func (o *Options) Check() error {
 	d := o.Data
 	switch {
-	case dialect.ByPath(o.Endpoint) != dialect.ByPath(o.Backend.Path()):
-		return fmt.Errorf("--endpoint %s is not the API of --backend %s, whose usual path is %s", o.Endpoint, o.Backend, o.Backend.Path())
+	case dialect.ByPath(o.Endpoint) != dialect.ByPath(o.Backend.Dialect().Path()):
+		return fmt.Errorf("--endpoint %s is not the API of --backend %s, whose usual path is %s", o.Endpoint, o.Backend, o.Backend.Dialect().Path())
 	case o.NumPrompts < 1 && d.Dataset != Custom && d.Dataset != CustomMM:
 		return errors.New("--num-prompts must be at least 1")
 	case o.NumPrompts > maxPrompts && (!o.NoOversample || d.Dataset.Generated()):
@@ -122,11 +121,11 @@ func (o *Options) Check() error {
 		return fmt.Errorf("--dataset-name %s reads no --dataset-path; name the file's kind, such as --dataset-name sharegpt", d.Dataset)
 	case !d.Dataset.Generated() && d.Path == "":
 		return fmt.Errorf("--dataset-name %s needs --dataset-path", d.Dataset)
-	case d.Dataset == RandomRerank && o.Backend != backend.Rerank:
+	case d.Dataset == RandomRerank && o.Backend != dialect.RerankBackend:
 		return errors.New("--dataset-name random-rerank needs --backend vllm-rerank")
-	case d.BatchSize > 1 && o.Backend != backend.Embeddings && o.Backend != backend.Rerank:
+	case d.BatchSize > 1 && o.Backend != dialect.EmbeddingsBackend && o.Backend != dialect.RerankBackend:
 		return errors.New("--random-batch-size is for --backend openai-embeddings and vllm-rerank")
-	case o.Backend == backend.Audio && d.Dataset != HF && d.Dataset != Speech:
+	case o.Backend == dialect.AudioBackend && d.Dataset != HF && d.Dataset != Speech:
 		return errors.New("--backend openai-audio needs speech: --audio-dataset-name, or --dataset-name hf")
 	case o.SkipTokenizer && o.Tokenizer != "":
 		return errors.New("--tokenizer and --skip-tokenizer-init contradict each other")

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tokentape/tokentape/datasets"
+	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // The bounds of vLLM's length filter, in tokens.
@@ -13,7 +14,7 @@ const (
 	maxTotalTokens  = 2048
 )
 
-const tooFewTurns skip = "fewer than two turns"
+const tooFewTurns = "fewer than two turns"
 
 func (c *chooser) shareGPT(ctx context.Context) ([]prompt, error) {
 	d, err := c.open(ctx, c.Data.Path, "sharegpt")
@@ -27,7 +28,7 @@ func (c *chooser) shareGPT(ctx context.Context) ([]prompt, error) {
 	}
 	rows := c.shuffled(ix, func(row int) bool {
 		if ix.Turns(row) < 2 {
-			c.skipped[string(tooFewTurns)]++
+			c.skipped[tooFewTurns]++
 		}
 		return ix.Turns(row) >= 2
 	})
@@ -39,27 +40,27 @@ func (c *chooser) shareGPT(ctx context.Context) ([]prompt, error) {
 func (c *chooser) conversation(filtered bool) rule {
 	return func(ctx context.Context, s datasets.Sample) (prompt, error) {
 		if len(s.Turns) < 2 {
-			return prompt{}, tooFewTurns
+			return prompt{}, skip.For(tooFewTurns)
 		}
 		p, err := c.promptOf(ctx, opening(s), c.Data.OutputLen)
 		switch {
 		case err != nil || !filtered:
 			return p, err
 		case p.input.Tokens < minTokens:
-			return p, skip("a prompt under 4 tokens")
+			return p, skip.For("a prompt under 4 tokens")
 		case p.input.Tokens > maxPromptTokens:
-			return p, skip("a prompt over 1,024 tokens")
+			return p, skip.For("a prompt over 1,024 tokens")
 		}
 		if p.MaxTokens == 0 {
 			if p.MaxTokens, err = c.count(ctx, s.Turns[1].Text); err != nil {
 				return p, err
 			}
 			if p.MaxTokens < minTokens {
-				return p, skip("a reply under 4 tokens")
+				return p, skip.For("a reply under 4 tokens")
 			}
 		}
 		if p.input.Tokens+p.MaxTokens > maxTotalTokens {
-			return p, skip("over 2,048 tokens in all")
+			return p, skip.For("over 2,048 tokens in all")
 		}
 		return p, nil
 	}

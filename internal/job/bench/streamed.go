@@ -8,7 +8,8 @@ import (
 	"os"
 
 	"github.com/tokentape/tokentape/datasets"
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/skip"
 	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
@@ -32,19 +33,13 @@ func (c *chooser) streamed(ctx context.Context) ([]prompt, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The media of such rows are inside them, and soon more than memory holds.
-	if c.spool, err = newSpool(); err != nil {
-		return nil, err
-	}
 	// fib keeps the dataset's order.
 	shuffles, n := c.Data.Dataset == HF && !c.NoShuffle, c.wanted()
 	if shuffles {
 		n += min(shuffleMargin, math.MaxInt-n)
 	}
 	prompts, err := c.take(ctx, inOrder(d, cmp.Or(c.Data.MaxRows, math.MaxInt)), n, r)
-	for reason, n := range d.Skipped() {
-		c.skipped[reason] += n
-	}
+	c.skipped.Merge(d.Skipped())
 	if shuffles {
 		shuffle(prompts, c.Seed)
 	}
@@ -84,11 +79,11 @@ func (c *chooser) ruleFor(ctx context.Context, d *datasets.Dataset) (rule, error
 func (c *chooser) clip(_ context.Context, s datasets.Sample) (prompt, error) {
 	switch seconds := s.Audio.Duration.Seconds(); {
 	case seconds > c.Data.MaxSeconds:
-		return prompt{}, skip(fmt.Sprintf("a clip over %g s", c.Data.MaxSeconds))
+		return prompt{}, skip.For(fmt.Sprintf("a clip over %g s", c.Data.MaxSeconds))
 	case seconds < c.Data.MinSeconds:
-		return prompt{}, skip(fmt.Sprintf("a clip under %g s", c.Data.MinSeconds))
+		return prompt{}, skip.For(fmt.Sprintf("a clip under %g s", c.Data.MinSeconds))
 	}
-	return prompt{Prompt: backend.Prompt{Audio: s.Audio, MaxTokens: cmp.Or(c.Data.OutputLen, speechOutputLen)}}, nil
+	return prompt{Prompt: load.Prompt{Audio: s.Audio, MaxTokens: cmp.Or(c.Data.OutputLen, speechOutputLen)}}, nil
 }
 
 // firstSample returns the row that datasets.Open made sure of.

@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tokentape/tokentape/internal/backend"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 func TestClipsOfALocalDataset(t *testing.T) {
 	// Of its twelve clips, these last from 1.1 to 1.4 seconds.
 	inOrder := []string{"OKAY LET'S START", "WE NEED A BUDGET", "WHAT ABOUT COLOUR", "ANY QUESTIONS"}
 	o := options(Data{Dataset: Speech, Path: "../../../datasets/testdata/ami-like.parquet"}, 4)
-	o.Backend, o.Endpoint, o.Data.MinSeconds, o.Data.MaxSeconds = backend.Audio, "/v1/audio/transcriptions", 1.1, 1.4
+	o.Backend, o.Endpoint, o.Data.MinSeconds, o.Data.MaxSeconds = dialect.AudioBackend, "/v1/audio/transcriptions", 1.1, 1.4
 	check := func(name string, want ...string) {
 		var got []string
 		for _, r := range requests(t, prepare(t, nil, o)) {

@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
@@ -116,7 +117,7 @@ func ids(at time.Duration, runs ...int) *capture.Exchange {
 }
 
 func asShape(t *testing.T, x *capture.Exchange) *capture.Exchange {
-	s, err := shape.NewTaker([]byte("secret"), nil).Take(shape.Source{Dialect: dialect.ByName(x.Dialect), Body: x.Request.Body})
+	s, err := shape.NewTaker([]byte("secret"), nil).Take(shape.Source{Request: content.Open(dialect.ByName(x.Dialect), nil, x.Request.Body)})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,13 +1,13 @@
 package export
 
 import (
-	"hash/maphash"
 	"io"
 	"iter"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/analysis/prefix"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
@@ -15,8 +15,7 @@ const (
 	// blockTokens is the block size that Mooncake's format implies.
 	blockTokens = 512
 	// maxInput keeps an engine's absurd count from becoming a line of gigabytes.
-	maxInput    = 1 << 26
-	maxUnzipped = 256 << 20
+	maxInput = 1 << 26
 )
 
 type mooncakeLine struct {
@@ -45,7 +44,7 @@ func Mooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (Moonc
 		out         = newOutput(w)
 		counts      MooncakeCounts
 		first, last time.Time
-		ids         = blockIDs{seed: maphash.MakeSeed()}
+		ids         prefix.Cache
 		// The key need not be secret: no hash is written.
 		taker = shape.NewTaker([]byte("mooncake"), nil)
 	)
@@ -69,8 +68,14 @@ func Mooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (Moonc
 		if input.Source == capture.Estimated || output.Source == capture.Estimated {
 			counts.Estimated++
 		}
-		if prompt == nil {
+		var blocks []prefix.Block
+		if prompt != nil {
+			blocks = prefix.For(x.Model, prefix.OfShape(prompt))
+		} else {
 			counts.Unshared++
+		}
+		if len(blocks) == 0 {
+			blocks = []prefix.Block{{Hash: uint64(counts.Written)}} // like no other
 		}
 		if counts.Written == 0 {
 			first = x.Due
@@ -80,7 +85,7 @@ func Mooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (Moonc
 		if x.Due.After(last) {
 			last = x.Due
 		}
-		line := mooncakeLine{last.Sub(first).Milliseconds(), input.Tokens, output.Tokens, ids.of(x.Model, prompt, input.Tokens)}
+		line := mooncakeLine{last.Sub(first).Milliseconds(), input.Tokens, output.Tokens, ids.Add(prefix.Regroup(blocks, input.Tokens, blockTokens))}
 		if err := out.Encode(line); err != nil {
 			return counts, err
 		}
@@ -91,84 +96,12 @@ func Mooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (Moonc
 
 // shapeOf returns nil if the prompt was not kept or cannot be read.
 func shapeOf(x *capture.Exchange, taker *shape.Taker) *shape.Shape {
-	r := &x.Request
-	var s *shape.Shape
-	var err error
-	switch {
-	case r.Shape != nil:
-		s, err = shape.Parse(r.Shape)
-	case r.Body != nil:
-		source := shape.Source{Dialect: dialect.ByName(x.Dialect), ContentType: capture.HeaderValue(r.Header, "Content-Type")}
-		if source.Body, err = dialect.Unzip(capture.HeaderValue(r.Header, "Content-Encoding"), r.Body, maxUnzipped); err == nil {
-			s, err = taker.Take(source)
-		}
+	s, err := shape.Parse(x.Request.Shape)
+	if x.Request.Body != nil {
+		s, err = taker.Take(shape.Source{Request: content.RequestOf(x)})
 	}
-	if err != nil || s == nil || len(s.Turns) == 0 {
+	if err != nil || len(s.Turns) == 0 {
 		return nil
 	}
 	return s
-}
-
-// generationSize makes memory flat. A block gets a new id after this many other
-// blocks at the least, which is 268 million tokens: far past any cache.
-const generationSize = 1 << 19
-
-// blockIDs numbers blocks from 0 in the order that they first appear.
-type blockIDs struct {
-	seed          maphash.Seed
-	recent, older map[uint64]int
-	next          int
-}
-
-// A blockKey gives an id one position, one predecessor and one length.
-type blockKey struct {
-	model            string
-	previous, length int
-	content          uint64
-}
-
-// of returns the ids of a prompt that the engine took for so many tokens.
-func (b *blockIDs) of(model string, prompt *shape.Shape, tokens int) []int {
-	ids := make([]int, (tokens+blockTokens-1)/blockTokens)
-	if prompt == nil {
-		for i := range ids {
-			ids[i] = b.fresh()
-		}
-		return ids
-	}
-	// The shape's blocks are far smaller than ours and chained, so the one that
-	// holds a block's last token stands for all of the prompt up to there.
-	small, covered, previous := prompt.Blocks(), 0, -1
-	for i := range ids {
-		key := blockKey{model, previous, min(blockTokens, tokens-i*blockTokens), prompt.Turns[len(prompt.Turns)-1].Key}
-		for len(small) > 0 && covered+small[0].Tokens() < (i+1)*blockTokens {
-			covered, small = covered+small[0].Tokens(), small[1:]
-		}
-		if len(small) > 0 && key.length == blockTokens {
-			key.content = small[0].Hash()
-		}
-		ids[i] = b.id(maphash.Comparable(b.seed, key))
-		previous = ids[i]
-	}
-	return ids
-}
-
-func (b *blockIDs) id(hash uint64) int {
-	id, known := b.recent[hash]
-	if known {
-		return id
-	}
-	if id, known = b.older[hash]; !known {
-		id = b.fresh()
-	}
-	if b.recent == nil || len(b.recent) == generationSize {
-		b.older, b.recent = b.recent, map[uint64]int{}
-	}
-	b.recent[hash] = id
-	return id
-}
-
-func (b *blockIDs) fresh() int {
-	b.next++
-	return b.next - 1
 }

@@ -1,4 +1,5 @@
-// Package spool makes temporary files that no way of ending leaves behind.
+// Package spool keeps bytes out of memory, in temporary files that no way of
+// ending leaves behind.
 package spool
 
 import (

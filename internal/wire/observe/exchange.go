@@ -3,14 +3,14 @@ package observe
 import (
 	"cmp"
 
-	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // finish builds the exchange of a tap that has ended and been read, and hands it on.
 func (t *Tap) finish() {
-	r, x, rd := t.recorder, t.x, &t.reading
-	reply := rd.reply(t.deaf)
+	r, x, rd := t.recorder, t.x, &t.decoding
+	reply := rd.reply(t.overflowed)
 	if reply.Foreign {
 		t.dialect, x.Dialect, reply = nil, "", dialect.Reply{Streamed: reply.Streamed}
 		rd.firstFrame = moment{}
@@ -20,18 +20,19 @@ func (t *Tap) finish() {
 
 	t.setBodies()
 	t.setTimes(reply, followed)
-	req := t.request()
-	x.Model = cmp.Or(t.dialect.Model(req.contentType, req.body), reply.Model)
+	// A body that cannot be read is still recorded. It only tells us nothing.
+	req := content.Open(t.dialect, x.Request.Header, x.Request.Body)
+	x.Model = cmp.Or(req.Model(), reply.Model)
 	x.Reply.Streamed, x.Reply.FinishReason = reply.Streamed, reply.FinishReason
-	t.setOutcome(&req, reply, followed)
-	t.setUsage(&req, reply, followed)
-	t.setSpeech(&req, reply)
+	t.setOutcome(t.stateOf(req, reply, followed), reply)
+	t.setUsage(req, reply, followed)
+	t.setSpeech(req, reply)
 	if r.shapes != nil {
-		t.keepShapeOnly(&req, reply)
+		t.keepShapeOnly(req, reply)
 	}
 
 	r.budget.add(-t.cost - rd.charged - int64(cap(t.upload.body)))
-	t.finished, t.reading, t.x, t.upload.body = true, reading{}, nil, nil
+	t.finished, t.decoding, t.x, t.upload.body = true, decoding{}, nil, nil
 	if t.done != nil {
 		t.done(x, reply)
 	}
@@ -42,7 +43,7 @@ func (t *Tap) finish() {
 }
 
 func (t *Tap) setBodies() {
-	x, u, rd := t.x, &t.upload, &t.reading
+	x, u, rd := t.x, &t.upload, &t.decoding
 	x.Request.Size, x.Reply.Size = u.size, t.size
 	// The reply to a small request can end before the sender has said that it is done.
 	whole := u.whole || u.declared > 0 && u.size == u.declared
@@ -50,13 +51,13 @@ func (t *Tap) setBodies() {
 		x.Request.Body = u.body
 	}
 	if rd.keepsBytes {
-		x.Reply.Body = rd.archive.bytes()
-		x.Lost.ReplyBody = rd.archive.lost
+		x.Reply.Body = rd.bytes.all()
+		x.Lost.ReplyBody = rd.bytes.lost
 	}
 }
 
 func (t *Tap) setTimes(reply dialect.Reply, followed bool) {
-	x, rd := t.x, &t.reading
+	x, rd := t.x, &t.decoding
 	answered := x.Reply.Status != 0
 	start := t.endAt
 	if !x.Start.IsZero() {
@@ -94,52 +95,4 @@ func (t *Tap) setTimes(reply dialect.Reply, followed bool) {
 	x.Reply.Events = rd.timeline.events(x.Reply.Chunks)
 	x.KernelTimes = t.size > 0 && !t.userTimes
 	x.Lost.Times = rd.timeline.cut || reply.Partial && reply.Streamed
-}
-
-func (t *Tap) setOutcome(req *request, reply dialect.Reply, followed bool) {
-	x := t.x
-	status := x.Reply.Status
-	switch {
-	case t.ending == Unreachable:
-		x.Outcome = capture.Unreachable
-	case status != 0 && (status < 200 || status > 299):
-		x.Outcome = capture.HTTPError
-	case reply.Failed:
-		x.Outcome = capture.StreamError
-	case status != 0 && t.succeeded(req, reply, followed):
-		x.Outcome = capture.OK
-		return
-	case t.ending == ClientLeft:
-		x.Outcome = capture.Cancelled
-		return
-	case t.ending == TimedOut:
-		x.Outcome = capture.Timeout
-	case t.ending == Complete && reply.Unended:
-		x.Outcome, x.ErrorType = capture.Truncated, "too_large"
-		x.ErrorMessage = "the reply was relayed but recorded as cut short: it unzips without bound, or ends inside a frame too large to read"
-		return
-	case t.ending == Complete:
-		x.Outcome, x.ErrorType = capture.Truncated, "unfinished"
-		x.ErrorMessage = "the reply's body ended before it was a whole answer of this API"
-		return
-	default:
-		x.Outcome = capture.Truncated
-	}
-	x.ErrorType, x.ErrorMessage = reply.ErrorType, cmp.Or(reply.ErrorMessage, t.endMessage)
-}
-
-// succeeded reports whether the client got all of a reply that held no error.
-func (t *Tap) succeeded(req *request, reply dialect.Reply, followed bool) bool {
-	switch {
-	case !followed:
-		return t.ending == Complete && !reply.Unended || reply.Closed && reply.Streamed
-	case !reply.Streamed:
-		// Any text is a whole transcript, so there only the framing can tell.
-		return reply.Closed && (t.ending == Complete || t.ending == ClientLeft && t.dialect != dialect.Transcription)
-	case reply.Closed:
-		return true
-	default:
-		// When a client leaves, a choice that it asked for may not even have begun.
-		return reply.Finished && (t.ending == Complete || t.ending == ClientLeft && reply.Choices >= req.read().Choices)
-	}
 }

@@ -89,7 +89,7 @@ func TestOutcome(t *testing.T) {
 		"unknown API at a known path":  {script{request: Request{Target: "/my/generate"}, reads: paced("data: {\"step\":1}\n\n")}, capture.OK, ""},
 		"an image at a known path":     {script{request: Request{Target: "/generate"}, status: 200, reads: paced("\x89PNG")}, capture.OK, ""},
 		"unknown API broken":           {script{request: unknown, reads: paced("a"), ending: Broken}, capture.Truncated, "our detail"},
-		"an encoding that is not read": {script{header: sse + "Content-Encoding: br\r\n", reads: paced("\x1b\x00")}, capture.OK, ""},
+		"an encoding that is not read": {script{header: sse + "Content-Encoding: compress\r\n", reads: paced("\x1b\x00")}, capture.OK, ""},
 	} {
 		if x := c.run(t); x.Outcome != c.want || x.ErrorMessage != c.message {
 			t.Errorf("%s: got %s %q, want %s %q", name, x.Outcome, x.ErrorMessage, c.want, c.message)
@@ -185,11 +185,11 @@ func TestTokenFallbacks(t *testing.T) {
 		"trace's count":   {script{options: words, request: Request{Input: counted(11)}, body: question, reads: stream}, counted(11), counted(7)},
 		"trace's guess":   {script{options: words, request: Request{Input: estimated(11)}, body: question, reads: stream}, counted(3), counted(7)},
 		"an image":        {script{body: image, reads: stream}, capture.Count{}, estimated(4)},
-		"unstreamed":      {script{body: question, header: jsonType, reads: whole}, estimated(3), estimated(3)},
+		"unstreamed":      {script{body: question, header: jsonType, reads: whole}, estimated(3), estimated(2)},
 		"token ids":       {script{request: Request{Target: "/v1/embeddings"}, body: `{"input":[1,2,3]}`, header: jsonType, reads: paced(`{}`)}, counted(3), capture.Count{}},
 		"refused":         {script{body: question, status: 500, reads: whole}, estimated(3), capture.Count{}},
 		"unknown API":     {script{request: Request{Target: "/x"}, body: question, reads: stream}, capture.Count{}, capture.Count{}},
-		"unreadable":      {script{body: "{", header: sse + "Content-Encoding: br\r\n", reads: stream}, capture.Count{}, capture.Count{}},
+		"unreadable":      {script{body: "{", header: sse + "Content-Encoding: compress\r\n", reads: stream}, capture.Count{}, capture.Count{}},
 		"a foreign reply": {script{body: `{}`, request: Request{Target: "/generate"}, header: jsonType, reads: paced(`{"image":"x"}`)}, capture.Count{}, capture.Count{}},
 	} {
 		if u := c.run(t).Usage; u.Input != c.input || u.Output != c.output || u.Cached != (capture.Count{}) {

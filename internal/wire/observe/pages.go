@@ -38,8 +38,8 @@ func (p *page) free(b *budget) {
 	b.add(-pageSize)
 }
 
-// inbox is a tap's pages, oldest first.
-type inbox struct {
+// pageList is a tap's pages, oldest first.
+type pageList struct {
 	first, last *page
 	pages       int
 	// room is what last has left. Knowing it here spares a chunk the wait for the
@@ -47,10 +47,10 @@ type inbox struct {
 	room int
 }
 
-func (in *inbox) full() bool { return in.room <= readHeader }
+func (in *pageList) full() bool { return in.room <= readHeader }
 
 // put copies as much of b as fits, and returns the rest.
-func (in *inbox) put(at time.Duration, b []byte) []byte {
+func (in *pageList) put(at time.Duration, b []byte) []byte {
 	p := in.last
 	room := p.data[len(p.data)-in.room:]
 	n := copy(room[readHeader:], b)
@@ -62,7 +62,7 @@ func (in *inbox) put(at time.Duration, b []byte) []byte {
 }
 
 // grow adds an empty page if there is room for one.
-func (in *inbox) grow(b *budget) bool {
+func (in *pageList) grow(b *budget) bool {
 	if !b.take(pageSize, readsShare) {
 		return false
 	}
@@ -79,7 +79,7 @@ func (in *inbox) grow(b *budget) bool {
 
 // take removes the oldest page, or returns nil. The page being filled is taken
 // only with all.
-func (in *inbox) take(all bool) *page {
+func (in *pageList) take(all bool) *page {
 	p := in.first
 	if p == nil || p == in.last && !all {
 		return nil

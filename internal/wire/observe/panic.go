@@ -6,7 +6,7 @@ import (
 )
 
 // workGuarded is work, with the promise of Options.Panicked.
-func (t *Tap) workGuarded(s *scratch, from *lane) (more bool) {
+func (t *Tap) workGuarded(s *scratch, from *workQueue) (more bool) {
 	if report := t.recorder.options.Panicked; report != nil {
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -28,13 +28,13 @@ func (t *Tap) discard() {
 	if t.ended {
 		r.waiting.Add(-1)
 	}
-	for t.inbox.pages > 0 {
-		t.inbox.take(true).free(&r.budget)
+	for t.unread.pages > 0 {
+		t.unread.take(true).free(&r.budget)
 	}
 	if !t.finished {
-		t.reading.stopInflating()
+		t.decoding.stopInflating()
 		t.upload.shed(&r.budget)
-		r.budget.add(-t.cost - t.reading.charged)
+		r.budget.add(-t.cost - t.decoding.charged)
 	}
-	t.ended, t.finished, t.reading = true, true, reading{}
+	t.ended, t.finished, t.decoding = true, true, decoding{}
 }

@@ -34,7 +34,7 @@ func TestPanicCostsOnlyItsExchange(t *testing.T) {
 		if name == "decoding" {
 			tap.working.Lock()
 			tap.Body(time.Now(), false, make([]byte, 3*pageSize))
-			tap.inbox.first.used = 1 // the page can no longer be read
+			tap.unread.first.used = 1 // the page can no longer be read
 			tap.working.Unlock()
 			if err := <-panics; !strings.Contains(err.Error(), "pages.go") {
 				t.Errorf("no stack in %v", err)

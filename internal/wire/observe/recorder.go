@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
@@ -34,7 +35,7 @@ type Options struct {
 	ShapeKey []byte
 	// CountTokens, if not nil, gives the counts that the engine does not. It is
 	// called from several goroutines.
-	CountTokens func(text string) int
+	CountTokens content.Counter
 	// Sink gets each finished exchange and owns it afterwards. It is called from
 	// several goroutines, and decoding waits while it runs.
 	Sink func(*capture.Exchange)
@@ -68,8 +69,8 @@ type Recorder struct {
 	options Options
 	budget  budget
 	shapes  *shape.Taker // nil unless only shapes are kept
-	// prompt has workers of its own so that a Done never waits for batch's.
-	batch, prompt *lane
+	// urgent has workers of its own so that a Done never waits for batch's.
+	batch, urgent *workQueue
 
 	next    atomic.Uint64
 	waiting atomic.Int64 // taps that have ended and not yet reached Sink
@@ -89,8 +90,8 @@ func NewRecorder(o Options) *Recorder {
 	}
 	// One processor is left to the goroutines that read and stamp.
 	workers := min(runtime.GOMAXPROCS(0)-1, maxWorkers)
-	r.prompt = newLane(max(1, workers/2))
-	r.batch = newLane(max(1, workers-workers/2))
+	r.urgent = newWorkQueue(max(1, workers/2))
+	r.batch = newWorkQueue(max(1, workers-workers/2))
 	return r
 }
 
@@ -99,7 +100,7 @@ func NewRecorder(o Options) *Recorder {
 func (r *Recorder) Close() {
 	r.closing.Do(func() {
 		r.batch.close()
-		r.prompt.close()
+		r.urgent.close()
 	})
 }
 

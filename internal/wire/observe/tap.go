@@ -20,25 +20,25 @@ const (
 	Unreachable               // no connection could be opened
 )
 
-// hurryPages is the backlog of one reply at which a worker is woken at once.
-const hurryPages = 64
+// wakePages is the backlog of one reply at which a worker is woken at once.
+const wakePages = 64
 
 // A Tap takes the bytes and times of one exchange. Its methods never block, copy
 // what they keep, and do nothing on a nil Tap or after End. The request's side
 // and the reply's may be called from two goroutines.
 type Tap struct {
 	// mu guards the fields down to ending. Workers hold it only to take a page.
-	mu    sync.Mutex
-	inbox inbox
+	mu     sync.Mutex
+	unread pageList
 	// base is the first time given. The others are held as offsets from it, since
 	// the proxy may learn the start after the reply has begun.
 	base     time.Time
 	lastRead time.Duration
 	size     int64
-	// deaf says that a read found no room, so that no later one is of use.
-	deaf       bool
+	// overflowed says that a read did not fit in the buffer. Later ones are dropped too.
+	overflowed bool
 	userTimes  bool // some read was not stamped by the kernel
-	queued     bool // in the batch lane
+	queued     bool // in the batch queue
 	ended      bool
 	x          *capture.Exchange
 	upload     upload
@@ -57,7 +57,7 @@ type Tap struct {
 
 	// working is held by the worker that has the tap, and guards the rest.
 	working  sync.Mutex
-	reading  reading
+	decoding decoding
 	finished bool
 }
 
@@ -135,29 +135,29 @@ func (t *Tap) Body(at time.Time, kernel bool, p []byte) {
 	t.lastRead = offset
 	t.size += int64(len(p))
 	t.userTimes = t.userTimes || !kernel
-	for len(p) > 0 && !t.deaf {
-		if t.inbox.full() {
-			t.turnPage()
+	for len(p) > 0 && !t.overflowed {
+		if t.unread.full() {
+			t.addPage()
 		} else {
-			p = t.inbox.put(offset, p)
+			p = t.unread.put(offset, p)
 		}
 	}
 	t.mu.Unlock()
 }
 
-func (t *Tap) turnPage() {
+func (t *Tap) addPage() {
 	r := t.recorder
 	b := &r.budget
 	// No request is given up for a reply that only outruns its own decoding.
-	behind := int64(t.inbox.pages)*pageSize > b.maxReply()
-	grown := !behind && (t.inbox.grow(b) || t.upload.makeRoom(b) && t.inbox.grow(b))
-	t.deaf = !grown
+	behind := int64(t.unread.pages)*pageSize > b.maxReply()
+	grown := !behind && (t.unread.grow(b) || t.upload.makeRoom(b) && t.unread.grow(b))
+	t.overflowed = !grown
 	switch {
-	case t.inbox.pages == 1 && grown:
+	case t.unread.pages == 1 && grown:
 	case !t.queued:
 		t.queued = true
 		r.batch.push(t, b.past(timesShare))
-	case t.inbox.pages%hurryPages == 0:
+	case t.unread.pages%wakePages == 0:
 		r.batch.wake()
 	}
 }
@@ -182,7 +182,7 @@ func (t *Tap) End(at time.Time, how Ending, detail string) {
 	r.waiting.Add(1)
 	switch {
 	case t.done != nil:
-		r.prompt.push(t, true)
+		r.urgent.push(t, true)
 	case !t.queued:
 		t.queued = true
 		r.batch.push(t, r.budget.past(replyShare/2))
@@ -193,7 +193,7 @@ func (t *Tap) End(at time.Time, how Ending, detail string) {
 const slicePages = 16
 
 // work does a slice of what the tap has waiting, and reports whether more does.
-func (t *Tap) work(s *scratch, from *lane) (more bool) {
+func (t *Tap) work(s *scratch, from *workQueue) (more bool) {
 	t.working.Lock()
 	defer t.working.Unlock()
 	if t.finished {
@@ -202,7 +202,7 @@ func (t *Tap) work(s *scratch, from *lane) (more bool) {
 	for range slicePages {
 		p, last := t.nextPage(from)
 		if p != nil {
-			t.reading.read(t, p, s, last)
+			t.decoding.read(t, p, s, last)
 		}
 		if last {
 			t.finish()
@@ -210,7 +210,7 @@ func (t *Tap) work(s *scratch, from *lane) (more bool) {
 		if last || p == nil {
 			return false
 		}
-		if t.reading.inflater != nil {
+		if t.decoding.inflater != nil {
 			break // a page may have been a thousand times its size
 		}
 	}
@@ -219,17 +219,17 @@ func (t *Tap) work(s *scratch, from *lane) (more bool) {
 
 // nextPage takes the page to decode, if any, and says whether the tap is then
 // ready to be finished.
-func (t *Tap) nextPage(from *lane) (p *page, last bool) {
+func (t *Tap) nextPage(from *workQueue) (p *page, last bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.ended && t.done != nil && from != t.recorder.prompt {
+	if t.ended && t.done != nil && from != t.recorder.urgent {
 		return nil, false
 	}
-	if t.reading.decoder == nil {
-		t.reading.begin(t)
+	if t.decoding.decoder == nil {
+		t.decoding.begin(t)
 	}
-	if p = t.inbox.take(t.ended || t.deaf); p == nil {
+	if p = t.unread.take(t.ended || t.overflowed); p == nil {
 		t.queued = false
 	}
-	return p, t.ended && t.inbox.pages == 0
+	return p, t.ended && t.unread.pages == 0
 }

@@ -1,9 +1,10 @@
 package observe
 
 const (
-	// firstCapacity is the most that a request's word alone makes us set aside.
+	// firstCapacity caps the buffer allocated for a declared Content-Length.
 	firstCapacity = 256 << 10
-	// negligible is a tenth of what any open stream holds.
+	// negligible is the size below which dropping a body frees too little: a tenth
+	// of what any open stream holds.
 	negligible = (tapCost + pageSize) / 10
 )
 

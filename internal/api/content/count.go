@@ -1,0 +1,61 @@
+package content
+
+import (
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+)
+
+// A Counter counts the tokens of a text by a tokenizer. The nil Counter estimates them.
+type Counter func(text string) int
+
+// Text returns the length of the texts together.
+func (c Counter) Text(texts ...string) capture.Count {
+	total := capture.Count{Source: capture.FromTokenizer}
+	if c == nil {
+		c, total.Source = Estimate, capture.Estimated
+	}
+	for _, text := range texts {
+		if text != "" {
+			total.Tokens += c(text)
+		}
+	}
+	return total
+}
+
+// Answer returns the length of all the output of a reply that has its text.
+func (c Counter) Answer(r dialect.Reply) capture.Count {
+	return c.Text(append([]string{r.Text, r.Reasoning}, r.Rest...)...)
+}
+
+// Prompt returns the length of a request's prompt, without any chat template. It
+// has none if the request cannot be read or has media, whose tokens only the
+// engine knows.
+func (c Counter) Prompt(request *Request) capture.Count {
+	r, _ := request.Prompt()
+	if len(r.Turns) == 0 {
+		return capture.Count{}
+	}
+	texts, ids := []string{r.Tools}, 0
+	for _, turn := range r.Turns {
+		if len(turn.Parts) == 0 && turn.Role == "" {
+			return capture.Count{}
+		}
+		for _, p := range turn.Parts {
+			switch p.Kind {
+			case dialect.Text, dialect.Call:
+				texts = append(texts, p.Name+p.Text)
+			case dialect.TokenIDs:
+				ids += len(p.IDs)
+			case dialect.Reasoning: // chat templates leave out that of earlier turns
+			default:
+				return capture.Count{}
+			}
+		}
+	}
+	total := c.Text(texts...)
+	if total.Tokens == 0 && ids > 0 {
+		total.Source = capture.FromTokenizer // the client's own
+	}
+	total.Tokens += ids
+	return total
+}

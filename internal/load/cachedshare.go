@@ -1,0 +1,64 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/tokentape/tokentape/internal/analysis/prefix"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/recent"
+	"github.com/tokentape/tokentape/internal/store/spool"
+)
+
+// exactBlocks is the number of distinct blocks up to which CachedShare is exact.
+const exactBlocks = 1 << 20
+
+// CachedShare runs the prompts through a prefix cache that never evicts.
+func (t *Trace) CachedShare(ctx context.Context) (float64, error) {
+	type sent struct {
+		body   spool.Digest
+		target string
+	}
+	cache, taker := prefix.NewUnbounded(exactBlocks), shape.NewTaker(nil, nil)
+	seen := recent.Map[sent, bool]{Limit: spool.RecentPieces}
+	err := t.Each(ctx, func(r *Request) error {
+		body, err := r.Body.Digest()
+		if err != nil || r.Body == nil {
+			return err
+		}
+		if _, again := seen.Get(sent{body, r.Target}); again {
+			cache.AddRepeat(r.Input.Tokens)
+			return nil
+		}
+		model, blocks, err := blocksOf(r, taker)
+		// Where a body names no model, a gateway goes by the beginning of the path.
+		gateway, _, _ := strings.Cut(r.Target, dialect.BarePath(r.Target))
+		if cache.Add(prefix.For(cmp.Or(model, gateway), blocks), r.Input.Tokens) {
+			seen.Put(sent{body, r.Target}, true)
+		}
+		return err
+	})
+	return cache.Share(), err
+}
+
+// blocksOf returns no blocks for a body that is not of a known API.
+func blocksOf(r *Request, taker *shape.Taker) (model string, blocks []prefix.Block, err error) {
+	data, err := r.Body.load()
+	var s *shape.Shape
+	switch {
+	case err != nil:
+	case r.Body.form == Filled:
+		f, err := parseFiller(data)
+		return f.Model, f.blocks(), err
+	case r.Body.form == Shaped:
+		s, err = shape.Parse(data)
+	default:
+		s, _ = taker.Take(shape.Source{Request: r.open(data)})
+	}
+	if s == nil {
+		return "", nil, err
+	}
+	return s.Model, prefix.OfShape(s), nil
+}

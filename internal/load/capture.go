@@ -1,0 +1,106 @@
+package load
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/session"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/skip"
+)
+
+// AddCaptures reads paths as one capture.
+func (b *Builder) AddCaptures(ctx context.Context, paths []string) error {
+	source := &Source{Name: strings.Join(paths, ", "), Kind: CaptureKind, Skipped: skip.Counts{}}
+	reader, err := capture.Open(paths...)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	kept, err := b.Spool.keep(ctx, b.edit(b.ofExchanges(reader, source), source))
+	if err != nil {
+		return err
+	}
+	dropped := 0
+	for _, run := range reader.Runs() {
+		dropped += int(run.Dropped)
+		if share := settings.Parse(run.Settings).Sampled(); share < 1 {
+			b.Warnf("The proxy recorded only %.3g%% of its traffic, so the trace is lighter than that was.", 100*share)
+		}
+	}
+	if dropped > 0 {
+		b.Warnf("The recording dropped %s, so the trace is lighter than the traffic was.", counted(dropped, "exchange"))
+	}
+	if missing := measure.Missing(reader.Runs(), b.Select); missing > 0 {
+		b.Warnf("The trace lacks %s of segments that were deleted, by retention or by hand, or left out.", counted(int(missing), "exchange"))
+	}
+	if damage := reader.Damage(); len(damage) > 0 {
+		b.Warnf("The capture is damaged in %s, and what was lost is not in the trace; `tokentape verify` says more.", counted(len(damage), "place"))
+	}
+	b.add(source, fromZero(kept))
+	return nil
+}
+
+func (b *Builder) ofExchanges(reader *capture.Reader, source *Source) Requests {
+	return func(yield func(*Request, error) bool) {
+		query := b.Select
+		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked
+		var links session.Linker
+		var origin time.Time
+		for x, err := range reader.Exchanges(query) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			r := ofExchange(x)
+			switch {
+			case x.Dialect == "" && !b.AllRequests:
+				source.Skipped[notInference]++
+				continue
+			case x.Lost.RequestBody || x.Request.Size > 0 && x.Request.Body == nil && x.Request.Shape == nil:
+				source.Skipped[notWhole]++
+				continue
+			case r.Check() != nil:
+				source.Skipped[notValid]++
+				continue
+			case origin.IsZero():
+				origin = x.Due
+			}
+			r.At = x.Due.Sub(origin)
+			if !b.Unlinked {
+				link := links.Link(x)
+				r.Parent, r.Think, r.ReplyTurn = link.Parent, link.Think, link.ReplyTurn
+			}
+			if !yield(r, nil) {
+				return
+			}
+		}
+	}
+}
+
+func ofExchange(x *capture.Exchange) *Request {
+	r := &Request{Fields{ID: x.ID(), Method: x.Request.Method, Target: x.Request.Target, Input: x.Usage.Input}, HeldBody(Exact, x.Request.Body)}
+	for _, h := range x.Request.Header {
+		if !isSendersHeader(h.Name) {
+			r.Header = append(r.Header, h)
+		}
+	}
+	if x.Request.Shape != nil {
+		r.Body, r.Header = HeldBody(Shaped, x.Request.Shape), filledHeader(dialect.ByName(x.Dialect), r.Header)
+	}
+	switch x.Outcome {
+	case capture.Cancelled:
+		r.HangUp = max(x.Reply.End, time.Microsecond)
+		r.Output = x.Usage.Output
+	case capture.OK:
+		r.Output = x.Usage.Output
+	}
+	if x.Speech != nil {
+		r.Audio = x.Speech.Duration
+	}
+	return r
+}

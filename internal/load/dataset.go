@@ -1,0 +1,168 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/datasets"
+	"github.com/tokentape/tokentape/internal/analysis/prefix"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/skip"
+)
+
+// defaultOutputLen is vLLM's cap for a prompt that comes with no length. Without
+// a cap, one model that never stops would decide the figures.
+const defaultOutputLen = 256
+
+// AddDataset reads the dataset at path, which the user knows by name.
+func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
+	options := b.Dataset
+	options.Format = cmp.Or(b.Format, options.Format)
+	options.Synthetic.Count, options.Synthetic.OutputLen, options.Synthetic.Seed = b.NumPrompts, b.OutputLen, uint64(b.Seed)
+	if b.tokenizer != nil {
+		options.Synthetic.Tokenizer = b.tokenizer
+	}
+	dataset, err := datasets.Open(ctx, path, options)
+	if err != nil {
+		return err
+	}
+	defer dataset.Close()
+	source := &Source{Name: name, Kind: dataset.Kind(), Skipped: skip.Counts{}, untimed: !dataset.Timed()}
+
+	rows := &rowReader{Builder: b, source: source, times: map[string]time.Duration{}}
+	list := b.edit(rows.requests(dataset), source)
+	// The rest of a large file is not worth reading, or downloading.
+	if b.NumPrompts > 0 && source.untimed && b.Busiest == 0 {
+		list = first(list, b.NumPrompts)
+	}
+	kept, err := b.Spool.keep(ctx, list)
+	source.Skipped.Merge(dataset.Skipped())
+	if rows.imagesLeftOut > 0 {
+		b.Warnf("The source gives no sizes for the images of %s, so only their text is sent.", counted(rows.imagesLeftOut, "request"))
+	}
+	b.add(source, fromZero(kept))
+	return err
+}
+
+// A rowReader makes requests of the samples of one dataset.
+type rowReader struct {
+	*Builder
+	source *Source
+	// times holds when each request that could be a parent is due.
+	times         map[string]time.Duration
+	imagesLeftOut int
+}
+
+func (d *rowReader) requests(dataset *datasets.Dataset) Requests {
+	return func(yield func(*Request, error) bool) {
+		for s, err := range dataset.Samples() {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for r, err := range d.ofSample(&s) {
+				if err != nil {
+					err = fmt.Errorf("%s: row %d: %w", d.source.Name, s.Row+1, err)
+				}
+				if !yield(r, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (d *rowReader) ofSample(s *datasets.Sample) Requests {
+	return func(yield func(*Request, error) bool) {
+		d.source.namesModels = d.source.namesModels || s.Model != ""
+		switch {
+		case s.Model != "" && d.Select.Model != "" && s.Model != d.Select.Model:
+		case s.Body != nil:
+			yield(d.spelledOut(s))
+		case s.Audio != nil:
+			yield(d.clip(s))
+		case len(s.Turns) == 0:
+			yield(d.ofLengths(s))
+		default:
+			d.ofTurns(s, yield)
+		}
+	}
+}
+
+func (d *rowReader) backend(usual dialect.Backend) dialect.Backend {
+	chosen, _ := dialect.ParseBackend(d.Backend)
+	return cmp.Or(chosen, usual)
+}
+
+// request returns the request that asks prompt, and leaves the model to the sender.
+func (d *rowReader) request(id string, api dialect.Backend, prompt Prompt) (*Request, error) {
+	r := prompt.Request(api, dialect.Style{})
+	r.ID = id
+	return r, prompt.Check(api)
+}
+
+// statedOutput returns the length that the user or the row asks of the reply.
+func (d *rowReader) statedOutput(api dialect.Backend, stated int, source capture.CountSource) capture.Count {
+	if tokens := cmp.Or(d.OutputLen, stated); tokens > 0 && api.Dialect().Generates() {
+		return capture.Count{Tokens: tokens, Source: source}
+	}
+	return capture.Count{}
+}
+
+// spelledOut takes a row of a batch file as it is.
+func (d *rowReader) spelledOut(s *datasets.Sample) (*Request, error) {
+	if d.Backend != "" || d.OutputLen != 0 {
+		return nil, fmt.Errorf("it spells out a request to %s, which --backend and --output-len do not change", s.Path)
+	}
+	r := &Request{Fields{ID: strconv.Itoa(s.Row), Target: s.Path, Header: JSONHeader}, HeldBody(Exact, s.Body)}
+	r.NeedsModel, r.Input = !gjson.GetBytes(s.Body, "model").Exists(), d.count.Prompt(r.open(s.Body))
+	return r, r.Check()
+}
+
+func (d *rowReader) clip(s *datasets.Sample) (*Request, error) {
+	api := d.backend(dialect.AudioBackend)
+	output := d.statedOutput(api, s.OutputTokens, capture.FromTokenizer)
+	r, err := d.request(strconv.Itoa(s.Row), api, Prompt{Audio: s.Audio, MaxTokens: output.Tokens})
+	r.Output = output
+	return r, err
+}
+
+// ofLengths makes a request of a row of a production trace.
+func (d *rowReader) ofLengths(s *datasets.Sample) (*Request, error) {
+	api := d.backend(dialect.ChatBackend)
+	r := Prompt{}.Request(api, dialect.Style{})
+	r.ID, r.At = cmp.Or(s.ID, strconv.Itoa(s.Row)), s.At
+	r.Input, r.Output = capture.Count{Tokens: s.InputTokens, Source: capture.FromEngine}, d.statedOutput(api, s.OutputTokens, capture.FromEngine)
+	if s.ID != "" && !d.Unlinked {
+		// These traces do not say when a reply ended, so all the time since the
+		// parent's arrival counts as thinking.
+		if at, ok := d.times[s.Parent]; ok && at <= s.At {
+			r.Parent, r.Think = s.Parent, s.At-at
+		}
+		d.times[r.ID] = s.At
+	}
+	if s.NumImages > 0 {
+		d.imagesLeftOut++
+	}
+	f := filler{Backend: api, Tokens: s.InputTokens, MaxTokens: r.Output.Tokens, BlockTokens: s.BlockSize, HashIDs: s.HashIDs}
+	if api.Dialect().Generates() {
+		f.MaxTokens = cmp.Or(f.MaxTokens, defaultOutputLen)
+	}
+	if len(f.HashIDs)*f.BlockTokens < f.Tokens {
+		// The row's number alone would give two files the same prompts. The seed is
+		// kept within what jq's numbers hold.
+		f.Seed = int64(prefix.Chain(prefix.Chain(uint64(s.Row), uint64(s.At)), uint64(s.InputTokens)) >> 11)
+	}
+	if err := f.check(); err != nil {
+		return nil, err
+	}
+	var err error
+	r.Body, err = f.body()
+	return r, err
+}

@@ -1,0 +1,119 @@
+package load
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/datasets"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+)
+
+// A Prompt is what one request made of a dataset asks.
+type Prompt struct {
+	// Turns are the messages. A backend that takes plain text gets their texts,
+	// with an empty line between them.
+	Turns []datasets.Turn
+	// Tools is the JSON array of the tools that a chat may call, or nil.
+	Tools json.RawMessage
+	// Batch is the inputs of embeddings, in place of Turns, or the documents of rerank.
+	Batch []string
+	// Audio is the clip to transcribe.
+	Audio *datasets.Audio
+	// MaxTokens caps the reply. With 0 the body has no cap.
+	MaxTokens int
+}
+
+// Text returns the prompt of one user turn.
+func Text(text string, images ...*datasets.Media) Prompt {
+	return Prompt{Turns: []datasets.Turn{{Role: datasets.User, Text: text, Images: images}}}
+}
+
+// Check says why a backend cannot carry p, without building anything.
+func (p Prompt) Check(b dialect.Backend) error {
+	hasImages := slices.ContainsFunc(p.Turns, func(t datasets.Turn) bool { return len(t.Images) > 0 })
+	switch {
+	case b == dialect.AudioBackend && p.Audio == nil:
+		return errors.New("it has no audio, which --backend openai-audio needs")
+	case b != dialect.AudioBackend && b != dialect.ChatBackend && p.Audio != nil:
+		return fmt.Errorf("--backend %s cannot carry its audio; use openai-audio", b)
+	case hasImages && !b.Chats():
+		return fmt.Errorf("--backend %s cannot carry its images; use openai-chat", b)
+	}
+	return nil
+}
+
+// Request returns the request that asks p at the backend's usual path.
+func (p Prompt) Request(b dialect.Backend, s dialect.Style) *Request {
+	r := &Request{Body: NewBody(func() ([]byte, error) { return p.Body(b, s) })}
+	r.Target, r.Header, r.NeedsModel = b.Dialect().Path(), []capture.Header{{Name: "Content-Type", Value: b.ContentType()}}, s.Model == ""
+	if p.Audio != nil {
+		r.Reference, r.Audio = p.Audio.Transcript, p.Audio.Duration
+	}
+	return r
+}
+
+// Body reads the prompt's media, and returns the body that asks it.
+func (p Prompt) Body(b dialect.Backend, s dialect.Style) ([]byte, error) {
+	r, err := dialect.Request{Tools: string(p.Tools), Cap: p.MaxTokens}, p.Check(b)
+	media := func(kind dialect.PartKind, m *datasets.Media) {
+		data, readErr := m.Bytes()
+		last := &r.Turns[len(r.Turns)-1]
+		last.Parts, err = append(last.Parts, dialect.Part{Kind: kind, Text: m.URL, Name: m.Name, MIME: m.MIME, Upload: data}), cmp.Or(err, readErr)
+	}
+	if !b.Chats() || len(p.Turns) == 0 {
+		p.Turns, r.Batch = p.plainTurns(b), p.Batch != nil
+	}
+	for _, t := range p.Turns {
+		r.Turns = append(r.Turns, turnOf(t))
+		for _, image := range t.Images {
+			media(dialect.Image, image)
+		}
+	}
+	if p.Audio != nil {
+		media(dialect.Audio, &p.Audio.Media)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.Body(r, s)
+}
+
+// plainTurns returns the prompt's texts for a backend that takes no messages, or
+// the empty message that carries a clip.
+func (p Prompt) plainTurns(b dialect.Backend) (turns []datasets.Turn) {
+	var texts []string
+	for _, turn := range p.Turns {
+		texts = append(texts, turn.Text)
+	}
+	texts = []string{strings.Join(texts, "\n\n")}
+	switch {
+	case b.Chats():
+		return Text("").Turns
+	case b == dialect.RerankBackend && p.Batch == nil:
+		texts = append(texts, texts[0]) // the query is its own document
+	case b == dialect.RerankBackend:
+		texts = append(texts, p.Batch...)
+	case p.Batch != nil:
+		texts = p.Batch
+	}
+	for _, text := range texts {
+		turns = append(turns, datasets.Turn{Text: text})
+	}
+	return turns
+}
+
+func turnOf(t datasets.Turn) dialect.Turn {
+	if t.TextIsCalls {
+		t.Text = ""
+	}
+	turn := dialect.Turn{Role: string(t.Role), CallID: t.ToolCallID, Parts: []dialect.Part{{Kind: dialect.Text, Text: t.Text}}}
+	for _, call := range t.ToolCalls {
+		turn.Parts = append(turn.Parts, dialect.Part{Kind: dialect.Call, CallID: call.ID, Name: call.Name, Text: call.Arguments})
+	}
+	return turn
+}

@@ -1,0 +1,78 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+)
+
+// A Request is trace.Request, where its fields are explained.
+type Request struct {
+	Fields
+	Body *Body
+}
+
+// Fields is a request without its body.
+type Fields struct {
+	ID, Method, Target, Parent, Conversation, Reference string
+	At, Think, HangUp, Audio                            time.Duration
+	Header                                              []capture.Header
+	NeedsModel                                          bool
+	ReplyTurn, Followers                                int
+	Input, Output                                       capture.Count
+}
+
+// JSONHeader is the header that nearly every request has.
+var JSONHeader = []capture.Header{{Name: "Content-Type", Value: "application/json"}}
+
+// open undoes the encoding of body, which is r's.
+func (r *Request) open(body []byte) *content.Request {
+	return content.Open(dialect.ByPath(r.Target), r.Header, body)
+}
+
+// Check refuses a request that could not be written as one HTTP request.
+func (r *Request) Check() error {
+	switch {
+	case r.ID == "":
+		return errors.New("it has no id")
+	case r.At < 0 || r.Think < 0 || r.HangUp < 0 || r.Audio < 0:
+		return errors.New("it has a negative time")
+	case r.ReplyTurn < 0 || r.Input.Tokens < 0 || r.Output.Tokens < 0:
+		return errors.New("it has a negative count")
+	case r.Method != "" && !isToken(r.Method):
+		return fmt.Errorf("%q is not an HTTP method", r.Method)
+	case !strings.HasPrefix(r.Target, "/") || strings.ContainsFunc(r.Target, func(c rune) bool { return c <= ' ' || c == unicode.MaxASCII }):
+		return fmt.Errorf("the target %q is not a path such as /v1/chat/completions", r.Target)
+	}
+	for _, h := range r.Header {
+		if !isToken(h.Name) || strings.ContainsAny(h.Value, "\r\n\x00") {
+			return fmt.Errorf("the header %q is not valid", h.Name)
+		}
+		if isSendersHeader(h.Name) {
+			return fmt.Errorf("the header %s is for the sender to set", h.Name)
+		}
+	}
+	return nil
+}
+
+// isToken reports whether s is a token of RFC 9110.
+func isToken(s string) bool {
+	return s != "" && !strings.ContainsFunc(s, func(c rune) bool {
+		return c <= ' ' || c >= unicode.MaxASCII || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c)
+	})
+}
+
+// isSendersHeader reports whether a header is about the connection or the framing.
+func isSendersHeader(name string) bool {
+	switch strings.ToLower(name) {
+	case "host", "content-length", "transfer-encoding", "connection", "expect":
+		return true
+	}
+	return false
+}

@@ -1,0 +1,114 @@
+package load
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/tokentape/tokentape/internal/arrival"
+)
+
+// Transform returns source with each request changed by a function that begin
+// makes anew for each pass. The function says whether to keep the request.
+func Transform(source Requests, begin func() func(*Request) (keep bool)) Requests {
+	return func(yield func(*Request, error) bool) {
+		change := begin()
+		for r, err := range source {
+			if (err != nil || change(r)) && !yield(r, err) {
+				return
+			}
+		}
+	}
+}
+
+// first returns the first n requests, and reads no further.
+func first(source Requests, n int) Requests {
+	return func(yield func(*Request, error) bool) {
+		left := n
+		for r, err := range source {
+			if left--; !yield(r, err) || left == 0 {
+				return
+			}
+		}
+	}
+}
+
+// fromZero moves the requests so that the first is due at once.
+func fromZero(source Requests) Requests {
+	return Transform(source, func() func(*Request) bool {
+		var origin *time.Duration
+		return func(r *Request) bool {
+			if origin == nil {
+				origin = new(r.At)
+			}
+			r.At -= *origin
+			return true
+		}
+	})
+}
+
+// busiest returns the window of the given length in which the most requests are
+// due, the earliest of equals.
+func busiest(source Requests, length time.Duration) (Requests, error) {
+	var window []time.Duration
+	var start time.Duration
+	most := 0
+	for r, err := range source {
+		if err != nil {
+			return nil, err
+		}
+		window = append(window, r.At)
+		for r.At-window[0] >= length {
+			window = window[1:]
+		}
+		if len(window) > most {
+			start, most = window[0], len(window)
+		}
+	}
+	return fromZero(first(Transform(source, func() func(*Request) bool {
+		return func(r *Request) bool { return r.At >= start }
+	}), most)), nil
+}
+
+// shortenGaps lets at most limit pass between two requests. What it takes out
+// of the timeline it also takes out of the think times that span it.
+func shortenGaps(source Requests, limit time.Duration) Requests {
+	// A cut is time that is taken out just before end. Total includes earlier cuts.
+	type cut struct{ end, length, total time.Duration }
+	return Transform(source, func() func(*Request) bool {
+		cuts := []cut{{}}
+		var previous time.Duration
+		return func(r *Request) bool {
+			total := cuts[len(cuts)-1].total
+			if excess := r.At - previous - limit; excess > 0 {
+				total += excess
+				cuts = append(cuts, cut{r.At, excess, total})
+			}
+			began := r.At - r.Think
+			if i, _ := slices.BinarySearchFunc(cuts, began, func(c cut, at time.Duration) int { return cmp.Compare(c.end, at) }); i < len(cuts) {
+				r.Think -= total - cuts[i].total + min(cuts[i].length, cuts[i].end-began)
+			}
+			previous = r.At
+			r.At -= total
+			return true
+		}
+	})
+}
+
+// Paced gives the length requests of source the times of a pattern.
+func Paced(source Requests, length int, pattern arrival.Pattern) (Requests, error) {
+	times, err := pattern.Times(length)
+	return func(yield func(*Request, error) bool) {
+		next, stop := iter.Pull(times)
+		defer stop()
+		for r, err := range source {
+			if err == nil {
+				r.At, _ = next()
+			}
+			if !yield(r, err) {
+				return
+			}
+		}
+	}, err
+}
