@@ -3,12 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/job/bench"
 )
 
@@ -48,19 +45,10 @@ func runBench(ctx context.Context, f *benchFlags) error {
 	if err != nil {
 		return err
 	}
-	report, err := f.report.options(&options)
+	output, err := f.report.options(&options)
 	if err != nil {
 		return err
 	}
-	client, err := f.target.engine()
-	if err != nil {
-		return err
-	}
-	options.Figures = report.table.Figures
-	output := bench.Output{Capture: f.out, Goodput: report.limits, Heading: os.Stdout}
-	if f.report.output.json == toStdout {
-		output.Heading = io.Discard
-	}
-	output.Report = func(b *bench.Benchmark, result *job.Result) error { return f.report.write(b, result, report.table) }
-	return bench.Run(ctx, client, options, output)
+	output.Capture = f.out
+	return bench.Run(ctx, f.engine, options, output)
 }

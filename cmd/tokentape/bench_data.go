@@ -18,8 +18,8 @@ import (
 // benchDataFlags say where bench's prompts come from.
 type benchDataFlags struct {
 	flags *pflag.FlagSet
-	// plain holds the flags that go into bench.Data as they are.
-	plain bench.Data
+	// direct holds the flags that go into bench.Data unchanged.
+	direct bench.Data
 	// numbers holds the flags of benchNumbers.
 	numbers map[string]*int
 
@@ -50,8 +50,8 @@ var benchNumbers = []struct {
 	{"audio-max-samples", 0, 1, "read only the first `N` rows"},
 }
 
-// benchDatasets gives, for each --dataset-name, how the flags begin that it
-// uses and another does not.
+// benchDatasets gives the prefixes of the flags that are specific to each
+// --dataset-name.
 var benchDatasets = map[bench.Dataset][]string{
 	bench.Random:           {"random-", "input-len"},
 	bench.RandomRerank:     {"random-", "input-len"},
@@ -70,7 +70,7 @@ const (
 )
 
 func (f *benchDataFlags) add(cmd *cobra.Command) {
-	flags, d := cmd.Flags(), &f.plain
+	flags, d := cmd.Flags(), &f.direct
 	f.flags, f.numbers = flags, map[string]*int{}
 	flags.StringVar(&f.name, "dataset-name", string(bench.Random), "the `rules` for the prompts: random, sharegpt, custom, custom_mm, hf, prefix_repetition or random-rerank")
 	flags.StringVar(&d.Path, "dataset-path", "", "the dataset's `path`, or its Hub id for hf")
@@ -100,7 +100,7 @@ func (f *benchDataFlags) set(o *bench.Options) (err error) {
 		}
 	}
 	d := &o.Data
-	*d = f.plain
+	*d = f.direct
 	if err := f.setSource(o); err != nil {
 		return err
 	}
@@ -135,7 +135,7 @@ func (f *benchDataFlags) setSource(o *bench.Options) error {
 	default:
 		d.Dataset = bench.Dataset(f.name)
 		if d.Dataset == bench.Speech || benchDatasets[d.Dataset] == nil {
-			return refuseDataset(f.name)
+			return unsupportedDataset(f.name)
 		}
 	}
 	if d.Dataset == bench.Speech || changed("audio-duration-limit") {
@@ -147,7 +147,7 @@ func (f *benchDataFlags) setSource(o *bench.Options) error {
 	return nil
 }
 
-// noteUnused does not refuse, since scripts pass every dataset's flags to each.
+// noteUnused only warns, since scripts pass the flags of all datasets at once.
 func (f *benchDataFlags) noteUnused(dataset bench.Dataset) {
 	f.flags.Visit(func(flag *pflag.Flag) {
 		begins := func(prefix string) bool { return strings.HasPrefix(flag.Name, prefix) }

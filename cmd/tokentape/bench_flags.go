@@ -15,7 +15,9 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/tidwall/gjson"
 
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job/bench"
 )
@@ -23,11 +25,13 @@ import (
 // benchFlags are the flags of bench.
 type benchFlags struct {
 	set *pflag.FlagSet
-	// plain holds the flags that go to bench.Prepare as they are.
-	plain  bench.Options
+	// direct holds the flags that go to bench.Prepare unchanged.
+	direct bench.Options
 	data   benchDataFlags
 	report benchReportFlags
 	target targetFlags
+	// engine is set by options.
+	engine *engine.Client
 
 	host, out                 string
 	port                      uint16
@@ -52,11 +56,11 @@ func (f *benchFlags) add(cmd *cobra.Command) {
 	f.set.StringVar(&f.out, "out", "", "keep the run's capture in this `folder` or s3:// prefix")
 	f.set.BoolVar(&f.engineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
 	f.set.BoolVar(&f.quiet, "disable-tqdm", false, "show no progress")
-	addForeignFlags(cmd)
+	addCompatFlags(cmd)
 }
 
 func (f *benchFlags) addEngine(cmd *cobra.Command) {
-	flags, o := f.set, &f.plain
+	flags, o := f.set, &f.direct
 	f.report.file.Backend = string(dialect.CompletionsBackend)
 	choiceVar(cmd, &f.report.file.Backend, "backend", "the `API`: "+strings.Join(dialect.BackendNames(), ", "), dialect.BackendNames()...)
 	flags.StringVar(&f.host, "host", "127.0.0.1", "the engine's `host`, without --base-url")
@@ -70,7 +74,7 @@ func (f *benchFlags) addEngine(cmd *cobra.Command) {
 }
 
 func (f *benchFlags) addLoad(cmd *cobra.Command) {
-	flags, o := f.set, &f.plain
+	flags, o := f.set, &f.direct
 	flags.IntVarP(&o.NumPrompts, "num-prompts", "n", 1000, "send `N` requests, with repeats if the dataset has fewer; also --num-of-req")
 	flags.BoolVar(&o.NoOversample, "no-oversample", false, "never repeat a request to reach --num-prompts")
 	flags.BoolVar(&o.NoShuffle, "disable-shuffle", false, "keep the dataset's order")
@@ -87,7 +91,7 @@ func (f *benchFlags) addLoad(cmd *cobra.Command) {
 }
 
 func (f *benchFlags) addBody(cmd *cobra.Command) {
-	flags, o := f.set, &f.plain
+	flags, o := f.set, &f.direct
 	flags.BoolVar(&o.IgnoreEOS, "ignore-eos", false, "have each reply run to its cap (always on for random)")
 	for _, name := range samplingFlags {
 		if usage := "set " + fieldOf(name) + " in each request"; name == "top-k" || name == "logprobs" {
@@ -106,10 +110,10 @@ func (f *benchFlags) addBody(cmd *cobra.Command) {
 func fieldOf(flag string) string { return strings.ReplaceAll(flag, "-", "_") }
 
 func (f *benchFlags) options() (o bench.Options, err error) {
-	if err := cmp.Or(joinJSONParts(f.set), refuseArrivalWindow(f.set)); err != nil {
+	if err := cmp.Or(joinJSONParts(f.set), checkFibTimeout(f.set)); err != nil {
 		return o, err
 	}
-	o = f.plain
+	o = f.direct
 	o.Backend, _ = dialect.ParseBackend(f.report.file.Backend) // a choice
 	o.Endpoint = endpointUnder(f.target.baseURL, cmp.Or(o.Endpoint, o.Backend.Dialect().Path()))
 	o.Warmups, o.LoRAInTurn = int(min(f.warmups, math.MaxInt32)), f.loRAAssignment == "round-robin"
@@ -133,8 +137,8 @@ func (f *benchFlags) options() (o bench.Options, err error) {
 	return o, nil
 }
 
-// endpointUnder gives back the /v1 that every command drops from a base URL, to
-// an endpoint that relies on it.
+// endpointUnder prefixes /v1 to an endpoint that lacks it if the base URL ends in
+// /v1, since that ending is stripped from every base URL.
 func endpointUnder(baseURL, endpoint string) string {
 	endpoint = "/" + strings.TrimPrefix(endpoint, "/")
 	if strings.HasSuffix(strings.TrimRight(baseURL, "/"), "/v1") && !strings.HasPrefix(endpoint, "/v1/") {
@@ -203,15 +207,18 @@ func (f *benchFlags) setReplay(o *bench.Options) (err error) {
 	if !f.set.Changed("base-url") {
 		f.target.baseURL = "http://" + net.JoinHostPort(strings.Trim(f.host, "[]"), strconv.Itoa(int(f.port)))
 	}
-	if o.Replay, err = f.target.options(); err != nil {
+	if f.engine, err = f.target.apply(&o.Replay); err != nil {
 		return err
 	}
 	o.Replay.MaxConcurrency, o.Replay.EngineMetrics = int(min(f.maxConcurrency, math.MaxInt32)), f.engineMetrics
-	o.Replay.Settings = map[string]string{"dataset-name": string(o.Data.Dataset)}
+	given := map[string]string{}
 	for _, name := range []string{"backend", "num-prompts", "request-rate", "burstiness", "seed", "ramp-up-strategy", "ignore-eos", "num-warmups"} {
 		if f.set.Changed(name) {
-			o.Replay.Settings[name] = f.set.Lookup(name).Value.String()
+			given[name] = f.set.Lookup(name).Value.String()
 		}
 	}
+	stored := settings.Parse(given)
+	stored.Dataset = string(o.Data.Dataset)
+	o.Replay.Settings = stored.Map()
 	return nil
 }

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +17,8 @@ import (
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-// anyWord is the pattern of bench's own lists, which no SOURCE can follow.
+// anyWord is the pattern of bench's list flags. Bench has no positional arguments
+// to tell their values from.
 const anyWord = "."
 
 const benchFigures = "ttft,tpot,itl,e2el,ttfc,ttfa,lag,client_queue_time,e2el_including_client_queue"
@@ -25,8 +26,6 @@ const benchFigures = "ttft,tpot,itl,e2el,ttfc,ttfa,lag,client_queue_time,e2el_in
 // benchReportFlags say what bench prints and saves.
 type benchReportFlags struct {
 	output               outputFlags
-	page                 htmlFlag
-	goodput              goodputFlag
 	metrics, percentiles string
 	file                 bench.ResultFile
 	save, detailed       bool
@@ -36,7 +35,7 @@ func (f *benchReportFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.metrics, "percentile-metrics", "", "the `figures` to show, of "+benchFigures+" (default ttft,tpot,itl; e2el for embeddings and rerank)")
 	flags.StringVar(&f.percentiles, "metric-percentiles", "99", "the `percentiles` to show, such as 50,99,99.9")
-	f.goodput.add(flags)
+	f.output.addGoodput(flags)
 	flags.BoolVar(&f.save, "save-result", false, "write vLLM's result file")
 	flags.BoolVar(&f.detailed, "save-detailed", false, "put each request's lengths, times and text in the result")
 	flags.BoolVar(&f.file.Append, "append-result", false, "add the result to the file as a line of its own")
@@ -44,24 +43,17 @@ func (f *benchReportFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.file.Name, "result-filename", "", "the `name` of the result file (default LABEL-RATEqps-MODEL-DATE.json)")
 	flags.StringVar(&f.file.Label, "label", "", "the `text` that opens the file's name (default the backend)")
 	listVar(flags, &f.file.Metadata, "metadata", anyWord, "put these `KEY=VALUE` pairs in the result")
-	f.output.add(cmd)
-	f.page.add(cmd)
+	f.output.addFiles(flags)
 }
 
 func (f *benchReportFlags) saves() bool { return f.save || f.file.Append }
 
-// A benchReport is how a run's figures are worked out and shown.
-type benchReport struct {
-	limits measure.Limits
-	table  render.Options
-}
-
-// options checks everything that could lose a finished run's figures.
-func (f *benchReportFlags) options(o *bench.Options) (r benchReport, err error) {
-	r.table = render.Options{
+// options checks the flags before the run, so that a bad one cannot lose its figures.
+func (f *benchReportFlags) options(o *bench.Options) (r bench.Output, err error) {
+	table := render.Options{
 		Pooling: o.Pooling(), MaxConcurrency: o.Replay.MaxConcurrency, RequestRate: o.RequestRate(), ShowErrors: f.output.showErrors,
 	}
-	if r.table.Figures, err = f.figures(o.Pooling()); err != nil {
+	if table.Figures, err = f.figures(o.Pooling()); err != nil {
 		return r, err
 	}
 	for word := range strings.SplitSeq(f.percentiles, ",") {
@@ -69,19 +61,21 @@ func (f *benchReportFlags) options(o *bench.Options) (r benchReport, err error) 
 		if err != nil || !(p >= 0 && p <= 100) {
 			return r, usageErrorf("--metric-percentiles wants numbers from 0 to 100, such as 50,99.9; got %q", word)
 		}
-		r.table.Percentiles = append(r.table.Percentiles, p)
+		table.Percentiles = append(table.Percentiles, p)
 	}
 	for _, pair := range f.file.Metadata {
 		if strings.Index(pair, "=") < 1 {
 			return r, usageErrorf("--metadata wants KEY=VALUE; got %q", pair)
 		}
 	}
-	if r.limits, err = f.goodput.limits(); err != nil {
+	if r.Goodput, err = f.output.parse(); err != nil {
 		return r, err
 	}
-	if err := cmp.Or(f.output.check(), f.page.check()); err != nil {
-		return r, err
+	o.Figures, r.Heading = table.Figures, os.Stdout
+	if f.output.json == toStdout {
+		r.Heading = io.Discard
 	}
+	r.Report = func(b *bench.Benchmark, measured *job.Result) error { return f.write(b, measured, table) }
 	if f.saves() {
 		return r, f.file.Prepare()
 	}
@@ -132,6 +126,6 @@ func (f *benchReportFlags) write(b *bench.Benchmark, measured *job.Result, table
 	if saved != "" {
 		notef("Saved the result in %s", saved)
 	}
-	pageErr := f.page.report(fmt.Sprintf("%s on %s", b.Model, b.Data.Dataset), measured, f.output.showErrors)
+	pageErr := f.output.writeReport(fmt.Sprintf("%s on %s", b.Model, b.Data.Dataset), measured)
 	return errors.Join(detailsErr, saveErr, printErr, pageErr)
 }

@@ -14,10 +14,8 @@ import (
 
 type compareFlags struct {
 	failIf   []string
-	goodput  goodputFlag
 	markdown string
 	output   outputFlags
-	page     htmlFlag
 }
 
 func newCompareCommand() *cobra.Command {
@@ -49,9 +47,9 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 	}
 	listVar(cmd.Flags(), &f.failIf, "fail-if", `^[\w.]+\s*[<>]`,
 		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800'; repeatable")
-	f.goodput.add(cmd.Flags())
-	f.output.addJSON(cmd)
-	f.page.add(cmd)
+	f.output.addGoodput(cmd.Flags())
+	cmd.Flags().StringVar(&f.output.json, "json", "", jsonUsage)
+	cmd.Flags().StringVar(&f.output.html, "html", "", htmlUsage)
 	cmd.Flags().StringVar(&f.markdown, "markdown", "", "write the comparison as Markdown to `FILE`; - is stdout, in place of the table")
 	return cmd
 }
@@ -67,15 +65,12 @@ func (f *compareFlags) options() (o compare.Options, err error) {
 	if f.markdown != "" && f.markdown == f.output.json {
 		return o, usageErrorf("--json and --markdown cannot both go to %s", f.markdown)
 	}
-	if err := errors.Join(f.output.check(), f.page.check(), checkOutput("--markdown", f.markdown)); err != nil {
-		return o, err
-	}
-	o.Goodput, err = f.goodput.limits()
-	return o, err
+	o.Goodput, err = f.output.parse()
+	return o, errors.Join(err, checkOutput("--markdown", f.markdown))
 }
 
 func (f *compareFlags) report(c *compare.Comparison) error {
-	if err := f.page.comparison(c); err != nil {
+	if err := writeComparison(f.output.html, c); err != nil {
 		return err
 	}
 	table := func(w io.Writer) error {

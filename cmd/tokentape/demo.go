@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/job/demo"
 )
 
@@ -20,7 +19,7 @@ network, and leaves its captures and a report in a new folder under ./runs.`,
 		Example: "  tokentape demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			err := demo.Run(cmd.Context(), os.Stdout, notef, func(path string, c *compare.Comparison) error { return htmlFlag(path).comparison(c) })
+			err := demo.Run(cmd.Context(), os.Stdout, notef, writeComparison)
 			if err != nil && cmd.Context().Err() != nil {
 				return errors.New("the demo was interrupted; what it had recorded is under ./runs")
 			}

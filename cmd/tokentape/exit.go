@@ -27,16 +27,10 @@ func usageErrorf(format string, args ...any) error {
 	return &exitError{exitUsage, fmt.Errorf(format, args...)}
 }
 
-// failsWithStatus gives exitFailed to each error of cmd's work that has no
+// withExitStatus gives exitFailed to each error of cmd's work that has no
 // status of its own.
-func failsWithStatus(cmd *cobra.Command) *cobra.Command {
-	for _, sub := range cmd.Commands() {
-		failsWithStatus(sub)
-	}
+func withExitStatus(cmd *cobra.Command) *cobra.Command {
 	work := cmd.RunE
-	if work == nil {
-		return cmd
-	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := work(cmd, args)
 		if _, has := errors.AsType[*exitError](err); err == nil || has {

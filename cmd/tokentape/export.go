@@ -59,7 +59,7 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 			if written == 0 {
 				notef("No exchange was exported.")
 			}
-			noteAbsent(r, q)
+			noteMissing(r, q)
 			for _, d := range r.Damage() {
 				notef("%s", d)
 			}

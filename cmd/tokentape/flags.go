@@ -107,19 +107,19 @@ func listVar(flags *pflag.FlagSet, p *[]string, name, pattern, usage string) {
 	_ = flags.SetAnnotation(name, listPattern, []string{pattern})
 }
 
-// spreadLists repeats each list flag before each of its values, which is the
+// expandListFlags repeats each list flag before each of its values, which is the
 // form that pflag reads.
-func spreadLists(root *cobra.Command, args []string) []string {
+func expandListFlags(root *cobra.Command, args []string) []string {
 	cmd, _, err := root.Find(args)
 	if err != nil {
 		return args
 	}
-	var spread []string
+	var expanded []string
 	for i := 0; i < len(args); i++ {
 		if args[i] == "--" {
-			return append(spread, args[i:]...)
+			return append(expanded, args[i:]...)
 		}
-		spread = append(spread, args[i])
+		expanded = append(expanded, args[i])
 		word, isFlag := strings.CutPrefix(args[i], "--")
 		name, _, hasValue := strings.Cut(word, "=")
 		flag := cmd.Flags().Lookup(name)
@@ -128,13 +128,13 @@ func spreadLists(root *cobra.Command, args []string) []string {
 		}
 		if !hasValue && i+1 < len(args) {
 			i++
-			spread = append(spread, args[i])
+			expanded = append(expanded, args[i])
 		}
 		member := regexp.MustCompile(flag.Annotations[listPattern][0])
 		for i+1 < len(args) && !strings.HasPrefix(args[i+1], "-") && member.MatchString(args[i+1]) {
 			i++
-			spread = append(spread, "--"+name, args[i])
+			expanded = append(expanded, "--"+name, args[i])
 		}
 	}
-	return spread
+	return expanded
 }

@@ -54,11 +54,11 @@ func (f *importFlags) run(ctx context.Context, sources []string) (err error) {
 			return err
 		}
 	}
-	t, cleanup, err := f.source.open(ctx, sources)
+	t, err := f.source.open(ctx, sources)
 	if err != nil {
 		return err
 	}
-	defer cleanup()
+	defer t.Close()
 	description, err := workload.Describe(ctx, t)
 	if err != nil {
 		return err

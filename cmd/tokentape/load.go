@@ -1,13 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -15,14 +15,15 @@ import (
 
 // loadFlags are the flags that replay and sweep share.
 type loadFlags struct {
-	source  sourceFlags
-	target  targetFlags
-	goodput goodputFlag
-	output  outputFlags
-	page    htmlFlag
-	job     job.Job
-	// options holds the flags that go to replay as they are.
+	source sourceFlags
+	target targetFlags
+	output outputFlags
+	job    job.Job
+	// options holds the flags that go to replay unchanged, until open completes it.
 	options replay.Options
+	// open sets these.
+	engine *engine.Client
+	limits measure.Limits
 }
 
 // loadUsage is the help of the flags whose default or reach depends on the command.
@@ -41,48 +42,33 @@ func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	choiceVar(cmd, &o.Cache, "cache", usage.cache, string(replay.KeepCache), string(replay.SaltCache), string(replay.ResetCache))
 	flags.BoolVar(&o.EngineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
 	flags.StringVar(&l.job.Out, "out", "", "add the runs to this `folder` or s3:// prefix (default a new folder under ./runs)")
-	l.goodput.add(flags)
-	l.output.add(cmd)
-	l.page.add(cmd)
+	l.output.addGoodput(flags)
+	l.output.addFiles(flags)
 	l.source.add(cmd)
 }
 
-// withLoad checks the flags, and opens the sources for send.
-func (l *loadFlags) withLoad(ctx context.Context, sources []string, send func(*trace.Trace, replay.Options, measure.Limits) error) error {
-	o, err := l.replayOptions()
-	if err != nil {
-		return err
-	}
-	limits, err := l.goodput.limits()
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(l.output.check(), l.page.check()); err != nil {
-		return err
-	}
-	t, cleanup, err := l.source.open(ctx, sources)
-	if err != nil {
-		return err
-	}
-	defer cleanup()
-	o.CountTokens = t.TokenCounter()
-	boundGarbage()
-	return send(t, o, limits)
-}
-
-func (l *loadFlags) replayOptions() (replay.Options, error) {
-	o := l.options
+// open checks the flags, and returns the sources' trace for the caller to close.
+func (l *loadFlags) open(ctx context.Context, sources []string) (t *trace.Trace, err error) {
+	o := &l.options
 	switch {
 	case !(o.Speed > 0):
-		return o, usageErrorf("--speed must be above 0")
+		return nil, usageErrorf("--speed must be above 0")
 	case o.MaxConcurrency < 0:
-		return o, usageErrorf("--max-concurrency cannot be negative")
+		return nil, usageErrorf("--max-concurrency cannot be negative")
 	}
-	target, err := l.target.options()
-	o.BaseURL, o.Header, o.CAFile, o.Insecure, o.Timeout = target.BaseURL, target.Header, target.CAFile, target.Insecure, target.Timeout
-	o.Conversations, o.OnProgress = l.source.conversations, newProgress().show
+	if l.engine, err = l.target.apply(o); err != nil {
+		return nil, err
+	}
+	if l.limits, err = l.output.parse(); err != nil {
+		return nil, err
+	}
+	if t, err = l.source.open(ctx, sources); err != nil {
+		return nil, err
+	}
+	o.Conversations, o.CountTokens, o.OnProgress = l.source.conversations, t.TokenCounter(), newProgress().show
 	if paced := l.source.options; paced.Rate > 0 {
-		o.Settings = map[string]string{"request-rate": fmt.Sprint(paced.Rate), "burstiness": fmt.Sprint(paced.Burstiness)}
+		o.Settings = settings.Settings{Load: settings.Load{RequestRate: paced.Rate, Burstiness: paced.Burstiness}}.Map()
 	}
-	return o, err
+	limitHeapGrowth()
+	return t, nil
 }

@@ -35,18 +35,18 @@ var commands = []func() *cobra.Command{
 
 func main() { os.Exit(run(os.Args[1:])) }
 
-// signalEcho is how long a signal's repeats count as the same one. timeout(1)
+// signalDebounce is how long repeats of a signal count as one. timeout(1)
 // signals its child and then its whole group.
-const signalEcho = 250 * time.Millisecond
+const signalDebounce = 250 * time.Millisecond
 
 func run(args []string) int {
 	// The first signal asks the command to wind up; a second one ends the process.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalDebounce, stop) })
 
 	root := newRoot()
-	root.SetArgs(spreadLists(root, respellForeign(root, args)))
+	root.SetArgs(expandListFlags(root, rewriteCompatFlags(root, args)))
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
@@ -75,7 +75,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	for _, command := range commands {
-		root.AddCommand(failsWithStatus(command()))
+		root.AddCommand(withExitStatus(command()))
 	}
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {

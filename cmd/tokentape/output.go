@@ -8,33 +8,53 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/internal/render/html"
 )
 
 // toStdout is the file name that stands for standard output.
 const toStdout = "-"
 
-// outputFlags are the flags of every command that prints figures.
+// outputFlags are the flags of the commands that print figures. Each command adds
+// those that it has.
 type outputFlags struct {
-	json       string
+	goodput    []string
+	json, html string
 	showErrors bool
 }
 
-func (o *outputFlags) addJSON(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.json, "json", "", "write the figures as JSON to `FILE`; - is stdout, in place of the table")
+const (
+	jsonUsage = "write the figures as JSON to `FILE`; - is stdout, in place of the table"
+	htmlUsage = "also write a page with charts, which works offline, to `FILE`"
+)
+
+func (o *outputFlags) addGoodput(flags *pflag.FlagSet) {
+	listVar(flags, &o.goodput, "goodput", `^\w+:[-+.\d]`, "count the requests within these `limits` on ttft, tpot and e2el, in ms: ttft:500 tpot:50")
 }
 
-func (o *outputFlags) add(cmd *cobra.Command) {
-	o.addJSON(cmd)
-	cmd.Flags().BoolVar(&o.showErrors, "show-errors", false, "put the engine's error messages, which may quote prompts, in files too")
+func (o *outputFlags) addFiles(flags *pflag.FlagSet) {
+	flags.StringVar(&o.json, "json", "", jsonUsage)
+	flags.BoolVar(&o.showErrors, "show-errors", false, "put the engine's error messages, which may quote prompts, in files too")
+	flags.StringVar(&o.html, "html", "", htmlUsage)
 }
 
-// check refuses a file that cannot be written, before a long run is spent.
-func (o *outputFlags) check() error { return checkOutput("--json", o.json) }
+// parse returns the limits of --goodput. It refuses a file that cannot be written,
+// before a long run is spent.
+func (o *outputFlags) parse() (measure.Limits, error) {
+	limits, err := measure.ParseLimits(o.goodput)
+	switch {
+	case err != nil:
+		return limits, &exitError{exitUsage, err}
+	case o.html == toStdout:
+		return limits, usageErrorf("--html needs a file")
+	}
+	return limits, errors.Join(checkOutput("--json", o.json), checkOutput("--html", o.html))
+}
 
 func checkOutput(flag, name string) error {
 	if name == "" || name == toStdout {
@@ -59,9 +79,34 @@ func (o *outputFlags) print(text func(io.Writer) error, object render.Object) er
 	return errors.Join(err, writeOutput(o.json, func(w io.Writer) error { return render.JSON(w, object) }))
 }
 
-func (o *outputFlags) printSummary(s *measure.Summary, options render.Options) error {
+// printResult prints a summary and writes its page.
+func (o *outputFlags) printResult(subject string, result *job.Result, options render.Options) error {
 	options.ShowErrors = o.showErrors
-	return o.print(func(w io.Writer) error { return render.Table(w, s, options) }, render.Summary(s, options))
+	table := func(w io.Writer) error { return render.Table(w, result.Summary, options) }
+	return errors.Join(o.print(table, render.Summary(result.Summary, options)), o.writeReport(subject, result))
+}
+
+func (o *outputFlags) writeReport(subject string, result *job.Result) error {
+	return writePage(o.html, func(w io.Writer) error {
+		side, err := html.NewSide(result.Summary, result.Exchanges)
+		if err != nil {
+			return err
+		}
+		return html.Report(w, subject, side, o.showErrors)
+	})
+}
+
+func writeComparison(name string, c *compare.Comparison) error {
+	return writePage(name, func(w io.Writer) error { return html.Comparison(w, c) })
+}
+
+// writePage is writeOutput, and says where the page is.
+func writePage(name string, page func(io.Writer) error) error {
+	err := writeOutput(name, page)
+	if err == nil && name != "" {
+		notef("The page is in %s", name)
+	}
+	return err
 }
 
 // writeOutput writes to a file, to stdout for "-", and nowhere for "".
@@ -80,19 +125,4 @@ func writeOutput(name string, write func(io.Writer) error) error {
 		return fmt.Errorf("saving the figures: %w", err)
 	}
 	return nil
-}
-
-// goodputFlag is --goodput.
-type goodputFlag []string
-
-func (g *goodputFlag) add(flags *pflag.FlagSet) {
-	listVar(flags, (*[]string)(g), "goodput", `^\w+:[-+.\d]`, "count the requests within these `limits` on ttft, tpot and e2el, in ms: ttft:500 tpot:50")
-}
-
-func (g goodputFlag) limits() (measure.Limits, error) {
-	limits, err := measure.ParseLimits(g)
-	if err != nil {
-		return limits, &exitError{exitUsage, err}
-	}
-	return limits, nil
 }

@@ -153,7 +153,7 @@ func (p *proxyFlags) run(ctx context.Context) error {
 	defer queue.close()
 	p.Log = newLog(queue)
 	if os.Getenv("GOGC") == "" {
-		boundGarbage()
+		limitHeapGrowth()
 	}
 
 	traffic, err := net.Listen("tcp", p.listen)

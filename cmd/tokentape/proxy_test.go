@@ -42,7 +42,7 @@ func TestEveryProxyFlagHasADocumentedVariable(t *testing.T) {
 
 func TestGarbageIsBoundedOnceTheHeapIsLarge(t *testing.T) {
 	for liveMiB, want := range map[uint64]int{0: 100, 64: 100, 128: 50, 256: 25, 4096: 25} {
-		if got := garbagePercent(liveMiB << 20); got != want {
+		if got := gcPercent(liveMiB << 20); got != want {
 			t.Errorf("%d MiB: %d%%, want %d%%", liveMiB, got, want)
 		}
 	}

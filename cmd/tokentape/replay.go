@@ -2,16 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render"
-	"github.com/tokentape/tokentape/replay"
-	"github.com/tokentape/tokentape/replay/trace"
 )
 
 type replayCommand struct {
@@ -57,16 +53,20 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 		return err
 	}
 	c.source.keepLinks = c.options.Shard != nil
-	return c.withLoad(ctx, sources, func(t *trace.Trace, o replay.Options, limits measure.Limits) error {
-		if err := o.Check(t); err != nil {
-			return &exitError{exitUsage, err}
-		}
-		if o.Speed != 1 && t.Span() == 0 && !o.Conversations {
-			return usageErrorf("every request of the trace is due at once, so --speed has no times to divide; pace it with --request-rate")
-		}
-		return c.job.Replay(ctx, t, o, limits, func(result *job.Result) error {
-			shown := render.Options{MaxConcurrency: o.MaxConcurrency, RequestRate: c.source.options.Rate * o.Speed}
-			return errors.Join(c.output.printSummary(result.Summary, shown), c.page.report(engineHost(o.BaseURL), result, c.output.showErrors))
-		})
+	t, err := c.open(ctx, sources)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	o := c.options
+	if err := o.Check(t); err != nil {
+		return &exitError{exitUsage, err}
+	}
+	if o.Speed != 1 && t.Span() == 0 && !o.Conversations {
+		return usageErrorf("every request of the trace is due at once, so --speed has no times to divide; pace it with --request-rate")
+	}
+	return c.job.Replay(ctx, t, o, c.limits, func(result *job.Result) error {
+		shown := render.Options{MaxConcurrency: o.MaxConcurrency, RequestRate: c.source.options.Rate * o.Speed}
+		return c.output.printResult(engineHost(o.BaseURL), result, shown)
 	})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,12 +10,8 @@ import (
 )
 
 func newReportCommand() *cobra.Command {
-	var (
-		selection selectFlags
-		goodput   goodputFlag
-		output    outputFlags
-		page      htmlFlag
-	)
+	var selection selectFlags
+	var output outputFlags
 	cmd := &cobra.Command{
 		Use:   "report CAPTURE...",
 		Short: "Print the latency and throughput of captures",
@@ -31,24 +26,17 @@ their exchanges together.`,
   tokentape report s3://bucket/pods --json - | jq .p99_ttft_ms`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, locations []string) error {
-			limits, err := goodput.limits()
+			limits, err := output.parse()
 			if err != nil {
 				return err
 			}
-			if err := errors.Join(output.check(), page.check()); err != nil {
-				return err
-			}
 			return job.Summarize(cmd.Context(), locations, selection.query(), limits, func(result *job.Result) error {
-				if err := output.printSummary(result.Summary, render.Options{}); err != nil {
-					return err
-				}
-				return page.report(strings.Join(locations, " "), result, output.showErrors)
+				return output.printResult(strings.Join(locations, " "), result, render.Options{})
 			})
 		},
 	}
 	selection.add(cmd)
-	goodput.add(cmd.Flags())
-	output.add(cmd)
-	page.add(cmd)
+	output.addGoodput(cmd.Flags())
+	output.addFiles(cmd.Flags())
 	return cmd
 }

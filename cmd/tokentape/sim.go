@@ -85,7 +85,7 @@ func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error
 	}
 	defer reader.Close()
 	playback, err := sim.NewPlayback(reader.Exchanges(q))
-	noteAbsent(reader, q)
+	noteMissing(reader, q)
 	for _, damage := range reader.Damage() {
 		notef("Warning: %s", damage)
 	}

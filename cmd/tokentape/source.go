@@ -67,10 +67,11 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	flags.IntVar(&synthetic.Prefixes, "prefix-repetition-num-prefixes", 0, "the `number` of prefixes of prefix_repetition (default 10)")
 }
 
-// open builds the trace of the sources, and says on stderr what they are.
-func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trace, cleanup func(), err error) {
+// open builds the trace of the sources, and says on stderr what they are. The
+// caller closes it.
+func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trace, err error) {
 	if err := s.check(sources); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	o := s.options
 	o.Select = s.selection.query()
@@ -84,13 +85,13 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 
 	paths, removeCopies, err := job.Localize(ctx, sources, o.Select)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer removeCopies()
 	if t, err = trace.Open(ctx, paths, o); errors.Is(err, trace.ErrUnusedOption) {
-		return nil, nil, &exitError{exitUsage, err}
+		return nil, &exitError{exitUsage, err}
 	} else if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	read := (*load.Trace)(t).Sources()
 	// The user knows a download by its location, not by the path of our copy.
@@ -100,11 +101,11 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 	for _, source := range read {
 		notef("Read %s (%s)", source.Name, source.Kind)
 	}
-	return t, func() { _ = t.Close() }, nil
+	return t, nil
 }
 
 // interruptibleStdin returns standard input as a reader that fails when ctx ends.
-// Nothing can wake a read of os.Stdin, so the copying may last until the exit.
+// A read of os.Stdin cannot be interrupted, so the goroutine may last until exit.
 func interruptibleStdin(ctx context.Context) io.Reader {
 	r, w := io.Pipe()
 	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })

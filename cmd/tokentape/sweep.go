@@ -10,12 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job/sweep"
 	"github.com/tokentape/tokentape/internal/render"
-	"github.com/tokentape/tokentape/replay"
-	"github.com/tokentape/tokentape/replay/trace"
 )
 
 type sweepCommand struct {
@@ -52,7 +49,7 @@ it has plainly failed.
 		cache:    "leave the engine's prefix cache, make each step cold with a tag in the prompts, or call its reset route (default salt)",
 	})
 	flags.Lookup("request-rate").Usage = "start the search at `R` requests a second, and ignore the source's own times"
-	// Random gaps would make each verdict a matter of luck unless steps were long.
+	// With random gaps, the verdict of a short step would depend on the draw.
 	c.source.options.Burstiness, flags.Lookup("burstiness").DefValue = math.Inf(1), "inf"
 	return cmd
 }
@@ -62,24 +59,23 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
-	return c.withLoad(ctx, sources, func(t *trace.Trace, sending replay.Options, limits measure.Limits) (err error) {
-		switch axis, flags := o.Axis(t), c.source.cmd.Flags(); {
-		case flags.Changed("speed") && axis != sweep.Speed:
-			return usageErrorf("--speed is for a source that is swept at its own times; --request-rate starts a search of rates")
-		case o.Rates != nil && flags.Changed("speed"):
-			return usageErrorf("--speed says where a search starts, and --rates takes the place of one")
-		case flags.Changed("burstiness") && axis != sweep.Rate:
-			return usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
-		}
-		if o.Engine, err = c.target.engine(); err != nil {
-			return err
-		}
-		o.Replay, o.Limits = sending, limits
-		o.OnStep = func(step sweep.Step) { notef("%s", step) }
-		return sweep.Run(ctx, c.job, t, o, func(result *sweep.Result) error {
-			return errors.Join(c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
-				c.page.write(func(w io.Writer) error { return result.HTML(w, engineHost(sending.BaseURL)) }))
-		})
+	t, err := c.open(ctx, sources)
+	if err != nil {
+		return err
+	}
+	defer t.Close()
+	switch axis, flags := o.Axis(t), c.source.cmd.Flags(); {
+	case flags.Changed("speed") && axis != sweep.Speed:
+		return usageErrorf("--speed is for a source that is swept at its own times; --request-rate starts a search of rates")
+	case o.Rates != nil && flags.Changed("speed"):
+		return usageErrorf("--speed says where a search starts, and --rates takes the place of one")
+	case flags.Changed("burstiness") && axis != sweep.Rate:
+		return usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
+	}
+	o.Replay, o.Limits, o.Engine = c.options, c.limits, c.engine
+	return sweep.Run(ctx, c.job, t, o, func(result *sweep.Result) error {
+		return errors.Join(c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
+			writePage(c.output.html, func(w io.Writer) error { return result.HTML(w, engineHost(o.Replay.BaseURL)) }))
 	})
 }
 
@@ -104,7 +100,7 @@ func (c *sweepCommand) sweepOptions() (o sweep.Options, err error) {
 		err = usageErrorf("give --rates or --concurrencies, not both")
 	case o.Concurrencies != nil && (c.options.MaxConcurrency != 0 || paced.Rate != 0):
 		err = usageErrorf("--concurrencies sets the load by itself, so it goes with neither --max-concurrency nor --request-rate")
-	case o.Rates == nil && o.Concurrencies == nil && len(c.goodput) == 0:
+	case o.Rates == nil && o.Concurrencies == nil && len(c.output.goodput) == 0:
 		err = usageErrorf("a search needs limits, such as --goodput ttft:500 tpot:50")
 	case math.IsInf(paced.Rate, 1) || math.IsInf(c.options.Speed, 1):
 		err = usageErrorf("a search cannot start at inf; --concurrencies sends as fast as the engine answers")

@@ -27,7 +27,7 @@ type targetFlags struct {
 
 func (t *targetFlags) add(cmd *cobra.Command) {
 	cmd.PreRun = func(*cobra.Command, []string) {
-		keepAProcessorFree()
+		raiseGOMAXPROCS()
 		// Ctrl-C also ends the tee that the output goes to, before the results are saved.
 		signal.Ignore(syscall.SIGPIPE)
 	}
@@ -39,63 +39,51 @@ func (t *targetFlags) add(cmd *cobra.Command) {
 	durationVar(flags, &t.timeout, "timeout", 10*time.Minute, "fail a request once the engine has been silent for this long")
 }
 
-// keepAProcessorFree lets the dispatcher run when it is due. On a small machine
+// raiseGOMAXPROCS keeps the dispatcher on time. On a small machine
 // the goroutines that read, decode and compress can hold all of Go's processors
 // for milliseconds, whereas the kernel makes room for a thread that wakes.
-func keepAProcessorFree() {
+func raiseGOMAXPROCS() {
 	const enough = 4
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < enough {
 		runtime.GOMAXPROCS(enough)
 	}
 }
 
-// options returns the part of replay's options that these flags set.
-func (t *targetFlags) options() (replay.Options, error) {
-	o := replay.Options{CAFile: t.caFile, Insecure: t.insecure, Timeout: t.timeout, Header: http.Header{}}
+// apply sets the part of o that these flags give, and returns a client for the
+// engine's side routes.
+func (t *targetFlags) apply(o *replay.Options) (*engine.Client, error) {
 	switch {
 	case t.baseURL == "":
-		return o, usageErrorf("name the engine with --base-url, such as --base-url http://127.0.0.1:8000")
+		return nil, usageErrorf("name the engine with --base-url, such as --base-url http://127.0.0.1:8000")
 	case t.timeout == 0:
-		return o, usageErrorf("--timeout must be above 0")
+		return nil, usageErrorf("--timeout must be above 0")
 	}
-	pool, err := t.pool()
+	pool, err := upstream.NewPool(t.baseURL, upstream.Options{CAFile: t.caFile, Insecure: t.insecure})
 	if err != nil {
-		return o, err
+		return nil, &exitError{exitUsage, err}
 	}
 	defer pool.Close()
-	o.BaseURL = pool.URL()
+	o.BaseURL, o.Header, o.CAFile, o.Insecure, o.Timeout = pool.URL(), http.Header{}, t.caFile, t.insecure, t.timeout
 	for _, line := range t.headers {
 		// Both curl's spelling and vLLM's are taken.
 		cut := strings.IndexAny(line, "=:")
 		if cut <= 0 {
-			return o, usageErrorf("--header wants NAME=VALUE or 'NAME: VALUE'")
+			return nil, usageErrorf("--header wants NAME=VALUE or 'NAME: VALUE'")
 		}
 		o.Header.Add(strings.TrimSpace(line[:cut]), strings.TrimSpace(line[cut+1:]))
 	}
 	if key := strings.TrimSpace(os.Getenv("OPENAI_API_KEY")); key != "" && o.Header.Values("Authorization") == nil {
 		o.Header.Set("Authorization", "Bearer "+key)
 	}
-	return o, nil
-}
-
-// engine returns a client for the engine's side routes.
-func (t *targetFlags) engine() (*engine.Client, error) {
-	o, err := t.options()
-	if err != nil {
-		return nil, err
-	}
-	pool, err := t.pool()
-	if err != nil {
-		return nil, err
-	}
-	defer pool.Close()
 	return engine.New(o.BaseURL, o.Header, pool.TLSConfig())
 }
 
-func (t *targetFlags) pool() (*upstream.Pool, error) {
-	pool, err := upstream.NewPool(t.baseURL, upstream.Options{CAFile: t.caFile, Insecure: t.insecure})
+// engineHost is all that a page, which gets passed around, says of a base URL. A
+// gateway may have a token in the path.
+func engineHost(baseURL string) string {
+	u, err := upstream.ParseURL(baseURL)
 	if err != nil {
-		return nil, &exitError{exitUsage, err}
+		return ""
 	}
-	return pool, nil
+	return u.Host
 }

@@ -32,7 +32,7 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
 			if err != nil {
 				return fmt.Errorf("verifying: %w", err)
 			}
-			noteAbsent(r, capture.Query{})
+			noteMissing(r, capture.Query{})
 			verdict := "intact"
 			for _, d := range r.Damage() {
 				verdict = "readable"
@@ -45,9 +45,9 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
 	}
 }
 
-// noteAbsent tells of the exchanges that never reached the capture, and of those
-// that have left it.
-func noteAbsent(r *job.Capture, q capture.Query) {
+// noteMissing reports the exchanges that were dropped while recording, or whose
+// segments were deleted.
+func noteMissing(r *job.Capture, q capture.Query) {
 	if missing := measure.Missing(r.Runs(), q); missing > 0 {
 		notef("Missing: %s of segments that were deleted, by retention or by hand, or left out.", english.Plural(int(missing), "exchange", ""))
 	}

@@ -45,7 +45,7 @@ func (c *Capture) summarize(ctx context.Context, runs []capture.Run, o measure.O
 }
 
 // SummarizeRuns measures the runs that were just added to dir, and no others in
-// it. It takes no context, since it is what Ctrl-C leads to.
+// it. It takes no context, since it must still work after Ctrl-C.
 func SummarizeRuns(dir string, runs []capture.Run, goodput measure.Limits) (*Result, error) {
 	ctx, q := context.Background(), capture.Query{}
 	runs = slices.Clone(runs)

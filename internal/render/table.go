@@ -33,15 +33,15 @@ var rowNames = map[measure.Figure]string{
 	measure.FigureQueuedE2EL: "E2EL incl. Client Queue",
 }
 
-// Table writes a summary in the layout of vllm bench serve. What vLLM's table
-// has no line for follows it, but for failures, which stand above the figures.
+// Table writes a summary in the layout of vllm bench serve. Lines that vLLM
+// lacks come after its table, except for the failures, which come first.
 func Table(w io.Writer, s *measure.Summary, o Options) error {
 	var p page
 	p.banner(" Serving Benchmark Result ", '=')
 	p.outcomes(s)
 	p.totals(s, o)
 	for _, figure := range o.shown(s) {
-		if o.Figures != nil || worthABlock(s, figure) {
+		if o.Figures != nil || hasOwnBlock(s, figure) {
 			p.figure(figure, s.Latency[figure], o)
 		}
 	}
@@ -49,14 +49,14 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 		p.lagParts(s)
 	}
 	p.banner("", '=')
-	p.work(s)
+	p.replyDetails(s)
 	p.section(Breakdown(s.Groups))
 	p.section(Section{Title: "Warnings", Notes: s.Warnings})
 	return p.flush(w)
 }
 
-// worthABlock leaves out the variants of TTFT where they would only repeat it.
-func worthABlock(s *measure.Summary, figure measure.Figure) bool {
+// hasOwnBlock is false for TTFC and TTFA where they equal TTFT.
+func hasOwnBlock(s *measure.Summary, figure measure.Figure) bool {
 	if figure != measure.FigureTTFC && figure != measure.FigureTTFA {
 		return true
 	}
@@ -166,8 +166,8 @@ func (p *page) lagParts(s *measure.Summary) {
 	p.number("  p99, our own lateness (ms)", s.Lateness.Percentile(99))
 }
 
-// work says what the engine was spared and how it answered.
-func (p *page) work(s *measure.Summary) {
+// replyDetails prints cache hits, unstreamed replies and pinned lengths.
+func (p *page) replyDetails(s *measure.Summary) {
 	p.number("Cached share of prompt tokens (%)", 100*s.Cache.Share())
 	if s.OnePiece > 0 {
 		p.count("Replies that came in one piece", s.OnePiece)

@@ -58,10 +58,17 @@ func Decimal(n measure.Number, places int) string {
 }
 
 // Columns aligns rows of cells that hold no tab or line break.
-func Columns(w io.Writer, rows [][]string) error {
-	var p page
-	p.columns(rows)
-	return p.flush(w)
+func Columns(rows [][]string) string {
+	var padded, trimmed strings.Builder
+	aligned := tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(aligned, strings.Join(row, "\t"))
+	}
+	_ = aligned.Flush()
+	for line := range strings.Lines(padded.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return trimmed.String()
 }
 
 // A Section is a table or a list of sentences, in plain text for any format.
@@ -73,22 +80,10 @@ type Section struct {
 	Notes []string
 }
 
-// A page is text in the making, so that writing it can fail in one place only.
+// A page buffers text, so that only flush can fail.
 type page struct{ strings.Builder }
 
 func (p *page) printf(format string, args ...any) { fmt.Fprintf(p, format, args...) }
-
-func (p *page) columns(rows [][]string) {
-	var padded strings.Builder
-	aligned := tabwriter.NewWriter(&padded, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(aligned, strings.Join(row, "\t"))
-	}
-	_ = aligned.Flush()
-	for line := range strings.Lines(padded.String()) {
-		p.printf("%s\n", strings.TrimRight(line, " \n"))
-	}
-}
 
 func (p *page) section(s Section) {
 	if len(s.Rows)+len(s.Notes) == 0 {
@@ -98,7 +93,7 @@ func (p *page) section(s Section) {
 	if s.Title != "" {
 		p.printf("%s:\n", s.Title)
 	}
-	p.columns(s.Rows)
+	p.WriteString(Columns(s.Rows))
 	for _, note := range s.Notes {
 		p.wrap("- ", "  ", Plain(note, warningLength))
 	}

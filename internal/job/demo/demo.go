@@ -38,7 +38,7 @@ func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any
 	}
 	recorded, replayed, page := filepath.Join(dir, "recorded"), filepath.Join(dir, "replayed"), filepath.Join(dir, "report.html")
 	report := func(result *job.Result) error {
-		// The figures of half a demo would only mislead.
+		// An interrupted demo ends with an error, not with partial figures.
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -1,9 +1,7 @@
 package demo
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -20,18 +18,9 @@ const (
 	meanGap = 25 * time.Millisecond
 )
 
-type chatRequest struct {
-	Model         string          `json:"model"`
-	Messages      []message       `json:"messages"`
-	MaxTokens     int             `json:"max_tokens"`
-	Stream        bool            `json:"stream"`
-	StreamOptions map[string]bool `json:"stream_options"`
-}
-
-type message struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
-}
+// chatBody takes the two prompts and the cap. For their ASCII, %q writes JSON.
+const chatBody = `{"model":"sim","messages":[{"role":"system","content":%q},{"role":"user","content":%q}],` +
+	`"max_tokens":%d,"stream":true,"stream_options":{"include_usage":true}}`
 
 const systemPrompt = "You review incident notes for an operations team. Answer in plain sentences, name the most likely cause first, and say what to check next."
 
@@ -46,30 +35,23 @@ func sendTraffic(ctx context.Context, baseURL string) error {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: requests}}
 	defer client.CloseIdleConnections()
 	group, ctx := errgroup.WithContext(ctx)
-	dice, due := rand.New(rand.NewPCG(1, 2)), time.Now()
+	random, due := rand.New(rand.NewPCG(1, 2)), time.Now()
 	for i := 0; i < requests && ctx.Err() == nil; i++ {
 		var notes strings.Builder
 		fmt.Fprintf(&notes, "Incident %d.", i)
-		for range 1 + dice.IntN(80) {
-			notes.WriteString(" " + symptoms[dice.IntN(len(symptoms))])
+		for range 1 + random.IntN(80) {
+			notes.WriteString(" " + symptoms[random.IntN(len(symptoms))])
 		}
-		request := chatRequest{
-			Model: "sim", Messages: []message{{"system", systemPrompt}, {"user", notes.String()}},
-			MaxTokens: 16 + dice.IntN(48), Stream: true, StreamOptions: map[string]bool{"include_usage": true},
-		}
-		due = due.Add(time.Duration(dice.ExpFloat64() * float64(meanGap)))
+		body := fmt.Sprintf(chatBody, systemPrompt, notes.String(), 16+random.IntN(48))
+		due = due.Add(time.Duration(random.ExpFloat64() * float64(meanGap)))
 		time.Sleep(time.Until(due))
-		group.Go(func() error { return chat(ctx, client, baseURL, request) })
+		group.Go(func() error { return chat(ctx, client, baseURL, body) })
 	}
 	return group.Wait()
 }
 
-func chat(ctx context.Context, client *http.Client, baseURL string, request chatRequest) error {
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, baseURL+"/v1/chat/completions", bytes.NewReader(body))
+func chat(ctx context.Context, client *http.Client, baseURL, body string) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, baseURL+"/v1/chat/completions", strings.NewReader(body))
 	if err != nil {
 		return err
 	}

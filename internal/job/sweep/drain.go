@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	drainPatience = time.Minute
-	drainPoll     = 200 * time.Millisecond
+	drainTimeout = time.Minute
+	drainPoll    = 200 * time.Millisecond
 )
 
 // probe sends one request that is not counted, and returns how long it took.
@@ -29,10 +29,10 @@ func (s *sweeper) probe(ctx context.Context) (took time.Duration, err error) {
 	return took, err
 }
 
-// drain waits until the engine has let go of the step before. One may go on
-// with requests whose client has left, and a probe queues behind those.
+// drain waits until the engine has finished the previous step's requests. Some
+// engines keep working on cancelled ones, and a probe queues behind those.
 func (s *sweeper) drain(ctx context.Context) error {
-	if _, err := s.probe(ctx); err != nil || s.Engine == nil || s.busy {
+	if _, err := s.probe(ctx); err != nil || s.Engine == nil || s.drainTimedOut {
 		return err
 	}
 	meter, err := s.Engine.Meter(ctx)
@@ -40,7 +40,7 @@ func (s *sweeper) drain(ctx context.Context) error {
 		return ctx.Err()
 	}
 	positive := func(v *float64) bool { return v != nil && *v > 0 }
-	for deadline := time.Now().Add(drainPatience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(drainTimeout); time.Now().Before(deadline); {
 		if now, err := meter.Read(ctx); err != nil || !positive(now.Waiting) && !positive(now.Running) {
 			return ctx.Err()
 		}
@@ -49,6 +49,6 @@ func (s *sweeper) drain(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	s.busy = true
+	s.drainTimedOut = true
 	return nil
 }

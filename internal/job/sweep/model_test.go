@@ -12,6 +12,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -40,7 +41,7 @@ func (m *model) sweep(t *testing.T, tr *trace.Trace, o Options) (*Result, error)
 	if o.Attainment == 0 {
 		o.Attainment = 0.99
 	}
-	return sender{m.send, m.warm}.sweep(t.Context(), tr, o)
+	return sender{m.send, m.warm}.sweep(t.Context(), job.Job{}, tr, o)
 }
 
 func (m *model) warm(_ context.Context, _ *trace.Trace, o replay.Options, _ int) (int, error) {

@@ -7,8 +7,8 @@ import (
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
-// head returns the first n requests of t, which spares a step the pacing of a
-// dataset that it sends only a little of.
+// head returns the first n requests of t, so that a step does not pace a whole
+// dataset to send a small part of it.
 func head(t *trace.Trace, n int) (*trace.Trace, error) {
 	if n >= t.Len() {
 		return t, nil

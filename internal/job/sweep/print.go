@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -37,7 +36,7 @@ func (s Step) describeVerdict() string {
 	return text
 }
 
-// String tells of the step in one line.
+// String describes the step in one line.
 func (s Step) String() string {
 	return fmt.Sprintf("%s: %s (%s%% of %d requests within the limits)", s.describeLoad(), s.describeVerdict(), render.Decimal(100*s.Attainment, 1), s.Judged)
 }
@@ -88,13 +87,12 @@ func (r *Result) rows() [][]string {
 
 // Table writes the steps by load, the warnings and the answer.
 func (r *Result) Table(w io.Writer) error {
-	err := render.Columns(w, r.rows())
-	text := fmt.Sprintf("Steps of %s; latencies in ms. A step that ended early shows only its beginning.\n\n", r.Duration)
+	text := render.Columns(r.rows()) + fmt.Sprintf("Steps of %s; latencies in ms. A step that ended early shows only its beginning.\n\n", r.Duration)
 	for _, warning := range r.Warnings {
 		text += "Warning: " + render.Plain(warning, 1000) + "\n"
 	}
-	_, rest := fmt.Fprintln(w, text+r.headline())
-	return errors.Join(err, rest)
+	_, err := fmt.Fprintln(w, text+r.headline())
+	return err
 }
 
 // HTML writes the page of a result that has steps.
@@ -127,10 +125,7 @@ func (r *Result) JSON(o render.Options) render.Object {
 	if r.Axis != Rate {
 		object.Set("max_"+string(r.Axis), load)
 	}
-	object.Set("limited_by", nil)
-	if by := r.LimitedBy(); by != "" {
-		object.Set("limited_by", by)
-	}
+	object.Set("limited_by", render.OrNull(r.LimitedBy()))
 	object.Set("goodput", r.Limits.String())
 	object.Set("attainment", r.Attainment)
 	object.Set("step_duration", r.Duration.Seconds())
@@ -143,7 +138,7 @@ func (r *Result) JSON(o render.Options) render.Object {
 		step.Set("verdict", s.Verdict)
 		step.Set("attainment", s.Attainment)
 		step.Set("ended_early", s.EndedEarly)
-		step.Set("run", s.Run)
+		step.Set("run", s.Summary.Runs[0].ID)
 		step.Set("summary", render.Summary(s.Summary, o))
 		steps = append(steps, step)
 	}

@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	// A step that fails ends early, so a long stride costs little.
+	// stride is the factor between loads. It can be large, as a failing step ends early.
 	stride = 4
 	// precision is the ratio of the lowest failed load to the highest passed one
 	// at which the search ends.
@@ -14,8 +14,8 @@ const (
 	maxSteps  = 24
 )
 
-// search strides from start until one load passes and another fails, and then
-// halves the gap between them. It tries no load under floor.
+// search multiplies or divides start until one load passes and another fails,
+// and then bisects between them. It tries no load under floor.
 func search(start, floor float64, try func(load float64) (passed bool, err error)) error {
 	passes, fails := 0.0, math.Inf(1)
 	load := start

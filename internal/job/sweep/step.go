@@ -5,20 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"net/http"
-	"strconv"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
-// errHopeless becomes part of the warning of a step that ended early.
-var errHopeless = errors.New("the step had plainly failed")
+// errCannotPass becomes part of the warning of a step that ended early.
+var errCannotPass = errors.New("the step had plainly failed")
 
 func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err error) {
 	if len(s.result.Steps) > 0 {
@@ -31,23 +30,23 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 	if err != nil {
 		return false, err
 	}
-	j := &judge{limits: s.Limits, attainment: s.Attainment, duration: o.Duration}
+	e := &evaluator{limits: s.Limits, attainment: s.Attainment, duration: o.Duration}
 	if step.Axis != Concurrency {
-		if j.planned, err = dueWithin(t, o.Speed, o.Duration); err != nil {
+		if e.planned, err = dueWithin(t, o.Speed, o.Duration); err != nil {
 			return false, err
 		}
 	}
 	if s.watchesQueue() {
-		j.queue = newGrowth(j.planned, o.Duration)
+		e.queue = newQueueTrend(e.planned, o.Duration)
 	}
 
 	stepCtx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	o.OnExchange = func(x *capture.Exchange) {
-		// What the early end cuts off says nothing about the engine.
+		// Requests that the early end cancels must not count as misses.
 		if stepCtx.Err() == nil {
-			if j.add(x); j.hopeless() {
-				stop(errHopeless)
+			if e.add(x); e.cannotPass() {
+				stop(errCannotPass)
 			}
 		}
 	}
@@ -62,26 +61,24 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 	if step.Result, err = job.SummarizeRuns(o.Out, runs, s.Limits); err != nil {
 		return false, err
 	}
-	step.Run, step.Verdict, step.Judged = runs[0].ID, j.verdict(), j.judged
-	step.Attainment = measure.Ratio(j.judged-j.missed, j.judged)
+	step.Verdict, step.Judged = e.verdict(), e.judged
+	step.Attainment = measure.Ratio(e.judged-e.missed, e.judged)
 	switch step.Axis {
 	case Rate:
 		step.Rate = measure.Number(load)
 	case Speed:
-		step.Rate = measure.Ratio(float64(j.planned), o.Duration.Seconds())
+		step.Rate = measure.Ratio(float64(e.planned), o.Duration.Seconds())
 	case Concurrency:
 		step.Rate = step.Summary.RequestThroughput()
 	}
 	s.result.Steps = append(s.result.Steps, step)
-	if s.OnStep != nil {
-		s.OnStep(step)
-	}
-	return step.Verdict == Met, refusal(step.Summary)
+	s.job.Note("%s", step)
+	return step.Verdict == Met, permanentRejection(step.Summary)
 }
 
-// watchesQueue reports whether a growing queue fails a step by itself. Where
-// requests come in bursts a queue may stand for a while, and a limit that can
-// see it is the better judge.
+// watchesQueue reports whether a growing queue fails a step by itself. With bursty
+// arrivals a queue can be temporary, so a limit on the wait decides instead, if
+// there is one.
 func (s *sweeper) watchesQueue() bool {
 	return waitLimit(s.Limits) == 0 || s.evenlySpaced()
 }
@@ -94,14 +91,13 @@ func (s *sweeper) evenlySpaced() bool {
 func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err error) {
 	t, o = s.trace, s.Replay
 	o.Duration, o.Speed, o.Runs = s.result.Duration, 1, 1
-	o.Settings = map[string]string{}
-	maps.Copy(o.Settings, s.Replay.Settings)
 	switch s.result.Axis {
 	case Speed:
 		o.Speed = load
 	case Rate:
-		o.Settings["request-rate"] = strconv.FormatFloat(load, 'g', -1, 64)
-		o.Settings["burstiness"] = strconv.FormatFloat(s.Arrivals.Burstiness, 'g', -1, 64)
+		stored := settings.Parse(o.Settings)
+		stored.RequestRate, stored.Burstiness = load, s.Arrivals.Burstiness
+		o.Settings = stored.Map()
 		if t, err = head(t, int(load*o.Duration.Seconds())+2); err == nil {
 			t, err = t.Paced(load, s.Arrivals.Burstiness, s.Arrivals.Seed)
 		}
@@ -114,8 +110,8 @@ func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err erro
 	return t, o, err
 }
 
-// refusal returns an error if all requests failed in a way that no load changes.
-func refusal(s *measure.Summary) error {
+// permanentRejection returns an error if all requests failed in a way that no load changes.
+func permanentRejection(s *measure.Summary) error {
 	if s.Completed > 0 || len(s.Errors) == 0 {
 		return nil
 	}

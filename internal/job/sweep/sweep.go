@@ -36,8 +36,6 @@ type Options struct {
 	Arrivals arrival.Pattern
 	// Engine is asked whether it has drained. It may be nil.
 	Engine *engine.Client
-	// OnStep, if set, is called as each step ends.
-	OnStep func(Step)
 }
 
 // An Axis is what a sweep varies.
@@ -73,8 +71,6 @@ type Step struct {
 	Attainment measure.Number
 	Judged     int
 	EndedEarly bool
-	// Run is the ID of the step's run in the capture.
-	Run string
 	*job.Result
 }
 
@@ -101,9 +97,9 @@ func (r *Result) Best() *Step {
 }
 
 const (
-	shortestStep = 30 * time.Second
+	minStep = 30 * time.Second
 	// A step has to hold a few requests to mean anything.
-	fewestRequests = 4
+	minRequests = 4
 )
 
 // Run sweeps t as job j, and passes the result to report if any step has ended,
@@ -112,7 +108,7 @@ func Run(ctx context.Context, j job.Job, t *trace.Trace, o Options, report func(
 	return j.Run(ctx, o.Replay, func(sending replay.Options) (bool, error) {
 		o.Replay = sending
 		j.Note("Sweeping %s with %d requests", sending.BaseURL, t.Len())
-		result, err := sender{replay.Run, replay.Warm}.sweep(ctx, t, o)
+		result, err := sender{replay.Run, replay.Warm}.sweep(ctx, j, t, o)
 		if len(result.Steps) == 0 {
 			return false, err
 		}
@@ -133,9 +129,9 @@ type sender struct {
 }
 
 // sweep returns the steps so far even with an error.
-func (by sender) sweep(ctx context.Context, t *trace.Trace, o Options) (*Result, error) {
+func (send sender) sweep(ctx context.Context, j job.Job, t *trace.Trace, o Options) (*Result, error) {
 	o.Replay.Cache = cmp.Or(o.Replay.Cache, replay.SaltCache)
-	s := &sweeper{Options: o, sender: by, trace: t, result: &Result{Axis: o.Axis(t), Limits: o.Limits, Attainment: o.Attainment}}
+	s := &sweeper{Options: o, sender: send, job: j, trace: t, result: &Result{Axis: o.Axis(t), Limits: o.Limits, Attainment: o.Attainment}}
 	s.Limits.CountSlot = s.result.Axis != Concurrency
 	err := s.run(ctx)
 	s.result.Warnings = s.warnings(err != nil)
@@ -145,10 +141,11 @@ func (by sender) sweep(ctx context.Context, t *trace.Trace, o Options) (*Result,
 type sweeper struct {
 	Options
 	sender
+	job    job.Job
 	trace  *trace.Trace
 	result *Result
-	// busy says that the engine did not drain, and is waited for no more.
-	busy bool
+	// drainTimedOut stops later steps from waiting for the engine to drain.
+	drainTimedOut bool
 }
 
 func (s *sweeper) run(ctx context.Context) (err error) {
@@ -158,10 +155,10 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 	}
 	// At a load 5% over capacity the wait grows by 5% of the time that passes, so
 	// it takes twenty times a limit to break it. Slots need some replies' time to fill.
-	s.result.Duration = cmp.Or(s.Replay.Duration, max(shortestStep, 20*waitLimit(s.Limits), 10*unloaded).Round(time.Second))
+	s.result.Duration = cmp.Or(s.Replay.Duration, max(minStep, 20*waitLimit(s.Limits), 10*unloaded).Round(time.Second))
 	if limit := waitLimit(s.Limits); limit > 0 {
 		// Or a stalled engine would hold up a step that has long since failed.
-		s.Replay.Timeout = min(cmp.Or(s.Replay.Timeout, math.MaxInt64), max(shortestStep, s.result.Duration, 2*limit))
+		s.Replay.Timeout = min(cmp.Or(s.Replay.Timeout, math.MaxInt64), max(minStep, s.result.Duration, 2*limit))
 	}
 
 	perRate := 1.0
@@ -182,7 +179,7 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 		if s.result.Axis == Speed {
 			start = cmp.Or(s.Replay.Speed, 1)
 		}
-		floor := rounded(fewestRequests / s.result.Duration.Seconds() * perRate)
+		floor := rounded(minRequests / s.result.Duration.Seconds() * perRate)
 		return search(max(start, floor), floor, try)
 	}
 	for _, load := range loads {

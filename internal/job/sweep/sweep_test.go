@@ -81,7 +81,7 @@ func TestShortStepsStillFindTheCapacity(t *testing.T) {
 }
 
 func TestLongRepliesAreNoQueue(t *testing.T) {
-	g := newGrowth(100, 30*time.Second)
+	g := newQueueTrend(100, 30*time.Second)
 	for i := range uint64(100) {
 		g.add(i, time.Duration(3+i%7)*time.Second)
 	}
@@ -162,16 +162,16 @@ func TestShortStepsAreWarnedOf(t *testing.T) {
 }
 
 func TestRecordedHangUpIsAMissOnlyPastALimit(t *testing.T) {
-	j := judge{limits: ttft500, attainment: 0.99}
+	e := evaluator{limits: ttft500, attainment: 0.99}
 	for _, reply := range []capture.Reply{
 		{End: 400 * ms},
 		{End: time.Minute, Streamed: true, Events: []capture.Event{{At: 400 * ms}}},
 		{End: 600 * ms},
 	} {
-		j.add(&capture.Exchange{Outcome: capture.Cancelled, Reply: reply})
+		e.add(&capture.Exchange{Outcome: capture.Cancelled, Reply: reply})
 	}
-	if j.judged != 1 || j.missed != 1 {
-		t.Errorf("judged %d and missed %d, want only the last", j.judged, j.missed)
+	if e.judged != 1 || e.missed != 1 {
+		t.Errorf("judged %d and missed %d, want only the last", e.judged, e.missed)
 	}
 }
 

@@ -52,7 +52,7 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 		"tokentape, not the engine, was the limit: it could not send a higher load on time. The engine may take more. Give tokentape more CPU or open files, or use replay with --shard.")
 	add(r.LimitedBy() == "max-concurrency",
 		"--max-concurrency, not the engine, was the limit: at a higher load, requests waited too long for a place under it.")
-	add(s.busy, "The engine still had requests %s after a step, so the steps did not start drained. Is something else using it?", drainPatience)
+	add(s.drainTimedOut, "The engine still had requests %s after a step, so the steps did not start drained. Is something else using it?", drainTimeout)
 	add(s.Replay.Cache == replay.KeepCache, "With --cache keep each step can hit what the steps before it left in the prefix cache.")
 	add(slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Verdict == QueueGrew }),
 		"Steps marked \"queue grew\" were within the limits, but the wait for the first output kept growing, so the engine cannot sustain those loads.")
@@ -66,7 +66,7 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 	limit := waitLimit(r.Limits)
 	add(r.Axis != Concurrency && !s.watchesQueue() && 10*limit > r.Duration,
 		"Steps of %s are too short for a slowly growing queue to break a limit of %s, so the rate may be too high. Give --duration %s or more.", r.Duration, limit, 20*limit)
-	add(r.Attainment < 1 && (&judge{attainment: r.Attainment}).allowed(best.Judged) == 0,
+	add(r.Attainment < 1 && (&evaluator{attainment: r.Attainment}).allowed(best.Judged) == 0,
 		"The best step had only %d requests, too few to show that %s meet the limits. Give a longer --duration.", best.Judged, percent(r.Attainment))
 	add(s.evenlySpaced(),
 		"Requests were evenly spaced. Independent users arrive in bursts and meet the limits only at a lower rate: --burstiness 1 finds that one.")

@@ -91,20 +91,17 @@ func (d *Description) Table(w io.Writer) error {
 	add("Prompt tokens an unbounded cache hits (%)", render.Decimal(100*d.cachedShare, 1))
 	add("Fingerprint", d.trace.Fingerprint())
 
-	var page strings.Builder
-	_ = render.Columns(&page, rows)
-	page.WriteString("\n")
-	_ = render.Columns(&page, [][]string{
+	text := render.Columns(rows) + "\n" + render.Columns([][]string{
 		append([]string{"", "total"}, statisticNames...),
 		d.input.row("Input tokens"), d.output.row("Output tokens"), d.turns.row("Turns"),
 	})
 	for i, warning := range d.warnings() {
 		if i == 0 {
-			page.WriteString("\nWarnings:\n")
+			text += "\nWarnings:\n"
 		}
-		page.WriteString("- " + render.Plain(warning, 1000) + "\n")
+		text += "- " + render.Plain(warning, 1000) + "\n"
 	}
-	_, err := io.WriteString(w, page.String())
+	_, err := io.WriteString(w, text)
 	return err
 }
 

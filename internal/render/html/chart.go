@@ -22,7 +22,7 @@ type axis struct {
 	Label string `json:"label"`
 	Unit  string `json:"unit"`
 	Scale scale  `json:"scale,omitempty"`
-	// Max is where the axis ends at the least.
+	// Max is a lower bound on the end of the axis.
 	Max value `json:"max,omitempty"`
 }
 

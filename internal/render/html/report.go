@@ -15,15 +15,16 @@ import (
 func Report(w io.Writer, subject string, side Side, showErrors bool) error {
 	s := side.Summary
 	p := page{Kind: "report", Subject: subject, Warnings: s.Warnings, Tiles: tiles(s)}
-	p.judge(side)
+	p.setVerdict(side)
 	p.add(failures(s, showErrors))
 	p.add(sides{side}.sections()...)
 	p.add(latencies(s), section{Title: "By model and endpoint", Note: "Latencies are median / p99, in ms.", Table: render.Breakdown(s.Groups).Rows})
 	return p.write(w)
 }
 
-// judge says whether the requests were served; how well is for limits to say.
-func (p *page) judge(side Side) {
+// setVerdict says whether the requests succeeded. It rates their latency only
+// against --goodput limits.
+func (p *page) setVerdict(side Side) {
 	s := side.Summary
 	total := s.Exchanges()
 	switch {

@@ -41,11 +41,11 @@ func (s sides) name(i int) string { return []string{"Base", "New"}[i] }
 func (s sides) sections() []section {
 	all := []section{s.distributions(), s.overTime(), s.engine(), s.scatter()}
 	for i, side := range s {
-		fall := waterfallSection(side.Series)
+		rows := waterfallSection(side.Series)
 		if len(s) > 1 {
-			fall.Title += ": " + strings.ToLower(s.name(i))
+			rows.Title += ": " + strings.ToLower(s.name(i))
 		}
-		all = append(all, fall)
+		all = append(all, rows)
 	}
 	return all
 }
@@ -79,7 +79,7 @@ func (s sides) distributions() section {
 	return out
 }
 
-// A gauge reads one value off a bucket.
+// A gauge is one line of a time chart.
 type gauge struct {
 	label string
 	read  func(b series.Bucket, width time.Duration) measure.Number

@@ -8,7 +8,7 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
-// A Sweep is the result of a sweep, already in words.
+// A Sweep is the result of a sweep, with its text already formatted.
 type Sweep struct {
 	Subject, Headline string
 	// Found says that some load met the limits.

@@ -26,23 +26,22 @@ const (
 )
 
 const (
-	// We were the limit if more than lateShare of the requests, and more than
-	// lateCount, left over lateAfter late by our own doing. A busy machine's odd
-	// stall stays under that.
+	// A step is SentLate if tokentape sent more than lateShare of its requests, and
+	// more than lateCount, over lateAfter late. An occasional stall stays under that.
 	lateAfter = 50 * time.Millisecond
 	lateShare = 0.1
 	lateCount = 5
 )
 
-// A judge follows the exchanges of one step as they end.
-type judge struct {
+// An evaluator decides the verdict of one step, from its exchanges as they end.
+type evaluator struct {
 	limits     measure.Limits
 	attainment float64
 	duration   time.Duration
 	// planned is the number of requests that the step sends; 0 in a closed loop.
 	planned int
 	// queue is nil unless the step is watched for a growing queue.
-	queue *growth
+	queue *queueTrend
 
 	first, last time.Time
 
@@ -59,37 +58,37 @@ func waitLimit(l measure.Limits) time.Duration {
 	return cmp.Or(l.Max[measure.FigureTTFT], l.Max[measure.FigureE2EL])
 }
 
-func (j *judge) add(x *capture.Exchange) {
-	if j.seen++; j.seen == 1 {
-		j.first = x.Start
+func (e *evaluator) add(x *capture.Exchange) {
+	if e.seen++; e.seen == 1 {
+		e.first = x.Start
 	}
-	j.waitedForSlot = j.waitedForSlot || x.Lag.Slot > 0
-	j.last = x.Start.Add(x.Reply.End)
+	e.waitedForSlot = e.waitedForSlot || x.Lag.Slot > 0
+	e.last = x.Start.Add(x.Reply.End)
 	if late, ok := measure.Lateness(x); ok && late > lateAfter {
-		j.late++
+		e.late++
 	}
-	if j.queue != nil {
-		j.queue.add(x.Number, j.wait(x))
+	if e.queue != nil {
+		e.queue.add(x.Number, e.wait(x))
 	}
-	if x.Outcome == capture.Cancelled && !j.overdue(x) {
+	if x.Outcome == capture.Cancelled && !e.overdue(x) {
 		return
 	}
-	j.judged++
-	if !j.limits.Met(x) {
-		j.missed++
-		if (measure.Limits{Max: j.limits.Max}).Met(x) {
-			j.capped++
+	e.judged++
+	if !e.limits.Met(x) {
+		e.missed++
+		if (measure.Limits{Max: e.limits.Max}).Met(x) {
+			e.capped++
 		}
 	}
 }
 
 // wait returns how long a request went without output.
-func (j *judge) wait(x *capture.Exchange) time.Duration {
+func (e *evaluator) wait(x *capture.Exchange) time.Duration {
 	wait, ok := measure.TTFT(x)
 	if !ok {
 		wait = x.Reply.End
 	}
-	if j.limits.CountSlot {
+	if e.limits.CountSlot {
 		wait += x.Lag.Slot
 	}
 	return wait + x.Lag.Connect
@@ -97,43 +96,45 @@ func (j *judge) wait(x *capture.Exchange) time.Duration {
 
 // overdue reports whether a request had broken a limit when its client hung up.
 // One that had not is not judged: the trace ended it, not the engine.
-func (j *judge) overdue(x *capture.Exchange) bool {
-	ttft, hasTTFT := j.limits.Max[measure.FigureTTFT]
-	e2el, hasE2EL := j.limits.Max[measure.FigureE2EL]
-	return hasTTFT && j.wait(x) > ttft || hasE2EL && max(j.wait(x), x.Reply.End) > e2el
+func (e *evaluator) overdue(x *capture.Exchange) bool {
+	ttft, hasTTFT := e.limits.Max[measure.FigureTTFT]
+	e2el, hasE2EL := e.limits.Max[measure.FigureE2EL]
+	return hasTTFT && e.wait(x) > ttft || hasE2EL && max(e.wait(x), x.Reply.End) > e2el
 }
 
 // allowed returns how many of n requests may miss.
-func (j *judge) allowed(n int) int { return int((1-j.attainment)*float64(n) + 1e-9) }
+func (e *evaluator) allowed(n int) int { return int((1-e.attainment)*float64(n) + 1e-9) }
 
-// hopeless reports whether the step has failed whatever the rest of it does.
-func (j *judge) hopeless() bool {
-	total := j.planned
+// cannotPass reports whether the step has failed whatever the rest of it does.
+func (e *evaluator) cannotPass() bool {
+	total := e.planned
 	if total == 0 {
-		// A closed loop's total can only be guessed, so the guess is a generous one.
-		elapsed := j.last.Sub(j.first)
-		if elapsed < j.duration/5 {
+		// A closed loop's total can only be guessed, so it is overestimated.
+		elapsed := e.last.Sub(e.first)
+		if elapsed < e.duration/5 {
 			return false
 		}
-		total = int(2 * float64(j.seen) * max(1, float64(j.duration)/float64(elapsed)))
+		total = int(2 * float64(e.seen) * max(1, float64(e.duration)/float64(elapsed)))
 	}
-	return j.missed > j.allowed(total) || j.queue.grew() || j.tooLate(total)
+	return e.missed > e.allowed(total) || e.queue.grew() || e.tooLate(total)
 }
 
-func (j *judge) tooLate(of int) bool { return float64(j.late) > max(lateCount, lateShare*float64(of)) }
+func (e *evaluator) tooLate(of int) bool {
+	return float64(e.late) > max(lateCount, lateShare*float64(of))
+}
 
-func (j *judge) verdict() Verdict {
-	allowed := j.allowed(j.judged)
+func (e *evaluator) verdict() Verdict {
+	allowed := e.allowed(e.judged)
 	switch {
-	case j.tooLate(j.seen):
+	case e.tooLate(e.seen):
 		return SentLate
-	case j.missed-j.capped > allowed || j.judged == 0:
+	case e.missed-e.capped > allowed || e.judged == 0:
 		return Missed
-	case j.missed > allowed:
+	case e.missed > allowed:
 		return Capped
-	case j.queue.grew() && j.waitedForSlot:
+	case e.queue.grew() && e.waitedForSlot:
 		return Capped
-	case j.queue.grew():
+	case e.queue.grew():
 		return QueueGrew
 	}
 	return Met

@@ -42,8 +42,8 @@ func (a aliasFlag) Set(text string) error {
 // vllmTimeout lets the last of a thousand queued requests wait for its turn.
 const vllmTimeout = 6 * time.Hour
 
-// addForeignFlags deals with the flags of vLLM and fib that bench's help leaves out.
-func addForeignFlags(cmd *cobra.Command) {
+// addCompatFlags adds the hidden flags that exist for vLLM's and fib's scripts.
+func addCompatFlags(cmd *cobra.Command) {
 	flags, hidden := cmd.Flags(), pflag.NewFlagSet("", pflag.ContinueOnError)
 	for _, alias := range benchAliases {
 		ours := flags.Lookup(alias.ours)
@@ -66,7 +66,7 @@ func addForeignFlags(cmd *cobra.Command) {
 	for _, shared := range []string{"header", "goodput"} {
 		_ = flags.SetAnnotation(shared, listPattern, []string{anyWord})
 	}
-	cmd.SetFlagErrorFunc(refuseForeignFlag)
+	cmd.SetFlagErrorFunc(explainUnknownFlag)
 }
 
 const (
@@ -74,9 +74,9 @@ const (
 	useReplay = "`tokentape replay FILE` sends a production trace at its own times"
 )
 
-// benchRefusals holds the flags that bench does not support, as patterns, and
+// unsupportedFlags holds the flags that bench does not support, as patterns, and
 // what to do instead.
-var benchRefusals = []struct{ tool, patterns, instead string }{
+var unsupportedFlags = []struct{ tool, patterns, instead string }{
 	{"vLLM", "--sonnet-*", "use --dataset-name random with --random-prefix-len"},
 	{"vLLM", "--random-mm-*", "use --dataset-name custom_mm or hf for images"},
 	{"vLLM", "--spec-bench-* --speed-bench-* --blazedit-* --bfcl-*", useCustom},
@@ -106,7 +106,7 @@ var benchRefusals = []struct{ tool, patterns, instead string }{
 	{"fib", "--verbose --debug", "keep the run with --out, and read it with `tokentape export`"},
 }
 
-func refuseForeignFlag(_ *cobra.Command, err error) error {
+func explainUnknownFlag(_ *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return err
@@ -115,26 +115,26 @@ func refuseForeignFlag(_ *cobra.Command, err error) error {
 	if short := unknown.GetSpecifiedShortnames(); short != "" {
 		name = "-" + short
 	}
-	for _, refusal := range benchRefusals {
-		for pattern := range strings.FieldsSeq(refusal.patterns) {
+	for _, flag := range unsupportedFlags {
+		for pattern := range strings.FieldsSeq(flag.patterns) {
 			if matches, _ := path.Match(pattern, name); matches {
-				return fmt.Errorf("%s's %s is not supported: %s", refusal.tool, name, refusal.instead)
+				return fmt.Errorf("%s's %s is not supported: %s", flag.tool, name, flag.instead)
 			}
 		}
 	}
 	return err
 }
 
-// refuseArrivalWindow catches fib's --timeout, which stands in for the number of
-// requests beside its rate.
-func refuseArrivalWindow(flags *pflag.FlagSet) error {
+// checkFibTimeout refuses fib's use of --timeout, where it and the rate set the
+// number of requests.
+func checkFibTimeout(flags *pflag.FlagSet) error {
 	if flags.Changed("timeout") && flags.Changed("requests-per-second") && !flags.Changed("num-prompts") {
 		return usageErrorf("fib's window for arrivals is not supported, and --timeout limits the engine's silence: give --num-prompts")
 	}
 	return nil
 }
 
-func refuseDataset(name string) error {
+func unsupportedDataset(name string) error {
 	instead := "use random, sharegpt, custom, custom_mm, hf, prefix_repetition or random-rerank"
 	switch name {
 	case "burstgpt", "timed_trace":

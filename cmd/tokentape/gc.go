@@ -6,18 +6,18 @@ import (
 	"runtime/metrics"
 )
 
-// boundGarbage lets the heap grow between collections by 64 MiB or a quarter,
+// limitHeapGrowth lets the heap grow between collections by 64 MiB or a quarter,
 // where Go would let it double and a full --buffer cost twice its size. A fixed
 // memory limit would instead spend the CPU on collecting once enough streams are open.
-func boundGarbage() {
+func limitHeapGrowth() {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	debug.SetGCPercent(garbagePercent(live[0].Value.Uint64()))
+	debug.SetGCPercent(gcPercent(live[0].Value.Uint64()))
 	// The next collection frees this object, and so calls us again.
-	runtime.AddCleanup(new([64]byte), func(struct{}) { boundGarbage() }, struct{}{})
+	runtime.AddCleanup(new([64]byte), func(struct{}) { limitHeapGrowth() }, struct{}{})
 }
 
-func garbagePercent(live uint64) int {
+func gcPercent(live uint64) int {
 	const allowance = 64 << 20
 	return max(25, int(100*allowance/max(live, allowance)))
 }

@@ -18,12 +18,12 @@ var jsonFlags = []string{"extra-body", "chat-template-kwargs", "random-range-rat
 // jsonPartFlag is the hidden flag that collects those parts, as FLAG.PATH=VALUE.
 const jsonPartFlag = "json-part"
 
-// respellForeign rewrites the flags of vLLM and fib that pflag cannot read.
-func respellForeign(root *cobra.Command, args []string) []string {
+// rewriteCompatFlags rewrites the flags of vLLM and fib that pflag cannot read.
+func rewriteCompatFlags(root *cobra.Command, args []string) []string {
 	if cmd, _, err := root.Find(args); err != nil || cmd.Flags().Lookup(jsonPartFlag) == nil {
 		return args
 	}
-	var respelled []string
+	var rewritten []string
 	for i := 0; i < len(args); i++ {
 		arg := args[i]
 		name, _, hasValue := strings.Cut(arg, "=")
@@ -39,9 +39,9 @@ func respellForeign(root *cobra.Command, args []string) []string {
 			}
 			arg = "--" + jsonPartFlag + "=" + arg[len("--"):]
 		}
-		respelled = append(respelled, arg)
+		rewritten = append(rewritten, arg)
 	}
-	return respelled
+	return rewritten
 }
 
 // joinJSONParts sets each part in the value of its flag.
@@ -64,7 +64,7 @@ func joinJSONParts(flags *pflag.FlagSet) error {
 		}
 		var path []string
 		for key := range strings.SplitSeq(keys, ".") {
-			path = append(path, ":"+gjson.Escape(key)) // the colon keeps a number a key
+			path = append(path, ":"+gjson.Escape(key)) // without the colon, sjson takes a number for an index
 		}
 		values := []string{text}
 		if isList {
