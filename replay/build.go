@@ -121,7 +121,7 @@ func (b *builder) edit(out *built, e entry, parent *turn, body []byte) []byte {
 	}
 	if b.PinOutput && (d == nil || d.Generates()) {
 		var pinned dialect.Pinned
-		if body, pinned = d.Pin(body, e.Output.Tokens, dialect.Engine(b.kind)); pinned.Tokens == 0 {
+		if body, pinned = d.Pin(body, e.Output.Tokens, b.kind); pinned.Tokens == 0 {
 			out.missed |= notPinned
 		} else if out.pinned = (capture.Count{Tokens: pinned.Tokens, Source: cmp.Or(e.Output.Source, capture.Estimated)}); !pinned.Forced {
 			out.missed |= onlyCapped

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -54,7 +55,7 @@ type replayer struct {
 	pool       *upstream.Pool
 	engine     *engine.Client
 	// kind is only asked for where an option depends on it.
-	kind engine.Kind
+	kind dialect.Engine
 	// listedModel is for the requests that name none.
 	listedModel string
 	// meter is nil unless this process samples the engine's metrics.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 	"github.com/tokentape/tokentape/internal/wire/send"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
@@ -89,7 +90,7 @@ func (a *activeRun) execute(outer context.Context, entries schedule) (err error)
 	}
 	if a.OnProgress != nil {
 		watchers.Go(func() {
-			for send.Sleep(watching, progressEvery) {
+			for pause.For(watching, progressEvery) {
 				a.OnProgress(a.progress(false))
 			}
 		})
@@ -134,7 +135,7 @@ func (a *activeRun) execute(outer context.Context, entries schedule) (err error)
 // before ctx ended.
 func staysTrue(ctx context.Context, holds func() bool, span time.Duration) bool {
 	for held := time.Duration(0); held < span; {
-		if !send.Sleep(ctx, time.Second) {
+		if !pause.For(ctx, time.Second) {
 			return false
 		}
 		if held += time.Second; !holds() {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/wire/send"
+	"github.com/tokentape/tokentape/internal/pause"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 // sampleEngine adds readings of the engine's metrics to the run until ctx ends.
 func (a *activeRun) sampleEngine(ctx context.Context) {
 	every, asked, missed := sampleEvery, 0, 0
-	for next := a.origin; send.Sleep(ctx, time.Until(next)); {
+	for next := a.origin; pause.For(ctx, time.Until(next)); {
 		reading, err := a.meter.Read(ctx)
 		if ctx.Err() != nil {
 			break

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tokentape/tokentape/internal/wire/send"
+	"github.com/tokentape/tokentape/internal/pause"
 )
 
 // A Shard is one of several processes that send a trace together. They must
@@ -123,7 +123,7 @@ func (r *rendezvous) awaitDecision(ctx context.Context) (decision, error) {
 				return d, fmt.Errorf("%s cannot be read; use a new --run-id", r.note("decision.json"))
 			}
 		}
-		if !send.Sleep(ctx, pollInterval) {
+		if !pause.For(ctx, pollInterval) {
 			return decision{}, ctx.Err()
 		}
 	}

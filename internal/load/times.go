@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"context"
 	"iter"
 	"slices"
 	"time"
@@ -111,4 +112,13 @@ func Paced(source Requests, length int, pattern arrival.Pattern) (Requests, erro
 			}
 		}
 	}, err
+}
+
+// Paced returns at most so many of t's first requests, at the times of a pattern.
+func (t *Trace) Paced(most int, pattern arrival.Pattern) (*Trace, error) {
+	list, err := Paced(first(t.Requests(), most), min(most, t.length), pattern)
+	if err != nil {
+		return nil, err
+	}
+	return New(context.Background(), list, t.warnings)
 }

@@ -5,7 +5,6 @@ package sim
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -122,19 +121,6 @@ func (e *Engine) metrics(w http.ResponseWriter, _ *http.Request) {
 	if e.Slots > 0 {
 		fmt.Fprintf(w, "vllm:kv_cache_usage_perc %g\n", float64(e.running.Load())/float64(e.Slots))
 	}
-}
-
-// sleepUntil reports whether the client is still there.
-func sleepUntil(ctx context.Context, t time.Time) bool {
-	if wait := time.Until(t); wait > 0 {
-		timer := time.NewTimer(wait)
-		defer timer.Stop()
-		select {
-		case <-timer.C:
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }
 
 func writeJSON[T any](w http.ResponseWriter, status int, body T) {

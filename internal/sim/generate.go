@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tokentape/tokentape/internal/pause"
 )
 
 type api int
@@ -69,7 +71,7 @@ func (e *Engine) generate(w http.ResponseWriter, r *http.Request, j job) {
 	switch {
 	case j.stream:
 		g.writeStream(w, r)
-	case sleepUntil(r.Context(), g.due(len(g.words[0])-1)) && !g.fault.strikeWhole(w, r):
+	case pause.Until(r.Context(), g.due(len(g.words[0])-1)) && !g.fault.strikeWhole(w, r):
 		g.writeWhole(w)
 	}
 }
@@ -149,7 +151,7 @@ func (g *generation) writeStream(w http.ResponseWriter, r *http.Request) {
 	}
 	length := len(g.words[0])
 	for i := range length {
-		if http.NewResponseController(w).Flush() != nil || !sleepUntil(r.Context(), g.due(i)) {
+		if http.NewResponseController(w).Flush() != nil || !pause.Until(r.Context(), g.due(i)) {
 			return
 		}
 		if i == length/2 && g.fault.strikeStream(w, r) {

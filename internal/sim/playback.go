@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/internal/store/spool"
 )
 
@@ -168,7 +169,7 @@ func (p *Playback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
 	reply, flusher := t.Reply, http.NewResponseController(w)
-	if reply.Status != 0 && sleepUntil(r.Context(), start.Add(reply.Head)) {
+	if reply.Status != 0 && pause.Until(r.Context(), start.Add(reply.Head)) {
 		// Or net/http would invent one for a reply that had none.
 		w.Header()["Content-Type"] = nil
 		for _, h := range reply.Header {
@@ -180,7 +181,7 @@ func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
 		}
 		w.WriteHeader(reply.Status)
 		for _, chunk := range reply.Chunks {
-			if flusher.Flush() != nil || !sleepUntil(r.Context(), start.Add(chunk.At)) {
+			if flusher.Flush() != nil || !pause.Until(r.Context(), start.Add(chunk.At)) {
 				return
 			}
 			n := min(chunk.Size, len(reply.Body))
@@ -190,7 +191,7 @@ func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
 		_ = flusher.Flush()
 	}
 	if t.Broken {
-		sleepUntil(r.Context(), start.Add(reply.End))
+		pause.Until(r.Context(), start.Add(reply.End))
 		panic(http.ErrAbortHandler)
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/internal/pause"
 )
 
 func (e *Engine) chat(w http.ResponseWriter, r *http.Request) {
@@ -94,7 +96,7 @@ func (e *Engine) embeddings(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer e.leave()
-	if sleepUntil(r.Context(), time.Now().Add(e.TTFT+time.Duration(list.Usage.Prompt)*e.Prefill)) && !fault.strikeWhole(w, r) {
+	if pause.Until(r.Context(), time.Now().Add(e.TTFT+time.Duration(list.Usage.Prompt)*e.Prefill)) && !fault.strikeWhole(w, r) {
 		writeJSON(w, http.StatusOK, list)
 	}
 }

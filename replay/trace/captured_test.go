@@ -56,7 +56,7 @@ func with(x *capture.Exchange, change func(*capture.Exchange)) *capture.Exchange
 
 // shapeOnly leaves of x what a shape-only proxy does.
 func shapeOnly(x *capture.Exchange) {
-	reply := dialect.Chat.ReadReply(x.Reply.Status, "application/json", x.Reply.Body)
+	reply := content.Answer(x)
 	s := must(shape.NewTaker([]byte("key"), nil).Take(shape.Source{Request: content.Open(dialect.Chat, nil, x.Request.Body), Reply: reply}))
 	x.Request.Shape, x.Request.Body, x.Request.Header, x.Reply.Body = s.JSON(), nil, nil, nil
 }

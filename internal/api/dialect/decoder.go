@@ -68,14 +68,6 @@ func (d *Dialect) NewDecoder(head Head, keepText bool) *Decoder {
 	return dec
 }
 
-// ReadReply decodes a whole body that has no Content-Encoding, with its text.
-func (d *Dialect) ReadReply(status int, contentType string, body []byte) Reply {
-	dec := d.NewDecoder(Head{Status: status, ContentType: contentType}, true)
-	dec.Feed(body)
-	dec.Flush()
-	return dec.Reply()
-}
-
 func mediaType(contentType string) string {
 	name, _, _ := strings.Cut(contentType, ";")
 	return strings.ToLower(strings.TrimSpace(name))

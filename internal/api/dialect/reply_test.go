@@ -371,3 +371,11 @@ func BenchmarkFrame(b *testing.B) {
 		})
 	}
 }
+
+// ReadReply decodes a whole body that has no Content-Encoding, with its text.
+func (d *Dialect) ReadReply(status int, contentType string, body []byte) Reply {
+	dec := d.NewDecoder(Head{Status: status, ContentType: contentType}, true)
+	dec.Feed(body)
+	dec.Flush()
+	return dec.Reply()
+}

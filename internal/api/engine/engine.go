@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/tokentape/tokentape/internal/pause"
 )
 
 const (
@@ -126,9 +128,7 @@ func (c *Client) WaitReady(ctx context.Context, patience time.Duration) error {
 		if !time.Now().Before(deadline) {
 			return fmt.Errorf("the engine was not ready within %s: %w", patience, err)
 		}
-		select {
-		case <-time.After(min(time.Second, time.Until(deadline))):
-		case <-ctx.Done():
+		if !pause.For(ctx, min(time.Second, time.Until(deadline))) {
 			return ctx.Err()
 		}
 	}

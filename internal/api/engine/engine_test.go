@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
@@ -51,12 +52,12 @@ func wantError(t *testing.T, err error, part string) {
 
 func TestKind(t *testing.T) {
 	owned := func(owner string) string { return `{"data":[{"id":"m","owned_by":"` + owner + `"}]}` }
-	for want, answers := range map[Kind]map[string]string{
-		VLLM:    {"/v1/models": owned("vllm")},
-		SGLang:  {"/v1/models": owned("sglang")},
-		TGI:     {"/v1/models": owned("meta"), "/info": `{"router":"text-generation-router"}`},
-		Ollama:  {"/v1/models": owned("library"), "/api/version": `{"version":"0.9.0"}`},
-		Unknown: {"/v1/models": "<html>", "/info": "<html>", "/api/version": "<html>"},
+	for want, answers := range map[dialect.Engine]map[string]string{
+		dialect.VLLMEngine:    {"/v1/models": owned("vllm")},
+		dialect.SGLangEngine:  {"/v1/models": owned("sglang")},
+		dialect.TGIEngine:     {"/v1/models": owned("meta"), "/info": `{"router":"text-generation-router"}`},
+		dialect.OllamaEngine:  {"/v1/models": owned("library"), "/api/version": `{"version":"0.9.0"}`},
+		dialect.UnknownEngine: {"/v1/models": "<html>", "/info": "<html>", "/api/version": "<html>"},
 	} {
 		if got := answering(t, answers).Kind(t.Context()); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -114,12 +115,12 @@ func TestTokenizerFindsEachForm(t *testing.T) {
 }
 
 func TestResetCache(t *testing.T) {
-	if _, err := answering(t, map[string]string{"/flush_cache": "Cache flushed."}).ResetCache(t.Context(), Unknown); err != nil {
+	if _, err := answering(t, map[string]string{"/flush_cache": "Cache flushed."}).ResetCache(t.Context(), dialect.UnknownEngine); err != nil {
 		t.Error(err)
 	}
-	_, err := answering(t, nil).ResetCache(t.Context(), VLLM)
+	_, err := answering(t, nil).ResetCache(t.Context(), dialect.VLLMEngine)
 	wantError(t, err, "VLLM_SERVER_DEV_MODE=1")
-	_, err = answering(t, map[string]string{"/reset_prefix_cache": `{"success":false}`}).ResetCache(t.Context(), VLLM)
+	_, err = answering(t, map[string]string{"/reset_prefix_cache": `{"success":false}`}).ResetCache(t.Context(), dialect.VLLMEngine)
 	wantError(t, err, "still in use")
 }
 
@@ -167,7 +168,7 @@ func TestMeterLooksPastJSON(t *testing.T) {
 
 func TestLlama(t *testing.T) {
 	ctx, c := t.Context(), clientAt(t, testenv.Llama(t), nil)
-	if model, err := c.FirstModel(ctx); model.ID != "tiny" || c.Kind(ctx) != LlamaCpp {
+	if model, err := c.FirstModel(ctx); model.ID != "tiny" || c.Kind(ctx) != dialect.LlamaCppEngine {
 		t.Errorf("the model is %q (%v) and the kind %q", model.ID, err, c.Kind(ctx))
 	}
 	tokenizer, err := c.Tokenizer(ctx, "tiny")
@@ -182,7 +183,7 @@ func TestLlama(t *testing.T) {
 	if err != nil || !strings.HasPrefix(reading(t, m), "[0,0,") {
 		t.Errorf("error %v", err)
 	}
-	_, err = c.ResetCache(ctx, LlamaCpp)
+	_, err = c.ResetCache(ctx, dialect.LlamaCppEngine)
 	wantError(t, err, "--slot-save-path")
 }
 

@@ -7,26 +7,13 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
-// Kind names a family of engines that honour the same fields and routes.
-type Kind string
-
-// The kinds of engine.
-const (
-	Unknown  Kind = ""
-	VLLM     Kind = "vllm"
-	SGLang   Kind = "sglang"
-	LlamaCpp Kind = "llama.cpp"
-	TensorRT Kind = "trtllm"
-	TGI      Kind = "tgi"
-	Ollama   Kind = "ollama"
-	OpenAI   Kind = "openai"
-)
-
-var kindOfOwner = map[string]Kind{
-	"vllm": VLLM, "sglang": SGLang, "llamacpp": LlamaCpp, "tensorrt_llm": TensorRT,
-	"openai": OpenAI, "openai-internal": OpenAI,
+var kindOfOwner = map[string]dialect.Engine{
+	"vllm": dialect.VLLMEngine, "sglang": dialect.SGLangEngine, "llamacpp": dialect.LlamaCppEngine, "tensorrt_llm": dialect.TRTLLMEngine,
+	"openai": dialect.OpenAIEngine, "openai-internal": dialect.OpenAIEngine,
 }
 
 // A Model is one entry of the engine's list.
@@ -68,7 +55,7 @@ func (c *Client) FirstModel(ctx context.Context) (Model, error) {
 
 // Kind tells the engine's family from what it says of itself. One behind a
 // gateway is usually Unknown.
-func (c *Client) Kind(ctx context.Context) Kind {
+func (c *Client) Kind(ctx context.Context) dialect.Engine {
 	models, _ := c.Models(ctx)
 	for _, model := range models {
 		if kind, known := kindOfOwner[model.owner]; known {
@@ -77,10 +64,10 @@ func (c *Client) Kind(ctx context.Context) Kind {
 	}
 	// TGI and Ollama give the model's publisher as its owner.
 	if info, err := c.get(ctx, "/info"); err == nil && strings.HasPrefix(gjson.GetBytes(info, "router").Str, "text-generation") {
-		return TGI
+		return dialect.TGIEngine
 	}
 	if version, err := c.get(ctx, "/api/version"); err == nil && gjson.GetBytes(version, "version").Exists() {
-		return Ollama
+		return dialect.OllamaEngine
 	}
-	return Unknown
+	return dialect.UnknownEngine
 }

@@ -7,18 +7,20 @@ import (
 	"net/http"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // ResetCache empties the engine's prefix cache by its own route. The caveat, if
 // any, says in plain words what the route is known to leave behind.
-func (c *Client) ResetCache(ctx context.Context, kind Kind) (caveat string, err error) {
+func (c *Client) ResetCache(ctx context.Context, kind dialect.Engine) (caveat string, err error) {
 	hint := ""
 	switch kind {
-	case VLLM:
+	case dialect.VLLMEngine:
 		err, hint = c.resetVLLM(ctx), "vLLM has the route only when started with VLLM_SERVER_DEV_MODE=1; "
-	case SGLang:
+	case dialect.SGLangEngine:
 		err, hint = c.resetSGLang(ctx), "SGLang refuses while it serves other requests; "
-	case LlamaCpp:
+	case dialect.LlamaCppEngine:
 		err, hint = c.resetLlamaCpp(ctx), "llama.cpp has the route only when started with --slot-save-path; "
 		caveat = "llama.cpp's reset route empties its slots but not the prompts that it keeps in host memory, " +
 			"so the run was cold only if the engine has --cache-ram 0. --cache salt works without that."

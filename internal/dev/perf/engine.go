@@ -4,7 +4,6 @@ package main
 
 import (
 	"bufio"
-	"container/heap"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fasthttp"
+
+	"github.com/tokentape/tokentape/internal/timeheap"
 )
 
 // The clock engine answers chat requests. The text of each chunk is the Unix
@@ -39,20 +40,7 @@ type clockStream struct {
 type pacer struct {
 	mu      sync.Mutex
 	added   *sync.Cond
-	streams byDue
-}
-
-type byDue []*clockStream
-
-func (h byDue) Len() int           { return len(h) }
-func (h byDue) Less(i, j int) bool { return h[i].due.Before(h[j].due) }
-func (h byDue) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *byDue) Push(s any)        { *h = append(*h, s.(*clockStream)) }
-
-func (h *byDue) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+	streams timeheap.Heap[*clockStream]
 }
 
 func serveClock(args []string) error {
@@ -105,7 +93,7 @@ func (p *pacer) answer(conn net.Conn) {
 func (p *pacer) add(s *clockStream) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	heap.Push(&p.streams, s)
+	p.streams.Add(time.Duration(s.due.UnixNano()), 0, s)
 	p.added.Signal()
 }
 
@@ -137,9 +125,9 @@ func (p *pacer) next() *clockStream {
 			p.added.Wait()
 			continue
 		}
-		wait := time.Until(p.streams[0].due)
+		wait := time.Until(p.streams[0].Value.due)
 		if wait <= 0 {
-			return heap.Pop(&p.streams).(*clockStream)
+			return p.streams.Next().Value
 		}
 		// Go's own timers would bunch the chunks of each millisecond.
 		nap := syscall.NsecToTimespec(int64(min(wait, time.Millisecond)))

@@ -15,6 +15,7 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -113,10 +114,8 @@ func (b *Benchmark) awaitTestRequest(ctx context.Context) error {
 		if ctx.Err() == nil || failure == nil {
 			failure = err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, time.Second) {
 			return failure
-		case <-time.After(time.Second):
 		}
 	}
 }

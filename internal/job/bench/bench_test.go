@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/gzip"
 	"github.com/tidwall/gjson"
 	"go.uber.org/goleak"
 
@@ -22,6 +23,7 @@ import (
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/arrival"
+	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/sim"
 	"github.com/tokentape/tokentape/internal/store/hub/hubtest"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -274,5 +276,24 @@ func TestUnheededLengthsAreWarnedOf(t *testing.T) {
 		if _, err := b.Send(t.Context()); err != nil || len(b.caps.warnings()) != c.warnings {
 			t.Errorf("%+v: got %q, %v", c, b.caps.warnings(), err)
 		}
+	}
+}
+
+func TestDetailsHaveTheTextsOfEncodedReplies(t *testing.T) {
+	o := options(Data{Dataset: Custom, SkipTemplate: true, Path: write(t, "p.jsonl", `{"prompt":"one"}`)}, 2)
+	b := prepare(t, serve(t, &o, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/event-stream")
+		w.Header().Set("Content-Encoding", "gzip")
+		z := gzip.NewWriter(w)
+		fmt.Fprint(z, `data: {"choices":[{"text":"a b c","finish_reason":"stop"}]}`+"\n\n")
+		z.Close()
+	}), o)
+	runs, err := b.Send(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	details, err := b.Details(runs[0], false)
+	if got, _ := render.Object(details).MarshalJSON(); err != nil || !strings.Contains(string(got), `"generated_texts":["a b c","a b c"]`) {
+		t.Errorf("got %s, %v", got, err)
 	}
 }

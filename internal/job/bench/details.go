@@ -43,6 +43,9 @@ func (b *Benchmark) Details(run capture.Run, messages bool) ([]render.Field, err
 		}
 		details = append(details, detailOf(x, origin, messages))
 	}
+	for _, warning := range measure.DamageWarnings(reader.Damage()) {
+		b.Notef("Warning: %s", warning) // the summary reads no bodies, and may not have met it
+	}
 	slices.SortFunc(details, func(a, b detail) int { return cmp.Compare(a.number, b.number) })
 
 	inputs := column("input_lens", details, func(d detail) measure.Number { return d.input })

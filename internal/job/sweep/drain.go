@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/replay"
 )
 
@@ -44,10 +45,7 @@ func (s *sweeper) drain(ctx context.Context) error {
 		if now, err := meter.Read(ctx); err != nil || !positive(now.Waiting) && !positive(now.Running) {
 			return ctx.Err()
 		}
-		select {
-		case <-time.After(drainPoll):
-		case <-ctx.Done():
-		}
+		pause.For(ctx, drainPoll)
 	}
 	s.drainTimedOut = true
 	return nil

@@ -4,24 +4,10 @@ import (
 	"math"
 	"time"
 
+	"github.com/tokentape/tokentape/internal/arrival"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/replay/trace"
 )
-
-// head returns the first n requests of t, so that a step does not pace a whole
-// dataset to send a small part of it.
-func head(t *trace.Trace, n int) (*trace.Trace, error) {
-	if n >= t.Len() {
-		return t, nil
-	}
-	return trace.New(func(yield func(*trace.Request, error) bool) {
-		left := n
-		for r, err := range t.Requests() {
-			if left--; !yield(r, err) || left == 0 {
-				return
-			}
-		}
-	}, t.Warnings()...)
-}
 
 // meanRate returns the requests a second of a timed trace.
 func meanRate(t *trace.Trace) float64 { return float64(t.Len()) / t.Period().Seconds() }
@@ -45,4 +31,9 @@ func dueWithin(t *trace.Trace, speed float64, duration time.Duration) (int, erro
 		n++
 	}
 	return whole + n, nil
+}
+
+func paced(t *trace.Trace, most int, pattern arrival.Pattern) (*trace.Trace, error) {
+	first, err := (*load.Trace)(t).Paced(most, pattern)
+	return (*trace.Trace)(first), err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -98,9 +99,8 @@ func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err erro
 		stored := settings.Parse(o.Settings)
 		stored.RequestRate, stored.Burstiness = load, s.Arrivals.Burstiness
 		o.Settings = stored.Map()
-		if t, err = head(t, int(load*o.Duration.Seconds())+2); err == nil {
-			t, err = t.Paced(load, s.Arrivals.Burstiness, s.Arrivals.Seed)
-		}
+		// Only the requests that the step sends are paced.
+		t, err = paced(t, int(load*o.Duration.Seconds())+2, arrival.Pattern{Rate: load, Burstiness: s.Arrivals.Burstiness, Seed: s.Arrivals.Seed})
 	case Concurrency:
 		if o.MaxConcurrency = int(load); t.Span() > 0 {
 			t, err = t.Paced(math.Inf(1), 0, 0)

@@ -6,6 +6,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
@@ -100,7 +101,7 @@ func (s *Sender) awaitFirstConns(ctx context.Context) {
 		s.queue.advance(-1)
 		pending := s.preconnect(ctx)
 		s.mu.Unlock()
-		if !pending || !Sleep(ctx, 2*time.Millisecond) {
+		if !pending || !pause.For(ctx, 2*time.Millisecond) {
 			return
 		}
 	}
@@ -117,7 +118,7 @@ func (s *Sender) connect(ctx context.Context, pool *upstream.Pool) (*upstream.Co
 			return conn, time.Since(began), err
 		}
 		s.outOfSockets.Store(true)
-		if began.After(deadline) || !Sleep(ctx, 20*time.Millisecond) {
+		if began.After(deadline) || !pause.For(ctx, 20*time.Millisecond) {
 			return nil, 0, errors.Join(errors.New("tokentape's own machine, not the engine, has no socket to spare"), err)
 		}
 	}

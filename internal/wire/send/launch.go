@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
@@ -54,7 +55,7 @@ func (s *Sender) launch(ctx context.Context, j *job) {
 		s.ended.Add(1)
 		freed := end
 		if how == observe.Unreachable && s.options.PauseOnRefusal {
-			Sleep(ctx, RedialPause)
+			pause.For(ctx, RedialPause)
 			freed = s.now()
 		}
 		s.update(func() bool {

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
@@ -47,7 +48,7 @@ func newLookAhead(slots int) *lookAhead {
 // A Reservation is room in the look-ahead for one request, which must be pushed
 // unless the run ends. Slots go to the ready request that was reserved first.
 type Reservation struct {
-	order int64
+	order int
 	due   time.Duration
 	// held is the semaphore to release at launch.
 	held chan struct{}
@@ -65,7 +66,7 @@ func (s *Sender) Reserve(ctx context.Context, due time.Duration, dependent bool)
 			return Reservation{}, false
 		}
 		// Oversleeping a little lets one wake-up build several requests.
-		if wait := due - aheadTime - s.elapsed(); wait > 0 && !Sleep(ctx, wait+20*time.Millisecond) {
+		if wait := due - aheadTime - s.elapsed(); wait > 0 && !pause.For(ctx, wait+20*time.Millisecond) {
 			return Reservation{}, false
 		}
 	}
@@ -78,7 +79,7 @@ func (s *Sender) Reserve(ctx context.Context, due time.Duration, dependent bool)
 	}
 	select {
 	case held <- struct{}{}:
-		return Reservation{s.ahead.reserved.Add(1), due, held}, true
+		return Reservation{int(s.ahead.reserved.Add(1)), due, held}, true
 	case <-ctx.Done():
 		return Reservation{}, false
 	}

@@ -7,9 +7,9 @@ import (
 )
 
 func TestWaitForASlotEndsWhenItIsFreed(t *testing.T) {
-	q := newQueue(2)
+	q := &queue{limit: 2}
 	for i, ready := range []time.Duration{0, 0, 10, 20, 500} {
-		q.push(&job{Reservation: Reservation{order: int64(i)}, ready: ready})
+		q.push(&job{Reservation: Reservation{order: i}, ready: ready})
 	}
 	var waits []time.Duration
 	popAt := func(now time.Duration) {
@@ -30,7 +30,7 @@ func TestWaitForASlotEndsWhenItIsFreed(t *testing.T) {
 }
 
 func TestSlotGoesToTheEarliestReserved(t *testing.T) {
-	q := newQueue(1)
+	q := &queue{limit: 1}
 	q.push(&job{Reservation: Reservation{order: 5}, ready: 0})
 	q.push(&job{Reservation: Reservation{order: 1}, ready: 40})
 	q.push(&job{Reservation: Reservation{order: 0}, ready: 60})
@@ -40,7 +40,7 @@ func TestSlotGoesToTheEarliestReserved(t *testing.T) {
 }
 
 func TestQueueWakesToConnectAndThenToSend(t *testing.T) {
-	q := newQueue(0)
+	q := &queue{limit: 0}
 	q.push(&job{ready: time.Minute})
 	q.advance(0)
 	connect, _ := q.next()

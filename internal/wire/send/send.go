@@ -7,7 +7,6 @@
 package send
 
 import (
-	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,7 +73,7 @@ func New(o Options) (_ *Sender, err error) {
 	}
 	s := &Sender{
 		options: o, ahead: newLookAhead(o.Slots), maxOpen: connectionLimit(), started: make(chan struct{}),
-		queue: newQueue(o.Slots), inFlight: make([]int, len(o.Upstreams)),
+		queue: &queue{limit: o.Slots}, inFlight: make([]int, len(o.Upstreams)),
 	}
 	for _, pool := range o.Upstreams {
 		s.spares = append(s.spares, spareConns{pool: pool})
@@ -103,14 +102,4 @@ func (s *Sender) Close() {
 		s.spares[i].closeWhile(func(spareConn) bool { return true })
 	}
 	s.options.Clock.Close()
-}
-
-// Sleep reports whether d passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
