@@ -3,8 +3,6 @@ package compare
 import (
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/stat"
 )
 
 // An estimate is one figure on both sides, with its noise.
@@ -44,7 +42,7 @@ func estimateFigure(f figure, base, new *input) estimate {
 		e.change = e.around(unknownNoise)
 	case e.runs > 1:
 		e.change = e.around(a.noise().plus(alone))
-		e.changeVariance = stat.Variance(a.values, nil) + stat.Variance(b.values, nil)
+		e.changeVariance = sampleVariance(a.values) + sampleVariance(b.values)
 	default:
 		e.pairBlocks(a.blocks, b.blocks)
 		if e.logs && a.blocks.piledUp() && b.blocks.piledUp() {
@@ -84,7 +82,7 @@ func (e *estimate) allowForRuns(values []float64) {
 	if n < 2 {
 		return
 	}
-	variance := stat.Variance(values, nil)
+	variance := sampleVariance(values)
 	e.widen(noise{variance * (1 + 1/n), n - 1}, 2*variance)
 }
 
@@ -124,9 +122,9 @@ func (e estimate) series(f figure, values []float64, b *blocks) series {
 		for i, v := range values {
 			values[i] = math.Log(v / first)
 		}
-		s.center = first * math.Exp(stat.Mean(values, nil))
+		s.center = first * math.Exp(mean(values))
 	} else {
-		s.center = stat.Mean(values, nil)
+		s.center = mean(values)
 	}
 	if b == nil {
 		return s
@@ -142,7 +140,7 @@ func (e estimate) series(f figure, values []float64, b *blocks) series {
 
 func (s series) noise() noise {
 	if n := float64(len(s.values)); n > 1 {
-		return noise{stat.Variance(s.values, nil) / n, n - 1}
+		return noise{sampleVariance(s.values) / n, n - 1}
 	}
 	within, _ := blockNoise(s.blocks)
 	return within

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
+	"gonum.org/v1/gonum/mathext"
 )
 
 // An interval holds the true value 95 times in 100. Its ends are NaN if nothing
@@ -27,8 +26,11 @@ func tQuantile(freedom float64) float64 {
 	}
 }
 
+// searchQuantile inverts P(|T| > t) = I(freedom/(freedom+t²); freedom/2, 1/2).
+// gonum's stat and distuv would link in LAPACK for this.
 func searchQuantile(freedom float64) float64 {
-	return distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(0.975)
+	x := mathext.InvRegIncBeta(freedom/2, 0.5, 0.05)
+	return math.Sqrt(freedom * (1 - x) / x)
 }
 
 // wholeQuantiles spares the search for the degrees of freedom that recur.
@@ -39,6 +41,23 @@ var wholeQuantiles = sync.OnceValue(func() []float64 {
 	}
 	return quantiles
 })
+
+func mean(values []float64) (sum float64) {
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(len(values))
+}
+
+// sampleVariance subtracts the mean's rounding error, so that equal values give 0.
+func sampleVariance(values []float64) float64 {
+	center, n := mean(values), float64(len(values))
+	var sum, squares float64
+	for _, v := range values {
+		sum, squares = sum+(v-center), squares+(v-center)*(v-center)
+	}
+	return (squares - sum*sum/n) / (n - 1)
+}
 
 // noise is the variance of an estimate, with its degrees of freedom.
 type noise struct{ variance, freedom float64 }
@@ -93,7 +112,7 @@ func blockNoise(d deviations) (n noise, drifts bool) {
 	if steps == 0 {
 		return n, false
 	}
-	r := max(1-steps/(2*float64(len(fine)-1)*stat.Variance(fine, nil)), 0)
+	r := max(1-steps/(2*float64(len(fine)-1)*sampleVariance(fine)), 0)
 	memory := func(r float64) float64 { return (1 + r) / (1 - min(r, 0.99)) }
 	// So short a series understates r by about this much, which matters near saturation.
 	bias := (1 + 3*r) / float64(len(fine))

@@ -187,7 +187,7 @@ func TestIntervalsEqualSciPys(t *testing.T) {
 import json, numpy
 from scipy import stats
 welch = stats.ttest_ind(numpy.log([130, 118, 160, 125]), numpy.log([100, 104, 97]), equal_var=False).confidence_interval()
-print(json.dumps([*(numpy.exp(welch) - 1), *stats.t.ppf(0.975, [0.75, 1, 2, 2.7, 4, 19, 198])]))`).Output()
+print(json.dumps([*(numpy.exp(welch) - 1), *stats.t.ppf(0.975, [0.75, 1, 2, 2.7, 4, 19, 198]), *stats.t.ppf(0.975, 1 + numpy.arange(1000) ** 2 / 97)]))`).Output()
 	var want []float64
 	if err != nil || json.Unmarshal(printed, &want) != nil {
 		t.Fatalf("python: %v: %s", err, printed)
@@ -204,9 +204,13 @@ print(json.dumps([*(numpy.exp(welch) - 1), *stats.t.ppf(0.975, [0.75, 1, 2, 2.7,
 	for _, freedom := range []float64{0.75, 1, 2, 2.7, 4, 19, 198} {
 		got = append(got, tQuantile(freedom))
 	}
+	// Welch's degrees of freedom are seldom whole.
+	for i := range 1000 {
+		got = append(got, tQuantile(1+float64(i*i)/97))
+	}
 	for i := range want {
 		if !(math.Abs(got[i]/want[i]-1) < 1e-6) {
-			t.Errorf("got %v, want %v", got, want)
+			t.Errorf("value %d is %v, want %v", i, got[i], want[i])
 		}
 	}
 }

@@ -55,7 +55,7 @@ func (s Source) readResults(index *requestIndex) *input {
 		side.describeRuns(runs)
 	}
 
-	mean := func(of func(*result) measure.Number) measure.Number {
+	overRuns := func(of func(*result) measure.Number) measure.Number {
 		var sum, count measure.Number
 		for _, r := range s.results {
 			if v := of(r); v.Known() {
@@ -64,12 +64,12 @@ func (s Source) readResults(index *requestIndex) *input {
 		}
 		return measure.Ratio(sum, count)
 	}
-	side.InputTokens = mean(func(r *result) measure.Number { return r.number("total_input_tokens") / r.number("completed") })
-	side.OutputTokens = mean(func(r *result) measure.Number { return r.number("total_output_tokens") / r.number("completed") })
-	side.CachedShare = mean(func(r *result) measure.Number { return r.number("cached_share") })
-	side.MeanLateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.Mean) })
-	side.Lateness = mean(func(r *result) measure.Number { return orAbsent(r.LagParts.P99) })
-	side.seconds = float64(mean(func(r *result) measure.Number { return r.number("duration") })) * float64(side.Runs) / float64(side.repeats)
+	side.InputTokens = overRuns(func(r *result) measure.Number { return r.number("total_input_tokens") / r.number("completed") })
+	side.OutputTokens = overRuns(func(r *result) measure.Number { return r.number("total_output_tokens") / r.number("completed") })
+	side.CachedShare = overRuns(func(r *result) measure.Number { return r.number("cached_share") })
+	side.MeanLateness = overRuns(func(r *result) measure.Number { return orAbsent(r.LagParts.Mean) })
+	side.Lateness = overRuns(func(r *result) measure.Number { return orAbsent(r.LagParts.P99) })
+	side.seconds = float64(overRuns(func(r *result) measure.Number { return r.number("duration") })) * float64(side.Runs) / float64(side.repeats)
 	return side
 }
 
