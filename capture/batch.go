@@ -54,7 +54,7 @@ func (b *batcher) encode(a *segment.Appender, x *Exchange) {
 	request, shape, reply := &b.bodies.request, &b.bodies.shape, &b.bodies.reply
 	request.set(x.Request.Body, a.AddRequest(request.ranges[:0], x.Request.Body))
 	shape.set(x.Request.Shape, a.AddRequest(shape.ranges[:0], x.Request.Shape))
-	if b.bodies.replyAmongRequests = quotable(x); b.bodies.replyAmongRequests {
+	if b.bodies.replyAmongRequests = likelyQuoted(x); b.bodies.replyAmongRequests {
 		reply.set(x.Reply.Body, a.AddRequest(reply.ranges[:0], x.Reply.Body))
 	} else {
 		reply.set(x.Reply.Body, append(reply.ranges[:0], a.AddReply(x.Reply.Body)))
@@ -63,9 +63,9 @@ func (b *batcher) encode(a *segment.Appender, x *Exchange) {
 	b.record.exchange(x, &b.bodies)
 }
 
-// quotable reports that the reply holds generated text in one piece. The next turn
+// likelyQuoted reports that the reply holds generated text in one piece. The next turn
 // is likely to repeat it, and finds it if it lies among the requests.
-func quotable(x *Exchange) bool {
+func likelyQuoted(x *Exchange) bool {
 	return x.Usage.Output.Tokens > 0 && len(x.Reply.Events) <= 1
 }
 

@@ -21,7 +21,7 @@ type Damage struct {
 func (d Damage) String() string { return fmt.Sprintf("%s: %s; lost: %s", d.File, d.Cause, d.Lost) }
 
 // A damageLog holds the losses of one file by their place in it, so that a
-// second pass does not count them again.
+// second read does not count them again.
 type damageLog struct {
 	cause error
 	// whole says that nothing could be read, and uncounted that the index may have gaps.
@@ -32,7 +32,7 @@ type damageLog struct {
 	bodies map[uint64]bool
 }
 
-func (r *Reader) note(path string, cause error, record func(*damageLog)) {
+func (r *Reader) noteDamage(path string, cause error, record func(*damageLog)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.damage[path] == nil {
@@ -71,8 +71,8 @@ func (l *damageLog) lost() string {
 	return cmp.Or(strings.Join(losses, ", and "), "nothing")
 }
 
-// Damage returns what Open and the passes so far have found, by file name. A
-// pass that reads no bodies finds no damage in them.
+// Damage returns what Open and the reads so far have found, by file name. A
+// read without bodies finds no damage in them.
 func (r *Reader) Damage() []Damage {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -93,7 +93,7 @@ func (r *Reader) Damage() []Damage {
 // that were deleted since Open.
 func (r *Reader) Verify(ctx context.Context) (segments, exchanges int, err error) {
 	// One segment at a time, its frames are unpacked about once each.
-	p := newPass(r, Query{RequestBodies: true, ReplyBodies: true})
+	m := newMerger(r, Query{RequestBodies: true, ReplyBodies: true})
 	for _, s := range r.sources {
 		f, err := s.open()
 		if errors.Is(err, fs.ErrNotExist) {
@@ -101,7 +101,7 @@ func (r *Reader) Verify(ctx context.Context) (segments, exchanges int, err error
 		}
 		pinned := *s
 		pinned.held = f // if it cannot be opened, the merge says so
-		for _, err := range p.merge([]*source{&pinned}) {
+		for _, err := range m.merge([]*source{&pinned}) {
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				s.release(f)
 				return 0, 0, err
@@ -110,7 +110,7 @@ func (r *Reader) Verify(ctx context.Context) (segments, exchanges int, err error
 		}
 		if segments++; f != nil {
 			if err := f.Check(); err != nil {
-				r.note(s.path, err, func(*damageLog) {})
+				r.noteDamage(s.path, err, func(*damageLog) {})
 			}
 			s.release(f)
 		}

@@ -225,7 +225,7 @@ func TestCloseGivesUpOnAStalledDisk(t *testing.T) {
 	dir := t.TempDir()
 	w := create(t, dir, WriterOptions{SealEvery: time.Millisecond})
 	resume := stall(t, dir, w)
-	w.patience = 10 * time.Millisecond
+	w.stallTimeout = 10 * time.Millisecond
 	w.Write(numbered(0))
 	if err := w.Close(); !errors.Is(err, errStalled) || w.Stats().Dropped != 1 {
 		t.Errorf("Close returned %v, with %+v", err, w.Stats())

@@ -25,18 +25,18 @@ type Query struct {
 }
 
 // Exchanges returns the exchanges that q selects, in order of Start. The caller
-// owns each. Every pass over the sequence reads the files again, in memory that
+// owns each. Every range over the sequence reads the files again, in memory that
 // does not grow with their size.
 //
 // An exchange that is damaged is skipped, and a body that is damaged is marked
-// Lost; both go to Damage. An error, which ends the pass, is a fault of this
+// Lost; both go to Damage. An error, which ends the iteration, is a fault of this
 // machine and not of the capture.
 func (r *Reader) Exchanges(q Query) iter.Seq2[*Exchange, error] {
 	return func(yield func(*Exchange, error) bool) {
 		sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
 			return s.exchanges == 0 || !q.overlaps(s.first, s.last) || len(q.Runs) > 0 && !slices.Contains(q.Runs, s.run)
 		})
-		newPass(r, q).merge(sources)(yield)
+		newMerger(r, q).merge(sources)(yield)
 	}
 }
 

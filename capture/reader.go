@@ -118,7 +118,7 @@ func (r *Reader) load(paths []string) error {
 				} else if _, gone := os.Lstat(file); err != nil && errors.Is(gone, fs.ErrNotExist) {
 					again = true
 				} else if err != nil {
-					r.note(file, err, func(l *damageLog) { l.whole = true })
+					r.noteDamage(file, err, func(l *damageLog) { l.whole = true })
 				}
 			}
 		}
@@ -188,7 +188,7 @@ func (r *Reader) add(path string) error {
 		return cmp.Or(f.Fault, err)
 	}
 	if f.Fault != nil {
-		r.note(path, f.Fault, func(l *damageLog) { l.uncounted = true })
+		r.noteDamage(path, f.Fault, func(l *damageLog) { l.uncounted = true })
 	}
 	s.first, s.last, _ = f.Span()
 	for _, b := range f.Blocks {
@@ -263,7 +263,7 @@ func (r *Reader) Runs() []Run {
 	return runs
 }
 
-// Close releases the files. No pass may be under way.
+// Close releases the files. No read may be under way.
 func (r *Reader) Close() error {
 	var err error
 	for _, s := range r.sources {

@@ -55,7 +55,7 @@ func TestLongExchangesDoNotHoldTheCaptureInMemory(t *testing.T) {
 	}
 	must(t, w.Close())
 	r := open(t, dir)
-	p, most := newPass(r, Query{}), 0
+	p, most := newMerger(r, Query{}), 0
 	for range p.merge(r.sources) {
 		held := 0
 		for _, c := range p.cursors {

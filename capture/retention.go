@@ -38,24 +38,24 @@ type sealedFile struct {
 	size int64
 }
 
-// tidy seals what dead writers left and deletes what is over a limit. It touches
+// cleanUp seals what dead writers left and deletes what is over a limit. It touches
 // only files that are named as a writer names them.
-func (s *scribe) tidy() {
-	s.tidyAt = time.Time{}
-	s.sealAbandoned()
-	if s.options.MaxSize <= 0 && s.options.MaxAge <= 0 {
+func (c *committer) cleanUp() {
+	c.cleanUpAt = time.Time{}
+	c.sealAbandoned()
+	if c.options.MaxSize <= 0 && c.options.MaxAge <= 0 {
 		return
 	}
-	sealed, total := s.survey()
+	sealed, total := c.listSealed()
 	for i, f := range sealed {
-		expires := f.last.Add(s.options.MaxAge)
+		expires := f.last.Add(c.options.MaxAge)
 		switch {
-		case s.options.MaxAge > 0 && !time.Now().Before(expires):
-			total -= s.remove(f, "age")
-		case s.options.MaxSize > 0 && total > s.options.MaxSize && i < len(sealed)-1:
-			total -= s.remove(f, "size")
-		case s.options.MaxAge > 0:
-			s.tidyAt = expires
+		case c.options.MaxAge > 0 && !time.Now().Before(expires):
+			total -= c.remove(f, "age")
+		case c.options.MaxSize > 0 && total > c.options.MaxSize && i < len(sealed)-1:
+			total -= c.remove(f, "size")
+		case c.options.MaxAge > 0:
+			c.cleanUpAt = expires
 			return
 		default:
 			return
@@ -65,40 +65,40 @@ func (s *scribe) tidy() {
 
 // files lists the folder. If that fails then so does the next commit, which
 // reports it.
-func (s *scribe) files() []fs.DirEntry {
-	entries, _ := os.ReadDir(s.dir)
+func (c *committer) files() []fs.DirEntry {
+	entries, _ := os.ReadDir(c.dir)
 	return slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !e.Type().IsRegular() })
 }
 
-func (s *scribe) sealAbandoned() {
-	for _, e := range s.files() {
-		path := filepath.Join(s.dir, e.Name())
+func (c *committer) sealAbandoned() {
+	for _, e := range c.files() {
+		path := filepath.Join(c.dir, e.Name())
 		switch {
 		case !segment.Unsealed(e.Name()):
 		case strings.HasSuffix(path, segment.NewSuffix):
 			// Its writer locks it a moment after making it.
 			if info, err := e.Info(); err == nil && time.Since(info.ModTime()) > time.Minute && !segment.Locked(path) {
-				_ = os.Remove(path) // it holds no exchange, and the next tidy tries again
+				_ = os.Remove(path) // it holds no exchange, and the next cleanUp tries again
 			}
 		default:
 			// One that cannot be read keeps its name, and readers report it.
 			if name, err := segment.SealAbandoned(path); err == nil {
-				s.options.Log.Info().Str("segment", name).Msg("sealed a segment that its writer left open")
-				if s.options.Shipper != nil {
-					s.options.Shipper.Sealed()
+				c.options.Log.Info().Str("segment", name).Msg("sealed a segment that its writer left open")
+				if c.options.Shipper != nil {
+					c.options.Shipper.Sealed()
 				}
 			}
 		}
 	}
 }
 
-// survey returns the sealed segments, oldest first, and the size that the folder
+// listSealed returns the sealed segments, oldest first, and the size that the folder
 // will have when each writer's live segment is full.
-func (s *scribe) survey() (sealed []sealedFile, total int64) {
-	if s.live == nil {
-		total = s.options.segmentSize()
+func (c *committer) listSealed() (sealed []sealedFile, total int64) {
+	if c.live == nil {
+		total = c.options.segmentSize()
 	}
-	for _, e := range s.files() {
+	for _, e := range c.files() {
 		info, err := e.Info()
 		if err != nil {
 			continue
@@ -107,7 +107,7 @@ func (s *scribe) survey() (sealed []sealedFile, total int64) {
 			sealed = append(sealed, sealedFile{e.Name(), name.Last, info.Size()})
 			total += info.Size()
 		} else if segment.Unsealed(e.Name()) {
-			total += max(info.Size(), s.options.segmentSize())
+			total += max(info.Size(), c.options.segmentSize())
 		}
 	}
 	slices.SortStableFunc(sealed, func(a, b sealedFile) int { return a.last.Compare(b.last) })
@@ -115,26 +115,26 @@ func (s *scribe) survey() (sealed []sealedFile, total int64) {
 }
 
 // remove returns the bytes by which the folder has shrunk.
-func (s *scribe) remove(f sealedFile, limit string) int64 {
-	unshipped := s.options.Shipper != nil && !s.options.Shipper.Shipped(f.name)
-	err := os.Remove(filepath.Join(s.dir, f.name))
+func (c *committer) remove(f sealedFile, limit string) int64 {
+	unshipped := c.options.Shipper != nil && !c.options.Shipper.Shipped(f.name)
+	err := os.Remove(filepath.Join(c.dir, f.name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return f.size // another writer was first
 	}
 	if err != nil {
-		if !s.Stats().Failing {
-			s.options.Log.Warn().Err(err).Msg("cannot delete an old segment")
+		if !c.Stats().Failing {
+			c.options.Log.Warn().Err(err).Msg("cannot delete an old segment")
 		}
 		return 0
 	}
-	event, message := s.options.Log.Info, "deleted an old segment"
-	s.mu.Lock()
-	s.stats.Deleted++
+	event, message := c.options.Log.Info, "deleted an old segment"
+	c.mu.Lock()
+	c.stats.Deleted++
 	if unshipped {
-		s.stats.DeletedUnshipped++
-		event, message = s.options.Log.Warn, "deleted an old segment that was not shipped yet"
+		c.stats.DeletedUnshipped++
+		event, message = c.options.Log.Warn, "deleted an old segment that was not shipped yet"
 	}
-	s.mu.Unlock()
+	c.mu.Unlock()
 	event().Str("segment", f.name).Int64("bytes", f.size).Str("limit", limit).Msg(message)
 	return f.size
 }

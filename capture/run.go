@@ -2,7 +2,7 @@ package capture
 
 import "time"
 
-// A Run is one life of a proxy, or one pass of a replay.
+// A Run is one proxy process from start to stop, or one repeat of a replay.
 type Run struct {
 	// ID is unique among all runs anywhere, and safe in a file name.
 	ID   string
@@ -49,9 +49,9 @@ const (
 	ReplayRun RunKind = "replay"
 )
 
-// Shard places a run among those that together sent one pass of a trace.
+// Shard places a run among those that together sent one repeat of a trace.
 type Shard struct {
-	// Group is the same for all shards of the pass, and for no other run.
+	// Group is the same for all shards of the repeat, and for no other run.
 	Group string
 	// Index counts from 0 to Count − 1.
 	Index, Count int

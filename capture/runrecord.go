@@ -10,7 +10,7 @@ import (
 
 // A runRecord is the state of a run as a segment stores it, in JSON. Every
 // segment has at least one, and each is whole but for the engine's samples, so
-// any subset of a run's segments tells the truth as of its last.
+// any subset of a run's segments gives the run's state as of the last of them.
 type runRecord struct {
 	ID      string    `json:"id"`
 	Kind    RunKind   `json:"kind"`
@@ -20,7 +20,7 @@ type runRecord struct {
 	// Segment counts the run's segments from 1.
 	Segment   int               `json:"segment"`
 	Continues bool              `json:"continues,omitempty"`
-	Earlier   tally             `json:"earlier,omitzero"`
+	Earlier   segmentTotals     `json:"earlier,omitzero"`
 	Settings  map[string]string `json:"settings,omitempty"`
 	Trace     string            `json:"trace,omitempty"`
 	Shard     *shardRecord      `json:"shard,omitempty"`
@@ -30,15 +30,15 @@ type runRecord struct {
 	Engine []sampleRecord `json:"engine,omitempty"`
 }
 
-// A tally describes some of a run's segments. That of the earlier ones lets a
+// segmentTotals sums some of a run's segments. Those of the earlier ones let a
 // reader say what it lacks when they are gone.
-type tally struct {
+type segmentTotals struct {
 	Exchanges int64 `json:"exchanges"`
 	// Last is the latest start.
 	Last time.Time `json:"last"`
 }
 
-func (t tally) plus(exchanges int64, last time.Time) tally {
+func (t segmentTotals) plus(exchanges int64, last time.Time) segmentTotals {
 	if t.Exchanges += exchanges; last.After(t.Last) {
 		t.Last = last
 	}

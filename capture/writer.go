@@ -78,8 +78,8 @@ type Writer struct {
 	options WriterOptions
 	// batchSize is how many bytes of exchanges make a commit worth starting early.
 	batchSize int64
-	// patience is how long Flush and Close wait for a disk that makes no progress.
-	patience time.Duration
+	// stallTimeout is how long Flush and Close wait for a disk that makes no progress.
+	stallTimeout time.Duration
 
 	mu    sync.Mutex
 	queue queue
@@ -87,18 +87,18 @@ type Writer struct {
 	// revision counts the changes of run.
 	revision int64
 	stats    Stats
-	// steps counts the commits tried, by which a waiter tells slow from stalled.
-	steps   int64
-	flushes []chan error
-	closed  bool
+	// attempts counts the commits tried, so that await can tell a slow disk from a stalled one.
+	attempts int64
+	flushes  []chan error
+	closed   bool
 	// overflowing is set from the first loss until the queue is next empty.
 	overflowing bool
 
-	// wake says that there is work, and hurry that it should not wait for more.
-	wake, hurry chan struct{}
-	done        chan error
-	logging     sync.WaitGroup
-	close       func() error
+	// wake says that there is work, and commitNow that it should not wait for more.
+	wake, commitNow chan struct{}
+	done            chan error
+	logging         sync.WaitGroup
+	close           func() error
 }
 
 // Create begins a run in the folder dir, which it makes if need be. It fills in
@@ -117,17 +117,17 @@ func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
 		return nil, fmt.Errorf("run ID %q is not safe in a file name: use up to 160 letters, digits, dots, dashes and underscores", run.ID)
 	}
 	w := &Writer{
-		dir: dir, id: run.ID, options: o, run: run, revision: 1, patience: 10 * time.Second,
+		dir: dir, id: run.ID, options: o, run: run, revision: 1, stallTimeout: 10 * time.Second,
 		queue: queue{limit: cmp.Or(o.Buffer, 256<<20)},
-		wake:  make(chan struct{}, 1), hurry: make(chan struct{}, 1), done: make(chan error, 1),
+		wake:  make(chan struct{}, 1), commitNow: make(chan struct{}, 1), done: make(chan error, 1),
 	}
 	w.batchSize = max(min(4<<20, w.queue.limit/4, o.segmentSize()/2), 1)
 	w.close = sync.OnceValue(w.finish)
-	go w.runScribe()
+	go w.runCommitter()
 	if o.KeepTrying {
-		// A server's clients are not to wait out a stalled disk.
-		defer func(usual time.Duration) { w.patience = usual }(w.patience)
-		w.patience = time.Second
+		// A stalled disk must not delay the start of a server.
+		defer func(usual time.Duration) { w.stallTimeout = usual }(w.stallTimeout)
+		w.stallTimeout = time.Second
 	}
 	if err := w.Flush(); err != nil && !o.KeepTrying {
 		_ = w.Close() // fails for the same reason
@@ -136,16 +136,16 @@ func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
 	return w, nil
 }
 
-func (w *Writer) runScribe() {
+func (w *Writer) runCommitter() {
 	if w.options.KeepTrying {
-		defer w.outlivePanic()
+		defer w.recoverPanic()
 	}
-	w.done <- newScribe(w).work()
+	w.done <- newCommitter(w).work()
 }
 
-// outlivePanic ends the recording and leaves the server running. No new scribe
+// recoverPanic ends the recording and leaves the server running. No new committer
 // takes over, since what the old one has half written is unknown.
-func (w *Writer) outlivePanic() {
+func (w *Writer) recoverPanic() {
 	cause := recover()
 	if cause == nil {
 		return
@@ -190,7 +190,7 @@ func (w *Writer) Write(x *Exchange) {
 	}
 	signal(w.wake)
 	if w.queue.size >= w.batchSize {
-		signal(w.hurry)
+		signal(w.commitNow)
 	}
 }
 
@@ -199,15 +199,15 @@ func (w *Writer) Write(x *Exchange) {
 func (w *Writer) Update(f func(*Run)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	var sampled time.Time
+	var lastSampleAt time.Time
 	if n := len(w.run.Engine); n > 0 {
-		sampled = w.run.Engine[n-1].At
+		lastSampleAt = w.run.Engine[n-1].At
 	}
-	before := newRunRecord(&w.run, sampled)
+	before := newRunRecord(&w.run, lastSampleAt)
 	f(&w.run)
 	w.run.ID = w.id
 	// A caller may update on a timer, which must not keep an idle disk busy.
-	if !reflect.DeepEqual(before, newRunRecord(&w.run, sampled)) {
+	if !reflect.DeepEqual(before, newRunRecord(&w.run, lastSampleAt)) {
 		w.revision++
 		signal(w.wake)
 	}
@@ -263,17 +263,17 @@ func (w *Writer) finish() error {
 
 func (w *Writer) await(result chan error) error {
 	signal(w.wake)
-	signal(w.hurry)
+	signal(w.commitNow)
 	for last := int64(-1); ; {
 		w.mu.Lock()
-		steps := w.steps
+		attempts := w.attempts
 		w.mu.Unlock()
 		err := errStalled
-		if steps != last {
-			last = steps
+		if attempts != last {
+			last = attempts
 			select {
 			case err = <-result:
-			case <-time.After(w.patience):
+			case <-time.After(w.stallTimeout):
 				continue
 			}
 		}

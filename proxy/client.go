@@ -186,10 +186,10 @@ func (c *client) isInterrupted() bool {
 	return c.interrupted
 }
 
-// leftovers ends our side and reads what the client is still sending, yielding
+// drainInput ends our side and reads what the client is still sending, yielding
 // before each piece of in is discarded. Closing on unread bytes sends a reset,
 // which can destroy the reply before the client has read it.
-func (c *client) leftovers(yield func() bool) {
+func (c *client) drainInput(yield func() bool) {
 	const longest, silence = 10 * time.Second, time.Second
 	c.sock.CloseWrite()
 	for began := time.Now(); yield() && time.Since(began) < longest; {

@@ -21,7 +21,7 @@ type request struct {
 }
 
 // hideBody makes fasthttp believe that a request has no body and awaits no 100.
-// The raw header keeps the truth.
+// The raw header, which is what we forward, is unchanged.
 func hideBody(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
 	h.SetContentLength(0)
 	h.Del(fasthttp.HeaderExpect)

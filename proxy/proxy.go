@@ -77,9 +77,9 @@ type Proxy struct {
 	metrics   *metrics
 	faults    zerolog.Logger // keeps an engine that comes and goes from flooding the log
 
-	// life ends when the time to drain is over.
-	life    context.Context
-	endLife context.CancelFunc
+	// ctx ends when the time to drain is over.
+	ctx    context.Context
+	cancel context.CancelFunc
 
 	serving, draining, engineDown atomic.Bool
 
@@ -116,14 +116,14 @@ func New(o Options) (*Proxy, error) {
 		return nil, err
 	}
 	p.metrics.watch(p.recording)
-	p.life, p.endLife = context.WithCancel(context.Background())
+	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p, nil
 }
 
 // Close stores what is still in memory and seals the capture's live segment.
 // Serve must have returned. The error says that the end of the run was not stored.
 func (p *Proxy) Close() error {
-	p.endLife()
+	p.cancel()
 	p.pool.Close()
 	return p.recording.close()
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tokentape/tokentape/internal/wire/observe"
 )
 
-// recording is the way from a relay to the disk. Nothing on it makes a relay wait.
+// recording takes exchanges from the relays to the disk, and never blocks a relay.
 type recording struct {
 	recorder *observe.Recorder
 	writer   *capture.Writer

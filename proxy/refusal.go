@@ -59,7 +59,7 @@ func (f *refusal) body() []byte {
 // refuse answers with f, after which the connection must be closed.
 func (p *Proxy) refuse(c *client, method string, f *refusal) {
 	p.answer(c, method, f)
-	c.leftovers(func() bool { return true })
+	c.drainInput(func() bool { return true })
 }
 
 func (p *Proxy) answer(c *client, method string, f *refusal) {

@@ -17,7 +17,7 @@ import (
 )
 
 // A relay carries one request to the engine and its reply back. The handler's
-// goroutine owns the reply's side, and an attendant the client's side.
+// goroutine owns the reply's side, and a clientReader the client's side.
 type relay struct {
 	// The reply's side.
 	tap      *observe.Tap // nil if the request is only relayed
@@ -26,7 +26,7 @@ type relay struct {
 	status   int          // of the final head, once it is on its way
 	unframed bool         // only the connection's end tells the client where the body ends
 	closing  bool
-	waited   bool // long, for the client to read
+	waited   bool // a write to the client blocked for over heldBackAfter
 
 	request
 	proxy  *Proxy
@@ -103,27 +103,27 @@ func (r *relay) run() (keepAlive bool) {
 	_ = r.engine.Write(*first, r.body.Done())
 	recycle(first)
 
-	attendant := r.attend()
+	reader := r.startClientReader()
 	end, err := r.engine.Receive(r.method, r)
 	upgraded := err == nil && r.status == http.StatusSwitchingProtocols
 	if err != nil || !r.engine.Written() {
-		// Tells the engine to stop, and frees an attendant that is writing to it.
+		// Tells the engine to stop, and frees a clientReader that is writing to it.
 		r.engine.Abort()
 	}
-	attendant.dismiss()
+	reader.stop()
 	if upgraded {
 		tunnel(r.client, r.engine)
 		r.closing = true
 	}
 	r.engine.Release()
-	return r.conclude(end, err)
+	return r.finish(end, err)
 }
 
 // connect gets a connection to the engine, or else ends the exchange.
 func (r *relay) connect() bool {
 	p := r.proxy
 	var err error
-	if r.engine, err = p.pool.Get(p.life); err == nil && r.loops() {
+	if r.engine, err = p.pool.Get(p.ctx); err == nil && r.loops() {
 		r.engine.Release()
 		err = errLoop
 	}
@@ -132,7 +132,7 @@ func (r *relay) connect() bool {
 		return false
 	}
 	r.client.engine.Store(r.engine)
-	if p.life.Err() != nil || r.engine.Connect > watchAfter && r.sock.HungUp() {
+	if p.ctx.Err() != nil || r.engine.Connect > watchAfter && r.sock.HungUp() {
 		r.engine.Abort()
 	}
 	return true
@@ -150,12 +150,12 @@ func (r *relay) fail(f *refusal, at time.Time, how observe.Ending, detail string
 	r.linger(at, how, detail)
 }
 
-// linger takes leave of a client that has its reply. The exchange ends as given,
+// linger is a lingering close, after the reply is sent. The exchange ends as given,
 // but only when the rest of its upload has come or never will, because a replay
 // needs the bodies of the requests that failed too.
 func (r *relay) linger(at time.Time, how observe.Ending, detail string) {
 	defer r.tap.End(at, how, detail)
-	for range r.client.leftovers {
+	for range r.client.drainInput {
 		if r.fault == nil {
 			_, r.fault = r.scanUpload()
 		}
@@ -174,8 +174,8 @@ func (r *relay) reject(f *refusal) {
 	r.proxy.refuse(r.client, r.method, f)
 }
 
-// conclude ends the exchange for the tap and the client, given how Receive ended.
-func (r *relay) conclude(end time.Time, err error) (keepAlive bool) {
+// finish ends the exchange for the tap and the client, given how Receive ended.
+func (r *relay) finish(end time.Time, err error) (keepAlive bool) {
 	aborted := errors.Is(err, upstream.ErrAborted) || errors.Is(err, errClientLeft)
 	switch {
 	case err == nil && r.status != 0:
@@ -185,7 +185,7 @@ func (r *relay) conclude(end time.Time, err error) (keepAlive bool) {
 			r.tap.End(end, observe.Complete, "")
 		}
 		return !r.closing
-	case aborted && r.proxy.life.Err() != nil:
+	case aborted && r.proxy.ctx.Err() != nil:
 		r.tap.End(end, observe.Broken, errCut.Error())
 	case aborted && r.fault == nil:
 		r.tap.End(end, observe.ClientLeft, "")

@@ -63,8 +63,8 @@ func (p *Proxy) handleBadHead(ctx *fasthttp.RequestCtx, err error) {
 	p.refuse(c, "", fault)
 }
 
-// accept outlasts every error but the listener's end: one that has run out of
-// descriptors works again when a stream ends.
+// accept retries after every error but a closed listener: EMFILE, for one, clears
+// when a stream ends.
 func (p *Proxy) accept(l net.Listener, server *fasthttp.Server) error {
 	var logged time.Time
 	for {
@@ -99,7 +99,7 @@ func (p *Proxy) serveClient(c *client, server *fasthttp.Server) {
 }
 
 func (p *Proxy) handshake(c *client) error {
-	ctx, cancel := context.WithTimeout(p.life, c.timeout)
+	ctx, cancel := context.WithTimeout(p.ctx, c.timeout)
 	defer cancel()
 	c.idle.Store(true)
 	return c.sock.Handshake(ctx, tls.Server, p.options.TLS)
@@ -124,7 +124,7 @@ func (p *Proxy) drain() {
 			return
 		case <-sweep.C:
 			p.eachClient(func(c *client) {
-				if c.idle.Swap(false) || p.life.Err() != nil {
+				if c.idle.Swap(false) || p.ctx.Err() != nil {
 					c.sock.Shutdown()
 				}
 			})
@@ -132,7 +132,7 @@ func (p *Proxy) drain() {
 			if n := p.metrics.inFlight.Load(); n > 0 {
 				p.options.Log.Warn().Int64("in_flight", n).Msg("the time to drain is over; cutting what is left")
 			}
-			p.endLife()
+			p.cancel()
 			// The clients' sockets get until the next sweep, in which time their
 			// relays can end them in a way that shows the break.
 			sweep.Reset(sweepEvery)

@@ -13,24 +13,24 @@ const (
 	// watchAfter is how long a reply may take before the client is watched, which
 	// spares quick requests a goroutine.
 	watchAfter = 5 * time.Millisecond
-	// timePerByte is the waiting time that a byte of an upload earns. It makes a
+	// timePerByte is how far each byte of an upload extends its deadline. It makes a
 	// client that trickles under 250 bytes a second time out like a silent one.
 	timePerByte = 4 * time.Millisecond
 	// stallCheck is how often a client is looked at while its upload is under way.
 	stallCheck = 100 * time.Millisecond
 )
 
-// An attendant is the goroutine that reads the client while the reply is
+// A clientReader is the goroutine that reads the client while the reply is
 // relayed: first the rest of the upload, then whether the client has left.
-type attendant struct {
+type clientReader struct {
 	client *client
 	start  *time.Timer // nil if it started at once
 	done   chan struct{}
 }
 
-func (r *relay) attend() attendant {
-	a := attendant{client: r.client, done: make(chan struct{})}
-	done := a.done
+func (r *relay) startClientReader() clientReader {
+	cr := clientReader{client: r.client, done: make(chan struct{})}
+	done := cr.done
 	work := func() {
 		defer close(done)
 		if stays := r.upload() && r.watch(); !stays && !r.client.isInterrupted() {
@@ -38,17 +38,17 @@ func (r *relay) attend() attendant {
 		}
 	}
 	if r.body.Done() {
-		a.start = time.AfterFunc(watchAfter, work)
+		cr.start = time.AfterFunc(watchAfter, work)
 	} else {
 		go work()
 	}
-	return a
+	return cr
 }
 
-// dismiss returns once the attendant has ended, or will never start.
-func (a attendant) dismiss() {
-	if a.start == nil || !a.start.Stop() {
-		a.client.interrupt(a.done)
+// stop returns once the clientReader has ended, or will never start.
+func (cr clientReader) stop() {
+	if cr.start == nil || !cr.start.Stop() {
+		cr.client.interrupt(cr.done)
 	}
 }
 
@@ -80,9 +80,9 @@ func (r *relay) upload() bool {
 	}
 	defer r.watchStalls()()
 	c := r.client
-	for patience := c.timeout; !r.body.Done(); {
+	for allowance := c.timeout; !r.body.Done(); {
 		began, size := time.Now(), r.size
-		c.waitUntil(began.Add(patience))
+		c.waitUntil(began.Add(allowance))
 		if err := c.fill(); err != nil {
 			if errors.Is(err, os.ErrDeadlineExceeded) && !c.isInterrupted() {
 				r.fault = tooSlow
@@ -93,7 +93,7 @@ func (r *relay) upload() bool {
 		if n, r.fault = r.scanUpload(); r.fault != nil {
 			return false
 		}
-		patience = min(c.timeout, patience-time.Since(began)+time.Duration(r.size-size)*timePerByte)
+		allowance = min(c.timeout, allowance-time.Since(began)+time.Duration(r.size-size)*timePerByte)
 		if r.body.Done() && c.at.After(r.sent) {
 			connect := r.engine.Connect
 			r.tap.Start(c.at, capture.Lag{Connect: connect, Upload: c.at.Sub(r.due) - connect})

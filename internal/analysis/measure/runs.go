@@ -89,24 +89,24 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 	})
 }
 
-func (w *warnings) addShards(pass capture.Shard, runs []capture.Run, q capture.Query) {
-	missing, dead := LostShards(pass, runs, q)
-	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(missing))
-	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", pass.Group, listed(dead))
+func (w *warnings) addShards(shard capture.Shard, runs []capture.Run, q capture.Query) {
+	missing, dead := LostShards(shard, runs, q)
+	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load.", shard.Group, listed(missing))
+	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", shard.Group, listed(dead))
 }
 
-// LostShards names the shards of a pass that are not among the runs, and those
+// LostShards names the shards of a group that are not among the runs, and those
 // that have not ended.
-func LostShards(pass capture.Shard, runs []capture.Run, q capture.Query) (missing, dead []string) {
+func LostShards(shard capture.Shard, runs []capture.Run, q capture.Query) (missing, dead []string) {
 	ended := map[int]bool{}
 	for _, run := range runs {
-		if run.Shard != nil && run.Shard.Group == pass.Group {
+		if run.Shard != nil && run.Shard.Group == shard.Group {
 			// A window may have left out the segment that holds a shard's end.
 			ended[run.Shard.Index] = !run.Ended.IsZero() || run.Continues && !q.Until.IsZero()
 		}
 	}
-	for index := range pass.Count {
-		name := strconv.Itoa(index) + "/" + strconv.Itoa(pass.Count)
+	for index := range shard.Count {
+		name := strconv.Itoa(index) + "/" + strconv.Itoa(shard.Count)
 		if done, found := ended[index]; !found {
 			missing = append(missing, name)
 		} else if !done {

@@ -20,7 +20,7 @@ func Repeat(run capture.Run) string {
 type spans struct {
 	repeatOf map[string]string
 	byRepeat map[string]*span
-	byRun  map[string]*span
+	byRun    map[string]*span
 }
 
 type span struct {

@@ -48,7 +48,7 @@ type Tally struct {
 	options Options
 	spans   *spans
 	peaks   peaks
-	doubts  doubts
+	counts  warningCounts
 	groups  map[groupKey]*Group
 	// last is the group of the exchange before.
 	last *Group
@@ -98,7 +98,7 @@ func (t *Tally) Add(x *capture.Exchange) {
 		return
 	}
 	t.addLatencies(x, group)
-	t.doubts.add(x, len(t.gaps))
+	t.counts.add(x, len(t.gaps))
 	if wait, ok := GaveUp(x); ok {
 		s.GaveUp.Add(wait)
 	}
@@ -197,7 +197,7 @@ func (t *Tally) Summary() *Summary {
 	for _, run := range s.Runs {
 		s.Dropped += run.Dropped
 	}
-	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.doubts, t.spans.paced()))
+	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.counts, t.spans.paced()))
 	return s
 }
 

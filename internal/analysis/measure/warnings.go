@@ -18,8 +18,8 @@ const (
 	notableShare = 0.01
 )
 
-// doubts counts what only a warning tells of.
-type doubts struct {
+// warningCounts holds the counts that appear in warnings and in no figure.
+type warningCounts struct {
 	heldBack, lostTimes int
 	gaps, coalesced     int
 	streamed, ownClock  int
@@ -32,30 +32,30 @@ type doubts struct {
 	queued            int
 }
 
-func (d *doubts) add(x *capture.Exchange, gaps int) {
+func (counts *warningCounts) add(x *capture.Exchange, gaps int) {
 	count := func(n *int, holds bool) {
 		if holds {
 			*n++
 		}
 	}
-	count(&d.heldBack, x.HeldBack)
-	count(&d.lostTimes, x.Lost.Times)
-	count(&d.queued, x.Lag.Slot > 0)
+	count(&counts.heldBack, x.HeldBack)
+	count(&counts.lostTimes, x.Lost.Times)
+	count(&counts.queued, x.Lag.Slot > 0)
 	if gaps > 0 {
-		d.gaps += gaps
+		counts.gaps += gaps
 		for i := range x.Reply.Events {
-			count(&d.coalesced, x.Reply.Events[i].Coalesced)
+			count(&counts.coalesced, x.Reply.Events[i].Coalesced)
 		}
 	}
 	if x.Outcome != capture.OK {
 		return
 	}
-	count(&d.streamed, x.Reply.Streamed)
-	count(&d.ownClock, x.Reply.Streamed && !x.KernelTimes)
-	count(&d.buffered, x.Reply.Streamed && x.Usage.Output.Tokens > 1 && OnePiece(x))
-	count(&d.empty, x.Reply.FirstFrame > 0 && len(x.Reply.Events) == 0 && x.Reply.Streamed && !x.Lost.Times)
-	count(&d.noInput, x.Usage.Input.Source == "")
-	count(&d.noOutput, x.Usage.Output.Source == "" && !pooling(x))
+	count(&counts.streamed, x.Reply.Streamed)
+	count(&counts.ownClock, x.Reply.Streamed && !x.KernelTimes)
+	count(&counts.buffered, x.Reply.Streamed && x.Usage.Output.Tokens > 1 && OnePiece(x))
+	count(&counts.empty, x.Reply.FirstFrame > 0 && len(x.Reply.Events) == 0 && x.Reply.Streamed && !x.Lost.Times)
+	count(&counts.noInput, x.Usage.Input.Source == "")
+	count(&counts.noOutput, x.Usage.Output.Source == "" && !pooling(x))
 }
 
 // pooling reports whether the API generates no tokens.
@@ -72,52 +72,52 @@ func (w *warnings) add(holds bool, format string, args ...any) {
 	}
 }
 
-func figureWarnings(s *Summary, d doubts, paced bool) []string {
+func figureWarnings(s *Summary, counts warningCounts, paced bool) []string {
 	var w warnings
 	all := s.Exchanges()
 	w.add(s.Failed > 0, "%d of %d requests failed. They are in no latency or throughput figure.", s.Failed, all)
 	w.add(s.GaveUp.Count() > 0,
 		"%d of %d requests were cancelled before any output, after %.0f ms at the median and %.0f ms at most. Their wait is in no latency figure.",
 		s.GaveUp.Count(), all, s.GaveUp.Median(), s.GaveUp.Max())
-	w.addTiming(s, d, paced)
-	w.addTokens(s, d)
+	w.addTiming(s, counts, paced)
+	w.addTokens(s, counts)
 	w.addSpeech(s.Speech)
 	_, limitsTPOT := s.Limits.Max[FigureTPOT]
 	w.add(limitsTPOT && s.OnePiece > 0, "%d of %d replies came in one piece, so they meet the goodput limit on TPOT untested.", s.OnePiece, s.Completed)
 	return w
 }
 
-func (w *warnings) addTiming(s *Summary, d doubts, paced bool) {
+func (w *warnings) addTiming(s *Summary, counts warningCounts, paced bool) {
 	late := s.Lateness.Percentile(99)
 	w.add(late > lateMilliseconds,
 		"Requests reached the engine late by tokentape's own doing, %.0f ms at p99. Give tokentape more CPU.", late)
-	w.add(paced && Ratio(d.queued, s.Completed+s.Cancelled) > notableShare && s.MeanLag(s.LagParts.Slot) > 1,
-		"%d requests waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", d.queued)
-	coalesced := Ratio(d.coalesced, d.gaps)
+	w.add(paced && Ratio(counts.queued, s.Completed+s.Cancelled) > notableShare && s.MeanLag(s.LagParts.Slot) > 1,
+		"%d requests waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", counts.queued)
+	coalesced := Ratio(counts.coalesced, counts.gaps)
 	w.add(coalesced > notableShare,
 		"%.1f%% of the output events were coalesced with the next in one read: the engine sent them together, or tokentape lacked the CPU to read between them. The mean ITL holds, but its percentiles are spread out.", 100*coalesced)
-	w.add(d.buffered > 0,
-		"%d of %d streamed replies came in one piece, so they have no ITL or TPOT and their TTFT is the time of the whole reply.", d.buffered, d.streamed)
-	w.add(d.empty > 0,
-		"%d of %d streamed replies ended well but held no output, as some engines' do for too long a prompt. They count as completed and are in E2EL.", d.empty, d.streamed)
-	w.add(d.heldBack > 0,
-		"%d replies were held back by clients that read slowly. They are left out of ITL, TPOT and E2EL.", d.heldBack)
-	w.add(d.lostTimes > 0,
-		"%d replies lost their later chunk times to a limit on memory. ITL lacks those gaps, and their TPOT and E2EL may run to the end of the reply.", d.lostTimes)
-	w.add(Ratio(d.ownClock, d.streamed) > notableShare,
-		"Kernel receive times were not used for %d of %d streamed replies, so their times include tokentape's delay in reading.", d.ownClock, d.streamed)
+	w.add(counts.buffered > 0,
+		"%d of %d streamed replies came in one piece, so they have no ITL or TPOT and their TTFT is the time of the whole reply.", counts.buffered, counts.streamed)
+	w.add(counts.empty > 0,
+		"%d of %d streamed replies ended well but held no output, as some engines' do for too long a prompt. They count as completed and are in E2EL.", counts.empty, counts.streamed)
+	w.add(counts.heldBack > 0,
+		"%d replies were held back by clients that read slowly. They are left out of ITL, TPOT and E2EL.", counts.heldBack)
+	w.add(counts.lostTimes > 0,
+		"%d replies lost their later chunk times to a limit on memory. ITL lacks those gaps, and their TPOT and E2EL may run to the end of the reply.", counts.lostTimes)
+	w.add(Ratio(counts.ownClock, counts.streamed) > notableShare,
+		"Kernel receive times were not used for %d of %d streamed replies, so their times include tokentape's delay in reading.", counts.ownClock, counts.streamed)
 }
 
-func (w *warnings) addTokens(s *Summary, d doubts) {
+func (w *warnings) addTokens(s *Summary, counts warningCounts) {
 	w.add(s.Output.Estimated > 0,
 		"Output tokens are estimated for %d of %d replies, which gave no usage. TPOT and token throughput rest on that estimate.", s.Output.Estimated, s.Completed)
 	w.add(s.Input.Estimated > 0, "Input tokens are estimated for %d of %d requests.", s.Input.Estimated, s.Completed)
 	w.add(s.Output.FromTokenizer > 0, "Output tokens of %d of %d replies were counted by the tokenizer, not the engine.", s.Output.FromTokenizer, s.Completed)
 	w.add(s.Input.FromTokenizer > 0, "Input tokens of %d of %d requests were counted by the tokenizer, not the engine.", s.Input.FromTokenizer, s.Completed)
-	w.add(d.noInput > 0 && s.Input.Counted() > 0,
-		"%d of %d requests have no count of input tokens, so the input total and the token throughput are too low.", d.noInput, s.Completed)
-	w.add(d.noOutput > 0 && s.Output.Counted() > 0,
-		"%d of %d replies have no count of output tokens, so the output total and the token throughput are too low.", d.noOutput, s.Completed)
+	w.add(counts.noInput > 0 && s.Input.Counted() > 0,
+		"%d of %d requests have no count of input tokens, so the input total and the token throughput are too low.", counts.noInput, s.Completed)
+	w.add(counts.noOutput > 0 && s.Output.Counted() > 0,
+		"%d of %d replies have no count of output tokens, so the output total and the token throughput are too low.", counts.noOutput, s.Completed)
 
 	share := s.Cache.Share()
 	w.add(share >= warmShare && !startedCold(s.Runs),

@@ -17,43 +17,45 @@ var (
 	sha256Hash = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
 
-// staysInside says that a name from outside, joined to a folder, leads to
+// isLocalPath says that a name from outside, joined to a folder, leads to
 // something in that folder on every system.
-func staysInside(name string) bool {
+func isLocalPath(name string) bool {
 	_, err := filepath.Localize(name)
 	return err == nil && name != "." && !strings.Contains(name, `\`)
 }
 
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:32] }
 
-// A shelf is the cache folder of one repository. The layout is
+// A repoCache is the cache folder of one repository. The layout is
 // huggingface_hub's, and what that has no place for lies under .tokentape.
-type shelf string
+type repoCache string
 
-func (c *Client) shelf(r Repo) shelf {
+func (c *Client) repoCache(r Repo) repoCache {
 	kind := "models--"
 	if r.dataset {
 		kind = "datasets--"
 	}
-	return shelf(filepath.Join(c.Cache, kind+strings.ReplaceAll(r.id, "/", "--")))
+	return repoCache(filepath.Join(c.Cache, kind+strings.ReplaceAll(r.id, "/", "--")))
 }
 
-func (s shelf) path(parts ...string) string { return filepath.Join(string(s), filepath.Join(parts...)) }
+func (s repoCache) path(parts ...string) string {
+	return filepath.Join(string(s), filepath.Join(parts...))
+}
 
 // snapshot returns the folder of a revision's files, or "" if there is none.
-func (s shelf) snapshot(revision string) string {
+func (s repoCache) snapshot(revision string) string {
 	if !commitHash.MatchString(revision) {
 		ref, _ := os.ReadFile(s.path("refs", revision))
 		revision = strings.TrimSpace(string(ref))
 	}
-	if !staysInside(revision) {
+	if !isLocalPath(revision) {
 		return ""
 	}
 	return s.path("snapshots", revision)
 }
 
 // held returns the path of a file that is whole in the cache, or "".
-func (s shelf) held(revision, path string) string {
+func (s repoCache) held(revision, path string) string {
 	if snapshot := s.snapshot(revision); snapshot != "" && isFile(filepath.Join(snapshot, path)) {
 		return filepath.Join(snapshot, path)
 	}
@@ -61,7 +63,7 @@ func (s shelf) held(revision, path string) string {
 }
 
 // list returns the files of a revision that the cache holds.
-func (s shelf) list(revision string) []string {
+func (s repoCache) list(revision string) []string {
 	snapshot := s.snapshot(revision)
 	if snapshot == "" {
 		return nil
@@ -82,7 +84,7 @@ func isFile(path string) bool {
 }
 
 // place is where a whole file lies under its own name.
-func (s shelf) place(v edition) string {
+func (s repoCache) place(v fileInfo) string {
 	if v.Commit == "" {
 		return s.path(".tokentape", "files", v.Blob, v.Path)
 	}
@@ -90,7 +92,7 @@ func (s shelf) place(v edition) string {
 }
 
 // publish gives a blob its name in a snapshot, and the snapshot its revision.
-func (s shelf) publish(v edition) error {
+func (s repoCache) publish(v fileInfo) error {
 	blob, place := s.path("blobs", v.Blob), s.place(v)
 	if !isFile(place) {
 		if err := os.MkdirAll(filepath.Dir(place), 0o755); err != nil {
@@ -133,9 +135,9 @@ func replaceFile(path string, data []byte) error {
 	return os.Rename(file.Name(), path)
 }
 
-// remembered asks the Hub a question and keeps the answer, which stands in
-// whenever the Hub cannot be heard.
-func remembered[T any](s shelf, question string, ask func() (T, error)) (T, error) {
+// withCacheFallback calls ask and caches its answer under question. If the Hub
+// is unreachable, it returns the cached answer.
+func withCacheFallback[T any](s repoCache, question string, ask func() (T, error)) (T, error) {
 	path := s.path(".tokentape", "answers", digest(question))
 	answer, err := ask()
 	if err == nil {
@@ -144,7 +146,7 @@ func remembered[T any](s shelf, question string, ask func() (T, error)) (T, erro
 		if data, err := json.Marshal(answer); err == nil && os.MkdirAll(s.path("snapshots"), 0o755) == nil {
 			_ = replaceFile(path, data)
 		}
-	} else if unanswered(err) {
+	} else if isUnreachable(err) {
 		if data, readErr := os.ReadFile(path); readErr == nil && json.Unmarshal(data, &answer) == nil {
 			return answer, nil
 		}

@@ -23,12 +23,12 @@ var (
 
 // A download fills a partial file from the Hub.
 type download struct {
-	ctx     context.Context
-	client  *Client
-	file    File
-	edition edition
-	partial *partial
-	meter   *meter
+	ctx         context.Context
+	client      *Client
+	file        File
+	fileInfo    fileInfo
+	partial     *partial
+	progressBar *progressBar
 	// signed is where the Hub last redirected to. Going there directly spares the
 	// Hub's quota, until the link expires.
 	signed string
@@ -42,7 +42,7 @@ func (d *download) fill(off, end int64) error {
 			return nil
 		}
 		from = first
-		err := d.fetch(first*blockSize, min(last*blockSize, d.edition.Size))
+		err := d.fetch(first*blockSize, min(last*blockSize, d.fileInfo.Size))
 		switch {
 		case d.ctx.Err() != nil:
 			return d.ctx.Err()
@@ -70,7 +70,7 @@ func (d *download) fetch(off, end int64) error {
 		return err
 	}
 	defer resp.Body.Close()
-	size := d.edition.Size
+	size := d.fileInfo.Size
 	switch resp.StatusCode {
 	case http.StatusOK: // the server ignored the range
 		off, end = 0, size
@@ -90,9 +90,9 @@ func (d *download) fetch(off, end int64) error {
 	default:
 		return &statusError{status: resp.StatusCode}
 	}
-	stalled := time.AfterFunc(patience, cancel)
+	stalled := time.AfterFunc(stallTimeout, cancel)
 	defer stalled.Stop()
-	return d.store(resp.Body, off, end, func() { stalled.Reset(patience) })
+	return d.store(resp.Body, off, end, func() { stalled.Reset(stallTimeout) })
 }
 
 func (d *download) request(ctx context.Context, byteRange string) (*http.Response, error) {
@@ -105,7 +105,7 @@ func (d *download) request(ctx context.Context, byteRange string) (*http.Respons
 	changed := false
 	hop := func(resp *http.Response) bool {
 		tag := bareTag(resp.Header.Get("X-Linked-Etag"))
-		changed = changed || plainTag.MatchString(tag) && tag != d.edition.Blob
+		changed = changed || plainTag.MatchString(tag) && tag != d.fileInfo.Blob
 		return !changed
 	}
 	resp, err := c.do(ctx, request{method: http.MethodGet, url: c.fileURL(d.file), byteRange: byteRange, hop: hop})
@@ -126,13 +126,13 @@ func (d *download) store(body io.Reader, off, end int64, alive func()) (err erro
 	marked := off / blockSize
 	mark := func() error {
 		from := marked
-		if marked = off / blockSize; off == d.edition.Size {
+		if marked = off / blockSize; off == d.fileInfo.Size {
 			marked = blocks(off)
 		}
 		return d.partial.mark(from, marked)
 	}
 	defer func() { err = cmp.Or(mark(), err) }()
-	defer d.meter.pause()
+	defer d.progressBar.pause()
 
 	buffer := make([]byte, min(end-off, 4*blockSize))
 	for off < end {
@@ -142,7 +142,7 @@ func (d *download) store(body io.Reader, off, end int64, alive func()) (err erro
 			return err
 		}
 		off += int64(n)
-		d.meter.add(int64(n))
+		d.progressBar.add(int64(n))
 		if readErr != nil && off < end {
 			return fmt.Errorf("%w: %w", errBrokenOff, readErr)
 		}
@@ -157,8 +157,8 @@ func (d *download) store(body io.Reader, off, end int64, alive func()) (err erro
 
 // finish closes the partial file and, if it is whole, makes it a blob.
 func (d *download) finish() error {
-	d.meter.finish()
-	p, s := d.partial, d.client.shelf(d.file.repo)
+	d.progressBar.finish()
+	p, s := d.partial, d.client.repoCache(d.file.repo)
 	if !p.whole() {
 		return p.close()
 	}
@@ -166,7 +166,7 @@ func (d *download) finish() error {
 		p.remove()
 		return err
 	}
-	blob := s.path("blobs", d.edition.Blob)
+	blob := s.path("blobs", d.fileInfo.Blob)
 	if err := os.MkdirAll(filepath.Dir(blob), 0o755); err != nil {
 		return err
 	}
@@ -177,18 +177,18 @@ func (d *download) finish() error {
 		}
 	}
 	p.remove()
-	return s.publish(d.edition)
+	return s.publish(d.fileInfo)
 }
 
 func (d *download) verify() error {
-	if !sha256Hash.MatchString(d.edition.Blob) {
+	if !sha256Hash.MatchString(d.fileInfo.Blob) {
 		return nil
 	}
 	hash := sha256.New()
-	if _, err := io.Copy(hash, io.NewSectionReader(d.partial.data, 0, d.edition.Size)); err != nil {
+	if _, err := io.Copy(hash, io.NewSectionReader(d.partial.data, 0, d.fileInfo.Size)); err != nil {
 		return err
 	}
-	if fmt.Sprintf("%x", hash.Sum(nil)) != d.edition.Blob {
+	if fmt.Sprintf("%x", hash.Sum(nil)) != d.fileInfo.Blob {
 		return errors.New("its SHA-256 is not the one that the Hub gave, so it was discarded; run the command again")
 	}
 	return nil

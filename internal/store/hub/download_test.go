@@ -103,16 +103,16 @@ func TestReaderUnderConcurrentReads(t *testing.T) {
 func TestCacheIsHuggingFaceHubs(t *testing.T) {
 	h, c, f, data := withFile(t)
 	path, _ := mustDownload(t, c, f)
-	shelf := filepath.Join(h.Home, "hub", "models--org--model")
+	repoCache := filepath.Join(h.Home, "hub", "models--org--model")
 	commit := hubtest.Commit(map[string][]byte{f.Path: data})
-	ref, _ := os.ReadFile(filepath.Join(shelf, "refs", "main"))
+	ref, _ := os.ReadFile(filepath.Join(repoCache, "refs", "main"))
 	link, _ := os.Readlink(path)
-	if path != filepath.Join(shelf, "snapshots", commit, f.Path) || string(ref) != commit || link != fmt.Sprintf("../../../blobs/%x", sha256.Sum256(data)) {
+	if path != filepath.Join(repoCache, "snapshots", commit, f.Path) || string(ref) != commit || link != fmt.Sprintf("../../../blobs/%x", sha256.Sum256(data)) {
 		t.Errorf("the file is %s, a link to %s, and main is %s", path, link, ref)
 	}
 
 	// What is left is what Python would have written.
-	if err := os.RemoveAll(filepath.Join(shelf, ".tokentape")); err != nil {
+	if err := os.RemoveAll(filepath.Join(repoCache, ".tokentape")); err != nil {
 		t.Fatal(err)
 	}
 	down := hubtest.New(t)
@@ -214,7 +214,7 @@ func TestProgressCountsWhatAnEarlierRunLeft(t *testing.T) {
 			false: `downloading a\x1b.json: 30 MB of 40 MB` + "\n",
 		} {
 			var out strings.Builder
-			m := (&Client{Progress: &out}).newMeter("a\x1b.json", 40e6, 10e6)
+			m := (&Client{Progress: &out}).newProgressBar("a\x1b.json", 40e6, 10e6)
 			m.terminal = terminal
 			m.add(10e6)
 			time.Sleep(lineEvery)

@@ -29,8 +29,8 @@ func (e *statusError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("the Hub answered %d %s: %s", e.status, http.StatusText(e.status), e.message), ": ")
 }
 
-// refusal explains an answer of 400 or above.
-func (c *Client) refusal(resp *http.Response) error {
+// responseError explains an answer of 400 or above.
+func (c *Client) responseError(resp *http.Response) error {
 	code, message := resp.Header.Get("X-Error-Code"), resp.Header.Get("X-Error-Message")
 	unauthorized := resp.StatusCode == http.StatusUnauthorized
 	switch {
@@ -57,8 +57,8 @@ func (c *Client) refusal(resp *http.Response) error {
 	return &statusError{resp.StatusCode, message}
 }
 
-// unanswered says that the Hub was not heard, so the cache may speak for it.
-func unanswered(err error) bool {
+// isUnreachable says that the Hub gave no usable answer, so the cached one may be used.
+func isUnreachable(err error) bool {
 	status, ok := errors.AsType[*statusError](err)
 	return errors.Is(err, ErrOffline) || errors.Is(err, ErrUnreachable) || ok && status.status >= http.StatusInternalServerError
 }

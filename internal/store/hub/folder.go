@@ -32,5 +32,5 @@ func ResolveFolder(dir string, paths []string, config, split string) (*Split, er
 // path leads out of the repository.
 func (f File) Sibling(name string) (sibling File, ok bool) {
 	joined := path.Join(path.Dir(f.Path), name)
-	return f.repo.File(joined), !path.IsAbs(name) && staysInside(joined)
+	return f.repo.File(joined), !path.IsAbs(name) && isLocalPath(joined)
 }

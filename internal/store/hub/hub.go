@@ -75,7 +75,7 @@ func Model(name string) (Repo, error) { return parseRepo(name, false) }
 func parseRepo(name string, dataset bool) (Repo, error) {
 	id, revision, _ := strings.Cut(name, "@")
 	revision, err := url.PathUnescape(cmp.Or(revision, "main"))
-	if err != nil || !repoID.MatchString(id) || strings.Contains(id, "..") || !staysInside(revision) {
+	if err != nil || !repoID.MatchString(id) || strings.Contains(id, "..") || !isLocalPath(revision) {
 		return Repo{}, fmt.Errorf("%q is not a Hub id, which looks like owner/name", name)
 	}
 	return Repo{dataset, id, revision}, nil

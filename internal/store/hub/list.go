@@ -30,7 +30,7 @@ func (c *Client) getJSON(ctx context.Context, r request, answer any) (next strin
 		return "", err
 	}
 	defer resp.Body.Close()
-	defer time.AfterFunc(4*patience, cancel).Stop()
+	defer time.AfterFunc(4*stallTimeout, cancel).Stop()
 	if err := json.NewDecoder(io.LimitReader(resp.Body, maxAnswerSize)).Decode(answer); err != nil {
 		return "", fmt.Errorf("reading the Hub's answer to %s: %w", resp.Request.URL.Path, err)
 	}
@@ -48,9 +48,9 @@ func (c *Client) getJSON(ctx context.Context, r request, answer any) (next strin
 // list returns the paths of a dataset's files, sorted.
 func (c *Client) list(ctx context.Context, r Repo) ([]string, error) {
 	first := c.Endpoint + "/api/datasets/" + r.id + "/tree/" + url.PathEscape(r.revision) + "?recursive=true"
-	paths, err := remembered(c.shelf(r), first, func() ([]string, error) { return c.listPages(ctx, first) })
-	if unanswered(err) {
-		if held := c.shelf(r).list(r.revision); len(held) > 0 {
+	paths, err := withCacheFallback(c.repoCache(r), first, func() ([]string, error) { return c.listPages(ctx, first) })
+	if isUnreachable(err) {
+		if held := c.repoCache(r).list(r.revision); len(held) > 0 {
 			paths, err = held, nil
 		}
 	}
@@ -70,7 +70,7 @@ func (c *Client) listPages(ctx context.Context, page string) ([]string, error) {
 			if entry.Type != "file" {
 				continue
 			}
-			if !staysInside(entry.Path) {
+			if !isLocalPath(entry.Path) {
 				return nil, fmt.Errorf("the Hub lists a file %q, which would lead out of the cache", entry.Path)
 			}
 			paths = append(paths, entry.Path)
@@ -85,8 +85,8 @@ func (c *Client) listPages(ctx context.Context, page string) ([]string, error) {
 // converted returns the Hub's own Parquet copy of a dataset.
 func (c *Client) converted(ctx context.Context, r Repo) (catalogue, error) {
 	address := c.Endpoint + "/api/datasets/" + r.id + "/parquet"
-	links, err := remembered(c.shelf(r), address, func() (links map[string]map[string][]string, err error) {
-		// A dataset that was never converted gets a 500 that no retry mends.
+	links, err := withCacheFallback(c.repoCache(r), address, func() (links map[string]map[string][]string, err error) {
+		// A dataset that was never converted gets a 500 however often it is retried.
 		_, err = c.getJSON(ctx, request{url: address, once: true}, &links)
 		if isRateLimit(err) {
 			_, err = c.getJSON(ctx, request{url: address}, &links)

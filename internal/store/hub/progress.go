@@ -25,8 +25,8 @@ func (c *Client) notef(format string, args ...any) {
 	}
 }
 
-// A meter shows how much of one file the cache holds while more is downloaded.
-type meter struct {
+// A progressBar shows how much of one file the cache holds while more is downloaded.
+type progressBar struct {
 	out      io.Writer
 	terminal bool
 	name     string
@@ -37,10 +37,10 @@ type meter struct {
 	drawn bool
 }
 
-func (c *Client) newMeter(name string, size, held int64) *meter {
-	// The name comes from the Hub, and must not steer the terminal.
+func (c *Client) newProgressBar(name string, size, held int64) *progressBar {
+	// The name comes from the Hub, and may hold terminal escape sequences.
 	quoted := strconv.Quote(name)
-	m := &meter{out: io.Discard, name: quoted[1 : len(quoted)-1], size: size, held: held, shown: time.Now()}
+	m := &progressBar{out: io.Discard, name: quoted[1 : len(quoted)-1], size: size, held: held, shown: time.Now()}
 	if c.Progress != nil {
 		m.out = c.Progress
 	}
@@ -50,7 +50,7 @@ func (c *Client) newMeter(name string, size, held int64) *meter {
 	return m
 }
 
-func (m *meter) add(n int64) {
+func (m *progressBar) add(n int64) {
 	m.fetched += n
 	done := min(m.held+m.fetched, m.size)
 	switch since := time.Since(m.shown); {
@@ -68,7 +68,7 @@ func (m *meter) add(n int64) {
 }
 
 // pause frees the line for the program's other messages.
-func (m *meter) pause() {
+func (m *progressBar) pause() {
 	if m.drawn {
 		fmt.Fprint(m.out, clearLine)
 	}
@@ -76,12 +76,12 @@ func (m *meter) pause() {
 }
 
 // finish is silent about clips and images, which come by the thousand.
-func (m *meter) finish() {
+func (m *progressBar) finish() {
 	if m.fetched > 0 && !isMedia(m.name) {
 		fmt.Fprintf(m.out, "downloaded %s: %s\n", m.name, m.share(m.fetched))
 	}
 }
 
-func (m *meter) share(n int64) string {
+func (m *progressBar) share(n int64) string {
 	return humanize.Bytes(uint64(n)) + " of " + humanize.Bytes(uint64(m.size))
 }

@@ -32,18 +32,18 @@ func (c *Client) Open(ctx context.Context, f File) (*Reader, error) {
 }
 
 func (c *Client) open(ctx context.Context, f File) (*Reader, error) {
-	if !staysInside(f.Path) {
+	if !isLocalPath(f.Path) {
 		return nil, errors.New("the name would lead out of the cache")
 	}
-	s := c.shelf(f.repo)
-	var heard bool
-	v, err := remembered(s, c.fileURL(f), func() (edition, error) {
+	s := c.repoCache(f.repo)
+	var answered bool
+	v, err := withCacheFallback(s, c.fileURL(f), func() (fileInfo, error) {
 		v, err := c.stat(ctx, f)
-		heard = err == nil
+		answered = err == nil
 		return v, err
 	})
 	// Whoever fetched a gated file had the right to, and may have no token here.
-	if !heard && (err == nil || unanswered(err) || errors.Is(err, ErrGated) || errors.Is(err, ErrNoRepo)) {
+	if !answered && (err == nil || isUnreachable(err) || errors.Is(err, ErrGated) || errors.Is(err, ErrNoRepo)) {
 		if path := s.held(f.repo.revision, f.Path); path != "" {
 			return openWhole(f, path)
 		}
@@ -59,7 +59,7 @@ func (c *Client) open(ctx context.Context, f File) (*Reader, error) {
 		}
 		// Had another process finished just now, p's two files might not be a pair.
 		if !whole() {
-			d := &download{ctx: ctx, client: c, file: f, edition: v, partial: p, meter: c.newMeter(f.String(), v.Size, p.heldBytes())}
+			d := &download{ctx: ctx, client: c, file: f, fileInfo: v, partial: p, progressBar: c.newProgressBar(f.String(), v.Size, p.heldBytes())}
 			return &Reader{name: f.String(), size: v.Size, data: p.data, local: s.place(v), download: d}, nil
 		}
 		_ = p.close()

@@ -20,20 +20,20 @@ import (
 const (
 	maxRedirects = 10
 	maxRetries   = 5
-	// The Hub's quotas last five minutes, so no honest wait is much longer.
+	// The Hub's quotas last five minutes, so no valid Retry-After is much longer.
 	maxWait = 6 * time.Minute
-	// patience is how long a server may be silent.
-	patience = 30 * time.Second
-	// headPatience bounds the first question about a file, so that a network that
+	// stallTimeout is how long a server may be silent.
+	stallTimeout = 30 * time.Second
+	// headTimeout bounds the HEAD request for a file, so that a network that
 	// drops packets soon gives way to the cache. It is huggingface_hub's limit.
-	headPatience = 10 * time.Second
+	headTimeout = 10 * time.Second
 )
 
 var sharedTransport = &http.Transport{
 	Proxy:                 http.ProxyFromEnvironment,
 	DialContext:           (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 	TLSHandshakeTimeout:   10 * time.Second,
-	ResponseHeaderTimeout: patience,
+	ResponseHeaderTimeout: stallTimeout,
 	IdleConnTimeout:       time.Minute,
 }
 
@@ -61,7 +61,7 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 		_ = resp.Body.Close()
 		wait, passing := retryAfter(resp, attempt)
 		if !passing || r.once || attempt == maxRetries || wait > maxWait {
-			return nil, c.refusal(resp)
+			return nil, c.responseError(resp)
 		}
 		if resp.StatusCode == http.StatusTooManyRequests {
 			c.notef("%v; waiting %v", ErrRateLimited, wait)
@@ -80,7 +80,7 @@ func (c *Client) follow(ctx context.Context, r request) (*http.Response, error) 
 	target, limited := r.url, ctx
 	if r.method == http.MethodHead { // whose answer has no body to outlive the limit
 		var cancel context.CancelFunc
-		limited, cancel = context.WithTimeoutCause(ctx, headPatience, fmt.Errorf("no answer within %v", headPatience))
+		limited, cancel = context.WithTimeoutCause(ctx, headTimeout, fmt.Errorf("no answer within %v", headTimeout))
 		defer cancel()
 	}
 	for range maxRedirects {
@@ -131,7 +131,7 @@ var (
 	quotaReset      = regexp.MustCompile(`;\s*t=(\d{1,9})`)
 )
 
-// retryAfter says whether a failure may pass, and how long to give it.
+// retryAfter says whether a failure may be temporary, and how long to wait.
 func retryAfter(resp *http.Response, attempt int) (time.Duration, bool) {
 	if !slices.Contains(passingStatuses, resp.StatusCode) {
 		return 0, false

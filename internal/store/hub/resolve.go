@@ -67,7 +67,7 @@ func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Sp
 		return own != nil
 	}
 	// Python's libraries cache a repository's own files, not the Parquet copy.
-	s := c.shelf(r)
+	s := c.repoCache(r)
 	if slices.ContainsFunc(s.list(r.revision), isData) && findOwn() && s.held(r.revision, own.Files[0].Path) != "" {
 		return own, nil
 	}
@@ -100,7 +100,7 @@ func isRateLimit(err error) bool { return errors.Is(err, ErrRateLimited) }
 // isPartial says that the Hub stopped converting the split before its end.
 func (c *Client) isPartial(ctx context.Context, s *Split) bool {
 	first := s.Files[0]
-	v, err := remembered(c.shelf(first.repo), first.link, func() (edition, error) { return c.stat(ctx, first) })
+	v, err := withCacheFallback(c.repoCache(first.repo), first.link, func() (fileInfo, error) { return c.stat(ctx, first) })
 	return err == nil && strings.HasPrefix(path.Base(path.Dir(v.Path)), "partial-")
 }
 

@@ -103,9 +103,9 @@ func TestPythonsCopyWinsOverTheParquetAPI(t *testing.T) {
 	repo := repoOf("", "train.jsonl")
 	repo.Parquet = map[string][][]byte{"default/train": {[]byte("converted")}}
 	h.AddDataset("org/data", repo)
-	commit, shelf := hubtest.Commit(repo.Files), filepath.Join(c.Cache, "datasets--org--data")
+	commit, repoCache := hubtest.Commit(repo.Files), filepath.Join(c.Cache, "datasets--org--data")
 	for path, content := range map[string]string{"refs/main": commit, "snapshots/" + commit + "/train.jsonl": "train.jsonl"} {
-		path = filepath.Join(shelf, path)
+		path = filepath.Join(repoCache, path)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
 		}

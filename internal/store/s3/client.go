@@ -16,7 +16,7 @@ import (
 	"gopkg.in/ini.v1"
 )
 
-// attempts rides out a hiccup in a second or two. Longer outages are the
+// attempts covers an outage of a second or two. Longer outages are the
 // caller's to handle.
 const attempts = 5
 

@@ -38,8 +38,8 @@ type Prefix struct {
 	bucket    string
 	// path has no slash at either end, and is empty for the whole bucket.
 	path string
-	// patience is how long a download may go without a byte.
-	patience time.Duration
+	// stallTimeout is how long a download may go without a byte.
+	stallTimeout time.Duration
 }
 
 // Open reads the AWS variables and files, and asks the store nothing yet.
@@ -120,9 +120,9 @@ func (p *Prefix) get(ctx context.Context, key string, w io.Writer) error {
 		return err
 	}
 	defer body.Close()
-	watchdog := time.AfterFunc(p.patience, func() { cancel(errStalled) })
+	watchdog := time.AfterFunc(p.stallTimeout, func() { cancel(errStalled) })
 	defer watchdog.Stop()
-	if _, err = io.Copy(watchedWriter{w, watchdog, p.patience}, body); err != nil {
+	if _, err = io.Copy(watchedWriter{w, watchdog, p.stallTimeout}, body); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil

@@ -26,7 +26,7 @@ func TestAStalledDownloadEnds(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer p.Close()
-	p.patience = 20 * time.Millisecond
+	p.stallTimeout = 20 * time.Millisecond
 	if err := p.get(t.Context(), "chat/a.seg", io.Discard); !errors.Is(err, errStalled) {
 		t.Errorf("got %v", err)
 	}

@@ -25,16 +25,16 @@ const SealEvery = 55 * time.Second
 const firstRetry, lastRetry = time.Second, 30 * time.Second
 
 // A Shipper uploads the sealed segments of a folder, whoever wrote them. It
-// leaves them there for retention to delete, and notes each upload as an empty
+// leaves them there for retention to delete, and marks each upload with an empty
 // file in a hidden folder, so that a restart ships only what is left over.
 type Shipper struct {
-	to         *Prefix
-	dir, notes string
-	log        zerolog.Logger
+	to           *Prefix
+	dir, markers string
+	log          zerolog.Logger
 
 	mu sync.Mutex
-	// unnoted holds the uploads that a full disk kept from being noted.
-	unnoted map[string]bool
+	// unmarked holds the uploads that a full disk kept from being marked.
+	unmarked map[string]bool
 
 	wake, closing chan struct{}
 	cancel        context.CancelFunc
@@ -48,7 +48,7 @@ func Ship(dir string, to *Prefix, log zerolog.Logger) *Shipper {
 	place := segment.Checksum([]byte(to.String()))
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Shipper{
-		to: to, dir: dir, notes: filepath.Join(dir, fmt.Sprintf(".shipped-%08x", place)), log: log, unnoted: map[string]bool{},
+		to: to, dir: dir, markers: filepath.Join(dir, fmt.Sprintf(".shipped-%08x", place)), log: log, unmarked: map[string]bool{},
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), cancel: cancel, done: make(chan error, 1),
 	}
 	go func() { s.done <- s.work(ctx) }()
@@ -65,18 +65,18 @@ func (s *Shipper) Sealed() {
 
 // Shipped reports whether the segment of this name is in the store.
 func (s *Shipper) Shipped(name string) bool {
-	if _, err := os.Stat(s.note(name)); err == nil {
+	if _, err := os.Stat(s.marker(name)); err == nil {
 		return true
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.unnoted[name]
+	return s.unmarked[name]
 }
 
-// noteSuffix keeps readers from taking a note for a segment.
-const noteSuffix = ".done"
+// markerSuffix keeps readers from taking a marker for a segment.
+const markerSuffix = ".done"
 
-func (s *Shipper) note(name string) string { return filepath.Join(s.notes, name+noteSuffix) }
+func (s *Shipper) marker(name string) string { return filepath.Join(s.markers, name+markerSuffix) }
 
 // Close tries once more to ship what is left, for as long as ctx allows.
 func (s *Shipper) Close(ctx context.Context) error {
@@ -146,29 +146,29 @@ func (s *Shipper) ship(ctx context.Context, name string) error {
 	if err := s.to.upload(ctx, filepath.Join(s.dir, name)); err != nil {
 		return err
 	}
-	_ = os.Mkdir(s.notes, 0o700) // it is there already, or the next call fails too
-	if os.WriteFile(s.note(name), nil, 0o600) != nil {
+	_ = os.Mkdir(s.markers, 0o700) // it is there already, or the next call fails too
+	if os.WriteFile(s.marker(name), nil, 0o600) != nil {
 		s.mu.Lock()
-		s.unnoted[name] = true
+		s.unmarked[name] = true
 		s.mu.Unlock()
 	}
 	s.log.Info().Str("segment", name).Stringer("to", s.to).Msg("shipped a segment")
 	return nil
 }
 
-// forgetDeleted drops the notes of segments that are gone.
+// forgetDeleted drops the markers of segments that are gone.
 func (s *Shipper) forgetDeleted() {
 	gone := func(name string) bool {
 		_, err := os.Lstat(filepath.Join(s.dir, name))
 		return errors.Is(err, fs.ErrNotExist)
 	}
-	notes, _ := os.ReadDir(s.notes) // there is none before the first upload
-	for _, note := range notes {
-		if name := strings.TrimSuffix(note.Name(), noteSuffix); gone(name) {
-			_ = os.Remove(s.note(name)) // a stale note does no harm
+	markers, _ := os.ReadDir(s.markers) // there is none before the first upload
+	for _, marker := range markers {
+		if name := strings.TrimSuffix(marker.Name(), markerSuffix); gone(name) {
+			_ = os.Remove(s.marker(name)) // a stale marker does no harm
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	maps.DeleteFunc(s.unnoted, func(name string, _ bool) bool { return gone(name) })
+	maps.DeleteFunc(s.unmarked, func(name string, _ bool) bool { return gone(name) })
 }

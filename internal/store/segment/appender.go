@@ -118,7 +118,7 @@ func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 		}
 	}
 	a.write(stream, body[unwritten:])
-	// Conversations are packed well at any pace: their repeats pay for the search.
+	// Deduplicated bytes are refunded, so conversations get full zstd at any rate.
 	added := stream.size - began
 	stream.charge(min(added-int64(len(body))/2, 0))
 	return ranges
@@ -152,7 +152,7 @@ func (a *Appender) Commit() error {
 		err = a.store()
 	}
 	if err == nil && a.suffix == NewSuffix {
-		err = a.reveal()
+		err = a.publish()
 	}
 	a.pending, a.blocks, a.spillErr = nil, nil, nil
 	if err != nil {
@@ -161,7 +161,7 @@ func (a *Appender) Commit() error {
 	return err
 }
 
-func (a *Appender) reveal() error {
+func (a *Appender) publish() error {
 	if err := os.Rename(a.path(), filepath.Join(a.dir, a.stem+LiveSuffix)); err != nil {
 		return err
 	}

@@ -43,10 +43,11 @@ func (p *Packer) reset() {
 // Its encoder writes to memory, and so cannot fail.
 type packedStream struct {
 	stream Stream
-	// encoder is the one that began the present frame.
-	encoder         encoder
-	thorough, hasty encoder
-	// paidUntil is when the bytes given to thorough would have come at thoroughRate.
+	// encoder began the present frame. It is one of the next two: full zstd, which
+	// searches for matches, or entropy coding alone.
+	encoder               encoder
+	matching, huffmanOnly encoder
+	// paidUntil is when the bytes given to matching would have come at matchingRate.
 	paidUntil time.Time
 	// out holds what is ready, up to collected, and then the present frame's rest.
 	out       *bytes.Buffer
@@ -77,38 +78,38 @@ func newPackedStream(s Stream) packedStream {
 		level = zstd.SpeedBetterCompression // prose gains from it; times and stream frames hardly do
 	}
 	// These options are valid, and with a concurrency of 1 it starts no goroutine.
-	thorough, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
+	matching, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(int(s.frameSize())), zstd.WithEncoderCRC(false),
 		zstd.WithAllLitEntropyCompression(true)) // or base64 would stay a third larger than its bytes
-	return packedStream{stream: s, thorough: thorough, hasty: &huffmanEncoder{windowSize: s.frameSize()}, out: new(bytes.Buffer)}
+	return packedStream{stream: s, matching: matching, huffmanOnly: &huffmanEncoder{windowSize: s.frameSize()}, out: new(bytes.Buffer)}
 }
 
-// New request bytes that come faster than thoroughRate, some 60,000 tokens a
+// New request bytes that come faster than matchingRate, some 60,000 tokens a
 // second, are media or a flood. The search for matches gains nothing on the one,
 // and would cost more than all the relaying of the other.
 const (
-	thoroughRate  = 256 << 10 // bytes a second
-	thoroughBurst = 8 * time.Second
+	matchingRate  = 256 << 10 // bytes a second
+	matchingBurst = 8 * time.Second
 )
 
-// charge books n bytes, or gives them back if n is negative.
+// charge counts n bytes against matchingRate, or refunds them if n is negative.
 func (s *packedStream) charge(n int64) {
-	s.paidUntil = s.paidUntil.Add(time.Duration(n) * time.Second / thoroughRate)
+	s.paidUntil = s.paidUntil.Add(time.Duration(n) * time.Second / matchingRate)
 }
 
 // nextEncoder chooses for a frame that is about to begin.
 func (s *packedStream) nextEncoder() encoder {
 	if s.stream != Requests {
-		return s.thorough
+		return s.matching
 	}
 	now := time.Now()
 	if s.paidUntil.Before(now) {
 		s.paidUntil = now
 	}
-	if s.paidUntil.Sub(now) > thoroughBurst {
-		return s.hasty
+	if s.paidUntil.Sub(now) > matchingBurst {
+		return s.huffmanOnly
 	}
-	return s.thorough
+	return s.matching
 }
 
 func (s *packedStream) write(p []byte) Range {
@@ -121,7 +122,7 @@ func (s *packedStream) write(p []byte) Range {
 		}
 		n := min(int64(len(p)), frameSize-used)
 		_, _ = s.encoder.Write(p[:n])
-		if s.encoder == s.thorough {
+		if s.encoder == s.matching {
 			s.charge(n)
 		}
 		p, s.size, s.dirty = p[n:], s.size+n, true

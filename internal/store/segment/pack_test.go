@@ -62,14 +62,14 @@ func TestAFloodIsPackedHastilyAndReadsBack(t *testing.T) {
 		must(t, err)
 		audio := make([]byte, 3<<20)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(audio)
-		packer.requests.paidUntil = time.Now().Add(thoroughBurst - time.Second/4)
+		packer.requests.paidUntil = time.Now().Add(matchingBurst - time.Second/4)
 		body := base64.StdEncoding.AppendEncode(nil, audio)
 		ranges := a.AddRequest(nil, body)
-		if must(t, a.Commit()); packer.requests.encoder != packer.requests.hasty || a.Size() > int64(len(audio))*105/100 {
+		if must(t, a.Commit()); packer.requests.encoder != packer.requests.huffmanOnly || a.Size() > int64(len(audio))*105/100 {
 			t.Errorf("packed by %T into %d bytes", packer.requests.encoder, a.Size())
 		}
-		if time.Sleep(thoroughBurst); packer.requests.nextEncoder() != packer.requests.thorough {
-			t.Error("it stays hasty after the flood")
+		if time.Sleep(matchingBurst); packer.requests.nextEncoder() != packer.requests.matching {
+			t.Error("it stays Huffman-only after the flood")
 		}
 		name, err := a.Seal()
 		must(t, err)
@@ -114,7 +114,7 @@ func TestSealingAsOnWindows(t *testing.T) {
 	must(t, err)
 	defer sealed.Close()
 	if reader.runs[59].offset == sealed.runs[59].offset {
-		t.Error("the loose segment was not copied")
+		t.Error("the fragmented segment was not copied")
 	}
 	for _, f := range []*File{reader, sealed} {
 		if runs, err := f.Runs(); err != nil || len(runs) != 60 || f.Check() != nil {
@@ -130,11 +130,11 @@ func TestConversationsArePackedThoroughlyAtAnyPace(t *testing.T) {
 		a, err := Create(dir, Stem("run", 1), packer)
 		must(t, err)
 		defer a.Abandon()
-		for packer.requests.size < 2*thoroughRate*int64(thoroughBurst/time.Second) {
+		for packer.requests.size < 2*matchingRate*int64(matchingBurst/time.Second) {
 			history := letters(random, 20_000, 26)
 			for turn := range 10 {
-				if a.AddRequest(nil, history[:2000*(turn+1)]); packer.requests.encoder != packer.requests.thorough {
-					t.Fatalf("hasty after %d bytes", packer.requests.size)
+				if a.AddRequest(nil, history[:2000*(turn+1)]); packer.requests.encoder != packer.requests.matching {
+					t.Fatalf("Huffman-only after %d bytes", packer.requests.size)
 				}
 			}
 		}

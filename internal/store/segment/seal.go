@@ -22,19 +22,19 @@ func (a *Appender) Seal() (string, error) {
 	a.unmap()
 	if a.Spent() {
 		_ = a.file.Truncate(a.size) // frees what the failed commit wrote, where the disk lets us
-	} else if a.loose() {
+	} else if a.fragmented() {
 		if packed, err := Create(a.dir, a.stem, a.packer); err == nil {
 			defer packed.Abandon()
-			_ = packed.replace(a.path()) // the loose file is as good, and stays if this fails
+			_ = packed.replace(a.path()) // the fragmented file is as good, and stays if this fails
 			packed.unmap()
 		}
 	}
 	return seal(a.path())
 }
 
-// loose reports that the segment grew by small commits, whose keys, half-filled
+// fragmented reports that the segment grew by small commits, whose keys, half-filled
 // pages and holes take room that is worth a copy.
-func (a *Appender) loose() bool {
+func (a *Appender) fragmented() bool {
 	const unavoidable, mostToCopy = 12 * pageSize, 16 << 20
 	return a.size-a.payload > a.payload/16+unavoidable && a.size < mostToCopy
 }

@@ -110,7 +110,7 @@ func (u *Unpacker) unpack(f *File, id windowID) *window {
 	}
 	if u.decoder.Reset(bytes.NewReader(u.packed)) == nil {
 		from := int(id.Offset % id.stream.frameSize())
-		// A frame that was still being written has no end, which is no fault.
+		// A frame that was still being written has no end, which is not damage.
 		n, _ := io.ReadFull(u.decoder, u.scratch[:from+int(id.Size)])
 		w.data = bytes.Clone(u.scratch[min(from, n):n])
 	}

@@ -15,9 +15,9 @@ import (
 // maxFileSize is above the Hub's own limit, and bounds the map of held blocks.
 const maxFileSize = 1 << 40
 
-// An edition is what the Hub says that a file is at present. Each of its names
+// A fileInfo is what the Hub says that a file is at present. Each of its names
 // is safe in a path.
-type edition struct {
+type fileInfo struct {
 	Revision, Path string
 	// Commit is empty if the server named none.
 	Commit string
@@ -32,8 +32,8 @@ var (
 )
 
 // stat asks the Hub about a file.
-func (c *Client) stat(ctx context.Context, f File) (edition, error) {
-	v := edition{Revision: f.repo.revision, Path: f.Path, Size: -1}
+func (c *Client) stat(ctx context.Context, f File) (fileInfo, error) {
+	v := fileInfo{Revision: f.repo.revision, Path: f.Path, Size: -1}
 	var tag string
 	hop := func(resp *http.Response) bool {
 		if resp.StatusCode >= http.StatusBadRequest {
@@ -63,14 +63,14 @@ func (c *Client) stat(ctx context.Context, f File) (edition, error) {
 	}
 	resp, err := c.do(ctx, request{method: http.MethodHead, url: c.fileURL(f), hop: hop})
 	if err != nil {
-		return edition{}, err
+		return fileInfo{}, err
 	}
 	_ = resp.Body.Close()
 	switch {
-	case !staysInside(v.Revision) || !staysInside(v.Path):
-		return edition{}, fmt.Errorf("the Hub calls it %q, which would lead out of the cache", v.Revision+"/"+v.Path)
+	case !isLocalPath(v.Revision) || !isLocalPath(v.Path):
+		return fileInfo{}, fmt.Errorf("the Hub calls it %q, which would lead out of the cache", v.Revision+"/"+v.Path)
 	case v.Size < 0 || v.Size > maxFileSize:
-		return edition{}, errors.New("the Hub gave no usable size for it; check HF_ENDPOINT")
+		return fileInfo{}, errors.New("the Hub gave no usable size for it; check HF_ENDPOINT")
 	}
 	if v.Blob = bareTag(tag); !plainTag.MatchString(v.Blob) {
 		v.Blob = digest(fmt.Sprint(tag, v.Commit, v.Path, v.Size))
