@@ -172,7 +172,7 @@ func (b *Builder) chooseLoad(ctx context.Context, list Requests) (_ Requests, er
 			return nil, err
 		}
 		b.repeats = missing
-		b.Warnf("Repeats make up %s of the %s, since the source has only %s. A repeat hits the prefix cache; --no-Oversample sends none.",
+		b.Warnf("Repeats make up %s of the %s, since the source has only %s. A repeat hits the prefix cache; --no-oversample sends none.",
 			humanize.Comma(int64(missing)), counted(b.NumPrompts, "request"), humanize.Comma(int64(t.length)))
 	}
 	if b.Rate == 0 {

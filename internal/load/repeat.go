@@ -18,7 +18,7 @@ const maxRepeats = 100_000_000
 // makes, anew for each pass, the function that picks one of n conversations.
 func Oversample(t *Trace, n int, draws func() func(n int) int) (Requests, error) {
 	if n-t.length > maxRepeats {
-		return nil, errors.New("--num-prompts asks for more than 100 million repeats; --no-Oversample takes what there is, and --duration loops it")
+		return nil, errors.New("--num-prompts asks for more than 100 million repeats; --no-oversample takes what there is, and --duration loops it")
 	}
 	taken, err := lastRepeat(t)
 	if err != nil {
