@@ -1,10 +1,10 @@
 package measure
 
 import (
-	"container/heap"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/timeheap"
 )
 
 // longestReply bounds the seconds that are counted ahead of the latest start.
@@ -13,7 +13,8 @@ const longestReply = 24 * 60 * 60
 // peaks finds the busiest second and instant. Exchanges come in order of start,
 // so what lies before the latest start is settled and need not be kept.
 type peaks struct {
-	open     earliestFirst
+	// open holds the ends of the open exchanges, in Unix time.
+	open     timeheap.Heap[struct{}]
 	mostOpen int
 
 	// events counts output events by second, from the second that begins at from.
@@ -31,13 +32,11 @@ func (p *peaks) add(x *capture.Exchange) {
 		end = finish(x)
 		p.addEvents(x)
 	}
-	start := x.Start.UnixMicro()
-	for len(p.open) > 0 && p.open[0] <= start {
-		heap.Pop(&p.open)
+	start := time.Duration(x.Start.UnixMicro()) * time.Microsecond
+	for len(p.open) > 0 && p.open[0].At <= start {
+		p.open.Next()
 	}
-	// heap.Push would allocate for its argument.
-	p.open = append(p.open, start+end.Microseconds())
-	heap.Fix(&p.open, len(p.open)-1)
+	p.open.Add(start+end, 0, struct{}{})
 	p.mostOpen = max(p.mostOpen, len(p.open))
 }
 
@@ -74,18 +73,4 @@ func (p *peaks) result() (output, concurrency Number) {
 		return Number(n)
 	}
 	return observed(p.mostEvents), observed(p.mostOpen)
-}
-
-// earliestFirst is a heap of Unix microseconds.
-type earliestFirst []int64
-
-func (h earliestFirst) Len() int           { return len(h) }
-func (h earliestFirst) Less(i, j int) bool { return h[i] < h[j] }
-func (h earliestFirst) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *earliestFirst) Push(end any)      { *h = append(*h, end.(int64)) }
-
-// Pop returns nothing, since no caller wants the value.
-func (h *earliestFirst) Pop() any {
-	*h = (*h)[:len(*h)-1]
-	return nil
 }

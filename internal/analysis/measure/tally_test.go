@@ -151,6 +151,7 @@ func TestWarnings(t *testing.T) {
 		"coalesced":      {x: func(x *capture.Exchange) { x.Reply.Events[1].Coalesced = true }, want: "25.0% of the output events were coalesced"},
 		"buffered":       {x: func(x *capture.Exchange) { x.Reply.Events = x.Reply.Events[2:] }, want: "1 of 2 streamed replies came in one piece"},
 		"empty":          {x: func(x *capture.Exchange) { x.Reply.Events, x.Usage.Output.Tokens = nil, 0 }, want: "1 of 2 streamed replies ended well but held no output"},
+		"unreadable":     {x: func(x *capture.Exchange) { x.Reply.Header = []capture.Header{{Name: "Content-Encoding", Value: "lz4"}} }, want: "1 of 2 exchanges have a body in a Content-Encoding"},
 		"held back":      {x: heldBack, want: "held back"},
 		"times lost":     {x: func(x *capture.Exchange) { x.Lost.Times = true }, want: "lost their later chunk times"},
 		"own clock":      {x: func(x *capture.Exchange) { x.KernelTimes = false }, want: "Kernel receive times were not used for 1 of 2"},

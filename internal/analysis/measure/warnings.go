@@ -6,6 +6,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
@@ -21,8 +22,10 @@ const (
 // warningCounts holds the counts that appear in warnings and in no figure.
 type warningCounts struct {
 	heldBack, lostTimes int
-	gaps, coalesced     int
-	streamed, ownClock  int
+	// unreadable counts the exchanges with a body in an unknown encoding.
+	unreadable         int
+	gaps, coalesced    int
+	streamed, ownClock int
 	// buffered counts the streams of several tokens that came in one piece.
 	buffered int
 	// empty counts the streams of a known API that had frames and no output.
@@ -38,6 +41,7 @@ func (counts *warningCounts) add(x *capture.Exchange, gaps int) {
 			*n++
 		}
 	}
+	count(&counts.unreadable, !content.Readable(x.Request.Header) || !content.Readable(x.Reply.Header))
 	count(&counts.heldBack, x.HeldBack)
 	count(&counts.lostTimes, x.Lost.Times)
 	count(&counts.queued, x.Lag.Slot > 0)
@@ -79,6 +83,8 @@ func figureWarnings(s *Summary, counts warningCounts, paced bool) []string {
 	w.add(s.GaveUp.Count() > 0,
 		"%d of %d requests were cancelled before any output, after %.0f ms at the median and %.0f ms at most. Their wait is in no latency figure.",
 		s.GaveUp.Count(), all, s.GaveUp.Median(), s.GaveUp.Max())
+	w.add(counts.unreadable > 0,
+		"%d of %d exchanges have a body in a Content-Encoding other than gzip, deflate, zstd or br. Such a request has no model or shape, and such a reply no TTFT, no counts and no check for an error frame.", counts.unreadable, all)
 	w.addTiming(s, counts, paced)
 	w.addTokens(s, counts)
 	w.addSpeech(s.Speech)
