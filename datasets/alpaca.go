@@ -9,7 +9,7 @@ var alpacaKind = &kind{
 	read: readAlpaca,
 }
 
-func readAlpaca(p *pass, r *row, s *Sample) error {
+func readAlpaca(dec *rowDecoder, r *row, s *Sample) error {
 	if err := r.need("instruction"); err != nil {
 		return err
 	}
@@ -24,7 +24,7 @@ func readAlpaca(p *pass, r *row, s *Sample) error {
 	if strings.TrimSpace(input) != "" {
 		prompt += "\n\n" + input
 	}
-	if err := p.readTurns(r, []value{{prompt}}, s); err != nil {
+	if err := dec.readTurns(r, []value{{prompt}}, s); err != nil {
 		return err
 	}
 	if output != "" {

@@ -14,7 +14,7 @@ var azureKind = &kind{
 	read:  readAzure,
 }
 
-func readAzure(_ *pass, r *row, s *Sample) (err error) {
+func readAzure(_ *rowDecoder, r *row, s *Sample) (err error) {
 	if err := r.need("TIMESTAMP", "ContextTokens", "GeneratedTokens"); err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ var bailianKind = &kind{
 	name:  "bailian",
 	timed: true,
 	is:    func(r *row) bool { return r.has("chat_id", "timestamp", "input_length", "output_length") },
-	read: func(_ *pass, r *row, s *Sample) error {
+	read: func(_ *rowDecoder, r *row, s *Sample) error {
 		s.ID = r.get("chat_id").label()
 		if parent := r.get("parent_chat_id").label(); parent != "-1" {
 			s.Parent = parent

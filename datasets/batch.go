@@ -22,7 +22,7 @@ var batchKind = &kind{
 // requestPath keeps a row from naming another host or breaking the request line.
 var requestPath = regexp.MustCompile(`^(/[\w.~%:@+-]+)+/?(\?[\w.~%:@+=&-]*)?$`)
 
-func readBatch(_ *pass, r *row, s *Sample) (err error) {
+func readBatch(_ *rowDecoder, r *row, s *Sample) (err error) {
 	if err := r.need("url", "body"); err != nil {
 		return err
 	}

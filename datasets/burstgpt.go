@@ -14,7 +14,7 @@ var burstGPTKind = &kind{
 	read:  readBurstGPT,
 }
 
-func readBurstGPT(p *pass, r *row, s *Sample) (err error) {
+func readBurstGPT(dec *rowDecoder, r *row, s *Sample) (err error) {
 	if err := r.need("Timestamp", "Request tokens", "Response tokens"); err != nil {
 		return err
 	}
@@ -26,11 +26,11 @@ func readBurstGPT(p *pass, r *row, s *Sample) (err error) {
 	}
 	s.Model = r.get("Model").label()
 	if session := r.get("Session ID").label(); session != "" {
-		if p.lastOfSession == nil {
-			p.lastOfSession = map[string]string{}
+		if dec.lastOfSession == nil {
+			dec.lastOfSession = map[string]string{}
 		}
-		s.ID, s.Parent = strconv.Itoa(s.Row), p.lastOfSession[session]
-		p.lastOfSession[strings.Clone(session)] = s.ID // or the key would hold its whole line
+		s.ID, s.Parent = strconv.Itoa(s.Row), dec.lastOfSession[session]
+		dec.lastOfSession[strings.Clone(session)] = s.ID // or the key would hold its whole line
 	}
 	return nil
 }

@@ -13,7 +13,7 @@ var commonVoiceKind = &kind{
 	name:   "common-voice",
 	speech: true,
 	is:     func(r *row) bool { return r.has("client_id", "path", "sentence") },
-	read: func(p *pass, r *row, s *Sample) error {
+	read: func(dec *rowDecoder, r *row, s *Sample) error {
 		if err := r.need("path"); err != nil {
 			return err
 		}
@@ -21,7 +21,7 @@ var commonVoiceKind = &kind{
 		if name != "" && name == path.Base(name) {
 			name = "clips/" + name
 		}
-		return p.readClip(r, value{name}, s)
+		return dec.readClip(r, value{name}, s)
 	},
 }
 

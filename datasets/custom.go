@@ -20,10 +20,10 @@ var customKind = &kind{
 
 var outputLengthFields = []string{"output_tokens", "output_len", "output_length", "max_tokens", "max_completion_tokens"}
 
-func readCustom(p *pass, r *row, s *Sample) (err error) {
+func readCustom(dec *rowDecoder, r *row, s *Sample) (err error) {
 	prompt := r.value
 	if _, bare := r.text(); !bare {
-		field := cmp.Or(p.options.PromptField, "prompt")
+		field := cmp.Or(dec.options.PromptField, "prompt")
 		if !r.has(field) {
 			return noPromptField(r, field)
 		}
@@ -43,7 +43,7 @@ func readCustom(p *pass, r *row, s *Sample) (err error) {
 	if prompt.isNull() {
 		prompt = value{""}
 	}
-	return p.readTurns(r, prompt.items(), s)
+	return dec.readTurns(r, prompt.items(), s)
 }
 
 func isTokenList(v value) bool {

@@ -28,7 +28,7 @@ type Dataset struct {
 	kind    *kind
 	rows    iter.Seq2[*row, error]
 	origin  time.Duration // the time that the source gives its first sample
-	media   mediaFiles
+	assets  sync.Map      // the media files that rows have named
 
 	generator *generator // of a synthetic dataset
 
@@ -49,7 +49,13 @@ func (d *Dataset) Timed() bool { return d.kind.timed }
 // read or downloaded as the loop asks for.
 func (d *Dataset) Samples() iter.Seq2[Sample, error] {
 	return func(yield func(Sample, error) bool) {
-		for s, err := range d.everyRow() {
+		dec, number := &rowDecoder{Dataset: d}, 0
+		for r, err := range d.rows {
+			var s Sample
+			if err == nil {
+				s, err = dec.sample(r, number)
+			}
+			number++
 			if err == nil {
 				err = usable(&s)
 			}
@@ -99,38 +105,21 @@ func (d *Dataset) countSkip(row int, reason string) {
 	}
 }
 
-// everyRow yields each row's sample or the reason why it has none.
-func (d *Dataset) everyRow() iter.Seq2[Sample, error] {
-	return func(yield func(Sample, error) bool) {
-		p, number := &pass{Dataset: d}, 0
-		for r, err := range d.rows {
-			var s Sample
-			if err == nil {
-				s, err = p.sample(r, number)
-			}
-			if !yield(s, err) {
-				return
-			}
-			number++
-		}
-	}
-}
-
-// pass is one reading of a dataset.
+// rowDecoder turns rows into samples, and holds the state of one iteration.
 type pass struct {
 	*Dataset
 	lastOfSession map[string]string
 }
 
-func (p *pass) sample(r *row, number int) (Sample, error) {
+func (dec *rowDecoder) sample(r *row, number int) (Sample, error) {
 	s := Sample{Row: number}
-	if err := context.Cause(p.ctx); err != nil {
+	if err := context.Cause(dec.ctx); err != nil {
 		return s, err
 	}
-	if err := p.kind.read(p, r, &s); err != nil {
+	if err := dec.kind.read(dec, r, &s); err != nil {
 		return Sample{Row: number}, r.wrap(err)
 	}
-	s.At -= p.origin
+	s.At -= dec.origin
 	return s, nil
 }
 

@@ -115,15 +115,15 @@ func TestCancelStopsReading(t *testing.T) {
 // checkCutter compares the rows of an array with encoding/json's, when they
 // arrive a byte at a time.
 func checkCutter(t *testing.T, data []byte) {
-	cutter := rowCutter{line: 1}
+	splitter := rowSplitter{line: 1}
 	scanner := bufio.NewScanner(iotest.OneByteReader(bytes.NewReader(data)))
 	scanner.Buffer(nil, len(data)+1)
-	scanner.Split(cutter.split)
+	scanner.Split(splitter.split)
 	var got []string
 	for scanner.Scan() {
-		start := int(cutter.offset) - len(scanner.Bytes())
-		equal(t, string(data[start:cutter.offset]), scanner.Text())
-		equal(t, cutter.rowLine, 1+bytes.Count(data[:start], []byte("\n")))
+		start := int(splitter.offset) - len(scanner.Bytes())
+		equal(t, string(data[start:splitter.offset]), scanner.Text())
+		equal(t, splitter.rowLine, 1+bytes.Count(data[:start], []byte("\n")))
 		got = append(got, scanner.Text())
 	}
 	var items []json.RawMessage

@@ -165,7 +165,7 @@ func versions(files []hub.File) (plain, other string) {
 	return "", ""
 }
 
-// notef tells of a choice that the user left to us.
+// notef reports a default that was chosen, such as the split, to Options.Progress.
 func (d *Dataset) notef(format string, args ...any) {
 	if d.options.Progress != nil {
 		fmt.Fprintf(d.options.Progress, format+"\n", args...)

@@ -30,7 +30,7 @@ func (d *Dataset) useHub(id string) error {
 			name: f.String(),
 			open: func() (content, error) { return client.Open(d.ctx, f) },
 			sibling: func(name string) (string, error) {
-				// Someone else's dataset has no business with this machine's files.
+				// A Hub dataset is untrusted, so its rows may not name local files.
 				sibling, ok := f.Sibling(filepath.ToSlash(name))
 				if !ok {
 					return "", skip.For("a file outside the dataset")

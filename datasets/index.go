@@ -36,7 +36,7 @@ type indexEntry struct {
 // row is, and a compressed one is unpacked to a temporary file for that. The
 // samples of other files are held in memory.
 func (d *Dataset) Index() (*Index, error) {
-	b := indexBuilder{pass: &pass{Dataset: d}}
+	b := indexBuilder{rowDecoder: &rowDecoder{Dataset: d}}
 	ix := &Index{dataset: d}
 	if d.generator != nil {
 		return ix, nil
@@ -91,9 +91,9 @@ func (ix *Index) Turns(row int) int {
 // a conversation has known roles and a prompt. The error for a row that gives
 // no sample at all matches ErrSkipped.
 func (ix *Index) Sample(number int) (Sample, error) {
-	p := &pass{Dataset: ix.dataset}
-	if p.generator != nil {
-		return p.sample(nil, number)
+	dec := &rowDecoder{Dataset: ix.dataset}
+	if dec.generator != nil {
+		return dec.sample(nil, number)
 	}
 	e := &ix.entries[number]
 	if e.sample != nil {
@@ -108,11 +108,11 @@ func (ix *Index) Sample(number int) (Sample, error) {
 	if err := r.parse(parser); err != nil {
 		return Sample{}, err
 	}
-	return p.sample(r, number)
+	return dec.sample(r, number)
 }
 
 type indexBuilder struct {
-	*pass
+	*rowDecoder
 	unpacked *spool.File
 }
 
@@ -139,12 +139,12 @@ func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
 	if r.offset >= 0 {
 		return e, nil
 	}
-	e.in, e.offset, err = b.keep(r)
+	e.in, e.offset, err = b.spoolRow(r)
 	return e, err
 }
 
-// keep copies the text of a row that its file gives no way back to.
-func (b *indexBuilder) keep(r *row) (in io.ReaderAt, offset int64, err error) {
+// spoolRow copies a row of a compressed file, which cannot be read at an offset.
+func (b *indexBuilder) spoolRow(r *row) (in io.ReaderAt, offset int64, err error) {
 	if b.unpacked == nil {
 		if b.unpacked, err = spool.Create(); err != nil {
 			return nil, 0, r.wrap(err)

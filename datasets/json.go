@@ -17,17 +17,17 @@ import (
 // readJSON reads one array of rows, or rows that follow each other as in JSON Lines.
 func readJSON(f *file, text *unpack.Stream, next emit) error {
 	var (
-		parser fastjson.Parser
-		cutter = rowCutter{line: 1}
-		r      = row{file: f, offset: -1}
+		parser   fastjson.Parser
+		splitter = rowSplitter{line: 1}
+		r        = row{file: f, offset: -1}
 	)
 	scanner := bufio.NewScanner(text)
 	scanner.Buffer(make([]byte, 256<<10), maxRowBytes)
-	scanner.Split(cutter.split)
+	scanner.Split(splitter.split)
 	for scanner.Scan() {
-		r.raw, r.line = scanner.Bytes(), cutter.rowLine
+		r.raw, r.line = scanner.Bytes(), splitter.rowLine
 		if text.Direct {
-			r.offset = cutter.offset - int64(len(r.raw))
+			r.offset = splitter.offset - int64(len(r.raw))
 		}
 		if err := r.parse(&parser); err != nil {
 			return cmp.Or(r.wrap(scanner.Err()), err) // a failed read leaves half a row
@@ -36,7 +36,7 @@ func readJSON(f *file, text *unpack.Stream, next emit) error {
 			return nil
 		}
 	}
-	r.line = cutter.line
+	r.line = splitter.line
 	if errors.Is(scanner.Err(), bufio.ErrTooLong) {
 		return r.wrap(errLongRow)
 	}
@@ -62,21 +62,21 @@ func (r *row) parse(parser *fastjson.Parser) error {
 	return r.wrap(fmt.Errorf("not valid JSON: %w", syntax))
 }
 
-// place is where a rowCutter stands between rows.
-type place int
+// splitState is where a rowSplitter stands between rows.
+type splitState int
 
 const (
-	atStart place = iota
+	atStart splitState = iota
 	inLines
 	beforeItem
 	afterItem
 	afterArray
 )
 
-// rowCutter finds where rows begin and end without parsing them. Nearly all of
+// rowSplitter finds where rows begin and end without parsing them. Nearly all of
 // a dataset lies inside strings, which it crosses with IndexByte.
-type rowCutter struct {
-	place         place
+type rowSplitter struct {
+	state         splitState
 	offset        int64 // of the first byte not yet consumed
 	line, rowLine int   // of that byte, and of the latest row's first
 
@@ -86,7 +86,7 @@ type rowCutter struct {
 }
 
 // split is a bufio.SplitFunc.
-func (c *rowCutter) split(data []byte, atEOF bool) (advance int, raw []byte, err error) {
+func (c *rowSplitter) split(data []byte, atEOF bool) (advance int, raw []byte, err error) {
 	start, err := c.skipToRow(data)
 	c.consume(data[:start])
 	if err != nil {
@@ -94,7 +94,7 @@ func (c *rowCutter) split(data []byte, atEOF bool) (advance int, raw []byte, err
 	}
 	rest := data[start:]
 	if len(rest) == 0 {
-		if atEOF && (c.place == beforeItem || c.place == afterItem) {
+		if atEOF && (c.state == beforeItem || c.state == afterItem) {
 			return 0, nil, errors.New("the file ends before its array is closed; is it cut short?")
 		}
 		return start, nil, nil
@@ -108,35 +108,35 @@ func (c *rowCutter) split(data []byte, atEOF bool) (advance int, raw []byte, err
 	}
 	c.rowLine, c.scanned, c.depth, c.inString = c.line, 0, 0, false
 	c.consume(rest[:end])
-	if c.place == beforeItem {
-		c.place = afterItem
+	if c.state == beforeItem {
+		c.state = afterItem
 	}
 	return start + end, rest[:end], nil
 }
 
-func (c *rowCutter) consume(data []byte) {
+func (c *rowSplitter) consume(data []byte) {
 	c.offset += int64(len(data))
 	c.line += bytes.Count(data, []byte("\n"))
 }
 
 // skipToRow returns the length of the spaces and punctuation before a row.
-func (c *rowCutter) skipToRow(data []byte) (int, error) {
+func (c *rowSplitter) skipToRow(data []byte) (int, error) {
 	for i, b := range data {
 		switch {
 		case b == ' ' || b == '\n' || b == '\r' || b == '\t':
-		case c.place == atStart && b == '[', c.place == afterItem && b == ',':
-			c.place = beforeItem
-		case (c.place == beforeItem || c.place == afterItem) && b == ']':
-			c.place = afterArray
-		case c.place == afterItem:
+		case c.state == atStart && b == '[', c.state == afterItem && b == ',':
+			c.state = beforeItem
+		case (c.state == beforeItem || c.state == afterItem) && b == ']':
+			c.state = afterArray
+		case c.state == afterItem:
 			return i, errors.New("not valid JSON: a comma or ] must follow the row before")
-		case c.place == afterArray:
+		case c.state == afterArray:
 			return i, errors.New("more follows the array; a file is one array, or one object a line")
 		case b != '{' && b != '[' && b != '"':
 			return i, fmt.Errorf("not valid JSON: a row must be an object, and this begins with %q", data[i:i+1])
 		default:
-			if c.place == atStart {
-				c.place = inLines
+			if c.state == atStart {
+				c.state = inLines
 			}
 			return i, nil
 		}
@@ -146,7 +146,7 @@ func (c *rowCutter) skipToRow(data []byte) (int, error) {
 
 // rowEnd returns the length of the row that data begins with, or 0 if it does
 // not end in data.
-func (c *rowCutter) rowEnd(data []byte) int {
+func (c *rowSplitter) rowEnd(data []byte) int {
 	for i := c.scanned; i < len(data); i++ {
 		if c.inString {
 			n := bytes.IndexByte(data[i:], '"')

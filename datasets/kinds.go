@@ -13,7 +13,7 @@ type kind struct {
 	// synthetic ones.
 	is func(r *row) bool
 	// read fills s from a row. It copies what it keeps: the row is reused.
-	read func(p *pass, r *row, s *Sample) error
+	read func(dec *rowDecoder, r *row, s *Sample) error
 	// countTurns, if set, spares an index the reading of whole samples.
 	countTurns func(r *row) int
 	// generate is set for a synthetic kind.

@@ -15,7 +15,6 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -134,29 +133,26 @@ func reread(path string, size int64) ([]byte, error) {
 	return data, nil
 }
 
-// mediaFiles remembers the files that rows have named, so that each is
-// inspected once however many rows and passes name it.
-type mediaFiles struct{ assets sync.Map }
-
-func (files *mediaFiles) get(m *medium, path string) (*asset, error) {
+// cachedAsset inspects a file once, however many rows and passes name it.
+func (d *Dataset) cachedAsset(m *medium, path string) (*asset, error) {
 	type key struct {
 		*medium
 		path string
 	}
-	known, ok := files.assets.Load(key{m, path})
+	known, ok := d.assets.Load(key{m, path})
 	if !ok {
 		a, err := m.inFile(path)
 		if err != nil {
 			return nil, err
 		}
-		known, _ = files.assets.LoadOrStore(key{m, path}, a)
+		known, _ = d.assets.LoadOrStore(key{m, path}, a)
 	}
 	return known.(*asset), nil
 }
 
 // asset resolves a field that holds media: a path, a URL, or an object with
 // bytes and a path as Hugging Face writes it.
-func (p *pass) asset(m *medium, r *row, v value) (*asset, error) {
+func (dec *rowDecoder) asset(m *medium, r *row, v value) (*asset, error) {
 	name := v.get("path", "url").label()
 	if data := embeddedBytes(v); data != "" {
 		return m.embedded(name, []byte(data))
@@ -182,7 +178,7 @@ func (p *pass) asset(m *medium, r *row, v value) (*asset, error) {
 	var a *asset
 	switch {
 	case err == nil:
-		a, err = p.media.get(m, local)
+		a, err = dec.cachedAsset(m, local)
 	case errors.Is(err, fs.ErrNotExist):
 		err = skip.For(m.name + " file not found")
 	}

@@ -12,7 +12,7 @@ var mooncakeKind = &kind{
 	name:  "mooncake",
 	timed: true,
 	is:    func(r *row) bool { return r.has("timestamp", "input_length", "output_length") },
-	read:  func(_ *pass, r *row, s *Sample) error { return readHashed(r, time.Millisecond, 512, s) },
+	read:  func(_ *rowDecoder, r *row, s *Sample) error { return readHashed(r, time.Millisecond, 512, s) },
 }
 
 // readHashed reads the fields that Mooncake and Bailian share, in their own

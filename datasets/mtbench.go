@@ -7,10 +7,10 @@ var mtBenchKind = &kind{
 		_, ok := r.get("turns").list()
 		return ok
 	},
-	read: func(p *pass, r *row, s *Sample) error {
+	read: func(dec *rowDecoder, r *row, s *Sample) error {
 		if err := r.need("turns"); err != nil {
 			return err
 		}
-		return p.readTurns(r, r.get("turns").unpacked().items(), s)
+		return dec.readTurns(r, r.get("turns").unpacked().items(), s)
 	},
 }

@@ -17,8 +17,8 @@ var nemoKind = &kind{
 // nemoSlack allows for a manifest's rounding and an encoder's padding.
 const nemoSlack = 500 * time.Millisecond
 
-func readNeMo(p *pass, r *row, s *Sample) error {
-	if err := clipIn("audio_filepath")(p, r, s); err != nil {
+func readNeMo(dec *rowDecoder, r *row, s *Sample) error {
+	if err := clipIn("audio_filepath")(dec, r, s); err != nil {
 		return err
 	}
 	// Clips are sent as they are, so the transcript of a part would be scored

@@ -97,7 +97,7 @@ func (d *Dataset) useFiles(files []*file) {
 // findFirstSample settles the kind and the origin of times.
 func (d *Dataset) findFirstSample(source string) error {
 	var (
-		p       = &pass{Dataset: d}
+		dec     = &rowDecoder{Dataset: d}
 		skipped = skip.Counts{}
 		example error
 	)
@@ -110,7 +110,7 @@ func (d *Dataset) findFirstSample(source string) error {
 				return r.wrap(fmt.Errorf("%w: %w, or the kind with --format", errUnknownKind, noPromptField(r, "prompt")))
 			}
 		}
-		s, err := p.sample(r, 0)
+		s, err := dec.sample(r, 0)
 		if err == nil {
 			err = r.wrap(usable(&s))
 		}

@@ -40,9 +40,9 @@ func decodeThrift(data []byte, into any) (length int64, err error) {
 	return int64(r.BytesRead()), err
 }
 
-// harmless is the size below which a wrong one costs little. Some writers' totals
-// are not exact.
-const harmless = 1 << 20
+// uncheckedSize is the size up to which a page may exceed its column's totals:
+// some writers' totals are not exact, and so small an allocation costs little.
+const uncheckedSize = 1 << 20
 
 // checkPages compares the head of each page with the footer's totals for its column.
 func checkPages(c content, group format.RowGroup) error {
@@ -75,9 +75,9 @@ func checkPage(rest *io.SectionReader, column *format.ColumnMetaData) (int64, er
 			unpacked = max(unpacked, int64(stated))
 		}
 	}
-	if size < 0 || size > max(rest.Size(), harmless) || unpacked > max(column.TotalUncompressedSize, harmless) ||
-		int64(max(h.DataPageHeader.V.NumValues, v2.NumValues)) > max(column.NumValues, harmless) ||
-		int64(h.DictionaryPageHeader.V.NumValues) > max(unpacked, harmless) {
+	if size < 0 || size > max(rest.Size(), uncheckedSize) || unpacked > max(column.TotalUncompressedSize, uncheckedSize) ||
+		int64(max(h.DataPageHeader.V.NumValues, v2.NumValues)) > max(column.NumValues, uncheckedSize) ||
+		int64(h.DictionaryPageHeader.V.NumValues) > max(unpacked, uncheckedSize) {
 		return 0, errors.New("it is larger than its column")
 	}
 	return start + size, nil

@@ -23,7 +23,7 @@ func messagesField(r *row) string {
 	return ""
 }
 
-func readShareGPT(p *pass, r *row, s *Sample) error {
+func readShareGPT(dec *rowDecoder, r *row, s *Sample) error {
 	field := messagesField(r)
 	if field == "" {
 		return r.lacks("conversations")
@@ -32,5 +32,5 @@ func readShareGPT(p *pass, r *row, s *Sample) error {
 	if !ok && !r.get(field).isNull() {
 		return fmt.Errorf("%q is not a list of messages", field)
 	}
-	return p.readTurns(r, messages, s)
+	return dec.readTurns(r, messages, s)
 }

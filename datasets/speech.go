@@ -16,7 +16,7 @@ var speechKind = &kind{
 		}
 		return r.has("audio") || len(columnsOf(audioMedium, r)) > 0
 	},
-	read: func(p *pass, r *row, s *Sample) error {
+	read: func(dec *rowDecoder, r *row, s *Sample) error {
 		clip, named := r.field("audio")
 		if !named {
 			clips := columnsOf(audioMedium, r)
@@ -25,7 +25,7 @@ var speechKind = &kind{
 			}
 			clip = clips[0]
 		}
-		return p.readClip(r, clip, s)
+		return dec.readClip(r, clip, s)
 	},
 }
 
@@ -34,9 +34,9 @@ var transcriptFields = []string{
 }
 
 // readClip fills s from a row's audio and its transcript.
-func (p *pass) readClip(r *row, clip value, s *Sample) error {
+func (dec *rowDecoder) readClip(r *row, clip value, s *Sample) error {
 	fields := transcriptFields
-	if field := p.options.PromptField; field != "" {
+	if field := dec.options.PromptField; field != "" {
 		if err := r.need(field); err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func (p *pass) readClip(r *row, clip value, s *Sample) error {
 	if err != nil {
 		return err
 	}
-	a, err := p.asset(audioMedium, r, clip)
+	a, err := dec.asset(audioMedium, r, clip)
 	if err != nil {
 		return err
 	}
@@ -58,11 +58,11 @@ func (p *pass) readClip(r *row, clip value, s *Sample) error {
 }
 
 // clipIn returns the reader of a kind that names its clip in one field.
-func clipIn(field string) func(*pass, *row, *Sample) error {
-	return func(p *pass, r *row, s *Sample) error {
+func clipIn(field string) func(*rowDecoder, *row, *Sample) error {
+	return func(dec *rowDecoder, r *row, s *Sample) error {
 		if err := r.need(field); err != nil {
 			return err
 		}
-		return p.readClip(r, r.get(field), s)
+		return dec.readClip(r, r.get(field), s)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
 // Synthetic shapes a generated dataset. A zero stands for the default of
@@ -60,8 +62,8 @@ type generator struct {
 	sample func(number int, s *Sample)
 }
 
-func readGenerated(p *pass, _ *row, s *Sample) error {
-	p.generator.sample(s.Row, s)
+func readGenerated(dec *rowDecoder, _ *row, s *Sample) error {
+	dec.generator.sample(s.Row, s)
 	return nil
 }
 
@@ -156,4 +158,37 @@ func (v vocabulary) fit(random *rand.Rand, ids []int) (text string, encoded []in
 func (v vocabulary) prompt(random *rand.Rand, ids []int, s *Sample) {
 	text, encoded := v.fit(random, ids)
 	s.Turns, s.InputTokens = []Turn{{Role: User, Text: text}}, len(encoded)+v.SpecialCount()
+}
+
+// commonWords stands in for a tokenizer, with a word for a token.
+type commonWords struct {
+	words []string
+	ids   map[string]int
+}
+
+func newCommonWords() commonWords {
+	c := commonWords{words: shape.Vocabulary(), ids: map[string]int{}}
+	for id, word := range c.words {
+		c.ids[word] = id
+	}
+	return c
+}
+
+func (c commonWords) VocabSize() int   { return len(c.words) }
+func (commonWords) IsSpecial(int) bool { return false }
+func (commonWords) SpecialCount() int  { return 0 }
+
+func (c commonWords) Encode(text string) (ids []int) {
+	for word := range strings.FieldsSeq(text) {
+		ids = append(ids, c.ids[word])
+	}
+	return ids
+}
+
+func (c commonWords) Decode(ids []int) string {
+	chosen := make([]string, len(ids))
+	for i, id := range ids {
+		chosen[i] = c.words[id]
+	}
+	return strings.Join(chosen, " ")
 }

@@ -15,7 +15,7 @@ var visionArenaKind = &kind{
 	read: readVisionArena,
 }
 
-func readVisionArena(p *pass, r *row, s *Sample) error {
+func readVisionArena(dec *rowDecoder, r *row, s *Sample) error {
 	if !r.has("turns") && !r.has("conversation") {
 		return r.lacks("turns")
 	}
@@ -28,5 +28,5 @@ func readVisionArena(p *pass, r *row, s *Sample) error {
 			messages = append(messages, message)
 		}
 	}
-	return p.readTurns(r, messages, s)
+	return dec.readTurns(r, messages, s)
 }
