@@ -34,13 +34,13 @@ HF_TOKEN. A capture of the run is kept only with --out.`,
 			}
 			return nil
 		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return runBench(cmd.Context(), &flags) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return flags.run(cmd.Context()) },
 	}
 	flags.add(cmd)
 	return cmd
 }
 
-func runBench(ctx context.Context, f *benchFlags) error {
+func (f *benchFlags) run(ctx context.Context) error {
 	options, err := f.options()
 	if err != nil {
 		return err

@@ -126,3 +126,8 @@ func writeOutput(name string, write func(io.Writer) error) error {
 	}
 	return nil
 }
+
+// notef tells the user, on stderr, what a command found or is doing.
+func notef(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, render.Printable(fmt.Sprintf(format, args...)))
+}

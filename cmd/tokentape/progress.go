@@ -76,3 +76,5 @@ func describeProgress(now replay.Progress) string {
 		int(now.Share*100), now.Elapsed.Round(time.Second), now.Ended, now.Failed, now.Sent-now.Ended)
 	return line.String()
 }
+
+func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }

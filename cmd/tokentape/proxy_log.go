@@ -5,6 +5,8 @@ import (
 	"io"
 	"sync/atomic"
 	"time"
+
+	"github.com/rs/zerolog"
 )
 
 // A logQueue keeps a log whose reader has stopped, such as a full pipe, from
@@ -52,4 +54,12 @@ func (q *logQueue) close() {
 	case <-q.done:
 	case <-timeout:
 	}
+}
+
+// newLog logs to out, which leads to stderr: JSON for a collector, columns for a person.
+func newLog(out io.Writer) zerolog.Logger {
+	if stderrIsTerminal() {
+		out = zerolog.ConsoleWriter{Out: out, TimeFormat: time.TimeOnly}
+	}
+	return zerolog.New(out).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 }

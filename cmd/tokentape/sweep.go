@@ -108,7 +108,7 @@ func (c *sweepCommand) sweepOptions() (o sweep.Options, err error) {
 	return o, err
 }
 
-// parseLoads reads numbers set apart by spaces or commas.
+// parseLoads reads numbers separated by spaces or commas.
 func parseLoads[T int | float64](flag string, words []string) (loads []T, err error) {
 	const highest = 1e6
 	for _, word := range strings.FieldsFunc(strings.Join(words, " "), func(r rune) bool { return r == ',' || r == ' ' }) {

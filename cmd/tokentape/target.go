@@ -78,8 +78,8 @@ func (t *targetFlags) apply(o *replay.Options) (*engine.Client, error) {
 	return engine.New(o.BaseURL, o.Header, pool.TLSConfig())
 }
 
-// engineHost is all that a page, which gets passed around, says of a base URL. A
-// gateway may have a token in the path.
+// engineHost returns only the host of a base URL, for HTML reports: they get
+// shared, and a gateway may have a token in the path.
 func engineHost(baseURL string) string {
 	u, err := upstream.ParseURL(baseURL)
 	if err != nil {
