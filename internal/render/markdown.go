@@ -40,7 +40,7 @@ var markup = regexp.MustCompile(`(?i)[\\*\[\]<>|~&@#$!` + "`" + `]|\b_|_\b|:\S|w
 // escape puts such words in code spans. A backslash would not stop a mention or a
 // bare address from becoming a link.
 func escape(text string) string {
-	words := strings.Fields(Plain(text, warningLength))
+	words := strings.Fields(PlainWarning(text))
 	for i, word := range words {
 		if markup.MatchString(word) {
 			words[i] = "`" + inCodeSpan.Replace(word) + "`"

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
 // An Object is a JSON object that keeps its keys in order.
@@ -41,26 +43,16 @@ func (o Object) index(key string) int {
 
 // MarshalJSON writes the object on one line.
 func (o Object) MarshalJSON() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	out.WriteByte('{')
+	members := make([][]byte, len(o))
 	for i, field := range o {
-		if i > 0 {
-			out.WriteByte(',')
+		key, _ := strictjson.Marshal(field.Key) // a string always encodes
+		value, err := strictjson.Marshal(field.Value)
+		if err != nil {
+			return nil, fmt.Errorf("writing %q: %w", field.Key, err)
 		}
-		for j, part := range []any{field.Key, field.Value} {
-			if j > 0 {
-				out.WriteByte(':')
-			}
-			if err := encoder.Encode(part); err != nil {
-				return nil, fmt.Errorf("writing %q: %w", field.Key, err)
-			}
-			out.Truncate(out.Len() - len("\n"))
-		}
+		members[i] = fmt.Appendf(nil, "%s:%s", key, value)
 	}
-	out.WriteByte('}')
-	return out.Bytes(), nil
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
 }
 
 // JSON writes the object indented, with a final newline.

@@ -77,7 +77,7 @@ func (p *page) outcomes(s *measure.Summary) {
 	p.count("Successful requests", s.Completed)
 	p.count("Failed requests", s.Failed)
 	for _, e := range s.Errors {
-		p.count("  "+Plain(errorName(e), nameLength), e.Count)
+		p.count("  "+PlainName(errorName(e)), e.Count)
 		if e.Message != "" {
 			p.printf("    %s\n", Plain(e.Message, messageLength))
 		}
@@ -190,7 +190,7 @@ func Breakdown(groups []*measure.Group) Section {
 			unnamed = "(other)"
 		}
 		row := []string{
-			Plain(cmp.Or(g.Model, unnamed), nameLength), Plain(cmp.Or(g.Endpoint, unnamed), nameLength),
+			PlainName(cmp.Or(g.Model, unnamed)), PlainName(cmp.Or(g.Endpoint, unnamed)),
 			strconv.Itoa(g.Completed), strconv.Itoa(g.Failed), strconv.Itoa(g.Cancelled),
 			Decimal(g.RequestThroughput(), 2), Decimal(g.OutputThroughput(), 2),
 		}

@@ -49,6 +49,12 @@ func Plain(text string, limit int) string {
 	return Printable(line.String())
 }
 
+// PlainName is Plain for a name from outside, such as a model's.
+func PlainName(text string) string { return Plain(text, nameLength) }
+
+// PlainWarning is Plain for a sentence of ours that may quote text from outside.
+func PlainWarning(text string) string { return Plain(text, warningLength) }
+
 // Decimal writes a number with that many places, or n/a.
 func Decimal(n measure.Number, places int) string {
 	if !n.Known() {
@@ -95,7 +101,7 @@ func (p *page) section(s Section) {
 	}
 	p.WriteString(Columns(s.Rows))
 	for _, note := range s.Notes {
-		p.wrap("- ", "  ", Plain(note, warningLength))
+		p.wrap("- ", "  ", PlainWarning(note))
 	}
 }
 

@@ -89,7 +89,7 @@ func (r *Result) rows() [][]string {
 func (r *Result) Table(w io.Writer) error {
 	text := render.Columns(r.rows()) + fmt.Sprintf("Steps of %s; latencies in ms. A step that ended early shows only its beginning.\n\n", r.Duration)
 	for _, warning := range r.Warnings {
-		text += "Warning: " + render.Plain(warning, 1000) + "\n"
+		text += "Warning: " + render.PlainWarning(warning) + "\n"
 	}
 	_, err := fmt.Fprintln(w, text+r.headline())
 	return err

@@ -11,13 +11,12 @@ import (
 // With no best one it is the lowest step.
 func (r *Result) above() *Step {
 	best := r.Best()
-	var next *Step
-	for i := range r.Steps {
-		if s := &r.Steps[i]; (best == nil || s.Load > best.Load) && (next == nil || s.Load < next.Load) {
-			next = s
+	for _, s := range r.byLoad() {
+		if best == nil || s.Load > best.Load {
+			return &s
 		}
 	}
-	return next
+	return nil
 }
 
 // LimitedBy names what kept the rate from being higher: "engine", "tokentape",

@@ -4,10 +4,16 @@ package workload
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/internal/version"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -108,4 +114,113 @@ func (d *Description) burstiness() measure.Number {
 	}
 	ratio := d.gaps.Mean() / d.gaps.Std()
 	return ratio * ratio
+}
+
+// Object returns the figures under their JSON keys.
+func (d *Description) Object() render.Object {
+	var sources []render.Object
+	for _, s := range d.trace.Sources() {
+		sources = append(sources, render.Object{{Key: "name", Value: s.Name}, {Key: "kind", Value: s.Kind}, {Key: "skipped", Value: s.Skipped}})
+	}
+	var o render.Object
+	o.Set("tokentape_version", version.Number)
+	o.Set("sources", sources)
+	o.Set("fingerprint", d.trace.Fingerprint())
+	o.Set("requests", d.trace.Len())
+	o.Set("repeats", d.trace.Repeats())
+	o.Set("hang_ups", d.hangUps)
+	o.Set("span", d.trace.Span().Seconds())
+	o.Set("request_rate", d.rate())
+	o.Set("burstiness", d.burstiness())
+	o.Set("total_input_tokens", d.input.sum())
+	d.input.setStatistics(&o, "input_tokens")
+	o.Set("estimated_inputs", d.input.estimates)
+	o.Set("total_output_tokens", d.output.sum())
+	d.output.setStatistics(&o, "output_tokens")
+	o.Set("estimated_outputs", d.output.estimates)
+	o.Set("conversations", d.turns.Count())
+	d.turns.setStatistics(&o, "turns")
+	o.Set("cached_share", d.cachedShare)
+	if d.audio > 0 {
+		o.Set("audio_seconds", d.audio.Seconds())
+	}
+	o.Set("warnings", d.warnings())
+	return o
+}
+
+var statisticNames = []string{"mean", "median", "p90", "p99", "max"}
+
+func (c *counts) statistics() []measure.Number {
+	return []measure.Number{c.Mean(), c.Median(), c.Percentile(90), c.Percentile(99), c.Max()}
+}
+
+func (c *counts) setStatistics(o *render.Object, name string) {
+	for i, value := range c.statistics() {
+		o.Set(statisticNames[i]+"_"+name, value)
+	}
+}
+
+func (c *counts) row(label string) []string {
+	row := []string{label, render.Decimal(c.sum(), 0)}
+	for _, value := range c.statistics() {
+		row = append(row, strings.TrimSuffix(render.Decimal(value, 1), ".0"))
+	}
+	return row
+}
+
+// Table writes the figures for a person.
+func (d *Description) Table(w io.Writer) error {
+	rows := [][]string{{"Requests:", strconv.Itoa(d.trace.Len())}}
+	add := func(label, value string) { rows = append(rows, []string{label + ":", value}) }
+	if n := d.trace.Repeats(); n > 0 {
+		add("  repeats", strconv.Itoa(n))
+	}
+	if d.hangUps > 0 {
+		add("  that hang up", strconv.Itoa(d.hangUps))
+	}
+	if d.followUps > 0 {
+		add("  follow-up turns", strconv.Itoa(d.followUps))
+		add("Conversations", strconv.Itoa(d.turns.Count()))
+	}
+	if span := d.trace.Span(); span == 0 {
+		add("Span", "0s (all at once)")
+	} else {
+		add("Span", max(span.Round(time.Millisecond), time.Millisecond).String())
+		add("Rate (req/s)", render.Decimal(d.rate(), 3))
+		add("Burstiness (Poisson is 1, less is burstier)", render.Decimal(d.burstiness(), 3))
+	}
+	if d.audio > 0 {
+		add("Audio (s)", render.Decimal(measure.Number(d.audio.Seconds()), 2))
+	}
+	add("Prompt tokens an unbounded cache hits (%)", render.Decimal(100*d.cachedShare, 1))
+	add("Fingerprint", d.trace.Fingerprint())
+
+	text := render.Columns(rows) + "\n" + render.Columns([][]string{
+		append([]string{"", "total"}, statisticNames...),
+		d.input.row("Input tokens"), d.output.row("Output tokens"), d.turns.row("Turns"),
+	})
+	for i, warning := range d.warnings() {
+		if i == 0 {
+			text += "\nWarnings:\n"
+		}
+		text += "- " + render.PlainWarning(warning) + "\n"
+	}
+	_, err := io.WriteString(w, text)
+	return err
+}
+
+func (d *Description) warnings() []string {
+	warnings := append([]string{}, d.trace.Warnings()...)
+	if d.input.estimates+d.output.estimates > 0 {
+		warnings = append(warnings, fmt.Sprintf("Of the lengths, %d inputs and %d outputs are estimates; --tokenizer counts text, though not images or recorded replies.", d.input.estimates, d.output.estimates))
+	}
+	for _, side := range []struct {
+		name string
+		*counts
+	}{{"input", &d.input}, {"output", &d.output}} {
+		if missing := d.trace.Len() - side.Count(); missing > 0 && side.Count() > 0 {
+			warnings = append(warnings, fmt.Sprintf("The %s length is unknown for %d of the requests, and its figures leave those out.", side.name, missing))
+		}
+	}
+	return warnings
 }

@@ -225,7 +225,7 @@ func known[T any](value T, ok bool) *T {
 	return &value
 }
 
-func millis(d time.Duration) float64           { return float64(d) / float64(time.Millisecond) }
+func millis(d time.Duration) float64           { return float64(measure.Milliseconds(d)) }
 func figure(d time.Duration, ok bool) *float64 { return known(millis(d), ok) }
 func observed(d time.Duration) *float64        { return figure(d, d != 0) }
 func tokens(c capture.Count) *int              { return known(c.Tokens, c.Source != "") }

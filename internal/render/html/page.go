@@ -27,14 +27,9 @@ var (
 		"style":   func() template.CSS { return template.CSS(style) },
 		"script":  func() template.JS { return template.JS(plotScript + chartsScript + waterfallScript) },
 		"version": func() string { return version.Number },
-		"plain":   plain,
+		"plain":   render.PlainWarning, // also bounds the size of the page
 	}).Parse(pageSource))
 )
-
-// plain also bounds the text, and with it the size of the page.
-func plain(text string) string { return render.Plain(text, 1000) }
-
-func name(text string) string { return render.Plain(text, 60) }
 
 // A tone colours the verdict.
 type tone string

@@ -81,7 +81,7 @@ func failures(s *measure.Summary, showErrors bool) section {
 		out.Table[0] = append(out.Table[0], "First message")
 	}
 	for _, e := range s.Errors {
-		row := []string{string(e.Outcome), "none", name(e.Type), strconv.Itoa(e.Count), e.Message}
+		row := []string{string(e.Outcome), "none", render.PlainName(e.Type), strconv.Itoa(e.Count), e.Message}
 		if e.Status != 0 {
 			row[1] = strconv.Itoa(e.Status)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure/series"
+	"github.com/tokentape/tokentape/internal/render"
 )
 
 // A waterfall is drawn by waterfall.js, from its JSON.
@@ -44,7 +45,7 @@ func waterfallSection(s *series.Series) section {
 	out.Waterfall = &waterfall{}
 	for _, r := range s.Rows {
 		row := waterfallRow{
-			Number: r.Number, Model: name(r.Model), Outcome: r.Outcome, HeldBack: r.HeldBack,
+			Number: r.Number, Model: render.PlainName(r.Model), Outcome: r.Outcome, HeldBack: r.HeldBack,
 			Start: r.Start.Round(time.Microsecond).Seconds(), End: millis(r.End), Events: r.Events,
 			Ticks: []value{}, Stalls: [][2]value{},
 		}
