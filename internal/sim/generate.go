@@ -87,7 +87,7 @@ func (e *Engine) begin(j job) *generation {
 	for _, prompt := range j.prompts {
 		seed = hashTokens(uint64(j.audioTokens), prompt)
 		for c := range j.n {
-			g.words = append(g.words, madeUp(rand.NewPCG(seed, uint64(c)), length))
+			g.words = append(g.words, randomWords(rand.NewPCG(seed, uint64(c)), length))
 		}
 		g.counts.Prompt += len(prompt)
 		g.counts.Details.Cached += e.cache.lookup(prompt)
@@ -103,10 +103,10 @@ func (e *Engine) begin(j job) *generation {
 	return g
 }
 
-func madeUp(source rand.Source, length int) []string {
-	dice, words := rand.New(source), make([]string, length)
+func randomWords(source rand.Source, length int) []string {
+	rng, words := rand.New(source), make([]string, length)
 	for i := range words {
-		words[i] = vocabulary[dice.IntN(len(vocabulary))]
+		words[i] = vocabulary[rng.IntN(len(vocabulary))]
 	}
 	return words
 }

@@ -30,44 +30,44 @@ type Playback struct {
 	// without all their bytes or times.
 	Replies, Skipped int
 
-	takes  map[[sha256.Size]byte]*takes
-	models map[string]bool
+	byRequest map[[sha256.Size]byte]*replySet
+	models    map[string]bool
 	// spool holds the replies, so that memory grows only with their number.
 	spool *spool.File
 }
 
-// takes are where the replies to one request lie in the spool.
-type takes struct {
+// A replySet says where the replies to one request lie in the spool.
+type replySet struct {
 	replies []*io.SectionReader
 	played  atomic.Uint64
 }
 
-// A take is one reply as it is spooled.
-type take struct {
+// A recording is one reply as it is spooled.
+type recording struct {
 	Reply capture.Reply
 	// Broken says that the body did not end as HTTP's framing promised.
 	Broken bool
 }
 
-func takeOf(x *capture.Exchange) take {
-	t := take{Reply: x.Reply}
-	t.Reply.Events = nil
+func recordingOf(x *capture.Exchange) recording {
+	rec := recording{Reply: x.Reply}
+	rec.Reply.Events = nil
 	switch x.Outcome {
 	case capture.OK, capture.HTTPError, capture.StreamError:
 	case capture.Truncated:
 		// An unfinished reply ended cleanly, only too early for its API.
-		t.Broken = x.ErrorType != "unfinished"
+		rec.Broken = x.ErrorType != "unfinished"
 	case capture.Cancelled, capture.Timeout:
-		t.Broken, t.Reply.End = true, t.Reply.End+leavingTime
+		rec.Broken, rec.Reply.End = true, rec.Reply.End+hangUpGrace
 	default:
-		t.Broken = true
+		rec.Broken = true
 	}
-	return t
+	return rec
 }
 
-// leavingTime lets a client that left in the recording do so again, before the
-// reply breaks off for want of more.
-const leavingTime = time.Second
+// hangUpGrace gives a client that disconnected in the recording time to do so
+// again, before playback runs out of bytes and closes the connection.
+const hangUpGrace = time.Second
 
 // NewPlayback reads exchanges with both their bodies. The caller must Close it.
 func NewPlayback(exchanges iter.Seq2[*capture.Exchange, error]) (*Playback, error) {
@@ -75,7 +75,7 @@ func NewPlayback(exchanges iter.Seq2[*capture.Exchange, error]) (*Playback, erro
 	if err != nil {
 		return nil, err
 	}
-	p := &Playback{takes: map[[sha256.Size]byte]*takes{}, models: map[string]bool{}, spool: spool}
+	p := &Playback{byRequest: map[[sha256.Size]byte]*replySet{}, models: map[string]bool{}, spool: spool}
 	if err := p.load(exchanges); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
@@ -92,14 +92,14 @@ func (p *Playback) load(exchanges iter.Seq2[*capture.Exchange, error]) error {
 			continue
 		}
 		key := requestKey(x.Request.Method, x.Request.Target, capture.HeaderValue(x.Request.Header, "Content-Type"), x.Request.Body)
-		if p.takes[key] == nil {
-			p.takes[key] = &takes{}
+		if p.byRequest[key] == nil {
+			p.byRequest[key] = &replySet{}
 		}
 		if x.Lost != (capture.Lost{}) || int64(len(x.Reply.Body)) != x.Reply.Size {
 			p.Skipped++
 			continue
 		}
-		data, err := json.Marshal(takeOf(x))
+		data, err := json.Marshal(recordingOf(x))
 		if err != nil {
 			return err
 		}
@@ -107,7 +107,7 @@ func (p *Playback) load(exchanges iter.Seq2[*capture.Exchange, error]) error {
 		if err != nil {
 			return err
 		}
-		p.takes[key].replies = append(p.takes[key].replies, io.NewSectionReader(p.spool, offset, int64(len(data))))
+		p.byRequest[key].replies = append(p.byRequest[key].replies, io.NewSectionReader(p.spool, offset, int64(len(data))))
 		p.models[x.Model] = true
 		p.Replies++
 	}
@@ -147,18 +147,18 @@ func (p *Playback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	start := time.Now()
-	recorded := p.takes[requestKey(r.Method, r.RequestURI, r.Header.Get("Content-Type"), body)]
+	recorded := p.byRequest[requestKey(r.Method, r.RequestURI, r.Header.Get("Content-Type"), body)]
 	switch {
 	case recorded != nil && len(recorded.replies) == 0:
 		writeError(w, http.StatusNotFound, "not_recorded", "the capture holds this request, but not all of its reply")
 	case recorded != nil:
 		spooled := recorded.replies[(recorded.played.Add(1)-1)%uint64(len(recorded.replies))]
-		var t take
-		if err := json.NewDecoder(io.NewSectionReader(spooled, 0, spooled.Size())).Decode(&t); err != nil {
+		var rec recording
+		if err := json.NewDecoder(io.NewSectionReader(spooled, 0, spooled.Size())).Decode(&rec); err != nil {
 			writeError(w, http.StatusInternalServerError, "server_error", "reading the recorded reply: "+err.Error())
 			return
 		}
-		t.play(w, r, start)
+		rec.play(w, r, start)
 	case r.Method == http.MethodGet && r.URL.Path == "/v1/models":
 		writeModels(w, slices.Sorted(maps.Keys(p.models)))
 	case r.Method == http.MethodGet && r.URL.Path == "/health":
@@ -167,15 +167,15 @@ func (p *Playback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
-	reply, flusher := t.Reply, http.NewResponseController(w)
+func (rec recording) play(w http.ResponseWriter, r *http.Request, start time.Time) {
+	reply, flusher := rec.Reply, http.NewResponseController(w)
 	if reply.Status != 0 && pause.Until(r.Context(), start.Add(reply.Head)) {
 		// Or net/http would invent one for a reply that had none.
 		w.Header()["Content-Type"] = nil
 		for _, h := range reply.Header {
 			w.Header().Add(h.Name, h.Value)
 		}
-		if !reply.Streamed && !t.Broken {
+		if !reply.Streamed && !rec.Broken {
 			// Gateways treat a chunked body as a stream.
 			w.Header().Set("Content-Length", strconv.Itoa(len(reply.Body)))
 		}
@@ -190,7 +190,7 @@ func (t take) play(w http.ResponseWriter, r *http.Request, start time.Time) {
 		}
 		_ = flusher.Flush()
 	}
-	if t.Broken {
+	if rec.Broken {
 		pause.Until(r.Context(), start.Add(reply.End))
 		panic(http.ErrAbortHandler)
 	}

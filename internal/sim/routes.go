@@ -82,10 +82,10 @@ func (e *Engine) embeddings(w http.ResponseWriter, r *http.Request) {
 	list := embeddingList{Object: "list", Model: cmp.Or(body.Get("model").Str, e.Model)}
 	for i, tokens := range promptsOf(body.Get("input")) {
 		list.Usage.Prompt += len(tokens)
-		dice := rand.New(rand.NewPCG(hashTokens(0, tokens), 0))
+		rng := rand.New(rand.NewPCG(hashTokens(0, tokens), 0))
 		vector := make([]float32, 8)
 		for j := range vector {
-			vector[j] = dice.Float32()
+			vector[j] = rng.Float32()
 		}
 		list.Data = append(list.Data, embedding{"embedding", i, vector})
 	}

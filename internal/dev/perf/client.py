@@ -1,7 +1,7 @@
 """An aiohttp client that reads streams the way vLLM's benchmark does: whatever
 bytes have come, split at blank lines, each event parsed and then stamped.
 
-Usage: client.py URL BATCH_FILE SECONDS_BETWEEN_STARTS. Prints a sighting a line.
+Usage: client.py URL BATCH_FILE SECONDS_BETWEEN_STARTS. Prints an observation a line.
 """
 
 import asyncio
@@ -37,8 +37,8 @@ async def main(url, batch, spacing):
             if due > time.time_ns():
                 await asyncio.sleep((due - time.time_ns()) / 1e9)
             tasks.append(asyncio.create_task(watch(session, url, body, due, time.time_ns())))
-        for sighting in await asyncio.gather(*tasks):
-            print(json.dumps(sighting))
+        for observation in await asyncio.gather(*tasks):
+            print(json.dumps(observation))
 
 
 _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)

@@ -18,14 +18,14 @@ import (
 //go:embed client.py
 var pythonClient string
 
-// A verdict holds a client's errors, in milliseconds, against the engine's clock.
-type verdict struct {
+// clientErrors holds a client's errors, in milliseconds, against the engine's clock.
+type clientErrors struct {
 	cpuPerChunk     float64
 	itl, ttft, late []float64
 }
 
-func judge(l load, used cost, seen []sighting) (verdict, error) {
-	v := verdict{cpuPerChunk: microsEach(used.cpu, l.streams*l.chunks)}
+func measureErrors(l load, used cost, seen []observation) (clientErrors, error) {
+	v := clientErrors{cpuPerChunk: microsEach(used.cpu, l.streams*l.chunks)}
 	if len(seen) != l.streams {
 		return v, fmt.Errorf("saw %d of %d streams", len(seen), l.streams)
 	}
@@ -44,7 +44,7 @@ func judge(l load, used cost, seen []sighting) (verdict, error) {
 	return v, nil
 }
 
-func (r *rig) replay(l load, batch string) (cost, []sighting, error) {
+func (r *rig) replay(l load, batch string) (cost, []observation, error) {
 	out := r.fresh("replayed")
 	args := []string{r.tokentape, "replay", batch, "--base-url", "http://" + r.engine, "--out", out}
 	if l.spacing > 0 {
@@ -54,9 +54,9 @@ func (r *rig) replay(l load, batch string) (cost, []sighting, error) {
 	if err != nil {
 		return used, nil, err
 	}
-	var seen []sighting
+	var seen []observation
 	err = readWhole(out, l.streams, func(x *capture.Exchange) {
-		s := sighting{Due: x.Due.UnixNano(), Sent: x.Start.UnixNano(), Text: string(x.Reply.Body)}
+		s := observation{Due: x.Due.UnixNano(), Sent: x.Start.UnixNano(), Text: string(x.Reply.Body)}
 		for _, event := range x.Reply.Events {
 			s.Chunks = append(s.Chunks, x.Start.Add(event.At).UnixNano())
 		}
@@ -66,23 +66,23 @@ func (r *rig) replay(l load, batch string) (cost, []sighting, error) {
 }
 
 // A client sends the batch file as the load says.
-type client func(l load, batch string) (cost, []sighting, error)
+type client func(l load, batch string) (cost, []observation, error)
 
 func (r *rig) peer(program ...string) client {
-	return func(l load, batch string) (cost, []sighting, error) {
+	return func(l load, batch string) (cost, []observation, error) {
 		var out bytes.Buffer
 		spacing := strconv.FormatFloat(l.spacing.Seconds(), 'f', -1, 64)
 		used, err := r.command(&out, append(program, "http://"+r.engine+"/v1/chat/completions", batch, spacing)...)
-		var seen []sighting
+		var seen []observation
 		for lines := json.NewDecoder(&out); err == nil && lines.More(); {
-			seen = append(seen, sighting{})
+			seen = append(seen, observation{})
 			err = lines.Decode(&seen[len(seen)-1])
 		}
 		return used, seen, err
 	}
 }
 
-func (r *rig) clientContest(title string, l load, columns []string, figures func(verdict) []float64) error {
+func (r *rig) clientContest(title string, l load, columns []string, figures func(clientErrors) []float64) error {
 	var batch bytes.Buffer
 	for i := range l.streams {
 		fmt.Fprintf(&batch, `{"custom_id":"%d","method":"POST","url":"/v1/chat/completions","body":%s}`+"\n", i, l.body(i))
@@ -96,7 +96,7 @@ func (r *rig) clientContest(title string, l load, columns []string, figures func
 			if err != nil {
 				return nil, err
 			}
-			v, err := judge(l, used, seen)
+			v, err := measureErrors(l, used, seen)
 			if err != nil {
 				return nil, err
 			}
@@ -113,7 +113,7 @@ func (r *rig) clients() error {
 	l := r.steady()
 	return r.clientContest(fmt.Sprintf("Reading %d streams of 20 chunks a second", l.streams), l,
 		[]string{"CPU, µs a chunk", "ITL error p50, ms", "ITL error p99, ms"},
-		func(v verdict) []float64 {
+		func(v clientErrors) []float64 {
 			return []float64{v.cpuPerChunk, percentile(v.itl, 50), percentile(v.itl, 99)}
 		})
 }
@@ -122,12 +122,12 @@ func (r *rig) burst() error {
 	l := load{streams: r.scaled(1000), chunks: 5, gap: 200 * time.Millisecond}
 	return r.clientContest(fmt.Sprintf("Starting %d streams at once", l.streams), l,
 		[]string{"TTFT error p50, ms", "TTFT error p99, ms"},
-		func(v verdict) []float64 { return []float64{percentile(v.ttft, 50), percentile(v.ttft, 99)} })
+		func(v clientErrors) []float64 { return []float64{percentile(v.ttft, 50), percentile(v.ttft, 99)} })
 }
 
 func (r *rig) lateness() error {
 	l := load{streams: r.scaled(2500), chunks: 4, gap: 50 * time.Millisecond, spacing: 2 * time.Millisecond}
 	return r.clientContest("Sending 500 requests a second", l,
 		[]string{"Lateness p50, ms", "Lateness p99, ms"},
-		func(v verdict) []float64 { return []float64{percentile(v.late, 50), percentile(v.late, 99)} })
+		func(v clientErrors) []float64 { return []float64{percentile(v.late, 50), percentile(v.late, 99)} })
 }

@@ -4,10 +4,15 @@ package main
 
 import (
 	"bytes"
+	_ "embed"
 	"fmt"
+	"log"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -30,21 +35,21 @@ func writeStreams(dir string, n int) error {
 	if err != nil {
 		return err
 	}
-	dice, start := rand.New(rand.NewPCG(3, 3)), time.Now().Add(-time.Hour)
+	rng, start := rand.New(rand.NewPCG(3, 3)), time.Now().Add(-time.Hour)
 	for i := range n {
-		start = start.Add(time.Duration(dice.ExpFloat64() * 1e6))
+		start = start.Add(time.Duration(rng.ExpFloat64() * 1e6))
 		x := &capture.Exchange{
 			Number: uint64(i), Due: start, Start: start, Dialect: "chat", Model: "clock", Outcome: capture.OK,
 			Request: capture.Request{Method: "POST", Target: "/v1/chat/completions"},
 			Reply:   capture.Reply{Status: 200, Streamed: true},
 			Usage: capture.Usage{
-				Input:  capture.Count{Tokens: 1 + dice.IntN(2000), Source: capture.FromEngine},
+				Input:  capture.Count{Tokens: 1 + rng.IntN(2000), Source: capture.FromEngine},
 				Output: capture.Count{Tokens: eventsEach, Source: capture.FromEngine},
 			},
 		}
 		at := 50 * time.Millisecond
 		for range eventsEach {
-			at += time.Duration(dice.ExpFloat64() * 20e6)
+			at += time.Duration(rng.ExpFloat64() * 20e6)
 			x.Reply.Events = append(x.Reply.Events, capture.Event{At: at})
 			x.Reply.Chunks = append(x.Reply.Chunks, capture.Chunk{At: at, Size: 200})
 		}
@@ -138,4 +143,68 @@ func (r *rig) growth() error {
 		fmt.Println()
 	}
 	return nil
+}
+
+//go:embed sharegpt.py
+var pythonShareGPT string
+
+func (r *rig) dataset() error {
+	if r.shareGPT == "" {
+		log.Print("sharegpt: left out, as -sharegpt names no file")
+		return nil
+	}
+	big, n := r.path("sharegpt.json"), strconv.Itoa(r.scaled(10_000))
+	if err := repeatArray(r.shareGPT, big, r.scaled(700e6)); err != nil {
+		return err
+	}
+	defer os.Remove(big)
+	return r.contest(fmt.Sprintf("Selecting and tokenizing %s ShareGPT requests from %d MB", n, r.scaled(700)), costColumns,
+		contender{"tokentape bench, to its first request", func() ([]float64, error) { return figuresOf(r.benchUntilSending(big, n)) }},
+		contender{"Python", func() ([]float64, error) {
+			return figuresOf(r.command(nil, r.python, "-c", pythonShareGPT, big, r.tokenizer, n))
+		}})
+}
+
+func (r *rig) benchUntilSending(file, n string) (cost, error) {
+	sending := make(chan struct{})
+	first := sync.OnceFunc(func() { close(sending) })
+	engine := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodPost {
+			first()
+		}
+	}))
+	defer engine.Close()
+	p, err := r.start(nil, r.tokentape, "bench", "--base-url", engine.URL, "--model", "m", "--tokenizer", r.tokenizer,
+		"--dataset-name", "sharegpt", "--dataset-path", file, "--num-prompts", n, "--max-concurrency", "1")
+	if err != nil {
+		return cost{}, err
+	}
+	select {
+	case <-sending:
+		_ = p.cmd.Process.Kill()
+		return p.stop()
+	case <-p.done:
+		return cost{}, fmt.Errorf("bench sent nothing:\n%s", &p.stderr)
+	}
+}
+
+// repeatArray writes the elements of a JSON array over and over, to at least size bytes.
+func repeatArray(from, to string, size int) error {
+	array, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	elements := bytes.TrimSuffix(bytes.TrimPrefix(bytes.TrimSpace(array), []byte("[")), []byte("]"))
+	file, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for separator := "["; size > 0; separator, size = ",", size-len(elements)-1 {
+		if _, err := fmt.Fprintf(file, "%s%s", separator, elements); err != nil {
+			return err
+		}
+	}
+	_, err = file.WriteString("]")
+	return err
 }

@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -33,24 +35,24 @@ func (r *rig) steady() load {
 
 func (l load) body(i int) string {
 	return fmt.Sprintf(`{"model":"clock","messages":[{"role":"user","content":"%s"}],"stream":true,"max_tokens":%d,"gap_ms":%d}`,
-		prose(rand.New(rand.NewPCG(uint64(i), 0)), 200), l.chunks, l.gap.Milliseconds())
+		randomText(rand.New(rand.NewPCG(uint64(i), 0)), 200), l.chunks, l.gap.Milliseconds())
 }
 
 var vocabulary = func() []string {
-	dice, words := rand.New(rand.NewPCG(1, 1)), make([]string, 4096)
+	rng, words := rand.New(rand.NewPCG(1, 1)), make([]string, 4096)
 	for i := range words {
-		for range 1 + dice.IntN(3) {
-			words[i] += string([]byte{"bcdfghlmnprstvw"[dice.IntN(15)], "aeiou"[dice.IntN(5)]})
+		for range 1 + rng.IntN(3) {
+			words[i] += string([]byte{"bcdfghlmnprstvw"[rng.IntN(15)], "aeiou"[rng.IntN(5)]})
 		}
 	}
 	return words
 }()
 
-// prose returns text that repeats no phrase, so the store can deduplicate nothing.
-func prose(dice *rand.Rand, size int) string {
+// randomText returns text that repeats no phrase, so the store can deduplicate nothing.
+func randomText(rng *rand.Rand, size int) string {
 	var text strings.Builder
 	for text.Len() < size {
-		text.WriteString(vocabulary[dice.IntN(1+dice.IntN(len(vocabulary)))])
+		text.WriteString(vocabulary[rng.IntN(1+rng.IntN(len(vocabulary)))])
 		text.WriteByte(' ')
 	}
 	return text.String()
@@ -125,10 +127,10 @@ func driveUnstreamed(addr string, n int) error {
 				return err
 			}
 			defer conn.Close()
-			in, dice := bufio.NewReader(conn), rand.New(rand.NewPCG(uint64(c), 2))
+			in, rng := bufio.NewReader(conn), rand.New(rand.NewPCG(uint64(c), 2))
 			for i := c; i < n; i += connections {
 				_ = conn.SetDeadline(time.Now().Add(time.Minute))
-				resp, err := post(conn, in, `{"model":"clock","messages":[{"role":"user","content":"`+prose(dice, 1980)+`"}]}`)
+				resp, err := post(conn, in, `{"model":"clock","messages":[{"role":"user","content":"`+randomText(rng, 1980)+`"}]}`)
 				if err != nil {
 					return err
 				}
@@ -152,4 +154,48 @@ func clocks(text []byte) []int64 {
 		times = append(times, t)
 	}
 	return times
+}
+
+// A stampedReader notes when the kernel received the bytes of its last read. It
+// is written apart from the product's reader, whose times it is used to judge.
+type stampedReader struct {
+	conn    syscall.RawConn
+	control [64]byte
+	arrived int64 // Unix nanoseconds
+}
+
+func askForStamps(_, _ string, conn syscall.RawConn) (err error) {
+	if failed := conn.Control(func(fd uintptr) {
+		err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_TIMESTAMPNS, 1)
+	}); failed != nil {
+		return failed
+	}
+	return err
+}
+
+func newStampedReader(conn net.Conn) *stampedReader {
+	raw, _ := conn.(*net.TCPConn).SyscallConn()
+	return &stampedReader{conn: raw}
+}
+
+func (s *stampedReader) Read(p []byte) (n int, err error) {
+	var controlLen int
+	if failed := s.conn.Read(func(fd uintptr) bool {
+		n, controlLen, _, _, err = syscall.Recvmsg(int(fd), p, s.control[:], 0)
+		return err != syscall.EAGAIN
+	}); failed != nil {
+		return 0, failed
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case n == 0:
+		return 0, io.EOF
+	case controlLen == 0:
+		s.arrived = time.Now().UnixNano()
+	default:
+		stamp := s.control[syscall.CmsgLen(0):]
+		s.arrived = int64(binary.NativeEndian.Uint64(stamp))*1e9 + int64(binary.NativeEndian.Uint64(stamp[8:]))
+	}
+	return n, nil
 }

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A sighting is one stream as a client saw it. Times are Unix nanoseconds.
-type sighting struct {
+// An observation is one stream as a client saw it. Times are Unix nanoseconds.
+type observation struct {
 	Due    int64   `json:"due"`
 	Sent   int64   `json:"sent"`
 	Chunks []int64 `json:"chunks"`
@@ -23,7 +23,7 @@ type sighting struct {
 
 // plainClient is the client that one would write first: time.Sleep, net/http and
 // encoding/json. Its arguments are a URL, a batch file and the seconds between
-// starts; it prints a sighting a line.
+// starts; it prints an observation a line.
 func plainClient(args []string) error {
 	batch, err := os.ReadFile(args[1])
 	if err != nil {
@@ -43,13 +43,13 @@ func plainClient(args []string) error {
 	}
 
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: len(bodies)}}
-	seen := make([]sighting, len(bodies))
+	seen := make([]observation, len(bodies))
 	var group errgroup.Group
 	began := time.Now()
 	for i, body := range bodies {
 		due := began.Add(time.Duration(i) * spacing)
 		time.Sleep(time.Until(due))
-		seen[i] = sighting{Due: due.UnixNano(), Sent: time.Now().UnixNano()}
+		seen[i] = observation{Due: due.UnixNano(), Sent: time.Now().UnixNano()}
 		group.Go(func() error { return seen[i].watch(client, args[0], body) })
 	}
 	if err := group.Wait(); err != nil {
@@ -64,7 +64,7 @@ func plainClient(args []string) error {
 	return nil
 }
 
-func (s *sighting) watch(client *http.Client, url, body string) error {
+func (s *observation) watch(client *http.Client, url, body string) error {
 	resp, err := client.Post(url, "application/json", strings.NewReader(body))
 	if err != nil {
 		return err

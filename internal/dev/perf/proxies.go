@@ -50,25 +50,25 @@ listen relay
 	server engine %[2]s
 `
 
-// A relayer starts a proxy in front of the engine.
-type relayer struct {
+// A proxyCommand starts a proxy in front of the engine.
+type proxyCommand struct {
 	name string
 	args func(addr string) []string
 }
 
-func (r *rig) recorder() relayer {
-	return relayer{"tokentape, recording", func(addr string) []string {
+func (r *rig) recorder() proxyCommand {
+	return proxyCommand{"tokentape, recording", func(addr string) []string {
 		return []string{r.tokentape, "proxy", "--listen", addr, "--upstream", "http://" + r.engine, "--capture", r.fresh("capture")}
 	}}
 }
 
-func (r *rig) relayers() []relayer {
+func (r *rig) proxies() []proxyCommand {
 	// A file that cannot be written shows as the proxy's failure to start.
 	config := func(text string) string {
 		_ = os.WriteFile(r.path("proxy.conf"), []byte(text), 0o600)
 		return r.path("proxy.conf")
 	}
-	return []relayer{
+	return []proxyCommand{
 		r.recorder(),
 		{"nginx", func(addr string) []string {
 			return []string{"nginx", "-e", "stderr", "-c", config(fmt.Sprintf(nginxConfig, addr, r.engine, r.fresh("nginx")))}
@@ -81,7 +81,7 @@ func (r *rig) relayers() []relayer {
 
 // through runs a proxy for as long as drive takes to send it n requests. Ours
 // must have recorded every one of them whole.
-func (r *rig) through(p relayer, n int, drive func(addr string) error) (cost, error) {
+func (r *rig) through(p proxyCommand, n int, drive func(addr string) error) (cost, error) {
 	server, err := r.serve(p.args)
 	if err != nil {
 		return cost{}, err
@@ -117,7 +117,7 @@ func readWhole(dir string, n int, visit func(*capture.Exchange)) error {
 	return nil
 }
 
-func (r *rig) streamsThrough(p relayer, l load) contender {
+func (r *rig) streamsThrough(p proxyCommand, l load) contender {
 	return contender{p.name, func() ([]float64, error) {
 		var delays []float64
 		used, err := r.through(p, l.streams, func(addr string) (err error) {
@@ -135,7 +135,7 @@ var relayColumns = []string{"CPU, µs a chunk", "Delay p50, ms", "Delay p99, ms"
 
 func (r *rig) relay() error {
 	var contenders []contender
-	for _, p := range r.relayers() {
+	for _, p := range r.proxies() {
 		contenders = append(contenders, r.streamsThrough(p, r.steady()))
 	}
 	return r.contest(fmt.Sprintf("Relaying %d streams of 20 chunks a second", r.steady().streams), relayColumns, contenders...)
@@ -154,7 +154,7 @@ func (r *rig) openStreams() error {
 func (r *rig) unstreamed() error {
 	n := r.scaled(100_000)
 	var contenders []contender
-	for _, p := range r.relayers() {
+	for _, p := range r.proxies() {
 		contenders = append(contenders, contender{p.name, func() ([]float64, error) {
 			used, err := r.through(p, n, func(addr string) error { return driveUnstreamed(addr, n) })
 			return []float64{float64(n) / used.cpu.Seconds()}, err

@@ -20,7 +20,7 @@ type Scatter struct {
 	Points []Point
 
 	seen int
-	dice *rand.Rand
+	rng  *rand.Rand
 }
 
 // A Point is one exchange of a Scatter.
@@ -30,7 +30,7 @@ type Point struct {
 }
 
 func newScatter(summary *measure.Summary) Scatter {
-	s := Scatter{Figure: measure.FigureTTFT, Audio: 2*summary.Speech.Timed > summary.Completed, dice: rand.New(rand.NewPCG(0, 0))}
+	s := Scatter{Figure: measure.FigureTTFT, Audio: 2*summary.Speech.Timed > summary.Completed, rng: rand.New(rand.NewPCG(0, 0))}
 	if summary.Latency[s.Figure].Count() == 0 {
 		s.Figure = measure.FigureE2EL
 	}
@@ -51,7 +51,7 @@ func (s *Scatter) add(x *capture.Exchange) {
 	s.seen++
 	if len(s.Points) < maxPoints {
 		s.Points = append(s.Points, Point{size, latency})
-	} else if i := s.dice.IntN(s.seen); i < maxPoints {
+	} else if i := s.rng.IntN(s.seen); i < maxPoints {
 		s.Points[i] = Point{size, latency}
 	}
 }

@@ -1,4 +1,4 @@
-// Package series boils any number of exchanges down to what a chart can draw.
+// Package series reduces any number of exchanges to what a chart can draw.
 package series
 
 import (
