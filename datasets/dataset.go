@@ -106,7 +106,7 @@ func (d *Dataset) countSkip(row int, reason string) {
 }
 
 // rowDecoder turns rows into samples, and holds the state of one iteration.
-type pass struct {
+type rowDecoder struct {
 	*Dataset
 	lastOfSession map[string]string
 }

@@ -35,7 +35,7 @@ func (r *rig) steady() load {
 
 func (l load) body(i int) string {
 	return fmt.Sprintf(`{"model":"clock","messages":[{"role":"user","content":"%s"}],"stream":true,"max_tokens":%d,"gap_ms":%d}`,
-		randomText(rand.New(rand.NewPCG(uint64(i), 0)), 200), l.chunks, l.gap.Milliseconds())
+		prose(rand.New(rand.NewPCG(uint64(i), 0)), 200), l.chunks, l.gap.Milliseconds())
 }
 
 var vocabulary = func() []string {
@@ -48,8 +48,8 @@ var vocabulary = func() []string {
 	return words
 }()
 
-// randomText returns text that repeats no phrase, so the store can deduplicate nothing.
-func randomText(rng *rand.Rand, size int) string {
+// prose returns text that repeats no phrase, so the store can deduplicate nothing.
+func prose(rng *rand.Rand, size int) string {
 	var text strings.Builder
 	for text.Len() < size {
 		text.WriteString(vocabulary[rng.IntN(1+rng.IntN(len(vocabulary)))])
@@ -130,7 +130,7 @@ func driveUnstreamed(addr string, n int) error {
 			in, rng := bufio.NewReader(conn), rand.New(rand.NewPCG(uint64(c), 2))
 			for i := c; i < n; i += connections {
 				_ = conn.SetDeadline(time.Now().Add(time.Minute))
-				resp, err := post(conn, in, `{"model":"clock","messages":[{"role":"user","content":"`+randomText(rng, 1980)+`"}]}`)
+				resp, err := post(conn, in, `{"model":"clock","messages":[{"role":"user","content":"`+prose(rng, 1980)+`"}]}`)
 				if err != nil {
 					return err
 				}
