@@ -109,10 +109,7 @@ func (s repoCache) publish(v fileInfo) error {
 			}
 		}
 	}
-	if v.Commit == "" || v.Commit == v.Revision {
-		return nil
-	}
-	if s.snapshot(v.Revision) == s.snapshot(v.Commit) {
+	if v.Commit == "" || v.Commit == v.Revision || s.snapshot(v.Revision) == s.snapshot(v.Commit) {
 		return nil
 	}
 	return replaceFile(s.path("refs", v.Revision), []byte(v.Commit))

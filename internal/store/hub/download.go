@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/tokentape/tokentape/internal/pause"
 )
 
 // markEvery bounds what a killed process has to download again.
@@ -52,10 +54,9 @@ func (d *download) fill(off, end int64) error {
 			failures = 0
 		case failures == maxRetries:
 			return fmt.Errorf("%w; the next run will resume it", cmp.Or(err, errBrokenOff))
+		case !pause.For(d.ctx, backoff(failures)):
+			return d.ctx.Err()
 		default:
-			if err := sleep(d.ctx, backoff(failures)); err != nil {
-				return err
-			}
 			failures++
 		}
 	}

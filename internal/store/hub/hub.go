@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -99,6 +100,13 @@ type File struct {
 
 // String names the file in a message.
 func (f File) String() string { return f.repo.id + "/" + f.Path }
+
+// Sibling names a file by its path from the folder of f. It is not ok if the
+// path leads out of the repository.
+func (f File) Sibling(name string) (sibling File, ok bool) {
+	joined := path.Join(path.Dir(f.Path), name)
+	return f.repo.File(joined), !path.IsAbs(name) && isLocalPath(joined)
+}
 
 func (c *Client) fileURL(f File) string {
 	if f.link != "" {

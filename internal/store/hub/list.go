@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -88,7 +89,7 @@ func (c *Client) converted(ctx context.Context, r Repo) (catalogue, error) {
 	links, err := withCacheFallback(c.repoCache(r), address, func() (links map[string]map[string][]string, err error) {
 		// A dataset that was never converted gets a 500 however often it is retried.
 		_, err = c.getJSON(ctx, request{url: address, once: true}, &links)
-		if isRateLimit(err) {
+		if errors.Is(err, ErrRateLimited) {
 			_, err = c.getJSON(ctx, request{url: address}, &links)
 		}
 		return links, err

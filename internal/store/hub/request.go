@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/internal/version"
 )
 
@@ -68,8 +69,8 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 		} else {
 			c.notef("the Hub answered %d; trying again in %v", resp.StatusCode, wait)
 		}
-		if err := sleep(ctx, wait); err != nil {
-			return nil, err
+		if !pause.For(ctx, wait) {
+			return nil, ctx.Err()
 		}
 	}
 }
@@ -148,12 +149,3 @@ func retryAfter(resp *http.Response, attempt int) (time.Duration, bool) {
 }
 
 func backoff(attempt int) time.Duration { return time.Second << min(attempt, 3) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
-}

@@ -4,10 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
+	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const convertedRevision = "refs/convert/parquet"
@@ -41,6 +45,24 @@ func (c *Client) Resolve(ctx context.Context, dataset, config, split string) (*S
 	return found, nil
 }
 
+// ResolveFolder is Resolve for a copy of a dataset on disk, whose files are
+// paths, with slashes, under dir. Only the Path of each File is of use.
+func ResolveFolder(dir string, paths []string, config, split string) (*Split, error) {
+	card, err := os.ReadFile(filepath.Join(dir, cardName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	configs, err := parseCard(card)
+	if err != nil {
+		return nil, err
+	}
+	// A partial copy tends to lack the README, and keeps a config in a folder.
+	if len(configs) == 0 && slices.ContainsFunc(paths, func(p string) bool { return strings.HasPrefix(p, config+"/") }) {
+		configs = []cardConfig{{Name: config, Dir: config}}
+	}
+	return layOut(Repo{}, paths, configs).choose(config, split)
+}
+
 func parseDataset(name string) (repo Repo, file string, err error) {
 	parts := strings.SplitN(name, "/", 3)
 	if len(parts) == 3 {
@@ -58,33 +80,28 @@ func IsDataset(name string) bool {
 }
 
 func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Split, error) {
-	var own *Split
-	var ownErr error
-	findOwn := func() bool {
-		if own == nil && ownErr == nil {
-			own, ownErr = c.resolveOwn(ctx, r, config, split)
-		}
-		return own != nil
+	findOwn := sync.OnceValues(func() (*Split, error) { return c.resolveOwn(ctx, r, config, split) })
+	if r.revision != "main" {
+		return findOwn()
 	}
 	// Python's libraries cache a repository's own files, not the Parquet copy.
-	s := c.repoCache(r)
-	if slices.ContainsFunc(s.list(r.revision), isData) && findOwn() && s.held(r.revision, own.Files[0].Path) != "" {
-		return own, nil
-	}
-	if r.revision != "main" {
-		findOwn()
-		return own, ownErr
+	if s := c.repoCache(r); slices.ContainsFunc(s.list(r.revision), isData) {
+		if own, err := findOwn(); err == nil && s.held(r.revision, own.Files[0].Path) != "" {
+			return own, nil
+		}
 	}
 
 	cat, err := c.converted(ctx, r)
-	if errors.Is(err, ErrGated) || errors.Is(err, ErrBadToken) || isRateLimit(err) || ctx.Err() != nil {
+	if errors.Is(err, ErrGated) || errors.Is(err, ErrBadToken) || errors.Is(err, ErrRateLimited) || ctx.Err() != nil {
 		return nil, err
 	}
 	copied, copyErr := cat.choose(config, split)
-	switch {
-	case copyErr == nil && !c.isPartial(ctx, copied):
+	if copyErr == nil && !c.isPartial(ctx, copied) {
 		return copied, nil
-	case findOwn():
+	}
+	own, ownErr := findOwn()
+	switch {
+	case ownErr == nil:
 		return own, nil
 	case copyErr == nil:
 		c.notef("the Hub's Parquet copy of %s holds only the first rows of the split %q", r, copied.Name)
@@ -94,8 +111,6 @@ func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Sp
 	}
 	return nil, ownErr
 }
-
-func isRateLimit(err error) bool { return errors.Is(err, ErrRateLimited) }
 
 // isPartial says that the Hub stopped converting the split before its end.
 func (c *Client) isPartial(ctx context.Context, s *Split) bool {

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -47,13 +48,13 @@ type Hub struct {
 	// Home is an empty folder, the value for HF_HOME.
 	Home string
 
-	cdn string
+	cdn  string
+	sent atomic.Int64
 
 	mu        sync.Mutex
 	repos     map[string]Repo
 	blobs     map[string][]byte
 	requests  []Request
-	sent      int64
 	intercept Interceptor
 }
 
@@ -124,11 +125,7 @@ func (h *Hub) Requests() []Request {
 }
 
 // Sent returns how many bytes of files were sent so far.
-func (h *Hub) Sent() int64 {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.sent
-}
+func (h *Hub) Sent() int64 { return h.sent.Load() }
 
 var (
 	apiRoute  = regexp.MustCompile(`^/api/(datasets/[^/]+(?:/[^/]+)??)/(parquet|tree)(?:/(.*))?$`)
@@ -235,8 +232,6 @@ type counter struct {
 }
 
 func (c counter) Write(p []byte) (int, error) {
-	c.hub.mu.Lock()
-	c.hub.sent += int64(len(p))
-	c.hub.mu.Unlock()
+	c.hub.sent.Add(int64(len(p)))
 	return c.ResponseWriter.Write(p)
 }
