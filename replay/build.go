@@ -10,13 +10,12 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/wire/send"
 )
 
-// built is a request after its edits.
-type built struct {
-	// header is raw lines, less Host and Content-Length.
-	body, header []byte
-	pinned       capture.Count
+// edits says what came of editing a body.
+type edits struct {
+	pinned capture.Count
 	// history holds the engine's own replies that the body carries.
 	history []reply
 	missed  missedEdits
@@ -61,45 +60,51 @@ func (c *missedEditCounts) warnings(sent int) (warnings []string) {
 	return warnings
 }
 
-// A builder turns entries into bytes for one run. It is safe for concurrent use.
-type builder struct {
-	*replayer
-	salt string
-}
-
 func newSalt() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
 
 // tag returns what opens each prompt of a loop. Tokenizers cut digits singly or
 // in threes, so nine of them make the same number of tokens whatever they are.
-func (b *builder) tag(loop int) string {
+func (a *activeRun) tag(loop int) string {
 	h := fnv.New64a()
-	fmt.Fprint(h, loop, b.salt)
+	fmt.Fprint(h, loop, a.salt)
 	return fmt.Sprintf("%09d ", h.Sum64()%1e9)
 }
 
-// build makes an entry's request. Parent is the turn before it, which has ended, or nil.
-func (b *builder) build(e entry, parent *turn) (built, error) {
-	body, err := e.Body.Bytes()
-	if err != nil {
-		return built{}, fmt.Errorf("building request %s: %w", e.ID, err)
+// request builds an entry. Parent is the turn before it, which has ended, and own
+// is the turn that later ones wait for. Either may be nil. It is safe for concurrent use.
+func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err error) {
+	if r.Body, err = e.Body.Bytes(); err != nil {
+		return r, fmt.Errorf("building request %s: %w", e.ID, err)
 	}
-	var out built
+	var made edits
 	header := e.Header
-	if b.edits(e) || parent != nil {
-		if plain := content.Open(nil, header, body); plain.Err == nil {
-			body, header = plain.Body, content.PlainHeader(header)
+	if parent != nil || e.Body != nil && (a.Model != "" || e.NeedsModel || a.PinOutput || a.Cache != KeepCache) {
+		if plain := content.Open(nil, header, r.Body); plain.Err == nil {
+			r.Body, header = plain.Body, content.PlainHeader(header)
 		}
-		body = b.edit(&out, e, parent, body)
+		r.Body, made = a.edit(e, parent, r.Body)
 	}
-	out.header, out.body = b.userHeader.merge(header), body
-	return out, nil
+	r.Method, r.Target, r.Header, r.HangUp = e.Method, e.Target, a.userHeader.merge(header), e.HangUp
+	r.Origin = &capture.Origin{ID: e.ID, Loop: e.loop, Pinned: made.pinned}
+	r.Input, r.Reference, r.Audio = e.Input, e.Reference, e.Audio
+	if e.Input.Source == capture.FromEngine || e.Input.Source != "" && made.history != nil {
+		// That count was another engine's, or of a prompt with other replies in it.
+		r.Input.Source = capture.Estimated
+	}
+	if parent != nil {
+		r.NotBefore = parent.end.Sub(a.origin) + a.scale(e.Think)
+	}
+	if own != nil {
+		own.history, r.Done = made.history, own.finish
+	}
+	if missed := made.missed; missed != 0 {
+		r.OnLaunch = func() { a.missed.add(missed) }
+	}
+	return r, nil
 }
 
-func (b *builder) edits(e entry) bool {
-	return e.Body != nil && (b.Model != "" || e.NeedsModel || b.PinOutput || b.Cache != KeepCache)
-}
-
-func (b *builder) edit(out *built, e entry, parent *turn, body []byte) []byte {
+func (a *activeRun) edit(e entry, parent *turn, body []byte) ([]byte, edits) {
+	var out edits
 	d, contentType := dialect.ByPath(e.Target), capture.HeaderValue(e.Header, "Content-Type")
 	if parent != nil {
 		history, texts := parent.historyFor(e.Request), map[int]string{}
@@ -112,29 +117,29 @@ func (b *builder) edit(out *built, e entry, parent *turn, body []byte) []byte {
 			out.missed |= recordedHistory
 		}
 	}
-	if b.Model != "" || e.NeedsModel {
-		if edited, err := d.SetModel(contentType, body, cmp.Or(b.Model, b.listedModel)); err == nil {
+	if a.Model != "" || e.NeedsModel {
+		if edited, err := d.SetModel(contentType, body, cmp.Or(a.Model, a.listedModel)); err == nil {
 			body = edited
 		} else {
 			out.missed |= noModel
 		}
 	}
-	if b.PinOutput && (d == nil || d.Generates()) {
+	if a.PinOutput && (d == nil || d.Generates()) {
 		var pinned dialect.Pinned
-		if body, pinned = d.Pin(body, e.Output.Tokens, b.kind); pinned.Tokens == 0 {
+		if body, pinned = d.Pin(body, e.Output.Tokens, a.kind); pinned.Tokens == 0 {
 			out.missed |= notPinned
 		} else if out.pinned = (capture.Count{Tokens: pinned.Tokens, Source: cmp.Or(e.Output.Source, capture.Estimated)}); !pinned.Forced {
 			out.missed |= onlyCapped
 		}
 	}
-	if b.Cache == SaltCache {
+	if a.Cache == SaltCache {
 		var covered bool
-		if body, covered = d.Salt(body, b.tag(e.loop)); !covered {
+		if body, covered = d.Salt(body, a.tag(e.loop)); !covered {
 			out.missed |= notSalted
 		}
 	}
-	if b.Cache != KeepCache {
+	if a.Cache != KeepCache {
 		body = d.AskUsage(contentType, body)
 	}
-	return body
+	return body, out
 }

@@ -41,7 +41,7 @@ type activeRun struct {
 	number int
 	// origin is time zero. Until the run starts it is unset, unless shards agreed on it.
 	origin  time.Time
-	builder builder
+	salt    string
 	sender  *send.Sender
 	missed  missedEditCounts
 	secrets secrets
@@ -58,7 +58,7 @@ type activeRun struct {
 
 func (r *replayer) newRun(d decision, store func(*capture.Exchange)) *activeRun {
 	return &activeRun{
-		replayer: r, origin: d.Start, builder: builder{r, d.Salt}, secrets: secretsIn(r.Header),
+		replayer: r, origin: d.Start, salt: d.Salt, secrets: secretsIn(r.Header),
 		store: store, update: func(func(*capture.Run)) {},
 	}
 }
@@ -199,4 +199,45 @@ func (a *activeRun) warnings(stopped error) []string {
 		warnings = append(warnings, "The trace was looped, and its repeats can hit the prefix cache. --cache salt makes each loop cold.")
 	}
 	return warnings
+}
+
+// feed builds the entries ahead of their time and pushes them, until ctx ends.
+// It passes any error to fail, which must end ctx.
+func (a *activeRun) feed(ctx context.Context, entries schedule, fail func(error)) {
+	var followers sync.WaitGroup
+	defer followers.Wait()
+	defer a.sender.EndInput()
+	open := conversations{}
+	for e, err := range entries {
+		if err != nil {
+			fail(err)
+			return
+		}
+		var parent, own *turn
+		if a.Conversations {
+			parent, own = open.link(e.Request)
+		}
+		reserved, ok := a.sender.Reserve(ctx, e.due, parent != nil)
+		if !ok || ctx.Err() != nil {
+			return
+		}
+		push := func() {
+			if r, err := a.request(e, parent, own); err != nil {
+				fail(err)
+			} else {
+				a.sender.Push(ctx, reserved, r)
+			}
+		}
+		if parent == nil {
+			push()
+			continue
+		}
+		followers.Go(func() {
+			select {
+			case <-parent.done:
+				push()
+			case <-ctx.Done():
+			}
+		})
+	}
 }
