@@ -68,7 +68,7 @@ func Open(paths ...string) (*Reader, error) {
 		}
 		r.runs, rest = append(r.runs, runOf(rest[:n])), rest[n:]
 	}
-	slices.SortFunc(r.runs, compareRuns)
+	slices.SortFunc(r.runs, func(a, b Run) int { return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID)) })
 	slices.SortStableFunc(r.sources, func(a, b *source) int { return cmp.Compare(a.first, b.first) })
 	return r, nil
 }

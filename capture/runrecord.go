@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -112,8 +111,6 @@ func (r *runRecord) run() Run {
 	run.Engine = slices.CompactFunc(run.Engine, func(a, b EngineSample) bool { return a.At.Equal(b.At) })
 	return run
 }
-
-func compareRuns(a, b Run) int { return cmp.Or(a.Began.Compare(b.Began), cmp.Compare(a.ID, b.ID)) }
 
 // clone copies what an update could change in place.
 func (r Run) clone() Run {
