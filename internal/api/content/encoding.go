@@ -1,6 +1,7 @@
 package content
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -84,6 +85,12 @@ func openDeflate(s *source) (io.Reader, error) {
 const zstdWindow = 8 << 20
 
 func openZstd(s *source) (io.Reader, error) {
+	// The decoder allocates the declared window at once, and two blocks.
+	var h zstd.Header
+	if !s.wait() || h.Decode(s.piece) != nil {
+		h.WindowSize = zstdWindow
+	}
+	s.upfront = int64(min(cmp.Or(h.WindowSize, h.FrameContentSize), zstdWindow)) + 256<<10
 	// A decoder of concurrency 1 starts no goroutine, and needs no closing.
 	return zstd.NewReader(s, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(zstdWindow))
 }

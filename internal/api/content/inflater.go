@@ -84,7 +84,7 @@ func (z *Inflater) Swollen() bool { return z.out > bombRatio*z.in }
 // Held returns about how much memory the Inflater is using.
 func (z *Inflater) Held() int64 {
 	const buffersAndStack = 48 << 10
-	return buffersAndStack + min(z.window, max(z.out, 32<<10))
+	return buffersAndStack + max(z.upfront, min(z.window, z.out), 32<<10)
 }
 
 // A source gives a library the pieces that were fed.
@@ -92,6 +92,8 @@ type source struct {
 	piece []byte
 	in    int64
 	pause func(struct{}) bool
+	// upfront is what the library allocates before it has any output.
+	upfront int64
 }
 
 // wait reports whether there is more input.
