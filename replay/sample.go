@@ -30,9 +30,8 @@ func (a *activeRun) sampleEngine(ctx context.Context) {
 				if len(run.Engine) == maxSamples {
 					run.Engine, every = everyOther(run.Engine), 2*every
 				}
-				run.Engine = append(run.Engine, capture.EngineSample{
-					At: time.Now(), Waiting: reading.Waiting, Running: reading.Running, KVUse: reading.KVUse, CacheHits: reading.CacheHits,
-				})
+				reading.At = time.Now()
+				run.Engine = append(run.Engine, reading)
 			})
 		}
 		// A slow answer skips the readings that it overran.

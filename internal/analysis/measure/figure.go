@@ -2,7 +2,6 @@
 package measure
 
 import (
-	"iter"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -35,7 +34,7 @@ const (
 var QueueFigures = []Figure{FigureQueue, FigureQueuedE2EL}
 
 // Of returns the exchange's value of the figure, or false if it has none. ITL
-// has many values, so it is only to be had from Gaps.
+// has many values, so it is only to be had from AppendGaps.
 func (f Figure) Of(x *capture.Exchange) (time.Duration, bool) {
 	switch f {
 	case FigureTTFT:
@@ -179,19 +178,8 @@ func countChoices(events []capture.Event) int {
 	return len(seen)
 }
 
-// Gaps yields the exchange's values of ITL: the times between consecutive
+// AppendGaps appends the exchange's values of ITL: the times between consecutive
 // output events of one choice.
-func Gaps(x *capture.Exchange) iter.Seq[time.Duration] {
-	return func(yield func(time.Duration) bool) {
-		for _, gap := range AppendGaps(nil, x) {
-			if !yield(gap) {
-				return
-			}
-		}
-	}
-}
-
-// AppendGaps is Gaps for a caller that reuses a buffer.
 func AppendGaps(gaps []time.Duration, x *capture.Exchange) []time.Duration {
 	if Failed(x) || x.HeldBack || outputSpan(x) <= onePieceSpan {
 		return gaps

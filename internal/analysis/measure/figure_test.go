@@ -102,7 +102,7 @@ func TestFiguresOfOneExchange(t *testing.T) {
 					t.Errorf("%s = %v, %v; want %d ms", figure, got, ok, want)
 				}
 			}
-			got := slices.Collect(Gaps(test.x))
+			got := AppendGaps(nil, test.x)
 			if !slices.EqualFunc(got, test.gaps, func(got, want time.Duration) bool { return got == want*ms }) {
 				t.Errorf("gaps = %v, want %d ms", got, test.gaps)
 			}

@@ -74,20 +74,10 @@ func (r *Request) Prompt() (dialect.Request, error) {
 	return r.prompt, cmp.Or(r.Err, r.invalid)
 }
 
-// NewDecoder begins to decode the plain bytes of a reply with the given head.
-func NewDecoder(api *dialect.Dialect, reply *capture.Reply, keepText bool) *dialect.Decoder {
-	return api.NewDecoder(dialect.Head{
-		Status:          reply.Status,
-		ContentType:     capture.HeaderValue(reply.Header, "Content-Type"),
-		PromptTokens:    capture.HeaderValue(reply.Header, "X-Prompt-Tokens"),
-		GeneratedTokens: capture.HeaderValue(reply.Header, "X-Generated-Tokens"),
-	}, keepText)
-}
-
 // Answer decodes the stored reply of an exchange, with its text. It is the zero
 // Reply if the body was not kept or cannot be read.
 func Answer(x *capture.Exchange) dialect.Reply {
-	decoder := NewDecoder(dialect.ByName(x.Dialect), &x.Reply, true)
+	decoder := dialect.ByName(x.Dialect).NewDecoder(&x.Reply, true)
 	z, err := NewInflater(x.Reply.Header, func(p []byte) error {
 		decoder.Feed(p)
 		return nil

@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
 )
 
 // maxChoices bounds what a reply can make us keep for its choices.
@@ -23,7 +25,7 @@ type answer struct {
 	begun, open bool
 	// incremental is set once SGLang's frames prove not to repeat the text.
 	incremental bool
-	tokens      Count
+	tokens      capture.Count
 	text        *[toolText + 1][]byte
 }
 

@@ -1,6 +1,10 @@
 package dialect
 
-import "github.com/tidwall/gjson"
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
+)
 
 // readChoices reads a frame or a whole reply of the APIs that answer with
 // "choices". It runs for nearly every chunk, so it walks each object once
@@ -38,7 +42,7 @@ func readChoices(d *Decoder, frame gjson.Result) {
 	d.readUsage(usage, choice)
 	// llama.cpp merges the choices of a whole reply, and keeps the first one's count.
 	if choices > 1 && timings.IsObject() && d.usage.total == countOf(timings.Get("predicted_n")) {
-		d.usage.total = Count{}
+		d.usage.total = capture.Count{}
 	}
 }
 

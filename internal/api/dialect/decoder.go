@@ -6,16 +6,9 @@ import (
 	"unsafe"
 
 	"github.com/tidwall/gjson"
-)
 
-// A Head is what decoding needs of a reply's head.
-type Head struct {
-	Status      int
-	ContentType string
-	// PromptTokens and GeneratedTokens are the values of TGI's X-Prompt-Tokens
-	// and X-Generated-Tokens.
-	PromptTokens, GeneratedTokens string
-}
+	"github.com/tokentape/tokentape/capture"
+)
 
 type framing uint8
 
@@ -47,10 +40,10 @@ type Decoder struct {
 
 // NewDecoder begins to decode a reply. Of an unknown API it reads only errors.
 // The text is gathered only if keepText is set.
-func (d *Dialect) NewDecoder(head Head, keepText bool) *Decoder {
+func (d *Dialect) NewDecoder(head *capture.Reply, keepText bool) *Decoder {
 	dec := &Decoder{dialect: d, refused: head.Status > 299}
 	dec.reply.HasText = keepText && d.Generates()
-	switch mediaType(head.ContentType) {
+	switch mediaType(capture.HeaderValue(head.Header, "Content-Type")) {
 	case "text/event-stream":
 		dec.framing = events
 	case "application/x-ndjson", "application/ndjson", "application/jsonl", "application/jsonlines":
@@ -60,9 +53,10 @@ func (d *Dialect) NewDecoder(head Head, keepText bool) *Decoder {
 			dec.framing = plain
 		}
 	}
-	if head.PromptTokens != "" {
-		dec.usage.input = countOf(gjson.Parse(head.PromptTokens))
-		dec.usage.total = countOf(gjson.Parse(head.GeneratedTokens))
+	// TGI gives the counts of a whole reply in its head.
+	if prompt := capture.HeaderValue(head.Header, "X-Prompt-Tokens"); prompt != "" {
+		dec.usage.input = countOf(gjson.Parse(prompt))
+		dec.usage.total = countOf(gjson.Parse(capture.HeaderValue(head.Header, "X-Generated-Tokens")))
 		dec.usage.fromHead = true
 	}
 	return dec

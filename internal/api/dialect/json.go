@@ -34,28 +34,3 @@ func each(array gjson.Result, visit func(i int, v gjson.Result)) {
 		return true
 	})
 }
-
-// A Count is a number of tokens that an engine may have left out.
-type Count struct {
-	Tokens int
-	Known  bool
-}
-
-// countOf reads a count. A number that no engine could mean is not one.
-func countOf(v gjson.Result) Count {
-	if v.Type != gjson.Number || !(v.Num >= 0 && v.Num < 1<<31) {
-		return Count{}
-	}
-	return Count{int(v.Num), true}
-}
-
-// update replaces c if the engine gave a newer value.
-func (c *Count) update(newer Count) {
-	if newer.Known {
-		*c = newer
-	}
-}
-
-func (c Count) plus(other Count) Count {
-	return Count{c.Tokens + other.Tokens, c.Known || other.Known}
-}

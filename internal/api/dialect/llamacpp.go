@@ -1,6 +1,10 @@
 package dialect
 
-import "github.com/tidwall/gjson"
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
+)
 
 // LlamaCpp is llama.cpp's own /completion.
 var LlamaCpp = &Dialect{
@@ -35,7 +39,7 @@ func readLlamaCpp(d *Decoder, v gjson.Result) {
 		d.reply.Closed = d.answers.open == 0
 		readTimings(d, v.Get("timings"), choice)
 	}
-	d.countInput(countOf(v.Get("tokens_evaluated")), Count{})
+	d.countInput(countOf(v.Get("tokens_evaluated")), capture.Count{})
 	d.countOutput(choice, countOf(v.Get("tokens_predicted")))
 }
 
@@ -46,8 +50,8 @@ func readTimings(d *Decoder, timings gjson.Result, choice int) {
 		return
 	}
 	// prompt_n leaves out the cached tokens, so alone it is not the prompt's length.
-	if cached, fresh := countOf(timings.Get("cache_n")), countOf(timings.Get("prompt_n")); cached.Known && fresh.Known {
-		d.countInput(cached.plus(fresh), cached)
+	if cached, fresh := countOf(timings.Get("cache_n")), countOf(timings.Get("prompt_n")); known(cached) && known(fresh) {
+		d.countInput(plus(cached, fresh), cached)
 	}
 	d.countOutput(choice, countOf(timings.Get("predicted_n")))
 }

@@ -41,7 +41,7 @@ func TestRequestsOnLlamaCpp(t *testing.T) {
 			answer, err := io.ReadAll(resp.Body)
 			resp.Body.Close()
 			r := d.ReadReply(resp.StatusCode, resp.Header.Get("Content-Type"), answer)
-			if err != nil || r.Failed || !r.Closed || r.Output != known(7) || !r.Input.Known || r.Streamed != (stream == "true") {
+			if err != nil || r.Failed || !r.Closed || r.Output != tokens(7) || !known(r.Input) || r.Streamed != (stream == "true") {
 				t.Errorf("%s gave %+v (%v)", body, r, err)
 			}
 		}

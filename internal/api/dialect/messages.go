@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/tidwall/gjson"
@@ -85,10 +86,10 @@ func readMessagesInput(d *Decoder, v gjson.Result) {
 	if uncached.Tokens+cached.Tokens+written.Tokens == 0 {
 		return // no prompt is empty: these are placeholders
 	}
-	u.uncached.update(uncached)
-	u.cached.update(cached)
-	u.written.update(written)
-	u.input = u.uncached.plus(u.cached).plus(u.written)
+	u.uncached = cmp.Or(uncached, u.uncached)
+	u.cached = cmp.Or(cached, u.cached)
+	u.written = cmp.Or(written, u.written)
+	u.input = plus(plus(u.uncached, u.cached), u.written)
 }
 
 func writeMessages(o *object, r Request) {

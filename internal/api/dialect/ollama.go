@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
 )
 
 // OllamaChat is Ollama's own chat API.
@@ -73,7 +75,7 @@ func readOllama(d *Decoder, frame gjson.Result) {
 		case "done":
 			done = v.Bool()
 		case "prompt_eval_count":
-			d.countInput(countOf(v), Count{})
+			d.countInput(countOf(v), capture.Count{})
 		case "eval_count":
 			d.countOutput(allChoices, countOf(v))
 		}

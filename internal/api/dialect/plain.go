@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
 )
 
 // edge is how much is kept of each end of a body that is too large to hold.
@@ -86,7 +88,7 @@ func (d *Decoder) readEnds(start, end string) {
 			d.readUsage(gjson.Get("{"+s[i:], "usage"), allChoices)
 		}
 		if i := strings.LastIndex(s, `"prompt_eval_count":`); i >= 0 && strings.ContainsAny(s[i:], ",}") {
-			d.countInput(countOf(gjson.Get("{"+s[i:], "prompt_eval_count")), Count{})
+			d.countInput(countOf(gjson.Get("{"+s[i:], "prompt_eval_count")), capture.Count{})
 		}
 	}
 	d.usage.endFrame()

@@ -26,7 +26,7 @@ func TestRepeatsAreReadAsIfParsed(t *testing.T) {
 			mostly("null", `{"prompt_tokens":3,"completion_tokens":2}`, `{"prompt_tokens":4,"completion_tokens":5}`, `{"prompt_tokens":6}`),
 			mostly("", `,"error":{"message":"x"}`, `,"timings":{"predicted_n":7}`, `,"timings":{"cache_n":1,"prompt_n":1}`))
 	}
-	head, shortcuts := Head{Status: 200, ContentType: eventStream}, 0
+	head, shortcuts := headOf(200, eventStream), 0
 	for range 300 {
 		short, parsing := Chat.NewDecoder(head, true), Chat.NewDecoder(head, true)
 		for range 20 {

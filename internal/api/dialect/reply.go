@@ -1,6 +1,10 @@
 package dialect
 
-import "time"
+import (
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+)
 
 // A Reply is what a Decoder learned from a reply's body.
 type Reply struct {
@@ -33,8 +37,8 @@ type Reply struct {
 	Failed                  bool
 	ErrorType, ErrorMessage string
 
-	// Input is the whole prompt, Cached included. Output is summed over choices.
-	Input, Output, Cached Count
+	// These are the counts that the engine gave, as in capture.Usage.
+	Input, Output, Cached capture.Count
 	// Audio is the exact length of the upload, where the engine gave it.
 	Audio time.Duration
 

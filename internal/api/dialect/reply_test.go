@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/tokentape/tokentape/capture"
 )
 
 const (
@@ -18,7 +20,11 @@ const (
 )
 
 func sse(frames ...string) string { return "data: " + strings.Join(frames, "\n\ndata: ") + "\n\n" }
-func known(n int) Count           { return Count{n, true} }
+func tokens(n int) capture.Count  { return capture.Count{Tokens: n, Source: capture.FromEngine} }
+
+func headOf(status int, contentType string, more ...capture.Header) *capture.Reply {
+	return &capture.Reply{Status: status, Header: append(more, capture.Header{Name: "Content-Type", Value: contentType})}
+}
 
 // decoded is a Reply and its outputs: the choice of each, with an r for reasoning.
 type decoded struct {
@@ -26,7 +32,7 @@ type decoded struct {
 	Outputs string
 }
 
-func decode(d *Dialect, head Head, pieces ...string) decoded {
+func decode(d *Dialect, head *capture.Reply, pieces ...string) decoded {
 	dec := d.NewDecoder(head, true)
 	var outputs []string
 	note := func(p Progress) {
@@ -62,7 +68,7 @@ var replyCases = []replyCase{
 		content(`é\u2028`), content(""), content("\u2028"), content(`\"`), content("b"),
 		choice(`"delta":{"content":"!","tool_calls":[]},"finish_reason":"length"`),
 		`{"choices":[],"usage":{"prompt_tokens":9,"completion_tokens":8,"prompt_tokens_details":{"cached_tokens":0}}}`, doneMark),
-		Reply{Model: "m", Text: "Aé\u2028\u2028\"b!", Reasoning: "Hm.", Closed: true, FinishReason: "length", Input: known(9), Output: known(8), Cached: known(0)}, "0r 0 0 0 0 0 0"},
+		Reply{Model: "m", Text: "Aé\u2028\u2028\"b!", Reasoning: "Hm.", Closed: true, FinishReason: "length", Input: tokens(9), Output: tokens(8), Cached: tokens(0)}, "0r 0 0 0 0 0 0"},
 	{"tool calls", Chat, eventStream, sse(
 		choice(`"delta":{"content":null,"tool_calls":[{"index":0,"id":"c1","function":{"name":"f","arguments":""}}]}`),
 		choice(`"delta":{"tool_calls":[{"index":0,"function":{"arguments":"{}"}}]}`),
@@ -75,36 +81,36 @@ var replyCases = []replyCase{
 	{"continuous usage of two choices", Chat, eventStream, sse(
 		`{"choices":[{"index":1,"delta":{"content":"x"}}],"usage":{"prompt_tokens":4,"completion_tokens":2}}`,
 		`{"choices":[{"index":0,"delta":{"content":"a"},"finish_reason":"stop"}],"usage":{"prompt_tokens":4,"completion_tokens":3}}`),
-		Reply{Text: "a", Rest: []string{"x"}, FinishReason: "stop", Input: known(4), Output: known(5)}, "1 0"},
+		Reply{Text: "a", Rest: []string{"x"}, FinishReason: "stop", Input: tokens(4), Output: tokens(5)}, "1 0"},
 	{"and then their sum", Chat, eventStream, sse(
 		`{"choices":[{"index":1,"delta":{"content":"x"},"finish_reason":"stop"}],"usage":{"prompt_tokens":4,"completion_tokens":2}}`,
 		`{"choices":[{"index":0,"delta":{"content":"a"},"finish_reason":"stop"}],"usage":{"prompt_tokens":4,"completion_tokens":3}}`,
 		`{"choices":[],"usage":{"prompt_tokens":4,"completion_tokens":5}}`, `{"choices":[],"usage":{"prompt_tokens":4,"completion_tokens":5}}`),
-		Reply{Text: "a", Rest: []string{"x"}, Finished: true, FinishReason: "stop", Input: known(4), Output: known(5)}, "1 0"},
+		Reply{Text: "a", Rest: []string{"x"}, Finished: true, FinishReason: "stop", Input: tokens(4), Output: tokens(5)}, "1 0"},
 	{"every finish labelled 0", Chat, eventStream, sse(
 		content("a"), choice(`"index":1,"delta":{"content":"x"}`),
 		`{"choices":[{"index":0,"finish_reason":"stop"}],"timings":{"predicted_n":2}}`,
 		`{"choices":[{"index":0,"finish_reason":"stop"}],"timings":{"predicted_n":3}}`),
-		Reply{Text: "a", Rest: []string{"x"}, Finished: true, FinishReason: "stop", Output: known(5)}, "0 1"},
+		Reply{Text: "a", Rest: []string{"x"}, Finished: true, FinishReason: "stop", Output: tokens(5)}, "0 1"},
 	{"llama.cpp's count of the first choice alone", Completions, jsonBody,
 		`{"choices":[{"text":"a","index":0},{"text":"b","index":1}],"usage":{"completion_tokens":5,"prompt_tokens":4},"timings":{"predicted_n":5}}`,
-		Reply{Text: "a", Rest: []string{"b"}, Closed: true, Input: known(4)}, ""},
+		Reply{Text: "a", Rest: []string{"b"}, Closed: true, Input: tokens(4)}, ""},
 	{"a count that output has passed", Chat, eventStream, sse(
 		`{"choices":[{"delta":{"role":"assistant"}}],"usage":{"prompt_tokens":4,"completion_tokens":0}}`, content("a")),
-		Reply{Text: "a", Input: known(4)}, "0"},
+		Reply{Text: "a", Input: tokens(4)}, "0"},
 	{"counts that cannot be", Chat, jsonBody, `{"choices":[],"usage":{"prompt_tokens":-1,"completion_tokens":1e30}}`, Reply{Closed: true}, ""},
 	{"stream labelled as text", Chat, "text/plain", sse(content("a"), doneMark), Reply{Text: "a", Closed: true}, "0"},
 	{"unstreamed chat", Chat, jsonBody,
 		`{"error":null,"choices":[{"index":0,"message":{"content":"A","reasoning_content":"Hm"},"logprobs":[-Infinity,NaN],"finish_reason":"stop"},` +
 			`{"index":1,"message":{"content":"B"},"finish_reason":"stop"}],"usage":{"prompt_tokens":3,"completion_tokens":7}}`,
-		Reply{Text: "A", Reasoning: "Hm", Rest: []string{"B"}, Closed: true, FinishReason: "stop", Input: known(3), Output: known(7)}, ""},
+		Reply{Text: "A", Reasoning: "Hm", Rest: []string{"B"}, Closed: true, FinishReason: "stop", Input: tokens(3), Output: tokens(7)}, ""},
 
 	{"TGI completions", Completions, eventStream, sse(choice(`"text":"a","finish_reason":""`),
 		`{"choices":[{"text":"b","finish_reason":"eos_token"}],"usage":{"prompt_tokens":1,"completion_tokens":2}}`),
-		Reply{Text: "ab", Finished: true, FinishReason: "eos_token", Input: known(1), Output: known(2)}, "0 0"},
+		Reply{Text: "ab", Finished: true, FinishReason: "eos_token", Input: tokens(1), Output: tokens(2)}, "0 0"},
 	{"Ollama's zeros", Completions, eventStream, sse(`{"choices":[{"text":"a"}],"usage":{"prompt_tokens":0,"completion_tokens":0}}`), Reply{Text: "a"}, "0"},
 	{"llama.cpp at /completions", Completions, jsonBody, `{"content":"a","stop":true,"tokens_predicted":1,"tokens_evaluated":2}`,
-		Reply{Text: "a", Closed: true, Input: known(2), Output: known(1)}, ""},
+		Reply{Text: "a", Closed: true, Input: tokens(2), Output: tokens(1)}, ""},
 
 	{"Responses", Responses, eventStream, sse(
 		`{"type":"response.created","response":{"model":"m","error":null}}`, `{"type":"response.reasoning_summary_text.delta","delta":"Hm"}`,
@@ -113,7 +119,7 @@ var replyCases = []replyCase{
 		`{"type":"response.incomplete","response":{"error":null,"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"},`+
 			`"output":[{"content":[{"text":"Hi"}]}],"usage":{"input_tokens":9,"output_tokens":4,"input_tokens_details":{"cached_tokens":2}}}}`),
 		Reply{Model: "m", Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, Closed: true,
-			FinishReason: "max_output_tokens", Input: known(9), Output: known(4), Cached: known(2)}, "0r 0 0 0"},
+			FinishReason: "max_output_tokens", Input: tokens(9), Output: tokens(4), Cached: tokens(2)}, "0r 0 0 0"},
 	{"unstreamed Responses", Responses, jsonBody,
 		`{"status":"completed","output":[{"type":"reasoning","summary":[{"text":"Hm"}]},{"type":"message","content":[{"text":"Hi"}]},{"type":"function_call","name":"f","arguments":"{}"}]}`,
 		Reply{Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, Closed: true, FinishReason: "completed"}, ""},
@@ -128,30 +134,30 @@ var replyCases = []replyCase{
 		`{"type":"message_delta","delta":{},"usage":{"output_tokens":3}}`,
 		`{"type":"message_delta","delta":{"stop_reason":"tool_use"},"usage":{"input_tokens":8,"output_tokens":6}}`, `{"type":"message_stop"}`),
 		Reply{Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, Closed: true, FinishReason: "tool_use",
-			Input: known(31), Output: known(6), Cached: known(20)}, "0r 0 0 0"},
-	{"Messages before any output", Messages, eventStream, sse(`{"type":"message_start","message":{"usage":{"input_tokens":7,"output_tokens":1}}}`), Reply{Input: known(7)}, ""},
+			Input: tokens(31), Output: tokens(6), Cached: tokens(20)}, "0r 0 0 0"},
+	{"Messages before any output", Messages, eventStream, sse(`{"type":"message_start","message":{"usage":{"input_tokens":7,"output_tokens":1}}}`), Reply{Input: tokens(7)}, ""},
 
 	{"Ollama chat", OllamaChat, jsonLines,
 		`{"model":"m","message":{"role":"assistant","content":"","thinking":"Hm"},"done":false}` + "\n" + `{"message":{"content":"Hi"},"done":false}` + "\r\n\n" +
 			`{"message":{"tool_calls":[{"function":{"name":"f","arguments":{"a":1}}}]},"done":false}` + "\n" +
 			`{"message":{"content":""},"done":true,"done_reason":"stop","prompt_eval_count":9,"eval_count":5}`,
-		Reply{Model: "m", Text: "Hi", Reasoning: "Hm", Rest: []string{`f{"a":1}`}, ToolCall: true, Calls: []string{"f"}, Closed: true, FinishReason: "stop", Input: known(9), Output: known(5)}, "0r 0 0"},
-	{"Ollama generate", OllamaGenerate, jsonBody, `{"response":"Hi","done":true,"context":[1,2],"eval_count":1}`, Reply{Text: "Hi", Closed: true, Output: known(1)}, ""},
-	{"Ollama embed", OllamaEmbed, jsonBody, `{"embeddings":[[0.1]],"prompt_eval_count":3}`, Reply{Closed: true, Input: known(3)}, ""},
-	{"rerank", Rerank, jsonBody, `{"results":[],"usage":{"total_tokens":12}}`, Reply{Closed: true, Input: known(12)}, ""},
+		Reply{Model: "m", Text: "Hi", Reasoning: "Hm", Rest: []string{`f{"a":1}`}, ToolCall: true, Calls: []string{"f"}, Closed: true, FinishReason: "stop", Input: tokens(9), Output: tokens(5)}, "0r 0 0"},
+	{"Ollama generate", OllamaGenerate, jsonBody, `{"response":"Hi","done":true,"context":[1,2],"eval_count":1}`, Reply{Text: "Hi", Closed: true, Output: tokens(1)}, ""},
+	{"Ollama embed", OllamaEmbed, jsonBody, `{"embeddings":[[0.1]],"prompt_eval_count":3}`, Reply{Closed: true, Input: tokens(3)}, ""},
+	{"rerank", Rerank, jsonBody, `{"results":[],"usage":{"total_tokens":12}}`, Reply{Closed: true, Input: tokens(12)}, ""},
 
 	{"SGLang, cumulative", SGLang, eventStream, sse(
 		`{"text":"Hi","output_ids":[5],"meta_info":{"prompt_tokens":4,"completion_tokens":1,"cached_tokens":2,"finish_reason":null}}`,
 		`{"text":"Hi you","output_ids":[5,8],"meta_info":{"completion_tokens":2}}`,
 		`{"text":"Hi you","output_ids":[5,8],"meta_info":{"completion_tokens":2,"finish_reason":{"type":"length"}}}`, doneMark),
-		Reply{Text: "Hi you", Closed: true, FinishReason: "length", Input: known(4), Output: known(2), Cached: known(2)}, "0 0"},
+		Reply{Text: "Hi you", Closed: true, FinishReason: "length", Input: tokens(4), Output: tokens(2), Cached: tokens(2)}, "0 0"},
 	{"SGLang, incremental", SGLang, eventStream, sse(
 		`{"text":"ha","output_ids":[5],"meta_info":{"completion_tokens":1}}`, `{"text":"ha","output_ids":[5],"meta_info":{"completion_tokens":2}}`,
-		`{"text":"hahah","output_ids":[9],"meta_info":{"completion_tokens":3}}`), Reply{Text: "hahahahah", Output: known(3)}, "0 0 0"},
+		`{"text":"hahah","output_ids":[9],"meta_info":{"completion_tokens":3}}`), Reply{Text: "hahahahah", Output: tokens(3)}, "0 0 0"},
 	{"SGLang, two answers", SGLang, jsonBody, `[{"text":"a","meta_info":{"completion_tokens":1}},{"text":"b","meta_info":{"completion_tokens":2}}]`,
-		Reply{Text: "a", Rest: []string{"b"}, Closed: true, Output: known(3)}, ""},
+		Reply{Text: "a", Rest: []string{"b"}, Closed: true, Output: tokens(3)}, ""},
 	{"TGI at /generate", SGLang, jsonBody, `{"generated_text":"Hi","details":{"finish_reason":"length","generated_tokens":1}}`,
-		Reply{Text: "Hi", Closed: true, FinishReason: "length", Output: known(1)}, ""},
+		Reply{Text: "Hi", Closed: true, FinishReason: "length", Output: tokens(1)}, ""},
 	{"another API at /generate", SGLang, jsonBody, `{"image":"x"}`, Reply{Closed: true, Foreign: true}, ""},
 	{"an image at /generate", SGLang, "image/png", "\x89PNG", Reply{Foreign: true}, ""},
 	{"words at /generate", SGLang, eventStream, sse("two", "words"), Reply{Foreign: true}, ""},
@@ -160,11 +166,11 @@ var replyCases = []replyCase{
 	{"TGI", TGI, eventStream, sse(
 		`{"index":1,"token":{"text":"Hi","special":false},"generated_text":null,"details":null}`,
 		`{"index":2,"token":{"text":"</s>","special":true},"generated_text":"Hi","details":{"finish_reason":"eos_token","generated_tokens":2,"input_length":4}}`),
-		Reply{Text: "Hi", Closed: true, FinishReason: "eos_token", Input: known(4), Output: known(2)}, "0"},
+		Reply{Text: "Hi", Closed: true, FinishReason: "eos_token", Input: tokens(4), Output: tokens(2)}, "0"},
 
 	{"OpenAI transcript", Transcription, eventStream, sse(`{"type":"transcript.text.delta","delta":"Hi"}`,
 		`{"type":"transcript.text.done","text":"Hi","usage":{"type":"tokens","input_tokens":30,"output_tokens":2}}`),
-		Reply{Text: "Hi", Closed: true, Input: known(30), Output: known(2)}, "0"},
+		Reply{Text: "Hi", Closed: true, Input: tokens(30), Output: tokens(2)}, "0"},
 	{"vLLM transcript, cut in its second clip", Transcription, eventStream, sse(choice(`"delta":{"content":"a"},"finish_reason":"stop"`), content(" b")),
 		Reply{Text: "a b", FinishReason: "stop"}, "0 0"},
 	{"verbose transcript", Transcription, jsonBody, `{"text":"Hi","duration":"1.5","usage":{"type":"duration","seconds":2}}`, Reply{Text: "Hi", Closed: true, Audio: 1500e6}, ""},
@@ -203,7 +209,7 @@ func TestReplies(t *testing.T) {
 	derived := cmpopts.IgnoreFields(Reply{}, "Streamed", "HasText", "TextSize", "Choices")
 	for _, c := range replyCases {
 		t.Run(c.name, func(t *testing.T) {
-			head := Head{Status: 200, ContentType: c.contentType}
+			head := headOf(200, c.contentType)
 			c.want.Finished = c.want.Finished || c.want.Closed
 			whole := decode(c.dialect, head, c.body)
 			if diff := cmp.Diff(decoded{c.want, c.outputs}, whole, derived); diff != "" {
@@ -253,7 +259,7 @@ func TestSpellingsOfSSE(t *testing.T) {
 		"extra blank lines": strings.ReplaceAll(usual, "\n\n", "\n\n\n\n"),
 	} {
 		for _, pieces := range splits(body) {
-			if got := decode(Chat, Head{Status: 200, ContentType: eventStream}, pieces...); got.Text != "ab" || got.Outputs != "0 0" || !got.Closed {
+			if got := decode(Chat, headOf(200, eventStream), pieces...); got.Text != "ab" || got.Outputs != "0 0" || !got.Closed {
 				t.Fatalf("%s, cut after %q: got %+v", name, pieces[0], got)
 			}
 		}
@@ -261,7 +267,7 @@ func TestSpellingsOfSSE(t *testing.T) {
 }
 
 func TestPingsAreNoFrames(t *testing.T) {
-	dec := Messages.NewDecoder(Head{Status: 200, ContentType: eventStream}, false)
+	dec := Messages.NewDecoder(headOf(200, eventStream), false)
 	for _, ping := range []string{":\n\n", "event: ping\ndata: {}\n\n", sse(`{"type": "ping"}`), "data:\n\n"} {
 		if dec.Feed([]byte(ping)).Frame {
 			t.Errorf("%q was taken for a frame", ping)
@@ -278,7 +284,7 @@ func inPieces(s string) []string {
 }
 
 func TestLargeFrames(t *testing.T) {
-	head := Head{Status: 200, ContentType: eventStream}
+	head := headOf(200, eventStream)
 	large := strings.Repeat("x", 2<<20)
 	if got := decode(Chat, head, inPieces(sse(content(large), content("y")))...); got.Text != large+"y" || got.Partial {
 		t.Errorf("a 2 MiB frame gave %d bytes of text", len(got.Text))
@@ -290,7 +296,7 @@ func TestLargeFrames(t *testing.T) {
 		}
 	}
 	deep := strings.Repeat("[", 4<<20) + "]"
-	if got := decode(Chat, Head{Status: 200}, deep); got.Closed {
+	if got := decode(Chat, headOf(200, ""), deep); got.Closed {
 		t.Error("unbalanced brackets were taken for JSON")
 	}
 }
@@ -298,22 +304,22 @@ func TestLargeFrames(t *testing.T) {
 func TestLargeEmbeddingsAreNotHeld(t *testing.T) {
 	data, usage := `"data":[{"embedding":[`+strings.Repeat("0.123456,", 1<<20)+`0]}]`, `"usage": {"prompt_tokens":77}`
 	for _, body := range []string{"{" + data + "," + usage + "}", "{" + usage + "," + data + "}"} {
-		dec := Embeddings.NewDecoder(Head{Status: 200, ContentType: jsonBody}, true)
+		dec := Embeddings.NewDecoder(headOf(200, jsonBody), true)
 		for _, piece := range inPieces(body) {
 			if dec.Feed([]byte(piece)); dec.Held() > 128<<10 {
 				t.Fatalf("holds %d bytes", dec.Held())
 			}
 		}
 		dec.Flush()
-		if r := dec.Reply(); r.Input != known(77) || !r.Closed || r.Partial {
+		if r := dec.Reply(); r.Input != tokens(77) || !r.Closed || r.Partial {
 			t.Errorf("got %+v", r)
 		}
 	}
 }
 
 func TestCountsInTGIHeaders(t *testing.T) {
-	got := decode(SGLang, Head{Status: 200, PromptTokens: "4", GeneratedTokens: "2"}, `{"generated_text":"Hi"}`)
-	if got.Input != known(4) || got.Output != known(2) {
+	got := decode(SGLang, headOf(200, "", capture.Header{Name: "X-Prompt-Tokens", Value: "4"}, capture.Header{Name: "X-Generated-Tokens", Value: "2"}), `{"generated_text":"Hi"}`)
+	if got.Input != tokens(4) || got.Output != tokens(2) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -323,7 +329,7 @@ func FuzzDecoder(f *testing.F) {
 		f.Add(c.body, uint8(slices.Index(all, c.dialect)), c.contentType, uint64(1))
 	}
 	f.Fuzz(func(t *testing.T, body string, dialect uint8, contentType string, seed uint64) {
-		d, head := all[int(dialect)%len(all)], Head{Status: 200, ContentType: contentType}
+		d, head := all[int(dialect)%len(all)], headOf(200, contentType)
 		whole := decode(d, head, body)
 
 		r := rand.New(rand.NewPCG(seed, 0))
@@ -363,7 +369,7 @@ func BenchmarkFrame(b *testing.B) {
 			format := `{"id":"chatcmpl-7f3a9c0e5b1d4e8fa2c6d9b07e41f358","object":"chat.completion.chunk","created":1767225600,"model":"Qwen/Qwen3-8B",` +
 				`"choices":[{"index":0,"delta":{"content":" word%d"},"logprobs":null,"finish_reason":null}]` + varying + "}"
 			frames := [][]byte{[]byte(sse(fmt.Sprintf(format, 0))), []byte(sse(fmt.Sprintf(format, 1)))}
-			dec := Chat.NewDecoder(Head{Status: 200, ContentType: eventStream}, false)
+			dec := Chat.NewDecoder(headOf(200, eventStream), false)
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				dec.Feed(frames[i%2])
@@ -374,7 +380,7 @@ func BenchmarkFrame(b *testing.B) {
 
 // ReadReply decodes a whole body that has no Content-Encoding, with its text.
 func (d *Dialect) ReadReply(status int, contentType string, body []byte) Reply {
-	dec := d.NewDecoder(Head{Status: status, ContentType: contentType}, true)
+	dec := d.NewDecoder(headOf(status, contentType), true)
 	dec.Feed(body)
 	dec.Flush()
 	return dec.Reply()

@@ -1,6 +1,10 @@
 package dialect
 
-import "github.com/tidwall/gjson"
+import (
+	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
+)
 
 // TGI is Text Generation Inference's /generate_stream.
 var TGI = &Dialect{
@@ -45,6 +49,6 @@ func readTGIReply(d *Decoder, v gjson.Result) {
 
 func endTGI(d *Decoder, details gjson.Result) {
 	d.close(details.Get("finish_reason").Str)
-	d.countInput(countOf(details.Get("input_length")), Count{})
+	d.countInput(countOf(details.Get("input_length")), capture.Count{})
 	d.countOutput(allChoices, countOf(details.Get("generated_tokens")))
 }

@@ -1,19 +1,25 @@
 package dialect
 
-import "github.com/tidwall/gjson"
+import (
+	"cmp"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tokentape/tokentape/capture"
+)
 
 // allChoices stands for a count that is not on one choice's frame.
 const allChoices = -1
 
 // usage gathers the token counts that are spread over a reply's frames.
 type usage struct {
-	input, cached Count
+	input, cached capture.Count
 	// uncached and written are the other parts of Anthropic's prompt count.
-	uncached, written Count
+	uncached, written capture.Count
 
 	// total is the newest output count that named no choice. earlier sums those
 	// before it that were each a finished choice's own.
-	total         Count
+	total         capture.Count
 	earlier       int
 	totalIsFinal  bool
 	finishedSince bool
@@ -34,21 +40,21 @@ func (d *Decoder) readUsage(v gjson.Result, choice int) {
 	if !v.IsObject() {
 		return
 	}
-	var input, output, cached, total Count
+	var input, output, cached, total capture.Count
 	v.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
 		case "prompt_tokens", "input_tokens":
-			input.update(countOf(v))
+			input = cmp.Or(countOf(v), input)
 		case "completion_tokens", "output_tokens":
-			output.update(countOf(v))
+			output = cmp.Or(countOf(v), output)
 		case "prompt_tokens_details", "input_tokens_details":
-			cached.update(countOf(v.Get("cached_tokens")))
+			cached = cmp.Or(countOf(v.Get("cached_tokens")), cached)
 		case "total_tokens":
 			total = countOf(v)
 		}
 		return true
 	})
-	if !input.Known && d.dialect.silent {
+	if !known(input) && d.dialect.silent {
 		input = total
 	}
 	// Ollama fills the frames before the last with zeros.
@@ -60,15 +66,15 @@ func (d *Decoder) readUsage(v gjson.Result, choice int) {
 }
 
 // countInput takes a count of the whole prompt, and of its cached part.
-func (d *Decoder) countInput(all, cached Count) {
+func (d *Decoder) countInput(all, cached capture.Count) {
 	d.repeat.effects++
-	d.usage.input.update(all)
-	d.usage.cached.update(cached)
+	d.usage.input = cmp.Or(all, d.usage.input)
+	d.usage.cached = cmp.Or(cached, d.usage.cached)
 }
 
 // countOutput takes a count of all the output so far, of one choice or of all.
-func (d *Decoder) countOutput(choice int, n Count) {
-	if !n.Known {
+func (d *Decoder) countOutput(choice int, n capture.Count) {
+	if !known(n) {
 		return
 	}
 	u := &d.usage
@@ -77,7 +83,7 @@ func (d *Decoder) countOutput(choice int, n Count) {
 	if choice != allChoices {
 		d.answers.at(choice).tokens = n
 		if d.answers.begun == 1 {
-			u.total = Count{}
+			u.total = capture.Count{}
 		}
 		return
 	}
@@ -89,17 +95,31 @@ func (d *Decoder) countOutput(choice int, n Count) {
 	u.total, u.totalIsFinal, u.finishedSince = n, u.totalIsFinal || u.finishedSince, false
 }
 
-func (d *Decoder) outputTokens() Count {
+func (d *Decoder) outputTokens() capture.Count {
 	u := &d.usage
 	if u.stale || !d.dialect.Generates() {
-		return Count{}
+		return capture.Count{}
 	}
-	if u.total.Known {
-		return Count{u.earlier + u.total.Tokens, true}
+	if known(u.total) {
+		return plus(u.total, capture.Count{Tokens: u.earlier})
 	}
-	var sum Count
+	var sum capture.Count
 	for _, a := range d.answers.list {
-		sum = sum.plus(a.tokens)
+		sum = plus(sum, a.tokens)
 	}
 	return sum
+}
+
+// countOf reads the engine's count. A number that no engine could mean is none.
+func countOf(v gjson.Result) capture.Count {
+	if v.Type != gjson.Number || !(v.Num >= 0 && v.Num < 1<<31) {
+		return capture.Count{}
+	}
+	return capture.Count{Tokens: int(v.Num), Source: capture.FromEngine}
+}
+
+func known(c capture.Count) bool { return c.Source != "" }
+
+func plus(a, b capture.Count) capture.Count {
+	return capture.Count{Tokens: a.Tokens + b.Tokens, Source: cmp.Or(a.Source, b.Source)}
 }

@@ -9,18 +9,9 @@ import (
 
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
-)
 
-// A Reading is the engine's state at one moment. A nil value is one that the
-// engine does not publish.
-type Reading struct {
-	Waiting, Running *float64
-	// KVUse is the share of the KV cache in use, from 0 to 1.
-	KVUse *float64
-	// CacheHits is the share of prompt tokens that hit the prefix cache. Where
-	// the engine has only counters, it covers the time since the last Reading.
-	CacheHits *float64
-}
+	"github.com/tokentape/tokentape/capture"
+)
 
 // A Meter reads an engine's Prometheus metrics, from one goroutine.
 type Meter struct {
@@ -47,23 +38,24 @@ func (c *Client) Meter(ctx context.Context) (*Meter, error) {
 	return nil, fmt.Errorf("reading the engine's metrics: %w (SGLang needs --enable-metrics, llama.cpp --metrics; Ollama has none)", first)
 }
 
-// Read takes one Reading.
-func (m *Meter) Read(ctx context.Context) (Reading, error) {
+// Read takes one sample, and leaves its time to the caller. Where the engine has only
+// counters of its cache, CacheHits covers the time since the sample before.
+func (m *Meter) Read(ctx context.Context) (capture.EngineSample, error) {
 	text, err := m.client.get(ctx, m.route)
 	if err != nil {
-		return Reading{}, err
+		return capture.EngineSample{}, err
 	}
 	s, err := parseSeries(text)
 	if err != nil {
-		return Reading{}, fmt.Errorf("%s is not Prometheus text", m.route)
+		return capture.EngineSample{}, fmt.Errorf("%s is not Prometheus text", m.route)
 	}
-	r := Reading{
+	r := capture.EngineSample{
 		Waiting:   s.sum("vllm:num_requests_waiting", "sglang:num_queue_reqs", "trtllm_num_requests_waiting", "tgi_queue_size", "llamacpp:requests_deferred"),
 		Running:   s.sum("vllm:num_requests_running", "sglang:num_running_reqs", "trtllm_num_requests_running", "tgi_batch_current_size", "llamacpp:requests_processing"),
 		KVUse:     s.mean("vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc", "sglang:token_usage", "trtllm_kv_cache_utilization", "llamacpp:kv_cache_usage_ratio"),
 		CacheHits: s.mean("sglang:cache_hit_rate", "trtllm_kv_cache_hit_rate"),
 	}
-	if r == (Reading{}) {
+	if r == (capture.EngineSample{}) {
 		return r, fmt.Errorf("%s holds no metric of a known engine", m.route)
 	}
 	if hits, queries, ok := s.cacheCounters(); ok {

@@ -68,22 +68,15 @@ func (b Block) Size() int { return int(b[1]) }
 // Tokens is counted by a tokenizer if there was one, else estimated.
 func (b Block) Tokens() int { return int(b[2]) }
 
-// Blocks returns the blocks of all turns in order.
-func (s *Shape) Blocks() []Block {
-	var blocks []Block
-	for _, t := range s.Turns {
-		for _, p := range t.Parts {
-			blocks = append(blocks, p.Blocks...)
-		}
-	}
-	return blocks
-}
-
 // Tokens returns the length of the prompt's text, without any chat template.
 func (s *Shape) Tokens() int {
 	n := s.Adjust
-	for _, b := range s.Blocks() {
-		n += b.Tokens()
+	for _, t := range s.Turns {
+		for _, p := range t.Parts {
+			for _, b := range p.Blocks {
+				n += b.Tokens()
+			}
+		}
 	}
 	return n
 }

@@ -80,7 +80,7 @@ func detailOf(x *capture.Exchange, origin time.Time, messages bool) detail {
 		ttft: seconds(measure.TTFT(x)), latency: seconds(measure.E2EL(x)),
 		start: seconds(x.Start.Sub(origin), true), queued: seconds(x.Lag.Slot, true),
 	}
-	for gap := range measure.Gaps(x) {
+	for _, gap := range measure.AppendGaps(nil, x) {
 		d.itls = append(d.itls, seconds(gap, true))
 	}
 	if !x.Lost.ReplyBody && content.Readable(x.Reply.Header) {

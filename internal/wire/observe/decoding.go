@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
@@ -38,7 +39,7 @@ type decoding struct {
 func (rd *decoding) begin(t *Tap) {
 	o, reply := &t.recorder.options, &t.x.Reply
 	rd.keepsBytes = o.ShapeKey == nil
-	rd.decoder = content.NewDecoder(t.dialect, reply, t.done != nil || t.reference != "" || o.CountTokens != nil || o.ShapeKey != nil)
+	rd.decoder = t.dialect.NewDecoder(reply, t.done != nil || t.reference != "" || o.CountTokens != nil || o.ShapeKey != nil)
 	var err error
 	rd.inflater, err = content.NewInflater(reply.Header, rd.decode)
 	rd.opaque = err != nil
@@ -138,7 +139,7 @@ func (rd *decoding) abandon() {
 	rd.stopInflating()
 	rd.decoder.DropText()
 	reply := rd.decoder.Reply()
-	reply.Partial, reply.Unended, reply.Output = true, bomb, dialect.Count{}
+	reply.Partial, reply.Unended, reply.Output = true, bomb, capture.Count{}
 	rd.abandoned, rd.timeline.cut = &reply, true
 	*rd.decoder = dialect.Decoder{}
 }

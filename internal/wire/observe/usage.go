@@ -11,7 +11,7 @@ import (
 
 // setUsage takes each count from the best source that has it.
 func (t *Tap) setUsage(req *content.Request, reply dialect.Reply, followed bool) {
-	u := capture.Usage{Input: fromEngine(reply.Input), Output: fromEngine(reply.Output), Cached: fromEngine(reply.Cached)}
+	u := capture.Usage{Input: reply.Input, Output: reply.Output, Cached: reply.Cached}
 	count := t.recorder.options.CountTokens
 	u.Input = cmp.Or(u.Input, t.input)
 	if u.Input.Source == "" || u.Input.Source == capture.Estimated && count != nil {
@@ -22,13 +22,6 @@ func (t *Tap) setUsage(req *content.Request, reply dialect.Reply, followed bool)
 		u.Output = t.countOutput(reply, count)
 	}
 	t.x.Usage = u
-}
-
-func fromEngine(c dialect.Count) capture.Count {
-	if !c.Known {
-		return capture.Count{}
-	}
-	return capture.Count{Tokens: c.Tokens, Source: capture.FromEngine}
 }
 
 func (t *Tap) countOutput(reply dialect.Reply, count content.Counter) capture.Count {
