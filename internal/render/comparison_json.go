@@ -18,6 +18,9 @@ func Comparison(c *compare.Comparison) Object {
 		{"differences", objects(c.Concerns, func(d *compare.Concern) Object {
 			return Object{{"kind", d.Kind}, {"text", d.Text}, {"mend", d.Remedy}, {"invalidates", d.Invalidates}}
 		})},
+		{"rises", objects(c.Rises, func(r compare.Rise) Object {
+			return Object{{"kind", r.Kind}, {"change", r.Change}, {"interval", ends(r.Low, r.High)}, {"verdict", r.Verdict}, {"runs_needed", OrNull(r.RunsNeeded)}}
+		})},
 		{"figures", objects(c.Rows, rowObject)},
 		{"pairs", pairsObject(c.Pairs)},
 		{"warnings", append([]string{}, c.Notes...)},

@@ -121,7 +121,7 @@ func Compare(baseSource, newSource Source, o Options) (*Comparison, error) {
 		return nil, err
 	}
 	c := &Comparison{Base: baseSource.result(base.Side), New: newSource.result(new.Side)}
-	c.Concerns, c.Rises = findConcerns(base, new, replayed), findRises(c.Base, c.New)
+	c.Concerns, c.Rises = findConcerns(base, new, replayed), findRises(base, new)
 	for _, f := range figures {
 		c.addRows(f, estimateFigure(f, base, new), o.Limits)
 	}

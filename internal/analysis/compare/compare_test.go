@@ -169,11 +169,12 @@ func TestVerdicts(t *testing.T) {
 		"heard perfectly before":     {load{edit: errors(0)}, load{edit: errors(1)}, "wer>+2%", Worse, "wer (0.01)"},
 		"hears perfectly still":      {load{edit: errors(0)}, load{edit: errors(0)}, "wer>+2%", NotWorse, ""},
 
-		"faster by failing":    {load{}, load{slowness: 0.5, edit: every(100, capture.HTTPError)}, ttft, Worse, "failed: 1 of 100, up from 0"},
-		"faster by being left": {load{}, load{slowness: 0.5, edit: every(10, capture.Cancelled)}, ttft, Worse, "gave up"},
-		"all failed":           {load{}, load{edit: every(1, capture.Unreachable)}, ttft, Worse, "100 of 100"},
-		"the base all failed":  {load{edit: every(1, capture.Unreachable)}, load{}, "p99_ttft_ms>800", Invalid, "Every request"},
-		"fewer failures":       {load{edit: every(25, capture.Timeout)}, load{}, ttft, NotWorse, ""},
+		"faster by failing":       {load{}, load{slowness: 0.5, edit: every(10, capture.HTTPError)}, ttft, Worse, "failed: 10 of 100, up from 0"},
+		"faster with one failure": {load{}, load{slowness: 0.5, edit: every(100, capture.HTTPError)}, ttft, Inconclusive, "failed: 1 of 100, up from 0"},
+		"faster by being left":    {load{}, load{slowness: 0.5, edit: every(10, capture.Cancelled)}, ttft, Worse, "gave up"},
+		"all failed":              {load{}, load{edit: every(1, capture.Unreachable)}, ttft, Worse, "100 of 100"},
+		"the base all failed":     {load{edit: every(1, capture.Unreachable)}, load{}, "p99_ttft_ms>800", Invalid, "Every request"},
+		"fewer failures":          {load{edit: every(25, capture.Timeout)}, load{}, ttft, NotWorse, ""},
 		"failures by chance": {
 			load{requests: 1000, edit: every(100, capture.Timeout)}, load{requests: 1000, edit: every(91, capture.Timeout)}, ttft, NotWorse, "",
 		},
@@ -270,6 +271,47 @@ func TestASideReadsAgainOnlyWhatWasCompared(t *testing.T) {
 	}
 	if count != 100 {
 		t.Errorf("%d exchanges, want the 100 that were replayed", count)
+	}
+}
+
+func TestOnlyInferenceIsCompared(t *testing.T) {
+	// Three in four of production's exchanges count tokens, in 1 ms, and some of those fail.
+	counting := func(i int, x *capture.Exchange) {
+		if i%4 == 3 {
+			return
+		}
+		x.Dialect, x.Usage, x.Reply = "", capture.Usage{}, capture.Reply{Status: 200, End: time.Millisecond}
+		if i%4 == 0 {
+			x.Outcome = capture.HTTPError
+		}
+	}
+	production := load{production: true, requests: 400, speed: 4, edit: counting}.source()
+	replay := load{edit: func(i int, x *capture.Exchange) { x.Origin.ID, x.Usage.Input.Tokens = fmt.Sprint("prod/", 4*i+3), 400 }}.source()
+	for name, sides := range map[string][2]Source{
+		"production and its replay": {production, replay},
+		"a replay and production":   {replay, production},
+		"production and itself":     {production, production},
+		"a replay of every route":   {production, load{requests: 400, speed: 4, edit: counting}.source()},
+	} {
+		c := mustCompare(t, sides[0], sides[1], Options{})
+		row, notes := c.row("median_e2el_ms"), strings.Join(c.Notes, " ")
+		if c.Verdict != NotWorse || len(c.Concerns) > 0 || !near(row.Base, 192) || !near(row.New, 192) || row.High > 0.02 {
+			t.Errorf("%s: %s: %s; %d concerns; %+v", name, c.Verdict, c.Reason, len(c.Concerns), row)
+		}
+		if c.Base.Requests != 100 || c.New.Requests != 100 || c.Base.Failed+c.New.Failed > 0 || c.Pairs.Count != 100 {
+			t.Errorf("%s: base %+v, new %+v, %d pairs", name, c.Base, c.New, c.Pairs.Count)
+		}
+		if !strings.Contains(notes, "300 exchanges of capture are not inference") || strings.Contains(notes, "were not replayed") {
+			t.Errorf("%s: notes: %s", name, notes)
+		}
+	}
+}
+
+func TestUnknownRoutesAloneAreCompared(t *testing.T) {
+	unknown := func(_ int, x *capture.Exchange) { x.Dialect = "" }
+	c := mustCompare(t, load{edit: unknown}.source(), load{edit: unknown, slowness: 2}.source(), failIf(t, "mean_e2el_ms>+10%"))
+	if c.Verdict != Worse || c.New.Requests != 100 {
+		t.Errorf("%s of %d requests: %s", c.Verdict, c.New.Requests, c.Reason)
 	}
 }
 

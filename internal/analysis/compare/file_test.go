@@ -62,7 +62,7 @@ func TestResultFiles(t *testing.T) {
 		"appended other loads":   {vllmResult + changed(`"inf"`, "4.0"), vllmResult, Invalid, "2 different loads"},
 		"another rate":           {changed(`"inf"`, "4.0"), changed("200.0", "400"), Invalid, "--request-rate"},
 		"failures of an old vLLM": {
-			changed(`"failed": 0, `, ""), changed(`"failed": 0, `, "", `"completed": 100`, `"completed": 97`), Worse, "3 of 100",
+			changed(`"failed": 0, `, ""), changed(`"failed": 0, `, "", `"completed": 100`, `"completed": 90`), Worse, "10 of 100",
 		},
 	} {
 		c := mustCompare(t, resultFile(t, test.base), resultFile(t, test.new), failIf(t, "p99_ttft_ms>+10%"))

@@ -115,7 +115,7 @@ func (s *observations) addRequest(index *requestIndex, x *capture.Exchange, runB
 		*r = request{sent: true, model: index.model(x.Model), at: max(x.Due.Sub(runBegan), 0)}
 	}
 	r.input = cmp.Or(r.input, int32(x.Usage.Input.Tokens))
-	if _, gaveUp := measure.GaveUp(x); gaveUp || measure.Failed(x) {
+	if gaveUp(x) || measure.Failed(x) {
 		r.unserved = true
 	}
 	for i, f := range pairFigures {

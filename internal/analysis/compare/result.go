@@ -33,9 +33,9 @@ func (s Source) readResults(index *requestIndex) *input {
 		}
 		side.repeats += max(len(repeats), 1)
 		workloads[fmt.Sprint(r.Version == "", r.Model, r.rate(), r.MaxConcurrency, r.numbers["num_prompts"])] = true
-		failed := r.failed()
-		side.Requests += int(r.numbers["completed"]) + failed + r.Outcomes[string(capture.Cancelled)]
-		side.Failed += failed
+		requests := int(r.numbers["completed"]) + r.failed() + r.Outcomes[string(capture.Cancelled)]
+		side.Requests += requests
+		side.Failed += r.failed()
 		side.GaveUp += r.GaveUp.Count
 		for _, warning := range r.Warnings {
 			if !slices.Contains(side.Warnings, warning) {
@@ -43,10 +43,18 @@ func (s Source) readResults(index *requestIndex) *input {
 			}
 		}
 		tally := measure.NewTally(nil, measure.Options{})
+		var failed unserved
 		for x := range r.exchanges() {
 			tally.Add(x)
+			failed.add(measure.Failed(x))
 			side.addRequest(index, x, resultEpoch)
 		}
+		// The arrays may be absent, and they show a cancelled request as a failed one.
+		if failed.count != r.failed() || failed.requests != requests {
+			failed = unserved{count: r.failed(), requests: requests}
+		}
+		side.failed = append(side.failed, failed)
+		side.gaveUp = append(side.gaveUp, unserved{count: r.GaveUp.Count, requests: requests})
 		details := tally.Summary()
 		side.values = append(side.values, func(f figure) measure.Number { return r.value(f, details) })
 	}

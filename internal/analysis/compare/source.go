@@ -55,6 +55,8 @@ type repeat struct {
 	tally       *measure.Tally
 	count       int
 	first, last time.Time
+
+	failed, gaveUp unserved
 }
 
 func (r *repeat) add(x *capture.Exchange) {
@@ -66,6 +68,8 @@ func (r *repeat) add(x *capture.Exchange) {
 	}
 	r.count++
 	r.tally.Add(x)
+	r.failed.add(measure.Failed(x))
+	r.gaveUp.add(gaveUp(x))
 }
 
 // repeatName puts all of production in one repeat: its pods and restarts are parts
@@ -97,13 +101,20 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 	if len(repeats) > 1 {
 		pooled = measure.NewTally(s.runs, options)
 	}
-	kept := func(x *capture.Exchange) bool { return repeatOf[x.Run] != nil && (!onlyKnown || index.has(x)) }
+	selected := func(x *capture.Exchange) bool { return repeatOf[x.Run] != nil && (!onlyKnown || index.has(x)) }
+	onlyInference := hasInference(s.where(selected))
+	counts := func(x *capture.Exchange) bool { return x.Dialect != "" || !onlyInference }
+	kept := func(x *capture.Exchange) bool { return counts(x) && selected(x) }
 	side.Exchanges = s.where(kept)
 	for x, err := range s.exchanges {
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", s.name, err)
 		}
-		if !kept(x) {
+		if !counts(x) {
+			side.notInference++
+			continue
+		}
+		if !selected(x) {
 			side.leftOut++
 			continue
 		}
@@ -131,6 +142,16 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 	return side, nil
 }
 
+// hasInference leaves an error to the full reading that follows.
+func hasInference(exchanges iter.Seq2[*capture.Exchange, error]) bool {
+	for x, err := range exchanges {
+		if err != nil || x.Dialect != "" {
+			return err == nil
+		}
+	}
+	return false
+}
+
 func (s Source) lacksShards(run capture.Run) bool {
 	if run.Shard == nil {
 		return false
@@ -153,6 +174,7 @@ func (s *input) addRepeat(r *repeat) {
 	summary := r.tally.Summary()
 	s.Runs++
 	s.Summary = summary
+	s.failed, s.gaveUp = append(s.failed, r.failed), append(s.gaveUp, r.gaveUp)
 	s.values = append(s.values, func(f figure) measure.Number { return f.of(summary) })
 	// The highest rate is that of a whole run, should another have lost exchanges.
 	if spread := r.last.Sub(r.first).Seconds(); spread > 0 {
@@ -224,6 +246,8 @@ type conditions struct {
 type observations struct {
 	// values gives a figure's value in each run.
 	values []func(figure) measure.Number
+	// failed and gaveUp have an entry for each run.
+	failed, gaveUp []unserved
 	// requests go by their numbers in the requestIndex.
 	requests []request
 	// first reads the first run again, which has firstCount requests.
@@ -235,6 +259,8 @@ type observations struct {
 	blocks *blocks
 	// leftOut counts the exchanges of production that the other side does not repeat.
 	leftOut int
+	// notInference counts the exchanges of unknown routes, if there is inference beside them.
+	notInference int
 }
 
 // runValues returns the figure's value in each run that has one.

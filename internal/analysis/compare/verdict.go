@@ -3,7 +3,6 @@ package compare
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 )
@@ -14,10 +13,12 @@ func (c *Comparison) decide(limited bool) {
 		return slices.DeleteFunc(slices.Clone(c.Rows), func(r Row) bool { return r.Verdict != verdict })
 	}
 	var rises, concerns []string
+	undecidedRise := false
 	for _, rise := range c.Rises {
-		if rise.Worse {
+		if rise.Verdict == Worse {
 			rises = append(rises, rise.Text)
 		}
+		undecidedRise = undecidedRise || rise.Verdict == Inconclusive
 	}
 	for _, concern := range c.Concerns {
 		if concern.Invalidates {
@@ -40,7 +41,7 @@ func (c *Comparison) decide(limited bool) {
 		c.Verdict, c.Reason = Worse, "Past the limit by more than the noise: "+names(worse, true)+"."
 	case len(concerns) > 0:
 		c.Verdict, c.Reason = Invalid, strings.Join(concerns, " ")
-	case len(blocking) > 0 || len(rows(NotWorse)) == 0:
+	case undecidedRise || len(blocking) > 0 || len(rows(NotWorse)) == 0:
 		c.decideInconclusive(blocking)
 	case limited:
 		c.Verdict, c.Reason = NotWorse, "Every figure is within its limit, noise included."
@@ -53,7 +54,6 @@ func (c *Comparison) decide(limited bool) {
 }
 
 func (c *Comparison) decideInconclusive(rows []Row) {
-	c.RunsNeeded = runsNeeded(rows)
 	var absent, bare, noisy []Row
 	for _, row := range rows {
 		switch {
@@ -66,6 +66,13 @@ func (c *Comparison) decideInconclusive(rows []Row) {
 		}
 	}
 	var reasons []string
+	for _, rise := range c.Rises {
+		if rise.Verdict == Inconclusive {
+			reasons = append(reasons, rise.Text+" That may be chance.")
+			rows = append(rows, Row{RunsNeeded: rise.RunsNeeded, beyond: true})
+		}
+	}
+	c.RunsNeeded = runsNeeded(rows)
 	if len(rows) == 0 {
 		reasons = append(reasons, "The sides have no figure in common.")
 	}
@@ -144,6 +151,9 @@ func (c *Comparison) explainMethod(base, new *input) {
 		default:
 			note("%s has fewer than %d requests a run, too few for an interval without several runs on both sides.", side.Name, fineBlocks)
 		}
+		if side.notInference > 0 {
+			note("%d exchanges of %s are not inference, such as calls that count tokens, and are left out.", side.notInference, side.Name)
+		}
 		if side.leftOut > 0 {
 			note("%d exchanges of %s were not replayed and are left out, though they may have loaded its engine.", side.leftOut, side.Name)
 		}
@@ -158,48 +168,12 @@ func (c *Comparison) explainMethod(base, new *input) {
 		note("The cached share went from %.0f%% to %.0f%%. Both sides were salted, so that counts as the engine's own doing.", 100*base.CachedShare, 100*new.CachedShare)
 	}
 	for _, rise := range c.Rises {
-		if !rise.Worse {
+		switch {
+		case rise.Verdict == NotWorse:
 			note("%s That little may be chance.", rise.Text)
+		case rise.Verdict == Inconclusive && c.Verdict != Inconclusive:
+			note("%s That may be chance.", rise.Text)
 		}
 	}
 	c.Notes = slices.Compact(c.Notes)
-}
-
-// A rise in a share of unserved requests is worse if it is from none, if it is
-// large enough to move a p99, or if chance is unlikely to have made it.
-const (
-	notableRise = 0.01
-	// oneSided95 is the normal quantile of a one-sided test at 5%.
-	oneSided95 = 1.645
-)
-
-// A Rise is a growth in the requests that got no answer.
-type Rise struct {
-	Text string
-	// Worse is false for a rise so small that it may be chance.
-	Worse bool
-}
-
-func findRises(base, new *Side) []Rise {
-	var rises []Rise
-	for _, kind := range []struct {
-		what      string
-		base, new int
-	}{
-		{"More requests failed", base.Failed, new.Failed},
-		{"More clients gave up before any output", base.GaveUp, new.GaveUp},
-	} {
-		m, n := float64(base.Requests), float64(new.Requests)
-		rise := float64(kind.new)/n - float64(kind.base)/m
-		if !(rise > 0) {
-			continue
-		}
-		pooled := float64(kind.base+kind.new) / (m + n)
-		chance := oneSided95 * math.Sqrt(pooled*(1-pooled)*(1/m+1/n))
-		rises = append(rises, Rise{
-			Text:  fmt.Sprintf("%s: %d of %d, up from %d of %d.", kind.what, kind.new, new.Requests, kind.base, base.Requests),
-			Worse: kind.base == 0 || rise >= notableRise-1e-12 || rise > chance,
-		})
-	}
-	return rises
 }

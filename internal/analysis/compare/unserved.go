@@ -1,0 +1,174 @@
+package compare
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+)
+
+// notableRise is a share of requests that is large enough to move a p99.
+const notableRise = 0.01
+
+// A Rise is a growth in the share of requests that got no answer.
+type Rise struct {
+	// Kind is failed or gave_up.
+	Kind string
+	Text string
+	// Change is the new share less the base's, and Low and High are its 95% interval.
+	Change, Low, High measure.Number
+	// Verdict is Worse if the interval is above 0. Otherwise it is Inconclusive for
+	// a Change of a point or more, and NotWorse for less.
+	Verdict    Verdict
+	RunsNeeded int
+}
+
+// unserved counts the requests of one run that got no answer, in one way.
+type unserved struct {
+	count, requests int
+	// positions are their places in the order of sending. A result file may lack them.
+	positions []int32
+}
+
+func (u *unserved) add(isUnserved bool) {
+	if isUnserved {
+		u.count, u.positions = u.count+1, append(u.positions, int32(u.requests))
+	}
+	u.requests++
+}
+
+func gaveUp(x *capture.Exchange) bool {
+	_, left := measure.GaveUp(x)
+	return left
+}
+
+func findRises(base, new *input) []Rise {
+	var rises []Rise
+	for _, kind := range []struct {
+		name, what string
+		base, new  []unserved
+	}{
+		{"failed", "More requests failed", base.failed, new.failed},
+		{"gave_up", "More clients gave up before any output", base.gaveUp, new.gaveUp},
+	} {
+		rise := estimateRise(kind.base, kind.new)
+		if !(rise.Change > 0) {
+			continue
+		}
+		a, b := sum(kind.base), sum(kind.new)
+		rise.Kind = kind.name
+		rise.Text = fmt.Sprintf("%s: %d of %d, up from %d of %d (%+.2f points, 95%% interval %+.2f to %+.2f).",
+			kind.what, b.count, b.requests, a.count, a.requests, 100*rise.Change, 100*rise.Low, 100*rise.High)
+		rises = append(rises, rise)
+	}
+	return rises
+}
+
+// estimateRise gives Newcombe's interval for the difference of two shares, which
+// holds at a count of 0, with every count divided by the dispersion.
+func estimateRise(base, new []unserved) Rise {
+	a, b := sum(base), sum(new)
+	factor, quantile := dispersion(base, new)
+	before := wilson(a.share(), float64(a.requests)/factor, quantile)
+	after := wilson(b.share(), float64(b.requests)/factor, quantile)
+	change := b.share() - a.share()
+	rise := Rise{
+		Change:  measure.Number(change),
+		Low:     measure.Number(change - math.Hypot(b.share()-after.low, before.high-a.share())),
+		High:    measure.Number(change + math.Hypot(after.high-b.share(), a.share()-before.low)),
+		Verdict: NotWorse,
+	}
+	switch {
+	case rise.Low > 0:
+		rise.Verdict = Worse
+	case change >= notableRise-1e-12:
+		perRun := float64(len(base))/float64(a.requests) + float64(len(new))/float64(b.requests)
+		pooled := sum([]unserved{a, b}).share()
+		rise.Verdict = Inconclusive
+		rise.RunsNeeded = estimate{new: change, runs: min(len(base), len(new))}.runsToDecide(0, factor*pooled*(1-pooled)*perRun)
+	}
+	return rise
+}
+
+func sum(runs []unserved) (total unserved) {
+	for _, run := range runs {
+		total.count, total.requests = total.count+run.count, total.requests+run.requests
+	}
+	return total
+}
+
+func (u unserved) share() float64 { return float64(u.count) / float64(u.requests) }
+
+// binomialVariance is the variance that the count would have if each request
+// went unserved independently of the others.
+func (u unserved) binomialVariance() float64 {
+	if u.count == 0 {
+		return 0
+	}
+	return float64(u.count) * (1 - u.share())
+}
+
+// wilson is the score interval of a share of n independent trials.
+func wilson(share, n, quantile float64) interval {
+	pull := quantile * quantile / n
+	center, halfWidth := share+pull/2, math.Sqrt(pull*share*(1-share)+pull*pull/4)
+	return interval{center - halfWidth, center + halfWidth}.times(1 / (1 + pull))
+}
+
+// dispersion says by what factor the counts vary more than those of independent
+// requests, within runs or between them: about the length of a burst. The sides
+// are pooled, since one without failures shows nothing of how they would come.
+// quantile allows for how little a few runs tell of their variance.
+func dispersion(sides ...[]unserved) (factor, quantile float64) {
+	var within, between fraction
+	var freedom float64
+	for _, runs := range sides {
+		for _, run := range runs {
+			if run.count > 0 && len(run.positions) == run.count {
+				within.amount, within.per = within.amount+run.blockVariance(), within.per+run.binomialVariance()
+			}
+		}
+		if total, n := sum(runs), float64(len(runs)); n > 1 && total.binomialVariance() > 0 {
+			for _, run := range runs {
+				deviation := float64(run.count) - float64(run.requests)*total.share()
+				between.amount += deviation * deviation * n / (n - 1)
+			}
+			between.per, freedom = between.per+total.binomialVariance(), freedom+n-1
+		}
+	}
+	const normalQuantile = 1.96
+	factor = 1
+	if within.per > 0 {
+		factor = max(factor, within.amount/within.per)
+	}
+	if !(between.amount > factor*between.per) {
+		return factor, normalQuantile
+	}
+	// By Satterthwaite: only the part that the blocks do not explain is uncertain.
+	ofRuns := between.amount / between.per
+	uncertain := 1 - factor/ofRuns
+	return ofRuns, tQuantile(min(freedom/(uncertain*uncertain), MostRuns))
+}
+
+// blockVariance is the variance of the run's count, as its blocks show it. The
+// covariance of neighbours is in it, since a burst may lie across a boundary.
+func (u unserved) blockVariance() float64 {
+	blocks := min(fineBlocks, u.requests)
+	if blocks < 2 {
+		return 0
+	}
+	deviations := make([]float64, blocks)
+	for _, position := range u.positions {
+		deviations[int64(position)*int64(blocks)/int64(u.requests)]++
+	}
+	var squares, neighbours float64
+	for i := range deviations {
+		deviations[i] -= float64(u.count) / float64(blocks)
+		squares += deviations[i] * deviations[i]
+		if i > 0 {
+			neighbours += deviations[i-1] * deviations[i]
+		}
+	}
+	return (squares + 2*max(neighbours, 0)) * float64(blocks) / float64(blocks-1)
+}
