@@ -2,7 +2,8 @@
 #
 #   kubectl patch deployment vllm --patch-file deploy/sidecar-patch.yaml
 #
-# Then set the Service's targetPort to "tokentape". Needs Kubernetes 1.30.
+# Then set the Service's targetPort to 8080. Use the number: before Kubernetes 1.33
+# a Service does not find a sidecar's port by name. Needs Kubernetes 1.30.
 spec:
   template:
     spec:
