@@ -133,20 +133,22 @@ func replaceFile(path string, data []byte) error {
 }
 
 // withCacheFallback calls ask and caches its answer under question. If the Hub
-// is unreachable, it returns the cached answer.
-func withCacheFallback[T any](s repoCache, question string, ask func() (T, error)) (T, error) {
+// is unreachable, it returns the cached answer. Where there is one, ask is told
+// to try only once.
+func withCacheFallback[T any](s repoCache, question string, ask func(once bool) (T, error)) (T, error) {
 	path := s.path(".tokentape", "answers", digest(question))
-	answer, err := ask()
+	var cached T
+	data, err := os.ReadFile(path)
+	isCached := err == nil && json.Unmarshal(data, &cached) == nil
+	answer, err := ask(isCached)
 	if err == nil {
 		// A cache that cannot be written may still hold all that is needed.
 		// huggingface_hub calls a repository without a snapshots folder corrupt.
 		if data, err := json.Marshal(answer); err == nil && os.MkdirAll(s.path("snapshots"), 0o755) == nil {
 			_ = replaceFile(path, data)
 		}
-	} else if isUnreachable(err) {
-		if data, readErr := os.ReadFile(path); readErr == nil && json.Unmarshal(data, &answer) == nil {
-			return answer, nil
-		}
+	} else if isCached && isUnreachable(err) {
+		return cached, nil
 	}
 	return answer, err
 }

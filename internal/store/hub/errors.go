@@ -60,5 +60,6 @@ func (c *Client) responseError(resp *http.Response) error {
 // isUnreachable says that the Hub gave no usable answer, so the cached one may be used.
 func isUnreachable(err error) bool {
 	status, ok := errors.AsType[*statusError](err)
-	return errors.Is(err, ErrOffline) || errors.Is(err, ErrUnreachable) || ok && status.status >= http.StatusInternalServerError
+	return errors.Is(err, ErrOffline) || errors.Is(err, ErrUnreachable) || errors.Is(err, ErrRateLimited) ||
+		ok && (status.status >= http.StatusInternalServerError || status.status == http.StatusRequestTimeout)
 }

@@ -46,12 +46,16 @@ func (c *Client) getJSON(ctx context.Context, r request, answer any) (next strin
 	return page.String(), nil
 }
 
-// list returns the paths of a dataset's files, sorted.
-func (c *Client) list(ctx context.Context, r Repo) ([]string, error) {
+// list returns the paths of a dataset's files, sorted. With once, a busy Hub is
+// not waited for.
+func (c *Client) list(ctx context.Context, r Repo, once bool) ([]string, error) {
 	first := c.Endpoint + "/api/datasets/" + r.id + "/tree/" + url.PathEscape(r.revision) + "?recursive=true"
-	paths, err := withCacheFallback(c.repoCache(r), first, func() ([]string, error) { return c.listPages(ctx, first) })
+	paths, err := withCacheFallback(c.repoCache(r), first, func(cached bool) ([]string, error) { return c.listPages(ctx, first, once || cached) })
 	if isUnreachable(err) {
 		if held := c.repoCache(r).list(r.revision); len(held) > 0 {
+			if !errors.Is(err, ErrOffline) {
+				c.notef("%v; using only the files of %s that the cache holds", err, r)
+			}
 			paths, err = held, nil
 		}
 	}
@@ -59,11 +63,11 @@ func (c *Client) list(ctx context.Context, r Repo) ([]string, error) {
 	return paths, err
 }
 
-func (c *Client) listPages(ctx context.Context, page string) ([]string, error) {
+func (c *Client) listPages(ctx context.Context, page string, once bool) ([]string, error) {
 	var paths []string
 	for range maxPages {
 		var entries []struct{ Type, Path string }
-		next, err := c.getJSON(ctx, request{url: page}, &entries)
+		next, err := c.getJSON(ctx, request{url: page, once: once}, &entries)
 		if err != nil {
 			return nil, err
 		}
@@ -86,10 +90,10 @@ func (c *Client) listPages(ctx context.Context, page string) ([]string, error) {
 // converted returns the Hub's own Parquet copy of a dataset.
 func (c *Client) converted(ctx context.Context, r Repo) (catalogue, error) {
 	address := c.Endpoint + "/api/datasets/" + r.id + "/parquet"
-	links, err := withCacheFallback(c.repoCache(r), address, func() (links map[string]map[string][]string, err error) {
+	links, err := withCacheFallback(c.repoCache(r), address, func(once bool) (links map[string]map[string][]string, err error) {
 		// A dataset that was never converted gets a 500 however often it is retried.
 		_, err = c.getJSON(ctx, request{url: address, once: true}, &links)
-		if errors.Is(err, ErrRateLimited) {
+		if !once && errors.Is(err, ErrRateLimited) {
 			_, err = c.getJSON(ctx, request{url: address}, &links)
 		}
 		return links, err

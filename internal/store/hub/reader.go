@@ -36,17 +36,16 @@ func (c *Client) open(ctx context.Context, f File) (*Reader, error) {
 		return nil, errors.New("the name would lead out of the cache")
 	}
 	s := c.repoCache(f.repo)
+	held := s.held(f.repo.revision, f.Path)
 	var answered bool
-	v, err := withCacheFallback(s, c.fileURL(f), func() (fileInfo, error) {
-		v, err := c.stat(ctx, f)
+	v, err := withCacheFallback(s, c.fileURL(f), func(once bool) (fileInfo, error) {
+		v, err := c.stat(ctx, f, once || held != "")
 		answered = err == nil
 		return v, err
 	})
 	// Whoever fetched a gated file had the right to, and may have no token here.
-	if !answered && (err == nil || isUnreachable(err) || errors.Is(err, ErrGated) || errors.Is(err, ErrNoRepo)) {
-		if path := s.held(f.repo.revision, f.Path); path != "" {
-			return openWhole(f, path)
-		}
+	if held != "" && !answered && (err == nil || isUnreachable(err) || errors.Is(err, ErrGated) || errors.Is(err, ErrNoRepo)) {
+		return openWhole(f, held)
 	}
 	if err != nil {
 		return nil, err

@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 )
 
 const convertedRevision = "refs/convert/parquet"
@@ -80,15 +79,14 @@ func IsDataset(name string) bool {
 }
 
 func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Split, error) {
-	findOwn := sync.OnceValues(func() (*Split, error) { return c.resolveOwn(ctx, r, config, split) })
-	if r.revision != "main" {
-		return findOwn()
-	}
 	// Python's libraries cache a repository's own files, not the Parquet copy.
 	if s := c.repoCache(r); slices.ContainsFunc(s.list(r.revision), isData) {
-		if own, err := findOwn(); err == nil && s.held(r.revision, own.Files[0].Path) != "" {
+		if own, err := c.resolveOwn(ctx, r, config, split, true); err == nil && s.held(r.revision, own.Files[0].Path) != "" {
 			return own, nil
 		}
+	}
+	if r.revision != "main" {
+		return c.resolveOwn(ctx, r, config, split, false)
 	}
 
 	cat, err := c.converted(ctx, r)
@@ -99,7 +97,7 @@ func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Sp
 	if copyErr == nil && !c.isPartial(ctx, copied) {
 		return copied, nil
 	}
-	own, ownErr := findOwn()
+	own, ownErr := c.resolveOwn(ctx, r, config, split, false)
 	switch {
 	case ownErr == nil:
 		return own, nil
@@ -115,13 +113,13 @@ func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Sp
 // isPartial says that the Hub stopped converting the split before its end.
 func (c *Client) isPartial(ctx context.Context, s *Split) bool {
 	first := s.Files[0]
-	v, err := withCacheFallback(c.repoCache(first.repo), first.link, func() (fileInfo, error) { return c.stat(ctx, first) })
+	v, err := withCacheFallback(c.repoCache(first.repo), first.link, func(once bool) (fileInfo, error) { return c.stat(ctx, first, once) })
 	return err == nil && strings.HasPrefix(path.Base(path.Dir(v.Path)), "partial-")
 }
 
 // resolveOwn looks among the files that the dataset's authors uploaded.
-func (c *Client) resolveOwn(ctx context.Context, r Repo, config, split string) (*Split, error) {
-	paths, err := c.list(ctx, r)
+func (c *Client) resolveOwn(ctx context.Context, r Repo, config, split string, once bool) (*Split, error) {
+	paths, err := c.list(ctx, r, once)
 	if err != nil {
 		return nil, err
 	}

@@ -31,8 +31,8 @@ var (
 	plainTag    = regexp.MustCompile(`^[0-9A-Za-z][\w-]{15,99}$`)
 )
 
-// stat asks the Hub about a file.
-func (c *Client) stat(ctx context.Context, f File) (fileInfo, error) {
+// stat asks the Hub about a file, without retries if once is set.
+func (c *Client) stat(ctx context.Context, f File, once bool) (fileInfo, error) {
 	v := fileInfo{Revision: f.repo.revision, Path: f.Path, Size: -1}
 	var tag string
 	hop := func(resp *http.Response) bool {
@@ -61,7 +61,7 @@ func (c *Client) stat(ctx context.Context, f File) (fileInfo, error) {
 		}
 		return tag == "" || v.Size < 0
 	}
-	resp, err := c.do(ctx, request{method: http.MethodHead, url: c.fileURL(f), hop: hop})
+	resp, err := c.do(ctx, request{method: http.MethodHead, url: c.fileURL(f), hop: hop, once: once})
 	if err != nil {
 		return fileInfo{}, err
 	}
