@@ -5,14 +5,16 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io/fs"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
 	"gopkg.in/ini.v1"
 )
 
@@ -20,36 +22,98 @@ import (
 // caller's to handle.
 const attempts = 5
 
-func newClient() (*minio.Client, *http.Transport, error) {
+// A client is a minio.Client that moves to the bucket's region when told of it.
+type client struct {
+	host      string
+	options   minio.Options
+	dualStack bool
+	transport *http.Transport
+	current   atomic.Pointer[regionalClient]
+}
+
+type regionalClient struct {
+	*minio.Client
+	region string
+}
+
+func newClient() (*client, error) {
 	profile, err := readProfile()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	setting := func(key string, variables ...string) string {
-		return cmp.Or(firstSet(variables...), profile.Key(key).String())
+		return cmp.Or(firstSet(variables...), valueOf(profile, key))
 	}
 	custom := setting("endpoint_url", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
 	endpoint, err := url.Parse(cmp.Or(custom, "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Host == "" || strings.Trim(endpoint.Path, "/") != "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
-		return nil, nil, errors.New("AWS_ENDPOINT_URL must be a scheme and a host, such as http://127.0.0.1:8333")
+		return nil, errors.New("AWS_ENDPOINT_URL must be a scheme and a host, such as http://127.0.0.1:8333")
 	}
-	keys, err := findKeys()
+	lookup, err := bucketLookup(s3Setting(profile, "addressing_style"), endpoint)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
+	}
+	keys, err := findKeys(profile)
+	if err != nil {
+		return nil, err
 	}
 	// A store of one's own may be open to all. AWS is not asked without keys.
 	if keys == nil && custom == "" {
-		return nil, nil, errors.New("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; for a store other than AWS, also AWS_ENDPOINT_URL")
+		return nil, errors.New("no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE; for a store other than AWS, also AWS_ENDPOINT_URL")
 	}
 	transport, err := newTransport(setting("ca_bundle", "AWS_CA_BUNDLE"))
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	client, err := minio.New(endpoint.Host, &minio.Options{
-		Creds: keys, Secure: endpoint.Scheme == "https", Transport: transport, MaxRetries: attempts,
-		Region: setting("region", "AWS_REGION", "AWS_DEFAULT_REGION"),
-	})
-	return client, transport, err
+	dualStack := cmp.Or(setting("use_dualstack_endpoint", "AWS_USE_DUALSTACK_ENDPOINT"), s3Setting(profile, "use_dualstack_endpoint"))
+	c := &client{
+		host: endpoint.Host, transport: transport,
+		options:   minio.Options{Creds: keys, Secure: endpoint.Scheme == "https", Transport: transport, MaxRetries: attempts, BucketLookup: lookup},
+		dualStack: strings.EqualFold(dualStack, "true") || strings.Contains(endpoint.Host, ".dualstack."),
+	}
+	return c, c.moveTo(setting("region", "AWS_REGION", "AWS_DEFAULT_REGION"))
+}
+
+func (c *client) moveTo(region string) error {
+	options := c.options
+	options.Region = region
+	moved, err := minio.New(c.host, &options)
+	if err != nil {
+		return err
+	}
+	// minio-go's default is dual-stack names, which a VPC's private DNS may not cover.
+	moved.SetS3EnableDualstack(c.dualStack)
+	c.current.Store(&regionalClient{moved, region})
+	return nil
+}
+
+// do makes a call, and makes it again if the store refuses it and names another
+// region. minio-go never does so once a region is set, nor for a redirect.
+func (c *client) do(call func(*minio.Client) error) error {
+	used := c.current.Load()
+	err := call(used.Client)
+	reply, _ := errors.AsType[minio.ErrorResponse](err)
+	misdirected := reply.StatusCode/100 == 3 || reply.StatusCode == http.StatusBadRequest
+	if !misdirected || reply.Region == "" || reply.Region == used.region || c.moveTo(reply.Region) != nil {
+		return err
+	}
+	return call(c.current.Load().Client)
+}
+
+func bucketLookup(style string, endpoint *url.URL) (minio.BucketLookupType, error) {
+	switch style {
+	case "", "auto":
+		return minio.BucketLookupAuto, nil
+	case "path":
+		return minio.BucketLookupPath, nil
+	case "virtual":
+		// No name can go before an IP address.
+		if net.ParseIP(endpoint.Hostname()) != nil {
+			return minio.BucketLookupPath, nil
+		}
+		return minio.BucketLookupDNS, nil
+	}
+	return 0, fmt.Errorf("the AWS profile's addressing_style must be auto, path or virtual, not %q", style)
 }
 
 func firstSet(variables ...string) string {
@@ -61,13 +125,26 @@ func firstSet(variables ...string) string {
 	return ""
 }
 
+// readINI reads the file that a variable names, or else the one in ~/.aws. A
+// missing file is empty.
+func readINI(variable, name string) (*ini.File, error) {
+	home, _ := os.UserHomeDir() // without one there is no such file
+	path := cmp.Or(os.Getenv(variable), filepath.Join(home, ".aws", name))
+	file, err := ini.LoadSources(ini.LoadOptions{Loose: true, AllowNestedValues: true, SkipUnrecognizableLines: true}, path)
+	if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+		return nil, err
+	} else if err != nil {
+		// The parser quotes the line, which may hold a key.
+		return nil, fmt.Errorf("%s is not an INI file", path)
+	}
+	return file, nil
+}
+
 // readProfile returns the chosen profile of the AWS config file, which may be empty.
 func readProfile() (*ini.Section, error) {
-	home, _ := os.UserHomeDir() // without one there is no such file
-	path := cmp.Or(os.Getenv("AWS_CONFIG_FILE"), filepath.Join(home, ".aws", "config"))
-	file, err := ini.LoadSources(ini.LoadOptions{Loose: true, AllowNestedValues: true, SkipUnrecognizableLines: true}, path)
+	file, err := readINI("AWS_CONFIG_FILE", "config")
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", path, err)
+		return nil, err
 	}
 	if name := os.Getenv("AWS_PROFILE"); name != "" && name != "default" {
 		return file.Section("profile " + name), nil
@@ -75,30 +152,20 @@ func readProfile() (*ini.Section, error) {
 	return file.Section("default"), nil
 }
 
-// findKeys looks where the AWS tools do, in their order, and returns nil if it
-// finds none. It leaves out their last resort, the machine's metadata address:
-// a role is used only if a variable names it.
-func findKeys() (*credentials.Credentials, error) {
-	if id, secret := os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"); id != "" || secret != "" {
-		if id == "" || secret == "" {
-			return nil, errors.New("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither")
+// valueOf does not add a missing key to the profile, as its Key method would.
+func valueOf(profile *ini.Section, key string) string { return profile.KeysHash()[key] }
+
+// s3Setting returns one of the indented lines under a profile's "s3 =".
+func s3Setting(profile *ini.Section, key string) string {
+	if !profile.HasKey("s3") {
+		return ""
+	}
+	for _, line := range profile.Key("s3").NestedValues() {
+		if name, value, _ := strings.Cut(line, "="); strings.TrimSpace(name) == key {
+			return strings.TrimSpace(value)
 		}
-		return credentials.NewStaticV4(id, secret, os.Getenv("AWS_SESSION_TOKEN")), nil
 	}
-	if os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") != "" {
-		return credentials.NewIAM(os.Getenv("AWS_ENDPOINT_URL_STS")), nil
-	}
-	keys := credentials.NewFileAWSCredentials("", "")
-	value, err := keys.GetWithContext(nil)
-	switch profile := os.Getenv("AWS_PROFILE"); {
-	case err == nil && value.AccessKeyID != "":
-		return keys, nil
-	case firstSet("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI") != "":
-		return credentials.NewIAM(""), nil
-	case profile != "" && err != nil:
-		return nil, fmt.Errorf("reading the AWS profile %q: %w", profile, err)
-	}
-	return nil, nil
+	return ""
 }
 
 func newTransport(caBundle string) (*http.Transport, error) {

@@ -33,9 +33,8 @@ func Is(location string) bool {
 
 // A Prefix is a folder in a bucket. Names below it are separated by slashes.
 type Prefix struct {
-	client    *minio.Client
-	transport *http.Transport
-	bucket    string
+	client *client
+	bucket string
 	// path has no slash at either end, and is empty for the whole bucket.
 	path string
 	// stallTimeout is how long a download may go without a byte.
@@ -51,15 +50,15 @@ func Open(location string) (*Prefix, error) {
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
 		return nil, fmt.Errorf("%s: want s3://bucket/prefix: %w", location, err)
 	}
-	client, transport, err := newClient()
+	client, err := newClient()
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", location, err)
 	}
-	return &Prefix{client, transport, bucket, strings.Trim(path, "/"), time.Minute}, nil
+	return &Prefix{client, bucket, strings.Trim(path, "/"), time.Minute}, nil
 }
 
 // Close ends the connections that are kept for reuse.
-func (p *Prefix) Close() { p.transport.CloseIdleConnections() }
+func (p *Prefix) Close() { p.client.transport.CloseIdleConnections() }
 
 func (p *Prefix) String() string { return scheme + strings.TrimSuffix(p.bucket+"/"+p.path, "/") }
 
@@ -77,11 +76,13 @@ func (p *Prefix) explain(doing, key string, err error) error {
 	}
 	hint := ""
 	switch reply := minio.ToErrorResponse(err); {
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), errors.As(err, new(*keysError)):
+	case reply.StatusCode == http.StatusForbidden && p.client.options.Creds == nil:
+		hint = "; no credentials were found, so the request was unsigned: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
 	case reply.StatusCode == http.StatusForbidden:
 		hint = "; check the keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY or of AWS_PROFILE, and their rights"
 	case reply.Code == minio.NoSuchBucket:
-		hint = "; create the bucket at " + p.client.EndpointURL().Host + ", or set AWS_ENDPOINT_URL"
+		hint = "; create the bucket at " + p.client.host + ", or set AWS_ENDPOINT_URL"
 	case errors.As(err, new(*url.Error)):
 		hint = "; check AWS_ENDPOINT_URL and the network"
 	}
@@ -97,14 +98,21 @@ func statusOf(err error) int {
 // list returns the names, relative to the Prefix, that begin with start.
 func (p *Prefix) list(ctx context.Context, start string) ([]string, error) {
 	var objects []string
-	for info := range p.client.ListObjectsIter(ctx, p.bucket, minio.ListObjectsOptions{Prefix: p.key(start), Recursive: true}) {
-		if info.Err != nil {
-			return nil, p.explain("listing", p.key(start), info.Err)
+	err := p.client.do(func(c *minio.Client) error {
+		objects = nil
+		for info := range c.ListObjectsIter(ctx, p.bucket, minio.ListObjectsOptions{Prefix: p.key(start), Recursive: true}) {
+			if info.Err != nil {
+				return info.Err
+			}
+			// Consoles make such empty objects to stand for folders.
+			if !strings.HasSuffix(info.Key, "/") {
+				objects = append(objects, strings.TrimPrefix(info.Key, p.key("")))
+			}
 		}
-		// Consoles make such empty objects to stand for folders.
-		if !strings.HasSuffix(info.Key, "/") {
-			objects = append(objects, strings.TrimPrefix(info.Key, p.key("")))
-		}
+		return nil
+	})
+	if err != nil {
+		return nil, p.explain("listing", p.key(start), err)
 	}
 	// The listing ends without an error when ctx does.
 	return objects, ctx.Err()
@@ -115,7 +123,11 @@ var errStalled = errors.New("the store has stopped sending")
 func (p *Prefix) get(ctx context.Context, key string, w io.Writer) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	body, _, _, err := minio.Core{Client: p.client}.GetObject(ctx, p.bucket, key, minio.GetObjectOptions{})
+	var body io.ReadCloser
+	err := p.client.do(func(c *minio.Client) (err error) {
+		body, _, _, err = minio.Core{Client: c}.GetObject(ctx, p.bucket, key, minio.GetObjectOptions{})
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -148,10 +160,13 @@ func (p *Prefix) Create(ctx context.Context, name string, data []byte) error {
 	token := rand.Text()
 	options := minio.PutObjectOptions{SendContentMd5: true, UserMetadata: map[string]string{"Creator": token}}
 	options.SetMatchETagExcept("*")
-	_, err := p.client.PutObject(ctx, p.bucket, p.key(name), bytes.NewReader(data), int64(len(data)), options)
+	err := p.client.do(func(c *minio.Client) error {
+		_, err := c.PutObject(ctx, p.bucket, p.key(name), bytes.NewReader(data), int64(len(data)), options)
+		return err
+	})
 	if status := statusOf(err); status == http.StatusPreconditionFailed || status == http.StatusConflict {
 		err = fs.ErrExist
-		if info, statErr := p.client.StatObject(ctx, p.bucket, p.key(name), minio.StatObjectOptions{}); statErr == nil && info.UserMetadata["Creator"] == token {
+		if info, statErr := p.client.current.Load().StatObject(ctx, p.bucket, p.key(name), minio.StatObjectOptions{}); statErr == nil && info.UserMetadata["Creator"] == token {
 			err = nil
 		}
 	}

@@ -105,14 +105,18 @@ func (p *Prefix) upload(ctx context.Context, local string) error {
 	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
 	defer cancel()
 	key := p.key(filepath.Base(local))
-	_, err := p.client.FPutObject(ctx, p.bucket, key, local, minio.PutObjectOptions{DisableMultipart: true, SendContentMd5: true})
-	return p.explain("uploading", key, err)
+	return p.explain("uploading", key, p.client.do(func(c *minio.Client) error {
+		_, err := c.FPutObject(ctx, p.bucket, key, local, minio.PutObjectOptions{DisableMultipart: true, SendContentMd5: true})
+		return err
+	}))
 }
 
 // Check finds out whether the store answers, has the bucket and takes the keys.
 func (p *Prefix) Check(ctx context.Context) error {
-	for info := range p.client.ListObjectsIter(ctx, p.bucket, minio.ListObjectsOptions{Prefix: p.key(""), MaxKeys: 1}) {
-		return p.explain("listing", p.key(""), info.Err)
-	}
-	return ctx.Err()
+	return p.explain("listing", p.key(""), p.client.do(func(c *minio.Client) error {
+		for info := range c.ListObjectsIter(ctx, p.bucket, minio.ListObjectsOptions{Prefix: p.key(""), MaxKeys: 1}) {
+			return info.Err
+		}
+		return ctx.Err()
+	}))
 }
