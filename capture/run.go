@@ -38,6 +38,16 @@ type Run struct {
 	Warnings []string
 	// Engine holds samples of the engine's own metrics, oldest first.
 	Engine []EngineSample
+	// CacheCounters is how much the engine's own counters grew during a replay, by
+	// any client's requests. It is nil if they were not read, as in all shards
+	// but the first.
+	CacheCounters *CacheCounters
+}
+
+// CacheCounters are an engine's counts of tokens, from its metrics.
+type CacheCounters struct {
+	// Cached is the part of Prompt that its prefix cache held.
+	Cached, Prompt int64
 }
 
 // RunKind says what wrote a run.

@@ -26,7 +26,8 @@ type runRecord struct {
 	Dropped   int64             `json:"dropped,omitempty"`
 	Warnings  []string          `json:"warnings,omitempty"`
 	// Engine holds only the samples that no earlier record does.
-	Engine []sampleRecord `json:"engine,omitempty"`
+	Engine        []sampleRecord  `json:"engine,omitempty"`
+	CacheCounters *countersRecord `json:"cache_counters,omitempty"`
 }
 
 // segmentTotals sums some of a run's segments. Those of the earlier ones let a
@@ -50,6 +51,11 @@ type shardRecord struct {
 	Count int    `json:"count"`
 }
 
+type countersRecord struct {
+	Cached int64 `json:"cached"`
+	Prompt int64 `json:"prompt"`
+}
+
 type sampleRecord struct {
 	At        time.Time `json:"at"`
 	Waiting   *float64  `json:"waiting,omitempty"`
@@ -70,6 +76,9 @@ func newRunRecord(run *Run, since time.Time) runRecord {
 	}
 	if run.Shard != nil {
 		r.Shard = new(shardRecord(*run.Shard))
+	}
+	if run.CacheCounters != nil {
+		r.CacheCounters = new(countersRecord(*run.CacheCounters))
 	}
 	first := len(run.Engine)
 	for first > 0 && run.Engine[first-1].At.After(since) {
@@ -102,6 +111,7 @@ func (r *runRecord) run() Run {
 	run := Run{
 		ID: r.ID, Kind: r.Kind, Version: r.Version, Began: r.Began, Ended: r.Ended, Continues: r.Continues,
 		Settings: r.Settings, Trace: r.Trace, Shard: (*Shard)(r.Shard), Dropped: r.Dropped, Warnings: r.Warnings,
+		CacheCounters: (*CacheCounters)(r.CacheCounters),
 	}
 	for _, s := range r.Engine {
 		s.At = s.At.UTC()
@@ -117,6 +127,9 @@ func (r Run) clone() Run {
 	r.Settings, r.Warnings, r.Engine = maps.Clone(r.Settings), slices.Clone(r.Warnings), slices.Clone(r.Engine)
 	if r.Shard != nil {
 		r.Shard = new(*r.Shard)
+	}
+	if r.CacheCounters != nil {
+		r.CacheCounters = new(*r.CacheCounters)
 	}
 	return r
 }

@@ -14,7 +14,8 @@ import (
 
 // Options say where and how a trace is sent. Only BaseURL and Out are required.
 type Options struct {
-	// BaseURL is the engine's address. A path in it goes before every target.
+	// BaseURL is the engine's address. A path in it goes before every target that
+	// lacks it, and a final version such as /v1 or /api/v3 replaces the target's own.
 	BaseURL string
 	// Header is sent with every request, in place of the trace's lines of the
 	// same names. The engine's key belongs here.

@@ -23,7 +23,8 @@ import (
 )
 
 // Run sends t and returns the runs that it added to the capture in o.Out.
-// Requests that fail are part of the result and no error.
+// Requests that fail are part of the result and no error, unless the first ones
+// all get 401, 403 or 404: that ends the run.
 //
 // When ctx ends, Run stops sending, hangs up on the requests in flight and
 // keeps what was measured. It then returns the runs so far with ctx's error, as
@@ -60,6 +61,8 @@ type replayer struct {
 	listedModel string
 	// meter is nil unless this process samples the engine's metrics.
 	meter *engine.Meter
+	// countersBefore is nil unless this process read them as the current run began.
+	countersBefore *capture.CacheCounters
 }
 
 // newReplayer checks the options and the engine, before anything is sent.
@@ -69,7 +72,7 @@ func newReplayer(ctx context.Context, t *trace.Trace, o Options) (*replayer, err
 	}
 	r := &replayer{Options: o.withDefaults(), trace: t, userHeader: newUserHeader(o.Header)}
 	var err error
-	r.pool, err = upstream.NewPool(o.BaseURL, upstream.Options{Host: r.userHeader.names.Get("Host"), CAFile: o.CAFile, Insecure: o.Insecure, Timeout: r.Timeout, Batch: true})
+	r.pool, err = upstream.NewPool(o.BaseURL, upstream.Options{Host: r.userHeader.names.Get("Host"), CAFile: o.CAFile, Insecure: o.Insecure, Timeout: r.Timeout, Batch: true, JoinAsSDK: true})
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +91,7 @@ func (r *replayer) inspect(ctx context.Context) error {
 	if r.engine, err = engine.New(r.pool.URL(), r.Header, r.pool.TLSConfig()); err != nil {
 		return err
 	}
+	r.engine = r.engine.AtMost(r.Timeout)
 	if r.Model == "" && r.trace.NeedsModel() {
 		model, err := r.engine.FirstModel(ctx)
 		if err != nil {
@@ -125,7 +129,8 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	a := r.newRun(start, writer.Write)
 	a.number, a.update = number, writer.Update
 	a.diskFailing = func() bool { return writer.Stats().Failing }
-	err = a.execute(ctx, newSchedule(r.trace, &r.Options))
+	err = a.executeUnlessRefused(ctx, newSchedule(r.trace, &r.Options))
+	a.storeCacheCounters(ctx)
 	err = cmp.Or(writer.Close(), err)
 	return writer.Run(), err
 }
@@ -144,6 +149,7 @@ func (r *replayer) settings() map[string]string {
 // prepareRun resets the engine's cache if asked, and picks the salt and, with shards, the start.
 func (r *replayer) prepareRun(ctx context.Context, number int, run *capture.Run) (decision, error) {
 	prepare := func() error {
+		defer r.markCacheCounters(ctx)
 		if r.Cache != ResetCache {
 			return nil
 		}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -46,6 +47,9 @@ func describeFailure(x *capture.Exchange) string {
 	}
 	if x.ErrorMessage != "" {
 		text += fmt.Sprintf(": %.300s", x.ErrorMessage)
+	}
+	if remedy := engine.Remedy(x.Reply.Status); remedy != "" {
+		text += "; " + remedy
 	}
 	return text
 }

@@ -58,7 +58,7 @@ func (t *targetFlags) apply(o *replay.Options) (*engine.Client, error) {
 	case t.timeout == 0:
 		return nil, usageErrorf("--timeout must be above 0")
 	}
-	pool, err := upstream.NewPool(t.baseURL, upstream.Options{CAFile: t.caFile, Insecure: t.insecure})
+	pool, err := upstream.NewPool(t.baseURL, upstream.Options{CAFile: t.caFile, Insecure: t.insecure, JoinAsSDK: true})
 	if err != nil {
 		return nil, &exitError{exitUsage, err}
 	}
@@ -75,7 +75,11 @@ func (t *targetFlags) apply(o *replay.Options) (*engine.Client, error) {
 	if key := strings.TrimSpace(os.Getenv("OPENAI_API_KEY")); key != "" && o.Header.Values("Authorization") == nil {
 		o.Header.Set("Authorization", "Bearer "+key)
 	}
-	return engine.New(o.BaseURL, o.Header, pool.TLSConfig())
+	client, err := engine.New(o.BaseURL, o.Header, pool.TLSConfig())
+	if err != nil {
+		return nil, err
+	}
+	return client.AtMost(t.timeout), nil
 }
 
 // engineHost returns only the host of a base URL, for HTML reports: they get

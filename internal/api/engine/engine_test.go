@@ -77,6 +77,37 @@ func TestFirstModelExplainsItsFailure(t *testing.T) {
 	wantError(t, err, "cannot reach the engine")
 }
 
+func TestSideRoutesUnderAnotherVersion(t *testing.T) {
+	for base, want := range map[string][2]string{
+		"/team":          {"/team/v1/models", "/team/metrics"},
+		"/api/v3":        {"/api/v3/models", "/api/metrics"},
+		"/v1beta/openai": {"/v1beta/openai/models", "/metrics"},
+	} {
+		c := clientAt(t, "http://engine"+base, nil)
+		if models, metrics := c.url("/v1/models"), c.url("/metrics"); models != "http://engine"+want[0] || metrics != "http://engine"+want[1] {
+			t.Errorf("%s: got %s and %s", base, models, metrics)
+		}
+	}
+}
+
+func TestSilentEngineIsWaitedForOnce(t *testing.T) {
+	for name, look := range map[string]func(*Client){
+		"kind":     func(c *Client) { c.Kind(t.Context()) },
+		"metrics":  func(c *Client) { _, _ = c.Meter(t.Context()) },
+		"tokenize": func(c *Client) { _, _ = c.Tokenizer(t.Context(), "m") },
+	} {
+		var calls atomic.Int64
+		c := serving(t, func(_ http.ResponseWriter, r *http.Request) {
+			calls.Add(1)
+			_, _ = io.ReadAll(r.Body)
+			<-r.Context().Done()
+		}).AtMost(100 * time.Millisecond)
+		if look(c); c.CacheCounters(t.Context()) != nil || calls.Load() > 1 {
+			t.Errorf("%s: %d calls", name, calls.Load())
+		}
+	}
+}
+
 func TestWaitReady(t *testing.T) {
 	var calls atomic.Int64
 	c := serving(t, func(w http.ResponseWriter, _ *http.Request) {

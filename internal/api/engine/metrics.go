@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -15,10 +17,10 @@ import (
 
 // A Meter reads an engine's Prometheus metrics, from one goroutine.
 type Meter struct {
-	client        *Client
-	route         string
-	hits, queries float64
-	primed        bool
+	client *Client
+	route  string
+	// counters are those of the sample before, if it had any.
+	counters *capture.CacheCounters
 }
 
 // Meter finds the engine's metrics, or says how to turn them on.
@@ -34,6 +36,9 @@ func (c *Client) Meter(ctx context.Context) (*Meter, error) {
 		if first == nil {
 			first = err
 		}
+		if c.silent.Load() {
+			return nil, fmt.Errorf("reading the engine's metrics: %w", err)
+		}
 	}
 	return nil, fmt.Errorf("reading the engine's metrics: %w (SGLang needs --enable-metrics, llama.cpp --metrics; Ollama has none)", first)
 }
@@ -41,30 +46,52 @@ func (c *Client) Meter(ctx context.Context) (*Meter, error) {
 // Read takes one sample, and leaves its time to the caller. Where the engine has only
 // counters of its cache, CacheHits covers the time since the sample before.
 func (m *Meter) Read(ctx context.Context) (capture.EngineSample, error) {
-	text, err := m.client.get(ctx, m.route)
+	s, err := m.client.series(ctx, m.route)
 	if err != nil {
 		return capture.EngineSample{}, err
-	}
-	s, err := parseSeries(text)
-	if err != nil {
-		return capture.EngineSample{}, fmt.Errorf("%s is not Prometheus text", m.route)
 	}
 	r := capture.EngineSample{
 		Waiting:   s.sum("vllm:num_requests_waiting", "sglang:num_queue_reqs", "trtllm_num_requests_waiting", "tgi_queue_size", "llamacpp:requests_deferred"),
 		Running:   s.sum("vllm:num_requests_running", "sglang:num_running_reqs", "trtllm_num_requests_running", "tgi_batch_current_size", "llamacpp:requests_processing"),
 		KVUse:     s.mean("vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc", "sglang:token_usage", "trtllm_kv_cache_utilization", "llamacpp:kv_cache_usage_ratio"),
-		CacheHits: s.mean("sglang:cache_hit_rate", "trtllm_kv_cache_hit_rate"),
+		CacheHits: s.mean("trtllm_kv_cache_hit_rate"),
 	}
 	if r == (capture.EngineSample{}) {
-		return r, fmt.Errorf("%s holds no metric of a known engine", m.route)
-	}
-	if hits, queries, ok := s.cacheCounters(); ok {
-		if m.primed && queries > m.queries && hits >= m.hits {
-			r.CacheHits = new(min(1, (hits-m.hits)/(queries-m.queries)))
+		// These two publish a series only from its first use on.
+		if !s.hasPrefix("dynamo_frontend_") && !s.hasPrefix("sglang:") {
+			return r, fmt.Errorf("%s holds no metric of a known engine", m.route)
 		}
-		m.hits, m.queries, m.primed = hits, queries, true
+		r.Waiting, r.Running = s.dynamoRequests()
 	}
+	before, now := m.counters, s.cacheCounters()
+	if before != nil && now != nil && now.Prompt > before.Prompt && now.Cached >= before.Cached {
+		r.CacheHits = new(min(1, float64(now.Cached-before.Cached)/float64(now.Prompt-before.Prompt)))
+	}
+	m.counters = now
 	return r, nil
+}
+
+// dynamoRequests reads Dynamo's frontend, to which a request is queued until its
+// first token, and in flight from arrival to end.
+func (s series) dynamoRequests() (waiting, running *float64) {
+	waiting = s.sum("dynamo_frontend_queued_requests", "dynamo_frontend_awaiting_first_token_requests")
+	open := s.sum("dynamo_frontend_inflight_requests", "dynamo_frontend_active_requests")
+	if waiting == nil || open == nil {
+		return waiting, open
+	}
+	return waiting, new(max(0, *open-*waiting))
+}
+
+func (c *Client) series(ctx context.Context, route string) (series, error) {
+	text, err := c.get(ctx, route)
+	if err != nil {
+		return nil, err
+	}
+	s, err := parseSeries(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s is not Prometheus text", route)
+	}
+	return s, nil
 }
 
 // series holds each metric's values, one for each set of labels.
@@ -81,6 +108,9 @@ func parseSeries(text []byte) (series, error) {
 	s := series{}
 	for name, family := range families {
 		for _, metric := range family.GetMetric() {
+			if isPriorityShare(name, metric) {
+				continue
+			}
 			if v := metric.GetUntyped().GetValue(); !math.IsNaN(v) && !math.IsInf(v, 0) {
 				s[name] = append(s[name], v)
 			}
@@ -116,13 +146,18 @@ func (s series) mean(names ...string) *float64 {
 	return nil
 }
 
-func (s series) cacheCounters() (hits, queries float64, ok bool) {
-	if h, q := s.sum("vllm:prefix_cache_hits_total"), s.sum("vllm:prefix_cache_queries_total"); h != nil && q != nil {
-		return *h, *q, true
+func (s series) hasPrefix(prefix string) bool {
+	for name := range s {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
 	}
-	// llama.cpp's prompt counter leaves out the cached tokens.
-	if h, p := s.sum("llamacpp:prompt_tokens_cached_total"), s.sum("llamacpp:prompt_tokens_total"); h != nil && p != nil {
-		return *h, *h + *p, true
-	}
-	return 0, 0, false
+	return false
+}
+
+// isPriorityShare reports whether a series is one priority's part of an SGLang
+// queue, whose total stands beside it under priority="". Its counters have no such total.
+func isPriorityShare(name string, metric *dto.Metric) bool {
+	return (name == "sglang:num_queue_reqs" || name == "sglang:num_running_reqs") &&
+		slices.ContainsFunc(metric.GetLabel(), func(l *dto.LabelPair) bool { return l.GetName() == "priority" && l.GetValue() != "" })
 }

@@ -63,10 +63,10 @@ func (c *Client) Kind(ctx context.Context) dialect.Engine {
 		}
 	}
 	// TGI and Ollama give the model's publisher as its owner.
-	if info, err := c.get(ctx, "/info"); err == nil && strings.HasPrefix(gjson.GetBytes(info, "router").Str, "text-generation") {
+	if info, err := c.probe(ctx, "/info"); err == nil && strings.HasPrefix(gjson.GetBytes(info, "router").Str, "text-generation") {
 		return dialect.TGIEngine
 	}
-	if version, err := c.get(ctx, "/api/version"); err == nil && gjson.GetBytes(version, "version").Exists() {
+	if version, err := c.probe(ctx, "/api/version"); err == nil && gjson.GetBytes(version, "version").Exists() {
 		return dialect.OllamaEngine
 	}
 	return dialect.UnknownEngine

@@ -11,6 +11,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
@@ -119,5 +120,9 @@ func permanentRejection(s *measure.Summary) error {
 	if e.Status < 300 || e.Status >= 500 || e.Status == http.StatusTooManyRequests || e.Status == http.StatusRequestTimeout {
 		return nil
 	}
-	return fmt.Errorf("the engine refuses the requests with status %d, whatever the load: %.300s", e.Status, e.Message)
+	err := fmt.Errorf("the engine refuses the requests with status %d, whatever the load: %.300s", e.Status, e.Message)
+	if remedy := engine.Remedy(e.Status); remedy != "" {
+		err = fmt.Errorf("%w; %s", err, remedy)
+	}
+	return err
 }

@@ -110,7 +110,8 @@ func Run(ctx context.Context, j job.Job, t *trace.Trace, o Options, report func(
 		j.Note("Sweeping %s with %d requests", sending.BaseURL, t.Len())
 		result, err := sender{replay.Run, replay.Warm}.sweep(ctx, j, t, o)
 		if len(result.Steps) == 0 {
-			return false, err
+			// The capture holds the refusals, with what the engine said.
+			return errors.As(err, new(*engine.RefusedError)), err
 		}
 		if errors.Is(err, context.Canceled) {
 			err = nil

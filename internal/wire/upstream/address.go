@@ -11,6 +11,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"github.com/tokentape/tokentape/internal/api/basepath"
 )
 
 // An address is where an engine is.
@@ -19,7 +21,9 @@ type address struct {
 	hostHeader string
 	dial       string
 	prefix     string
-	tls        *tls.Config // nil for http
+	// joined is nil if the prefix goes before every target.
+	joined *basepath.Path
+	tls    *tls.Config // nil for http
 }
 
 // ParseURL checks a base URL. One without a scheme is taken for http.
@@ -54,6 +58,10 @@ func parseAddress(baseURL string, o Options) (address, error) {
 		// SDKs want a base URL that ends in /v1, but our targets bring their own.
 		prefix: strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/v1"),
 	}
+	if o.JoinAsSDK {
+		a.joined = new(basepath.Parse(u.EscapedPath()))
+		a.prefix = a.joined.String()
+	}
 	if u.Scheme == "http" {
 		return a, nil
 	}
@@ -76,7 +84,7 @@ func parseAddress(baseURL string, o Options) (address, error) {
 	return a, nil
 }
 
-// URL returns the base URL as it was understood: a target is appended to it.
+// URL returns the base URL as it was understood.
 func (p *Pool) URL() string {
 	if p.tls != nil {
 		return "https://" + p.host + p.prefix
@@ -99,11 +107,15 @@ func (p *Pool) Target(location string) (target string, ok bool) {
 func (p *Pool) TLSConfig() *tls.Config { return p.tls.Clone() }
 
 // AppendRequestLine appends the request line and the Host line. The base URL's
-// path, less a final /v1, goes before the target.
+// path, less a final /v1, goes before the target, unless Options.JoinAsSDK is set.
 func (p *Pool) AppendRequestLine(dst []byte, method, target string) []byte {
 	dst = append(append(dst, method...), ' ')
+	prefix := p.prefix
+	if p.joined != nil {
+		prefix, target = p.joined.Join(target)
+	}
 	if target != "*" {
-		dst = append(dst, p.prefix...)
+		dst = append(dst, prefix...)
 	}
 	dst = append(append(dst, target...), " HTTP/1.1\r\nHost: "...)
 	return append(append(dst, p.hostHeader...), "\r\n"...)

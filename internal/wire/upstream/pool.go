@@ -12,6 +12,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -42,12 +43,15 @@ const (
 type Options struct {
 	// Host, if set, is sent as the Host header in place of the URL's.
 	Host string
+	// JoinAsSDK joins the base URL's path to each target by the rules of package
+	// basepath. A proxy leaves it off, so that its clients' targets stay whole.
+	JoinAsSDK bool
 	// CAFile is a PEM file with the only CAs to trust.
 	CAFile string
 	// Insecure accepts any certificate.
 	Insecure bool
 	// Timeout fails a request with ErrTimeout once the engine has neither taken
-	// nor sent a byte for this long.
+	// nor sent a byte for this long. It also bounds connecting, with the handshake.
 	Timeout time.Duration
 	// Batch lets chunks wait up to a millisecond, so that many are read in one
 	// wake-up. It applies only where the kernel has stamped them.
@@ -146,7 +150,7 @@ func (p *Pool) Warm(ctx context.Context, n int) error {
 }
 
 func (p *Pool) connect(ctx context.Context) (*socket.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, min(connectTimeout, cmp.Or(p.timeout, connectTimeout)))
 	defer cancel()
 	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", p.dial)
 	if err != nil {

@@ -72,6 +72,8 @@ func TestBaseURLs(t *testing.T) {
 		"engine:8000/":              "POST /v1/x HTTP/1.1\r\nHost: engine:8000\r\n",
 		"HTTP://[::1]:1/v1/":        "POST /v1/x HTTP/1.1\r\nHost: [::1]:1\r\n",
 		"https://engine/a%20b/v1":   "POST /a%20b/v1/x HTTP/1.1\r\nHost: engine\r\n",
+		"https://engine/team/v2":    "POST /team/v2/v1/x HTTP/1.1\r\nHost: engine\r\n",
+		"https://engine/v1/v1":      "POST /v1/v1/x HTTP/1.1\r\nHost: engine\r\n",
 		"https://engine/team/llama": "POST /team/llama/v1/x HTTP/1.1\r\nHost: engine\r\n",
 	} {
 		got := string(AppendHeaderAndBody(newPool(t, url, Options{}).AppendRequestLine(nil, "POST", "/v1/x"), "POST", []byte("A: b\r\n"), []byte("{}")))
