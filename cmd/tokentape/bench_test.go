@@ -56,7 +56,9 @@ func newBenchRig(t *testing.T) *benchRig {
 			return
 		}
 		body, _ := io.ReadAll(req.Body)
-		r.keep(req.URL.Path + " " + string(body))
+		if req.Method == http.MethodPost {
+			r.keep(req.URL.Path + " " + string(body))
+		}
 		if reply, ok := pooledReplies[req.URL.Path]; ok {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, reply)
