@@ -51,9 +51,9 @@ func TestPinOutputUsesTheEnginesFields(t *testing.T) {
 		{ID: "no length", Target: chatPath, Body: fixed(`{"messages":[]}`)},
 	}
 	for owner, want := range map[string]string{
-		"vllm":     `{"max_tokens":7,"ignore_eos":true,"min_tokens":7}`,
-		"llamacpp": `{"max_tokens":7,"ignore_eos":true}`,
-		"openai":   `{"max_completion_tokens":7}`,
+		"vllm":            `{"max_tokens":7,"ignore_eos":true,"min_tokens":7}`,
+		"llamacpp":        `{"max_tokens":7,"ignore_eos":true}`,
+		"openai-internal": `{"max_completion_tokens":7}`,
 	} {
 		engine := script(t, sayHello)
 		engine.get("/v1/models", `{"data":[{"id":"m","owned_by":"`+owner+`"}]}`)

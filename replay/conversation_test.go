@@ -101,3 +101,8 @@ func TestManyBranchingConversationsUnderOneSlot(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyReplyInAHistoryIsWarnedOf(t *testing.T) {
+	engine := script(t, func(w http.ResponseWriter, a arrived) { say(w, map[string]string{"q1": "a", "q2": " "}[lastTurn(a)]) })
+	play(t, Options{BaseURL: engine.URL, Conversations: true}, threeTurns(0)...).wantWarning(t, "1 of 3 requests carry an empty reply")
+}

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -52,6 +54,18 @@ type Options struct {
 	// Model replaces the model in every request. If it is empty, requests that
 	// name none get the first that the engine lists.
 	Model string
+	// Endpoint, a path, replaces that of the requests of its API. One that is of
+	// no known API replaces that of every inference request, which must be of one API.
+	Endpoint string
+	// ExtraBody is a JSON object whose members are set in every inference request,
+	// over any others. One that is null removes its field.
+	ExtraBody json.RawMessage
+	// Engine is the kind of engine, which decides the fields that edits add: "vllm",
+	// "sglang", "llama.cpp", "trtllm", "tgi", "ollama", "transformers", "openai" or
+	// "other". If it is empty, the engine is asked.
+	Engine string
+	// Trial, if set, lets calls with the same engine and edits share their trial requests.
+	Trial *Trial
 	// PinOutput asks for each reply to be as long as the recorded one.
 	PinOutput bool
 	// Cache is KeepCache if empty, or SaltCache when there are several runs.
@@ -80,7 +94,8 @@ type Cache string
 const (
 	// KeepCache leaves it as it is, so a repeated run finds it warm.
 	KeepCache Cache = "keep"
-	// SaltCache opens each prompt with a tag that is new for each run and loop.
+	// SaltCache gives each request a cache_salt, or opens its prompt with a tag,
+	// that is new for each run and loop.
 	SaltCache Cache = "salt"
 	// ResetCache calls the engine's reset route before each run.
 	ResetCache Cache = "reset"
@@ -106,10 +121,21 @@ func (o Options) Check(t *trace.Trace) error {
 	case o.closedLoop(t) && o.MaxConcurrency == 0:
 		return errors.New("every request of the trace is due at once, so --duration needs --request-rate or --max-concurrency")
 	}
-	if err := checkHeader(o.Header); err != nil || o.Shard == nil {
+	if err := cmp.Or(checkHeader(o.Header), o.checkEdits(t)); err != nil || o.Shard == nil {
 		return err
 	}
 	return o.Shard.check(o.MaxConcurrency)
+}
+
+func (o *Options) checkEdits(t *trace.Trace) error {
+	if _, err := dialect.ParseEngine(o.Engine); err != nil && o.Engine != "" {
+		return err
+	}
+	if _, err := dialect.ParseFields(o.ExtraBody); err != nil && len(o.ExtraBody) > 0 {
+		return fmt.Errorf("--extra-body is %w", err)
+	}
+	_, err := o.endpointAPI(t)
+	return err
 }
 
 // closedLoop reports whether the run lasts by the clock and not by the trace's times.

@@ -11,12 +11,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
-	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -55,8 +55,7 @@ type replayer struct {
 	userHeader userHeader
 	pool       *upstream.Pool
 	engine     *engine.Client
-	// kind is only asked for where an option depends on it.
-	kind dialect.Engine
+	editPlan
 	// listedModel is for the requests that name none.
 	listedModel string
 	// meter is nil unless this process samples the engine's metrics.
@@ -99,8 +98,8 @@ func (r *replayer) inspect(ctx context.Context) error {
 		}
 		r.listedModel = model.ID
 	}
-	if r.PinOutput || r.Cache == ResetCache {
-		r.kind = r.engine.Kind(ctx)
+	if err := r.planEdits(ctx); err != nil {
+		return err
 	}
 	if r.EngineMetrics && (r.Shard == nil || r.Shard.Index == 0) {
 		r.meter, err = r.engine.Meter(ctx)
@@ -117,7 +116,7 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 		return capture.Run{}, err
 	}
 	run := capture.Run{Kind: capture.ReplayRun, Settings: r.settings(), Trace: r.trace.Fingerprint()}
-	run.Warnings = append(run.Warnings, r.trace.Warnings()...)
+	run.Warnings = slices.Concat(r.trace.Warnings(), r.trialWarnings)
 	start, err := r.prepareRun(ctx, number, &run)
 	if err != nil {
 		return capture.Run{}, err
@@ -140,6 +139,7 @@ func (r *replayer) settings() map[string]string {
 	stored := settings.Settings{
 		Load:  settings.Load{Speed: r.Speed, MaxConcurrency: r.MaxConcurrency, Duration: r.Duration, Model: r.Model},
 		Cache: string(r.Cache), PinOutput: r.PinOutput, Conversations: r.Conversations,
+		Engine: r.Engine, Endpoint: withoutQuery(r.Endpoint), ExtraBody: digest(r.ExtraBody),
 	}.Map()
 	maps.Copy(stored, r.Settings)
 	maps.Copy(stored, settings.Settings{Load: settings.Load{Model: r.listedModel}}.Map())

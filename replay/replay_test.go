@@ -322,8 +322,9 @@ func TestTLS(t *testing.T) {
 func TestEngineMetrics(t *testing.T) {
 	sampled := make(chan struct{}, 16)
 	engine := script(t, func(w http.ResponseWriter, _ arrived) {
-		// The first reading only finds the route, and the last may be cut off.
-		for range 3 {
+		// The first reading only finds the route, the next is of the cache counters,
+		// and the last may be cut off.
+		for range 4 {
 			<-sampled
 		}
 		say(w, "hello")

@@ -146,6 +146,9 @@ func staysTrue(ctx context.Context, holds func() bool, span time.Duration) bool 
 }
 
 func (a *activeRun) sink(x *capture.Exchange) {
+	if overranCap(x) {
+		a.missed.add(capIgnored)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if measure.Failed(x) {

@@ -32,8 +32,11 @@ type scripted struct {
 	// routes serves all but the POSTs under /v1.
 	routes *http.ServeMux
 
-	mu  sync.Mutex
-	got []arrived
+	// answersTrials passes trial requests to the test too. They are kept apart.
+	answersTrials bool
+
+	mu          sync.Mutex
+	got, trials []arrived
 }
 
 type arrived struct {
@@ -57,10 +60,19 @@ func unstarted(t testing.TB, answer func(http.ResponseWriter, arrived)) *scripte
 		}
 		body, _ := io.ReadAll(r.Body)
 		a := arrived{r, string(body), time.Now()}
+		trial := strings.Contains(a.body, briefPrompt) || strings.Contains(a.body, longPrompt)
 		s.mu.Lock()
-		s.got = append(s.got, a)
+		if trial {
+			s.trials = append(s.trials, a)
+		} else {
+			s.got = append(s.got, a)
+		}
 		s.mu.Unlock()
-		answer(w, a)
+		if trial && !s.answersTrials {
+			sayTokens(w, 16)
+		} else {
+			answer(w, a)
+		}
 	}))
 	t.Cleanup(s.Close)
 	return s
@@ -70,6 +82,17 @@ func (s *scripted) arrivals() []arrived {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.got)
+}
+
+func (s *scripted) tried() []arrived {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.trials)
+}
+
+func sayTokens(w http.ResponseWriter, n int64) {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"choices":[{"message":{"content":"x"},"finish_reason":"stop"}],"usage":{"prompt_tokens":3,"completion_tokens":%d}}`, n)
 }
 
 func (s *scripted) get(route, text string) {

@@ -92,7 +92,8 @@ func (f *benchFlags) addLoad(cmd *cobra.Command) {
 
 func (f *benchFlags) addBody(cmd *cobra.Command) {
 	flags, o := f.set, &f.direct
-	flags.BoolVar(&o.IgnoreEOS, "ignore-eos", false, "have each reply run to its cap (always on for random)")
+	flags.BoolVar(&o.IgnoreEOS, "ignore-eos", false, "have each reply run to its cap (default on for random)")
+	flags.BoolVar(&o.HonourEOS, "disable-ignore-eos", false, "send no ignore_eos, even for random")
 	for _, name := range samplingFlags {
 		if usage := "set " + fieldOf(name) + " in each request"; name == "top-k" || name == "logprobs" {
 			flags.Int(name, 0, usage)
@@ -100,7 +101,7 @@ func (f *benchFlags) addBody(cmd *cobra.Command) {
 			flags.Float64(name, 0, usage)
 		}
 	}
-	flags.StringVar(&f.extraBody, "extra-body", "", "set the fields of this `JSON` object in each request, over any others")
+	flags.StringVar(&f.extraBody, "extra-body", "", extraBodyUsage)
 	flags.StringVar(&o.RequestIDPrefix, "request-id-prefix", "", "the `text` before the number in each X-Request-Id (default bench-RANDOM-)")
 	listVar(flags, &o.LoRAs, "lora-modules", anyWord, "send each request to one of these `names` in place of the model")
 	f.loRAAssignment = "random"
@@ -183,8 +184,9 @@ func (f *benchFlags) setFields(o *bench.Options) error {
 		o.Fields = append(o.Fields, dialect.Field{Name: fieldOf(name), Value: value})
 	}
 	extra, err := jsonObject("extra-body", f.extraBody)
-	for key, value := range gjson.ParseBytes(extra).ForEach {
-		o.Fields = append(o.Fields, dialect.Field{Name: key.Str, Value: []byte(value.Raw)})
+	if extra != nil {
+		fields, _ := dialect.ParseFields(extra) // it is an object
+		o.Fields = append(o.Fields, fields...)
 	}
 	return err
 }
@@ -212,7 +214,7 @@ func (f *benchFlags) setReplay(o *bench.Options) (err error) {
 	}
 	o.Replay.MaxConcurrency, o.Replay.EngineMetrics = int(min(f.maxConcurrency, math.MaxInt32)), f.engineMetrics
 	given := map[string]string{}
-	for _, name := range []string{"backend", "num-prompts", "request-rate", "burstiness", "seed", "ramp-up-strategy", "ignore-eos", "num-warmups"} {
+	for _, name := range []string{"backend", "num-prompts", "request-rate", "burstiness", "seed", "ramp-up-strategy", "ignore-eos", "disable-ignore-eos", "num-warmups"} {
 		if f.set.Changed(name) {
 			given[name] = f.set.Lookup(name).Value.String()
 		}

@@ -72,7 +72,13 @@ func newBenchRig(t *testing.T) *benchRig {
 	return r
 }
 
+// trialRequest matches the request that tries the fields before a run.
+var trialRequest = regexp.MustCompile(`Reply with only the word OK|Count from 1 to|max_completion_tokens:\[16\]`)
+
 func (r *benchRig) keep(request string) {
+	if trialRequest.MatchString(request) {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sent = append(r.sent, request)

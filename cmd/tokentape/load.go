@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/replay"
@@ -20,11 +22,14 @@ type loadFlags struct {
 	output outputFlags
 	job    job.Job
 	// options holds the flags that go to replay unchanged, until open completes it.
-	options replay.Options
+	options   replay.Options
+	extraBody string
 	// open sets these.
 	engine *engine.Client
 	limits measure.Limits
 }
+
+const extraBodyUsage = "set the fields of this `JSON` object in each request, over any others; null removes one"
 
 // loadUsage is the help of the flags whose default or reach depends on the command.
 type loadUsage struct{ speed, duration, cache string }
@@ -34,6 +39,9 @@ func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	flags.SortFlags = false
 	l.job.Notef = notef
 	l.target.add(cmd)
+	choiceVar(cmd, &o.Engine, "engine", "the `kind` of engine, where the guess is wrong: "+strings.Join(dialect.EngineNames(), ", "), dialect.EngineNames()...)
+	flags.StringVar(&o.Endpoint, "endpoint", "", "send the requests of this `path`'s API there (default their own paths)")
+	flags.StringVar(&l.extraBody, "extra-body", "", extraBodyUsage)
 	flags.StringVar(&o.Model, "model", "", "put this `name` in every request (default the recorded one, else the first that the engine lists)")
 	flags.Float64Var(&o.Speed, "speed", 1, usage.speed)
 	durationVar(flags, &o.Duration, "duration", 0, usage.duration)
@@ -55,6 +63,12 @@ func (l *loadFlags) open(ctx context.Context, sources []string) (t *trace.Trace,
 		return nil, usageErrorf("--speed must be above 0")
 	case o.MaxConcurrency < 0:
 		return nil, usageErrorf("--max-concurrency cannot be negative")
+	}
+	if o.ExtraBody, err = jsonObject("extra-body", l.extraBody); err != nil {
+		return nil, err
+	}
+	if o.Endpoint != "" {
+		o.Endpoint = endpointUnder(l.target.baseURL, o.Endpoint)
 	}
 	if l.engine, err = l.target.apply(o); err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job/sweep"
 	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/replay"
 )
 
 type sweepCommand struct {
@@ -46,7 +47,7 @@ it has plainly failed.
 	c.add(cmd, loadUsage{
 		speed:    "for a timed trace, start the search at speed `X`",
 		duration: "the length of a step (default 30s, or longer where the limits or the replies are long)",
-		cache:    "leave the engine's prefix cache, make each step cold with a tag in the prompts, or call its reset route (default salt)",
+		cache:    "leave the engine's prefix cache, make each step cold with a salt, or call its reset route (default salt)",
 	})
 	flags.Lookup("request-rate").Usage = "start the search at `R` requests a second, and ignore the source's own times"
 	// With random gaps, the verdict of a short step would depend on the draw.
@@ -71,6 +72,10 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 		return usageErrorf("--speed says where a search starts, and --rates takes the place of one")
 	case flags.Changed("burstiness") && axis != sweep.Rate:
 		return usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
+	}
+	// The rest of the options are the sweep's to set for each step.
+	if err := (replay.Options{Endpoint: c.options.Endpoint}).Check(t); err != nil {
+		return &exitError{exitUsage, err}
 	}
 	o.Replay, o.Limits, o.Engine = c.options, c.limits, c.engine
 	return sweep.Run(ctx, c.job, t, o, func(result *sweep.Result) error {

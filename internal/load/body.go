@@ -16,6 +16,8 @@ var ErrBodySize = errors.New("the body is larger than 512 MiB")
 // A Body is trace.Body, which would inherit any exported field.
 type Body struct {
 	form Form
+	// generated marks an Exact body whose prompt is random text.
+	generated bool
 	// load returns what a trace file holds of the body.
 	load func() ([]byte, error)
 	// expand turns that into the bytes to send. It is nil for the form Exact.
@@ -46,6 +48,9 @@ func (b *Body) Stored() ([]byte, error) { return b.load() }
 
 // Form says what that is.
 func (b *Body) Form() Form { return b.form }
+
+// IsFiller reports whether only the length of the body's prompt matters.
+func (b *Body) IsFiller() bool { return b != nil && (b.form != Exact || b.generated) }
 
 // HeldBody returns a body that is on its way to the spool, which gives it the
 // means to expand.

@@ -51,6 +51,8 @@ func (b *Builder) ofExchanges(reader *capture.Reader, source *Source) Requests {
 		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked
 		var links session.Linker
 		var origin time.Time
+		choices := choiceCounter{reader: reader, query: query}
+		defer choices.close()
 		for x, err := range reader.Exchanges(query) {
 			if err != nil {
 				yield(nil, err)
@@ -70,7 +72,7 @@ func (b *Builder) ofExchanges(reader *capture.Reader, source *Source) Requests {
 			case origin.IsZero():
 				origin = x.Due
 			}
-			r.At = x.Due.Sub(origin)
+			r.At, r.Choices = x.Due.Sub(origin), choices.ifFewer(x)
 			if !b.Unlinked {
 				link := links.Link(x)
 				r.Parent, r.Think, r.ReplyTurn = link.Parent, link.Think, link.ReplyTurn

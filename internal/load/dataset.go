@@ -103,7 +103,7 @@ func (d *rowReader) backend(usual dialect.Backend) dialect.Backend {
 // request returns the request that asks prompt, and leaves the model to the sender.
 func (d *rowReader) request(id string, api dialect.Backend, prompt Prompt) (*Request, error) {
 	r := prompt.Request(api, dialect.Style{})
-	r.ID = id
+	r.ID, r.Body.generated = id, d.source.Kind == "random" || d.source.Kind == "prefix_repetition"
 	return r, prompt.Check(api)
 }
 

@@ -24,7 +24,7 @@ type Fields struct {
 	At, Think, HangUp, Audio                            time.Duration
 	Header                                              []capture.Header
 	NeedsModel                                          bool
-	ReplyTurn, Followers                                int
+	ReplyTurn, Followers, Choices                       int
 	Input, Output                                       capture.Count
 }
 
@@ -43,7 +43,7 @@ func (r *Request) Check() error {
 		return errors.New("it has no id")
 	case r.At < 0 || r.Think < 0 || r.HangUp < 0 || r.Audio < 0:
 		return errors.New("it has a negative time")
-	case r.ReplyTurn < 0 || r.Input.Tokens < 0 || r.Output.Tokens < 0:
+	case r.ReplyTurn < 0 || r.Choices < 0 || r.Input.Tokens < 0 || r.Output.Tokens < 0:
 		return errors.New("it has a negative count")
 	case r.Method != "" && !isToken(r.Method):
 		return fmt.Errorf("%q is not an HTTP method", r.Method)

@@ -28,10 +28,11 @@ type Spool struct {
 
 // A storedBody is a body in the spool. A short one is in Inline.
 type storedBody struct {
-	Form    Form
-	Digest  spool.Digest
-	Inline  []byte
-	Extents spool.Extents
+	Form      Form
+	Generated bool
+	Digest    spool.Digest
+	Inline    []byte
+	Extents   spool.Extents
 }
 
 type record struct {
@@ -120,7 +121,7 @@ func (s *Spool) store(b *Body) (stored storedBody, err error) {
 	if b == nil {
 		return stored, nil
 	}
-	if stored.Form, stored.Extents = b.form, b.extents; b.extents != nil {
+	if stored.Form, stored.Generated, stored.Extents = b.form, b.generated, b.extents; b.extents != nil {
 		stored.Digest, err = b.Digest()
 		return stored, err
 	}
@@ -146,7 +147,7 @@ func (s *Spool) body(stored storedBody) *Body {
 	if b == nil {
 		return nil
 	}
-	if b.digest = stored.Digest; form != Exact {
+	if b.digest, b.generated = stored.Digest, stored.Generated; form != Exact {
 		b.expand = func(data []byte) ([]byte, error) { return s.expand(form, data) }
 	}
 	return b

@@ -30,6 +30,8 @@ type Trace struct {
 	needsModel  bool
 	fingerprint string
 	warnings    []string
+	examples    []Example
+	added       Added
 
 	// The rest is set by a Builder.
 	sources []Source
@@ -65,6 +67,7 @@ func New(ctx context.Context, source Requests, warnings []string) (*Trace, error
 		}
 		t.span = r.At
 		t.needsModel = t.needsModel || r.NeedsModel
+		t.keepExample(r)
 	}
 	if t.length == 0 {
 		return nil, errors.New("the trace has no requests")

@@ -69,6 +69,7 @@ type fields struct {
 	ReplyTurn  int      `json:"reply_turn,omitempty"`
 	Input      count    `json:"input,omitzero"`
 	Output     count    `json:"output,omitzero"`
+	Choices    int      `json:"choices,omitempty"`
 	HangUp     seconds  `json:"hang_up,omitempty"`
 	Reference  text     `json:"reference,omitempty"`
 	Audio      seconds  `json:"audio,omitempty"`
@@ -77,7 +78,7 @@ type fields struct {
 func fieldsOf(r *load.Request) fields {
 	f := fields{
 		ID: text(r.ID), At: seconds(r.At), Target: text(r.Target), NeedsModel: r.NeedsModel,
-		Parent: text(r.Parent), Think: seconds(r.Think), ReplyTurn: r.ReplyTurn,
+		Parent: text(r.Parent), Think: seconds(r.Think), ReplyTurn: r.ReplyTurn, Choices: r.Choices,
 		Input: count(r.Input), Output: count(r.Output),
 		HangUp: seconds(r.HangUp), Reference: text(r.Reference), Audio: seconds(r.Audio),
 	}
@@ -94,7 +95,7 @@ func (f *fields) request() *load.Request {
 	r := &load.Request{Fields: load.Fields{
 		ID: string(f.ID), At: time.Duration(f.At), Method: f.Method, Target: string(f.Target),
 		Header: load.JSONHeader, NeedsModel: f.NeedsModel,
-		Parent: string(f.Parent), Think: time.Duration(f.Think), ReplyTurn: f.ReplyTurn,
+		Parent: string(f.Parent), Think: time.Duration(f.Think), ReplyTurn: f.ReplyTurn, Choices: f.Choices,
 		Input: capture.Count(f.Input), Output: capture.Count(f.Output),
 		HangUp: time.Duration(f.HangUp), Reference: string(f.Reference), Audio: time.Duration(f.Audio),
 	}}

@@ -48,6 +48,9 @@ type Request struct {
 	// Input and Output are the lengths of the prompt and of the reply, as they
 	// were recorded or as the dataset gives them. Either may be absent.
 	Input, Output capture.Count
+	// Choices is how many answers Output is the sum of, where the request may ask
+	// for more than came. Zero is as many as it asks for.
+	Choices int
 	// HangUp is how long after the start the recorded client left, or 0 if it stayed.
 	HangUp time.Duration
 	// Reference is the true transcript of the request's audio, if it is known.
@@ -74,7 +77,7 @@ func (r *Request) internal() *load.Request {
 	return &load.Request{Body: (*load.Body)(r.Body), Fields: load.Fields{
 		ID: r.ID, At: r.At, Method: r.Method, Target: r.Target, Header: r.Header, NeedsModel: r.NeedsModel,
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn,
-		Input: r.Input, Output: r.Output, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
+		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
 	}}
 }
 
@@ -82,6 +85,6 @@ func public(r *load.Request) *Request {
 	return &Request{
 		ID: r.ID, At: r.At, Method: r.Method, Target: r.Target, Header: r.Header, Body: (*Body)(r.Body), NeedsModel: r.NeedsModel,
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn, Conversation: r.Conversation, Followers: r.Followers,
-		Input: r.Input, Output: r.Output, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
+		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
 	}
 }

@@ -17,6 +17,8 @@ type Settings struct {
 	// Cache is "keep", "salt" or "reset".
 	Cache                    string
 	PinOutput, Conversations bool
+	// Engine and Endpoint are set where the user named them. ExtraBody is a digest.
+	Engine, Endpoint, ExtraBody string
 	// Record is "full" or "shape", and Sample the share that a proxy recorded.
 	Record string
 	Sample float64
@@ -50,6 +52,9 @@ func (s *Settings) flags() *flag.FlagSet {
 	f.StringVar(&s.Cache, "cache", s.Cache, "")
 	f.BoolVar(&s.PinOutput, "pin-output", s.PinOutput, "")
 	f.BoolVar(&s.Conversations, "conversations", s.Conversations, "")
+	f.StringVar(&s.Engine, "engine", s.Engine, "")
+	f.StringVar(&s.Endpoint, "endpoint", s.Endpoint, "")
+	f.StringVar(&s.ExtraBody, "extra-body", s.ExtraBody, "")
 	f.StringVar(&s.Record, "record", s.Record, "")
 	f.Float64Var(&s.Sample, "sample", s.Sample, "")
 	return f

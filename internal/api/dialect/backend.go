@@ -2,9 +2,13 @@ package dialect
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // A Backend is an API to send a dataset to, under the name that
@@ -77,6 +81,50 @@ type Field struct {
 	Value json.RawMessage
 }
 
+// ParseFields returns the members of a JSON object. One that is null has no Value.
+func ParseFields(object []byte) (fields []Field, err error) {
+	_, root, err := Chat.parse(string(object))
+	if err != nil {
+		return nil, errors.New(`not a JSON object, such as '{"name": 1}'`)
+	}
+	for key, value := range root.ForEach {
+		field := Field{Name: key.Str}
+		if value.Type != gjson.Null {
+			field.Value = []byte(value.Raw)
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
+}
+
+// HasField reports whether one of fields has that name.
+func HasField(fields []Field, name string) bool {
+	return slices.ContainsFunc(fields, func(f Field) bool { return f.Name == name })
+}
+
+func (o *object) setFields(fields []Field) *object {
+	for _, field := range fields {
+		if field.Value == nil {
+			o.remove(field.Name)
+		} else {
+			o.set(field.Name, string(field.Value))
+		}
+	}
+	return o
+}
+
+// VLLMFields returns the fields of the VLLM Style that a request can do without,
+// or has another name for, as they are beside a cap of so many tokens.
+func (b Backend) VLLMFields(tokens int) (fields []Field) {
+	o := parseObject("")
+	b.Dialect().benchFields(o, Request{Cap: tokens}, true)
+	o.remove("stream", "language", OldCapField)
+	for _, m := range o.members {
+		fields = append(fields, Field{m.key, []byte(m.value)})
+	}
+	return fields
+}
+
 // Body returns the request for r's turns, tools and cap, streamed where the API
 // can be. It is the same at each call.
 func (b Backend) Body(r Request, s Style) ([]byte, error) {
@@ -84,13 +132,7 @@ func (b Backend) Body(r Request, s Style) ([]byte, error) {
 	r.Model, r.userParts = s.Model, s.VLLM
 	o := d.promptObject(r)
 	d.benchFields(o, r, s.VLLM)
-	for _, field := range s.Extra {
-		if field.Value == nil {
-			o.remove(field.Name)
-		} else {
-			o.set(field.Name, string(field.Value))
-		}
-	}
+	o.setFields(s.Extra)
 	if d == Transcription {
 		return writeForm(clipBoundary, o, r.clip())
 	}

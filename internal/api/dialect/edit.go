@@ -1,10 +1,9 @@
 package dialect
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 )
 
 // The edits take a body without Content-Encoding and never change it. They
@@ -12,25 +11,19 @@ import (
 
 // SetModel makes a request name a model, whether or not it named one.
 func (d *Dialect) SetModel(contentType string, body []byte, model string) ([]byte, error) {
-	if f, err := readForm(contentType, body); err == nil {
-		return f.with("model", model), nil
-	}
-	if d == Transcription {
-		return nil, errNotForm
-	}
-	// Every JSON API, known or not, has its model in the same place.
-	if _, _, err := Chat.parse(view(body)); err != nil {
-		return nil, err
-	}
-	return parseObject(view(body)).set("model", quote(model)).bytes(), nil
+	// Every API, known or not, has its model in the same place.
+	return d.SetFields(contentType, body, []Field{{"model", []byte(quote(model))}})
 }
 
 // AskUsage makes the engine count the reply's tokens, where it does so only on
 // request. A body that needs no edit, or cannot be read, is returned as it is.
-func (d *Dialect) AskUsage(contentType string, body []byte) []byte {
+func (d *Dialect) AskUsage(contentType string, body []byte, s Support) []byte {
+	if slices.ContainsFunc(d.UsageFields(), func(f Field) bool { return !s.allows(f.Name) }) {
+		return body
+	}
 	if d == Transcription {
 		if f, err := readForm(contentType, body); err == nil && f.isTrue("stream") {
-			return f.with("stream_include_usage", "true")
+			return f.with(streamUsageField, "true")
 		}
 		return body
 	}
@@ -43,57 +36,54 @@ func (d *Dialect) AskUsage(contentType string, body []byte) []byte {
 	return o.bytes()
 }
 
-// Salt opens the first text of each prompt with a tag, or its token ids with a
-// few made from the tag. covered says that every prompt now begins with it, so
-// that no cache can hold any of it from before. A body with nothing to edit is
-// returned as it is.
-func (d *Dialect) Salt(body []byte, tag string) (salted []byte, covered bool) {
-	r, err := d.read(view(body))
-	if err != nil {
-		return body, false
-	}
-	prompts := [][]Turn{r.Turns}
-	if r.Batch {
-		prompts = slices.Collect(slices.Chunk(r.Turns, 1))
-	}
-	var splices []splice
-	covered = len(r.Turns) > 0
-	for _, turns := range prompts {
-		p, first := firstText(turns)
-		covered = covered && first
-		switch p.Kind {
-		case Text:
-			quoted := quote(tag)
-			splices = append(splices, splice{p.start + 1, p.start + 1, quoted[1 : len(quoted)-1]})
-		case TokenIDs:
-			splices = append(splices, splice{p.start + 1, p.start + 1, tagIDs(tag)})
-		}
-	}
-	return apply(body, splices), covered
-}
-
-// firstText finds the first text of a prompt, and says whether it opens it.
-func firstText(turns []Turn) (p Part, first bool) {
-	first = true
-	for _, t := range turns {
-		for _, p := range t.Parts {
-			if p.Kind == Text || len(p.IDs) > 0 {
-				return p, first
+// SetFields sets top-level fields of a JSON object or a form, and removes those
+// that have no value.
+func (d *Dialect) SetFields(contentType string, body []byte, fields []Field) ([]byte, error) {
+	if f, err := readForm(contentType, body); err == nil {
+		for _, field := range fields {
+			if field.Value == nil {
+				body = f.without(field.Name)
+			} else {
+				body = f.with(field.Name, formValue(string(field.Value)))
 			}
-			first = false
+			if f, err = readForm(contentType, body); err != nil {
+				return nil, err
+			}
 		}
+		return body, nil
 	}
-	return Part{}, false
+	if d == Transcription {
+		return nil, errNotForm
+	}
+	if _, _, err := Chat.parse(view(body)); err != nil {
+		return nil, err
+	}
+	return parseObject(view(body)).setFields(fields).bytes(), nil
 }
 
-// tagIDs turns a tag into ids that are low enough for any vocabulary.
-func tagIDs(tag string) (ids string) {
-	const count, lowest = 4, 128
-	sum := sha256.Sum256([]byte(tag))
-	for _, b := range sum[:count] {
-		ids += strconv.Itoa(lowest+int(b)) + ","
+// RenameField gives a top-level field of a JSON object another name. A field that
+// has that name already keeps its value.
+func RenameField(body []byte, from, to string) []byte {
+	if _, root, err := Chat.parse(view(body)); err != nil || !root.Get(from).Exists() {
+		return body
 	}
-	return ids
+	o := parseObject(view(body))
+	if !o.get(to).Exists() {
+		o.set(to, o.get(from).Raw)
+	}
+	o.remove(from)
+	return o.bytes()
+}
+
+// HasEmptyReply reports whether a request's history holds an assistant's turn with
+// nothing in it.
+func (d *Dialect) HasEmptyReply(body []byte) bool {
+	r, _ := d.read(view(body))
+	return slices.ContainsFunc(r.Turns, func(t Turn) bool {
+		return t.Role == "assistant" && !slices.ContainsFunc(t.Parts, func(p Part) bool {
+			return p.Kind != Reasoning && (p.Kind != Text || strings.TrimSpace(p.Text) != "")
+		})
+	})
 }
 
 // SetTexts replaces the text of turns, given by their index in Request.Turns.

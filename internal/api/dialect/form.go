@@ -26,7 +26,8 @@ type form struct {
 
 type field struct {
 	name, file string
-	start, end int
+	// The value lies from start to end, and its delimiter begins at opening.
+	opening, start, end int
 }
 
 const maxFields = 256
@@ -56,7 +57,7 @@ func readForm(contentType string, body []byte) (form, error) {
 		if !ok {
 			break
 		}
-		next := field{start: min(at+len(head)+4, at+size), end: at + size}
+		next := field{opening: f.closing, start: min(at+len(head)+4, at+size), end: at + size}
 		for line := range strings.Lines(view(head)) {
 			if name, value, _ := strings.Cut(line, ":"); strings.EqualFold(name, "Content-Disposition") {
 				_, params, _ := mime.ParseMediaType(strings.Clone(strings.TrimSpace(value)))
@@ -97,6 +98,25 @@ func (f form) with(name, value string) []byte {
 	return slices.Concat(f.body[:f.closing], []byte(added), f.body[f.closing:])
 }
 
+// without returns a body that has no field of that name.
+func (f form) without(name string) []byte {
+	var splices []splice
+	for _, fd := range f.fields {
+		if fd.name == name {
+			splices = append(splices, splice{fd.opening, fd.end + len("\r\n"), ""})
+		}
+	}
+	return apply(f.body, splices)
+}
+
+// formValue writes a JSON value as a form has it: a string without its quotes.
+func formValue(value string) string {
+	if v := gjson.Parse(value); v.Type == gjson.String {
+		return v.Str
+	}
+	return value
+}
+
 // Fixed boundaries make the same request the same bytes. Trace files of shapes
 // hold the first in a header, and a dataset's fingerprint depends on the second.
 const (
@@ -121,10 +141,7 @@ func writeForm(boundary string, o *object, clip Part) ([]byte, error) {
 	})
 	_, _ = file.Write(clip.Upload)
 	for _, m := range o.members {
-		if v := gjson.Parse(m.value); v.Type == gjson.String {
-			m.value = v.Str
-		}
-		_ = w.WriteField(m.key, m.value)
+		_ = w.WriteField(m.key, formValue(m.value))
 	}
 	err := w.Close()
 	return out.Bytes(), err

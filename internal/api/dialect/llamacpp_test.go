@@ -25,11 +25,11 @@ func TestRequestsOnLlamaCpp(t *testing.T) {
 			}
 			// Unpinned, this bias ends the reply at its first token.
 			biased := parseObject(string(body)).set("logit_bias", `{"2":100}`).bytes()
-			if _, pinned := d.Pin(biased, 7, LlamaCppEngine); pinned.Forced {
+			if _, pinned := d.Pin(biased, Length{Tokens: 7}, Support{Engine: LlamaCppEngine}); pinned.Forced {
 				body = biased
 			}
-			body, _ = d.Pin(body, 7, LlamaCppEngine)
-			body, _ = d.Salt(body, "tag ")
+			body, _ = d.Pin(body, Length{Tokens: 7}, Support{Engine: LlamaCppEngine})
+			body, _ = d.Salt(body, Salt{Tag: "tag "})
 
 			req, _ := http.NewRequest(http.MethodPost, url+d.Path(), bytes.NewReader(body))
 			req.Header.Set("Content-Type", contentType)

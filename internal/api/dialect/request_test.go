@@ -141,14 +141,48 @@ func TestPin(t *testing.T) {
 		{SGLang, TGIEngine, `{"inputs":"a"}`, `{"inputs":"a","parameters":{"max_new_tokens":6,"details":true}}`, false},
 		{LlamaCpp, LlamaCppEngine, `{"max_tokens":99}`, `{"n_predict":6,"ignore_eos":true}`, true},
 	} {
-		if got, pinned := c.dialect.Pin([]byte(c.body), 6, c.engine); string(got) != c.want || pinned != (Pinned{6, c.forced}) {
+		got, pinned := c.dialect.Pin([]byte(c.body), Length{Tokens: 6}, Support{Engine: c.engine})
+		if got = c.dialect.AskUsage("", got, Support{}); string(got) != c.want || pinned != (Pinned{Tokens: 6, Forced: c.forced}) {
 			t.Errorf("%s for %q:\n got %s %+v\nwant %s", c.body, c.engine, got, pinned, c.want)
 		}
 	}
 	for _, d := range []*Dialect{nil, Embeddings, Transcription} {
-		if got, pinned := d.Pin([]byte("{}"), 6, VLLMEngine); string(got) != "{}" || pinned != (Pinned{}) {
+		if got, pinned := d.Pin([]byte("{}"), Length{Tokens: 6}, Support{Engine: VLLMEngine}); string(got) != "{}" || pinned != (Pinned{}) {
 			t.Errorf("%q was pinned: %s", d.Name(), got)
 		}
+	}
+}
+
+func TestPinKeepsARequestValid(t *testing.T) {
+	const thinking = `"thinking":{"type":"enabled","budget_tokens":1024}`
+	for _, c := range []struct {
+		dialect    *Dialect
+		support    Support
+		length     Length
+		body, want string
+		pinned     Pinned
+	}{
+		{Messages, Support{}, Length{Tokens: 300}, `{"max_tokens":2000,` + thinking + `}`, `{"max_tokens":1025,` + thinking + `}`, Pinned{Raised: true}},
+		{Chat, Support{}, Length{Tokens: 1024}, `{"stop":"x",` + thinking + `}`, `{"stop":"x",` + thinking + `,"max_tokens":1025}`, Pinned{Raised: true}},
+		{Messages, Support{}, Length{Tokens: 1025}, `{"max_tokens":2000,` + thinking + `}`, `{"max_tokens":1025,` + thinking + `}`, Pinned{Tokens: 1025}},
+		{Responses, Support{Engine: OpenAIEngine}, Length{Tokens: 5}, `{}`, `{"max_output_tokens":16}`, Pinned{Raised: true}},
+		{Responses, Support{}, Length{Tokens: 5}, `{"max_output_tokens":99}`, `{"max_output_tokens":16}`, Pinned{Raised: true}},
+		{Responses, Support{}, Length{Tokens: 5}, `{"max_output_tokens":8}`, `{"max_output_tokens":5,"ignore_eos":true}`, Pinned{Tokens: 5, Forced: true}},
+		{Responses, Support{Engine: OllamaEngine}, Length{Tokens: 5}, `{}`, `{"max_output_tokens":5}`, Pinned{Tokens: 5}},
+		{Chat, Support{Engine: OllamaEngine}, Length{6, 1}, `{"n":2}`, `{"n":2,"max_tokens":6}`, Pinned{FewerChoices: true}},
+		{Chat, Support{Without: []string{"ignore_eos", "max_tokens"}}, Length{6, 2}, `{"n":2,"max_tokens":9}`, `{"n":2,"max_completion_tokens":3}`, Pinned{Tokens: 6}},
+		{Chat, Support{VLLMEngine, []string{"ignore_eos"}}, Length{Tokens: 6}, `{}`, `{"max_tokens":6,"min_tokens":6}`, Pinned{Tokens: 6, Forced: true}},
+	} {
+		if got, pinned := c.dialect.Pin([]byte(c.body), c.length, c.support); string(got) != c.want || pinned != c.pinned {
+			t.Errorf("%s:\n got %s %+v\nwant %s %+v", c.body, got, pinned, c.want, c.pinned)
+		}
+	}
+}
+
+func TestSaltTakesThePlaceOfIDsInFiller(t *testing.T) {
+	got, done := Completions.Salt([]byte(`{"prompt":[1, 2,3,4,5,6,7,8]}`), Salt{Tag: "a", Overwrite: func(string) (string, bool) { return "", false }})
+	if want := `{"prompt":[` + tagIDs("a") + `5,6,7,8]}`; string(got) != want || done.Added != 0 {
+		t.Errorf("got %s %+v, want %s", got, done, want)
 	}
 }
 
@@ -164,6 +198,9 @@ func TestSalt(t *testing.T) {
 		{Chat, `{"messages":[{"content":[{"type":"image_url"},{"type":"text","text":"@a"}]}]}`, false},
 		{Chat, `{"messages":[]}`, false},
 		{Messages, `{"messages":[{"content":"b"}],"system":"@a"}`, true},
+		{Messages, `{"system":[{"type":"text","text":"x-anthropic-billing-header: cch=1;"},{"type":"text","text":"@a"}],"messages":[{"content":"b"}]}`, true},
+		{Messages, `{"system":[{"type":"text","text":"x-anthropic-billing-header: cch=1;\n"}],"messages":[{"content":"@b"}]}`, true},
+		{Chat, `{"messages":[{"role":"system","content":"x-anthropic-billing-header: cch=1;\n@a"},{"content":"@b"}]}`, true},
 		{Responses, `{"input":"b","instructions":"@a"}`, true},
 		{Completions, `{"prompt":["@a","@"]}`, true},
 		{Rerank, `{"documents":["@a",{"text":"@b"}],"query":"@q"}`, true},
@@ -171,15 +208,15 @@ func TestSalt(t *testing.T) {
 		{Transcription, "--b--", false},
 		{nil, `{"prompt":"a"}`, false},
 	} {
-		got, covered := c.dialect.Salt([]byte(strings.ReplaceAll(c.want, "@", "")), "t\n")
-		if string(got) != strings.ReplaceAll(c.want, "@", `t\n`) || covered != c.covered {
-			t.Errorf("got %s, %v; want %s, %v", got, covered, c.want, c.covered)
+		got, done := c.dialect.Salt([]byte(strings.ReplaceAll(c.want, "@", "")), Salt{Tag: "t\n"})
+		if string(got) != strings.ReplaceAll(c.want, "@", `t\n`) || done.Covered != c.covered {
+			t.Errorf("got %s, %v; want %s, %v", got, done, c.want, c.covered)
 		}
 	}
 	var a, b struct{ Prompt []int }
 	for tag, into := range map[string]any{"a": &a, "b": &b} {
-		salted, covered := Completions.Salt([]byte(`{"prompt":[7,8]}`), tag)
-		if err := json.Unmarshal(salted, into); err != nil || !covered {
+		salted, done := Completions.Salt([]byte(`{"prompt":[7,8]}`), Salt{Tag: tag})
+		if err := json.Unmarshal(salted, into); err != nil || !done.Covered {
 			t.Fatalf("%s: %v", salted, err)
 		}
 	}
@@ -235,8 +272,9 @@ func TestUploads(t *testing.T) {
 		t.Fatal(err)
 	}
 	body, _ := Transcription.SetModel(contentType, added, "m")
-	body = Transcription.AskUsage(contentType, body)
-	want := map[string]string{"language": "", "file": audio, "stream": "True", "model": "m", "stream_include_usage": "true"}
+	body = Transcription.AskUsage(contentType, body, Support{})
+	body, _ = Transcription.SetFields(contentType, body, []Field{{"gone", []byte("1")}, {"last", []byte(`"x"`)}, {"gone", nil}})
+	want := map[string]string{"language": "", "file": audio, "stream": "True", "model": "m", "stream_include_usage": "true", "last": "x"}
 	if diff := cmp.Diff(want, fieldsOf(t, contentType, body)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -272,8 +310,8 @@ func FuzzEdits(f *testing.F) {
 		if d == Transcription {
 			return
 		}
-		pinned, _ := d.Pin(named, 5, VLLMEngine)
-		salted, _ := d.Salt(pinned, "tag")
+		pinned, _ := d.Pin(named, Length{Tokens: 5}, Support{Engine: VLLMEngine})
+		salted, _ := d.Salt(pinned, Salt{Tag: "tag", Overwrite: func(text string) (string, bool) { return "x" + text, len(text) > 1 }})
 		if replaced, err := d.SetTexts(salted, map[int]string{0: "x"}); err == nil {
 			salted = replaced
 		}

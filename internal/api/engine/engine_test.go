@@ -59,7 +59,7 @@ func TestKind(t *testing.T) {
 		dialect.OllamaEngine:  {"/v1/models": owned("library"), "/api/version": `{"version":"0.9.0"}`},
 		dialect.UnknownEngine: {"/v1/models": "<html>", "/info": "<html>", "/api/version": "<html>"},
 	} {
-		if got := answering(t, answers).Kind(t.Context()); got != want {
+		if got := answering(t, answers).Describe(t.Context()).Kind; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -92,7 +92,7 @@ func TestSideRoutesUnderAnotherVersion(t *testing.T) {
 
 func TestSilentEngineIsWaitedForOnce(t *testing.T) {
 	for name, look := range map[string]func(*Client){
-		"kind":     func(c *Client) { c.Kind(t.Context()) },
+		"kind":     func(c *Client) { c.Describe(t.Context()) },
 		"metrics":  func(c *Client) { _, _ = c.Meter(t.Context()) },
 		"tokenize": func(c *Client) { _, _ = c.Tokenizer(t.Context(), "m") },
 	} {
@@ -199,8 +199,8 @@ func TestMeterLooksPastJSON(t *testing.T) {
 
 func TestLlama(t *testing.T) {
 	ctx, c := t.Context(), clientAt(t, testenv.Llama(t), nil)
-	if model, err := c.FirstModel(ctx); model.ID != "tiny" || c.Kind(ctx) != dialect.LlamaCppEngine {
-		t.Errorf("the model is %q (%v) and the kind %q", model.ID, err, c.Kind(ctx))
+	if model, err := c.FirstModel(ctx); model.ID != "tiny" || c.Describe(ctx).Kind != dialect.LlamaCppEngine {
+		t.Errorf("the model is %q (%v) and the kind %q", model.ID, err, c.Describe(ctx).Kind)
 	}
 	tokenizer, err := c.Tokenizer(ctx, "tiny")
 	if err != nil {

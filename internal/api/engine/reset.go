@@ -44,6 +44,14 @@ func (c *Client) resetVLLM(ctx context.Context) error {
 	if gjson.GetBytes(answer, "success").Type == gjson.False {
 		return errors.New("the engine says that its cache is still in use")
 	}
+	// Images and audio have caches of their own. Older releases lack these routes.
+	for _, route := range []string{"/reset_mm_cache", "/reset_encoder_cache"} {
+		if err == nil {
+			if err = c.Post(ctx, route); status(err) == http.StatusNotFound {
+				err = nil
+			}
+		}
+	}
 	return err
 }
 

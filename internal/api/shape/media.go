@@ -98,3 +98,6 @@ func fillAudio(p Part) []byte {
 	le.PutUint32(wav[4:], uint32(len(wav)-chunkFrame))
 	return wav
 }
+
+// NoiseClip returns a second of quiet noise as a WAV file, another for each seed.
+func NoiseClip(seed uint64) []byte { return fillAudio(Part{Hash: seed}) }

@@ -12,6 +12,8 @@ const usualWord = 5
 // A Filler makes text and requests that say nothing. What it makes depends only
 // on its arguments and its tokenizer. It is safe for concurrent use.
 type Filler struct {
+	// count may be nil.
+	count func(text string) int
 	// words each begin with a space. bySize groups them by their length, and has
 	// no empty group from the shortest on.
 	words  []string
@@ -23,7 +25,7 @@ type Filler struct {
 // NewFiller returns a Filler that writes one word for each token. With a count
 // of tokens, which may be nil, it uses only the words of which that is true.
 func NewFiller(count func(text string) int) *Filler {
-	f := &Filler{}
+	f := &Filler{count: count}
 	for _, w := range vocabulary {
 		f.words = append(f.words, " "+w)
 	}

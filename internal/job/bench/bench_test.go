@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,9 +10,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -220,6 +223,8 @@ func TestLoRAsShareTheRequests(t *testing.T) {
 	}
 }
 
+var trialPrompt = regexp.MustCompile(`^[0-9a-f]{12} (Reply|Count) .*`)
+
 func TestOrderOfARun(t *testing.T) {
 	o := options(Data{Dataset: Custom, SkipTemplate: true, OutputLen: 2, Path: write(t, "p.jsonl", `{"prompt":"one"}{"prompt":"two"}`)}, 2)
 	o.NoShuffle, o.ReadyWithin, o.Warmups, o.Profile, o.RequestIDPrefix = true, time.Minute, 2, true, "id-"
@@ -231,9 +236,9 @@ func TestOrderOfARun(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		if r.Method == http.MethodPost {
-			seen = append(seen, strings.TrimSpace(fmt.Sprintln(r.URL.Path, gjson.GetBytes(body, "prompt"), r.Header.Get("X-Request-Id"))))
+			seen = append(seen, strings.TrimSpace(fmt.Sprintln(r.URL.Path, trialPrompt.ReplaceAllString(gjson.GetBytes(body, "prompt").Str, "trial"), r.Header.Get("X-Request-Id"))))
 		}
-		loading := len(seen) == 1
+		loading := len(seen) == 1 || len(seen) == 2
 		mu.Unlock()
 		r.Body = io.NopCloser(strings.NewReader(string(body)))
 		if loading {
@@ -251,9 +256,9 @@ func TestOrderOfARun(t *testing.T) {
 	if err := b.Close(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	// A failed test request, a good one and two warm-ups come first.
-	want := append(slices.Repeat([]string{"/v1/completions one"}, 4),
-		"/start_profile", "/v1/completions one id-0", "/v1/completions two id-1", "/stop_profile")
+	// The trial and the test request fail once. Two warm-ups follow them.
+	const trial, first = "/v1/completions trial", "/v1/completions one"
+	want := []string{trial, first, trial, first, first, first, "/start_profile", "/v1/completions one id-0", "/v1/completions two id-1", "/stop_profile"}
 	mu.Lock()
 	defer mu.Unlock()
 	if !slices.Equal(seen, want) {
@@ -266,15 +271,58 @@ func TestUnheededLengthsAreWarnedOf(t *testing.T) {
 		asked     int
 		ignoreEOS bool
 		warnings  int
-	}{{3, true, 0}, {5, false, 0}, {5, true, 1}, {2, false, 1}} {
+	}{{3, true, 0}, {5, false, 0}, {5, true, 1}, {1, false, 1}} {
 		o := options(Data{Dataset: Custom, SkipTemplate: true, OutputLen: c.asked, Path: write(t, "p.jsonl", `{"prompt":"one"}`)}, 2)
 		o.IgnoreEOS = c.ignoreEOS
 		b := prepare(t, serve(t, &o, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, `{"choices":[{"text":"a b c","finish_reason":"stop"}],"usage":{"completion_tokens":3}}`)
 		}), o)
-		if _, err := b.Send(t.Context()); err != nil || len(b.caps.warnings()) != c.warnings {
-			t.Errorf("%+v: got %q, %v", c, b.caps.warnings(), err)
+		runs, err := b.Send(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		all := strings.Join(append(b.caps.warnings(), runs[0].Warnings...), "\n")
+		if strings.Count(all, "other work") != c.warnings {
+			t.Errorf("%+v: got %q", c, all)
+		}
+	}
+}
+
+func TestFieldsThatTheEngineRefusesOrIgnoresAreReplaced(t *testing.T) {
+	for backend, c := range map[dialect.Backend]struct{ want, says string }{
+		dialect.CompletionsBackend: {`{"max_tokens":4,"top_k":1}`, "refuses repetition_penalty and ignore_eos in completions"},
+		dialect.ChatBackend:        {`{"max_tokens":4,"top_k":1}`, "ignores max_completion_tokens in chat requests, so max_tokens"},
+	} {
+		o := options(Data{Dataset: Random, InputLen: 4, OutputLen: 4}, 1)
+		o.Backend, o.Endpoint, o.Fields = backend, backend.Dialect().Path(), []dialect.Field{{Name: "top_k", Value: []byte("1")}}
+		var last atomic.Value
+		// This is how transformers serve behaves.
+		b := prepare(t, serve(t, &o, func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			last.Store(gjson.GetBytes(body, "{max_tokens,max_completion_tokens,ignore_eos,repetition_penalty,top_k}").Raw)
+			if unknown := gjson.GetBytes(body, "{ignore_eos,repetition_penalty}|@keys"); len(unknown.Array()) > 0 {
+				http.Error(w, "Unexpected fields in the request: "+unknown.Raw, http.StatusUnprocessableEntity)
+				return
+			}
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprintf(w, `{"choices":[{"text":"a","finish_reason":"length"}],"usage":{"completion_tokens":%d}}`, cmp.Or(gjson.GetBytes(body, "max_tokens").Int(), 200))
+		}), o)
+		runs, err := b.Send(t.Context())
+		if err != nil || last.Load() != c.want {
+			t.Fatalf("%s: the engine got %s (%v), want %s", backend, last.Load(), err, c.want)
+		}
+		wantNotes(t, strings.Join(runs[0].Warnings, "\n"), c.says)
+	}
+}
+
+func TestIgnoreEOSCanBeLeftOutOfRandom(t *testing.T) {
+	disabled, removed := options(Data{Dataset: Random, InputLen: 4}, 1), options(Data{Dataset: Random, InputLen: 4}, 1)
+	disabled.HonourEOS = true
+	removed.Fields, _ = dialect.ParseFields([]byte(`{"ignore_eos":null}`))
+	for _, o := range []Options{disabled, removed} {
+		if b := prepare(t, nil, o); requests(t, b)[0].body.Get("ignore_eos").Exists() || b.caps != nil {
+			t.Errorf("got %s", requests(t, b)[0].body)
 		}
 	}
 }

@@ -10,27 +10,27 @@ import (
 	"github.com/tokentape/tokentape/internal/load"
 )
 
-// A capCheck counts the replies that did not have the length asked of them.
-// Some engines accept a cap or ignore_eos and then pay it no heed.
+// A capCheck counts the replies that ended before their cap in spite of
+// ignore_eos. Replay warns of those that overran it.
 type capCheck struct {
 	// caps holds each request's cap, by its number.
-	caps []int32
-	// exact says that a reply may not end before its cap.
-	exact          bool
+	caps           []int32
 	counted, wrong int
 }
 
 // lengthFields are those with which --extra-body changes what a cap means.
 var lengthFields = []string{"max_tokens", "max_completion_tokens", "ignore_eos", "n", "stop", "stop_token_ids"}
 
-func (o *Options) ignoresEOS() bool { return o.IgnoreEOS || o.Data.Dataset == Random && !o.Pooling() }
+func (o *Options) ignoresEOS() bool {
+	return o.IgnoreEOS || o.Data.Dataset == Random && !o.Pooling() && !o.HonourEOS
+}
 
 // newCapCheck returns nil where the caps say nothing of the replies.
 func (o *Options) newCapCheck(list load.Requests) *capCheck {
-	if o.Pooling() || slices.ContainsFunc(o.Fields, func(f dialect.Field) bool { return slices.Contains(lengthFields, f.Name) }) {
+	if o.Pooling() || !o.ignoresEOS() || slices.ContainsFunc(o.Fields, func(f dialect.Field) bool { return slices.Contains(lengthFields, f.Name) }) {
 		return nil
 	}
-	c := &capCheck{exact: o.ignoresEOS()}
+	c := new(capCheck)
 	for r := range list {
 		c.caps = append(c.caps, int32(r.Output.Tokens))
 	}
@@ -42,7 +42,7 @@ func (c *capCheck) see(x *capture.Exchange) {
 		return
 	}
 	c.counted++
-	if got, asked := x.Usage.Output.Tokens, int(c.caps[numberOf(x)]); got > asked || c.exact && got < asked {
+	if x.Usage.Output.Tokens < int(c.caps[numberOf(x)]) {
 		c.wrong++
 	}
 }

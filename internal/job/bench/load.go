@@ -9,17 +9,20 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
 const requestIDHeader = "X-Request-Id"
+
+var ignoreEOS = dialect.Field{Name: dialect.IgnoreEOSField, Value: []byte("true")}
 
 // spoolPrompt makes a prompt's request for each model, and lets go of its text and
 // media, which are soon more than memory holds.
 func (b *Benchmark) spoolPrompt(p prompt) (kept prompt, err error) {
 	var fields []dialect.Field
 	if b.ignoresEOS() {
-		fields = append(fields, dialect.Field{Name: "ignore_eos", Value: []byte("true")})
+		fields = append(fields, ignoreEOS)
 	}
 	if b.Data.TemplateVariables != nil && b.Backend.Chats() {
 		fields = append(fields, dialect.Field{Name: "chat_template_kwargs", Value: b.Data.TemplateVariables})
@@ -70,8 +73,25 @@ func (b *Benchmark) buildTrace(ctx context.Context, prompts []prompt) error {
 	b.Replay.Header = b.Replay.Header.Clone()
 	b.Replay.Header.Del(requestIDHeader)
 	first, err := load.New(ctx, requestsOf(prompts[:1]), nil)
-	b.Trace, b.first = (*trace.Trace)(all), (*trace.Trace)(first)
-	return err
+	if err != nil {
+		return err
+	}
+	added := b.addedFields()
+	all.SetAdded(added)
+	first.SetAdded(added)
+	b.Trace, b.first, b.Replay.Trial = (*trace.Trace)(all), (*trace.Trace)(first), new(replay.Trial)
+	return nil
+}
+
+// addedFields tells the fields that are vLLM's habit, and go if the engine
+// refuses them, from those that the user named.
+func (b *Benchmark) addedFields() load.Added {
+	optional := b.Backend.VLLMFields(load.TrialCap)
+	if b.ignoresEOS() {
+		optional = append(optional, ignoreEOS)
+	}
+	optional = slices.DeleteFunc(optional, func(f dialect.Field) bool { return dialect.HasField(b.Fields, f.Name) })
+	return load.Added{Optional: optional, Given: b.Fields}
 }
 
 // requestsOf yields each prompt's request for the first model, with its index for an ID.

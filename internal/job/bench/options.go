@@ -34,7 +34,8 @@ type Options struct {
 	Seed         uint32
 	Arrivals     arrival.Pattern
 
-	IgnoreEOS bool
+	// HonourEOS leaves out ignore_eos even where the dataset has it.
+	IgnoreEOS, HonourEOS bool
 	// Fields are set in every body, last and in order.
 	Fields          []dialect.Field
 	RequestIDPrefix string
@@ -127,6 +128,8 @@ func (o *Options) Check() error {
 		return errors.New("--random-batch-size is for --backend openai-embeddings and vllm-rerank")
 	case o.Backend == dialect.AudioBackend && d.Dataset != HF && d.Dataset != Speech:
 		return errors.New("--backend openai-audio needs speech: --audio-dataset-name, or --dataset-name hf")
+	case o.IgnoreEOS && o.HonourEOS:
+		return errors.New("--ignore-eos and --disable-ignore-eos contradict each other")
 	case o.SkipTokenizer && o.Tokenizer != "":
 		return errors.New("--tokenizer and --skip-tokenizer-init contradict each other")
 	}

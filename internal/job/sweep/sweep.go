@@ -131,7 +131,7 @@ type sender struct {
 
 // sweep returns the steps so far even with an error.
 func (send sender) sweep(ctx context.Context, j job.Job, t *trace.Trace, o Options) (*Result, error) {
-	o.Replay.Cache = cmp.Or(o.Replay.Cache, replay.SaltCache)
+	o.Replay.Cache, o.Replay.Trial = cmp.Or(o.Replay.Cache, replay.SaltCache), new(replay.Trial)
 	s := &sweeper{Options: o, sender: send, job: j, trace: t, result: &Result{Axis: o.Axis(t), Limits: o.Limits, Attainment: o.Attainment}}
 	s.Limits.CountSlot = s.result.Axis != Concurrency
 	err := s.run(ctx)

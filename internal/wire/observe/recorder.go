@@ -7,6 +7,7 @@
 package observe
 
 import (
+	"cmp"
 	"net/http"
 	"runtime"
 	"sync"
@@ -48,6 +49,8 @@ type Options struct {
 type Request struct {
 	Due            time.Time
 	Method, Target string
+	// API, if not nil, is the request's dialect whatever its Target.
+	API *dialect.Dialect
 	// Header is raw "Name: value\r\n" lines. Only the allow-list is copied.
 	Header []byte
 
@@ -119,7 +122,7 @@ func (r *Recorder) Begin(req Request) *Tap {
 		r.dropped.Add(1)
 		return nil
 	}
-	t := &Tap{recorder: r, dialect: dialect.ByPath(req.Target), done: req.Done}
+	t := &Tap{recorder: r, dialect: cmp.Or(req.API, dialect.ByPath(req.Target)), done: req.Done}
 	t.input, t.reference, t.audio = req.Input, req.Reference, req.Audio
 	if req.Method != http.MethodPost {
 		t.dialect = nil

@@ -1,0 +1,45 @@
+package shape
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	overwrittenWords = 4
+	// overwriteWindow is how many of a text's first bytes are counted.
+	overwriteWindow = 256
+)
+
+// Overwrite puts a few words, which seed chooses, in the place of as many tokens
+// at the start of a text of filler or of random tokens. It fails for a text so
+// short that little would be left to tell it from others.
+func (f *Filler) Overwrite(text string, seed uint64) (string, bool) {
+	opening := string(f.Append(nil, seed, overwrittenWords))
+	if opening = strings.TrimPrefix(opening, " "); strings.HasPrefix(text, " ") {
+		opening = " " + opening
+	}
+	window := strings.ToValidUTF8(text[:min(len(text), overwriteWindow)], "")
+	words := strings.SplitAfterN(strings.TrimPrefix(window, " "), " ", overwrittenWords+1)
+	afterWords := len(window) - len(words[len(words)-1]) - len(" ")
+	if f.count == nil {
+		if len(strings.Fields(window)) < 2*overwrittenWords || len(words) <= overwrittenWords {
+			return "", false
+		}
+		return opening + text[afterWords:], true
+	}
+	tokens := f.count(window)
+	if tokens < 2*overwrittenWords {
+		return "", false
+	}
+	if len(words) > overwrittenWords && f.count(opening+window[afterWords:]) == tokens {
+		return opening + text[afterWords:], true
+	}
+	// Random tokens are no words, so the cut is found by counting.
+	for cut := range len(window) {
+		if utf8.RuneStart(window[cut]) && f.count(opening+window[cut:]) <= tokens {
+			return opening + text[cut:], true
+		}
+	}
+	return "", false
+}
