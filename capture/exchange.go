@@ -124,6 +124,17 @@ type Reply struct {
 	Streamed bool
 	// Events are the frames of a streamed reply that carried output.
 	Events []Event
+	// Textless tells of the tokens that came in frames with no text.
+	Textless Textless
+	// Empty says that the reply was read to its end and held no output.
+	Empty bool
+	// ReasoningTokens is the part of Usage.Output that the engine counted as reasoning.
+	ReasoningTokens int
+	// HiddenReasoning says that the model thought, and that the reply has neither
+	// the text of that nor its count.
+	HiddenReasoning bool
+	// Unread counts the frames that did not parse, or in which nothing was understood.
+	Unread int
 	// FinishReason is the last one that the engine gave, in its own words.
 	FinishReason string
 
@@ -136,6 +147,15 @@ type Reply struct {
 	Finish time.Duration
 	// End is when the exchange was over, for whatever reason.
 	End time.Duration
+}
+
+// Textless counts the frames with no text that the engine's usage shows to be
+// tokens, as special tokens are. Each field is summed over the choices.
+type Textless struct {
+	// Before came before a choice's first event, and After after its last.
+	Before, After int
+	// Wait is the time from that last event to the last of After.
+	Wait time.Duration
 }
 
 // A Chunk is the body bytes that one read returned.

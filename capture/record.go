@@ -26,6 +26,9 @@ const (
 	flagLostReplyBody
 	flagLostTimes
 	flagReplyAmongRequests
+	flagEmpty
+	flagHiddenReasoning
+	flagFrameCounts
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -103,11 +106,13 @@ func (e *encoder) string(s string) {
 // exchange puts the fields that seldom change side by side, where the
 // compressor takes them as one match.
 func (e *encoder) exchange(x *Exchange, b *bodies) {
+	frameCounts := x.Reply.ReasoningTokens != 0 || x.Reply.Textless != Textless{} || x.Reply.Unread != 0
 	e.uint(bit(x.Reply.Streamed, flagStreamed) | bit(x.KernelTimes, flagKernelTimes) | bit(x.HeldBack, flagHeldBack) |
 		bit(b.request.present, flagRequestBody) | bit(b.reply.present, flagReplyBody) | bit(b.shape.present, flagShape) |
 		bit(!x.Due.IsZero(), flagDue) | bit(x.Origin != nil, flagOrigin) | bit(x.Speech != nil, flagSpeech) |
 		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes) |
-		bit(b.replyAmongRequests, flagReplyAmongRequests))
+		bit(b.replyAmongRequests, flagReplyAmongRequests) |
+		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
@@ -143,6 +148,11 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 	e.stored(b.reply)
 	e.chunks(x.Reply.Chunks)
 	e.events(x.Reply.Events, x.Reply.Chunks)
+	if t := x.Reply.Textless; frameCounts {
+		for _, n := range [...]int64{int64(x.Reply.ReasoningTokens), int64(t.Before), int64(t.After), micros(t.Wait), int64(x.Reply.Unread)} {
+			e.int(n)
+		}
+	}
 }
 
 func (e *encoder) header(lines []Header) {
@@ -252,7 +262,7 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 		Lost:        Lost{has(flagLostRequestBody), has(flagLostReplyBody), has(flagLostTimes)},
 	}
 	request, reply, usage := &x.Request, &x.Reply, &x.Usage
-	reply.Streamed = has(flagStreamed)
+	reply.Streamed, reply.Empty, reply.HiddenReasoning = has(flagStreamed), has(flagEmpty), has(flagHiddenReasoning)
 	x.Dialect, x.Model, request.Method, request.Target = d.string(), d.string(), d.string(), d.string()
 	x.Outcome, x.ErrorType, x.ErrorMessage, reply.FinishReason = Outcome(d.string()), d.string(), d.string(), d.string()
 	usage.Input.Source, usage.Output.Source, usage.Cached.Source = CountSource(d.string()), CountSource(d.string()), CountSource(d.string())
@@ -278,6 +288,9 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 	}
 	reply.Chunks = d.chunks()
 	reply.Events = d.events(reply.Chunks)
+	if has(flagFrameCounts) {
+		reply.ReasoningTokens, reply.Textless, reply.Unread = d.int(), Textless{d.int(), d.int(), d.micros()}, d.int()
+	}
 	return x, refs, d.Err()
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -31,7 +32,7 @@ type reply struct {
 }
 
 func (t *turn) finish(x *capture.Exchange, r dialect.Reply) {
-	t.end = x.Start.Add(x.Reply.End)
+	t.end = x.Start.Add(measure.End(x))
 	t.text, t.usable = r.Text, x.Outcome == capture.OK && r.HasText && !r.ToolCall && !r.Partial
 	close(t.done)
 }

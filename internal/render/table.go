@@ -166,9 +166,15 @@ func (p *page) lagParts(s *measure.Summary) {
 	p.number("  p99, our own lateness (ms)", s.Lateness.Percentile(99))
 }
 
-// replyDetails prints cache hits, unstreamed replies and pinned lengths.
+// replyDetails prints what vLLM's table has no row for.
 func (p *page) replyDetails(s *measure.Summary) {
 	p.number("Cached share of prompt tokens (%)", 100*s.Cache.Share())
+	if perFrame := s.TokensPerFrame(); perFrame.Known() {
+		p.number("Tokens per frame", perFrame)
+	}
+	if s.Other > 0 {
+		p.count("Other requests, only in the breakdown", s.Other)
+	}
 	if s.OnePiece > 0 {
 		p.count("Replies that came in one piece", s.OnePiece)
 	}

@@ -68,7 +68,7 @@ Total generated tokens:                  9_________
 Request throughput (req/s):              2.14______
 Request goodput (req/s):                 0.71______
 Output token throughput (tok/s):         6.43______
-Peak output token throughput (tok/s):    3.00______
+Peak output token throughput (tok/s):    6.00______
 Peak concurrent requests:                2.00______
 Total token throughput (tok/s):          27.86_____
 ---------------Time to First Token----------------

@@ -122,32 +122,33 @@ func finish(x *capture.Exchange) time.Duration {
 	return reply.Finish
 }
 
+// End is when the exchange was over for its client. The API ends an ok reply,
+// though the server may leave its body open.
+func End(x *capture.Exchange) time.Duration {
+	if x.Outcome == capture.OK {
+		return finish(x)
+	}
+	return max(x.Reply.End, x.Reply.Finish)
+}
+
+// NoOutput reports whether an ok generation held no output. The transcript of
+// silence is rightly empty.
+func NoOutput(x *capture.Exchange) bool {
+	r := &x.Reply
+	if x.Outcome != capture.OK || len(r.Events) > 0 || x.Speech != nil || x.Dialect == "" {
+		return false
+	}
+	// Captures of 0.1.0 have no Empty.
+	return r.Empty || r.Streamed && r.FirstFrame > 0 && !x.Lost.Times && !pooling(x) || x.Usage.Output.Source != "" && x.Usage.Output.Tokens == 0
+}
+
 // TPOT is the time per output token after the first, of an ok reply that no
 // client held back.
 func TPOT(x *capture.Exchange) (time.Duration, bool) {
 	if x.Outcome != capture.OK || x.HeldBack {
 		return 0, false
 	}
-	return pace(x)
-}
-
-func pace(x *capture.Exchange) (time.Duration, bool) {
-	span, tokens := outputSpan(x), x.Usage.Output
-	if x.Lost.Times && len(x.Reply.Events) > 0 {
-		// An estimate counts only the events that were kept.
-		if tokens.Source != capture.FromEngine {
-			return 0, false
-		}
-		span = finish(x) - x.Reply.Events[0].At
-	}
-	if span <= onePieceSpan {
-		return 0, false
-	}
-	choices := countChoices(x.Reply.Events)
-	if tokens.Tokens <= choices {
-		return 0, false
-	}
-	return span * time.Duration(choices) / time.Duration(tokens.Tokens-choices), true
+	return paceOf(x).perToken()
 }
 
 func outputSpan(x *capture.Exchange) time.Duration {
@@ -165,17 +166,6 @@ func oneChoice(events []capture.Event) bool {
 		}
 	}
 	return true
-}
-
-func countChoices(events []capture.Event) int {
-	if oneChoice(events) {
-		return 1
-	}
-	seen := map[int32]bool{}
-	for _, event := range events {
-		seen[event.Choice] = true
-	}
-	return len(seen)
 }
 
 // AppendGaps appends the exchange's values of ITL: the times between consecutive
@@ -210,7 +200,7 @@ func OnePiece(x *capture.Exchange) bool {
 	if !x.Reply.Streamed {
 		return x.Usage.Output.Tokens > 0 || x.Speech != nil
 	}
-	return len(x.Reply.Events) > 0 && !x.Lost.Times && outputSpan(x) <= onePieceSpan
+	return len(x.Reply.Events) > 0 && !x.Lost.Times && paceOf(x).onePiece()
 }
 
 // GaveUp returns how long a client waited, if it left before any output.

@@ -56,11 +56,11 @@ func (l Limits) String() string {
 	return strings.Join(words, " ")
 }
 
-// Met reports whether the exchange is ok and within every limit. A reply that
-// was not streamed gave its first output at its end, and one with no TPOT meets
+// Met reports whether the exchange is ok, has output and is within every limit.
+// A reply that was not streamed gave its first output at its end, and one with no TPOT meets
 // a limit on it. A held-back reply is judged by the times that its client saw.
 func (l Limits) Met(x *capture.Exchange) bool {
-	if x.Outcome != capture.OK {
+	if x.Outcome != capture.OK || NoOutput(x) {
 		return false
 	}
 	waited := x.Lag.Connect
@@ -72,7 +72,7 @@ func (l Limits) Met(x *capture.Exchange) bool {
 	if !streamed {
 		first = end
 	}
-	perToken, _ := pace(x)
+	perToken, _ := paceOf(x).perToken()
 	return l.allows(FigureTTFT, waited+first) && l.allows(FigureTPOT, perToken) && l.allows(FigureE2EL, waited+end)
 }
 

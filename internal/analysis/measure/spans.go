@@ -55,7 +55,7 @@ func (s *spans) add(x *capture.Exchange) {
 	if x.Start.Before(covered.from) {
 		covered.from = x.Start
 	}
-	if end := x.Start.Add(max(x.Reply.End, x.Reply.Finish)); end.After(covered.to) {
+	if end := x.Start.Add(End(x)); end.After(covered.to) {
 		covered.to = end
 	}
 	covered.paced = covered.paced || !x.Due.Equal(covered.firstDue)

@@ -32,7 +32,7 @@ type Summary struct {
 
 	// Limits are those behind Goodput.
 	Limits Limits
-	// PeakOutput is the most output events in one second.
+	// PeakOutput is the most streamed output tokens in one second.
 	PeakOutput Number
 	// PeakConcurrency is the most exchanges, of any outcome, open at one instant.
 	PeakConcurrency Number
@@ -42,6 +42,12 @@ type Summary struct {
 	// Lateness is the rest of the lag.
 	Lateness Distribution
 
+	// Frames counts the output events of the streams whose tokens were counted, and
+	// FrameTokens the tokens that those carried.
+	Frames, FrameTokens int64
+	// Other counts the exchanges of routes that are no inference API. They have rows
+	// in Groups and are in nothing else. It is 0 if there is nothing but them.
+	Other int
 	// OnePiece counts the replies whose output came all at once.
 	OnePiece int
 	Pinned   Pinned
@@ -199,6 +205,9 @@ func (s *Summary) Goodput() Number {
 	}
 	return Number(s.Good) / s.Seconds()
 }
+
+// TokensPerFrame is above 1 where an engine decodes speculatively or sends in batches.
+func (s *Summary) TokensPerFrame() Number { return Ratio(s.FrameTokens, s.Frames) }
 
 // RTFx is seconds of audio per second.
 func (s *Summary) RTFx() Number { return s.Speech.Seconds() / s.Seconds() }

@@ -53,6 +53,8 @@ type Tally struct {
 	// last is the group of the exchange before.
 	last *Group
 	gaps []time.Duration
+	// other takes the exchanges of unknown routes. It is nil until there is one.
+	other *Tally
 }
 
 type groupKey struct {
@@ -81,6 +83,17 @@ func newTotals(figures []Figure, exact int) Totals {
 
 // Add counts an exchange. Only the peaks need them in order of start.
 func (t *Tally) Add(x *capture.Exchange) {
+	if x.Dialect != "" {
+		t.add(x)
+		return
+	}
+	if t.other == nil {
+		t.other = NewTally(t.summary.Runs, t.options)
+	}
+	t.other.add(x)
+}
+
+func (t *Tally) add(x *capture.Exchange) {
 	s, group := t.summary, t.group(x)
 	if x.Outcome != capture.OK {
 		s.Outcomes[x.Outcome]++
@@ -89,6 +102,7 @@ func (t *Tally) Add(x *capture.Exchange) {
 	s.count(x, good)
 	group.count(x, good)
 	t.spans.add(x)
+	t.counts.addUnread(x)
 	t.peaks.add(x)
 	if x.Speech != nil {
 		s.Speech.add(x)
@@ -107,6 +121,12 @@ func (t *Tally) Add(x *capture.Exchange) {
 	}
 	group.addCached(x.Usage)
 	s.Pinned.add(x)
+	stream := paceOf(x)
+	t.peaks.addOutput(x.Start, stream)
+	if source := x.Usage.Output.Source; (source == capture.FromEngine || source == capture.FromTokenizer) && !stream.unknown && !x.Lost.Times && !stream.onePiece() {
+		s.Frames += int64(len(stream.events))
+		s.FrameTokens += int64(stream.shown)
+	}
 	if OnePiece(x) {
 		s.OnePiece++
 	}
@@ -151,10 +171,8 @@ func (t *Tally) group(x *capture.Exchange) *Group {
 		key = groupKey{other: true}
 		group = t.groups[key]
 	}
-	if group == nil && len(t.groups) == 1 {
-		for i, d := range t.last.inOrder {
-			*d = *t.summary.inOrder[i].clone(exactGroupValues)
-		}
+	if group == nil {
+		t.fillLoneGroup()
 	}
 	if group == nil {
 		group = &Group{Model: key.model, Endpoint: key.endpoint, Other: key.other, Totals: newTotals(groupFigures, exactGroupValues)}
@@ -165,9 +183,21 @@ func (t *Tally) group(x *capture.Exchange) *Group {
 	return group
 }
 
+// fillLoneGroup gives the only group its latencies, which were kept just once.
+func (t *Tally) fillLoneGroup() {
+	if len(t.groups) == 1 {
+		for i, d := range t.last.inOrder {
+			*d = *t.summary.inOrder[i].clone(exactGroupValues)
+		}
+	}
+}
+
 // Summary ends the tally.
 func (t *Tally) Summary() *Summary {
 	s := t.summary
+	if t.other != nil && s.Exchanges() == 0 {
+		return t.other.Summary()
+	}
 	if s.Completed > 0 {
 		s.Outcomes[capture.OK] = s.Completed
 	}
@@ -183,6 +213,14 @@ func (t *Tally) Summary() *Summary {
 		s.Cache.Tokens += group.Cache.Tokens
 		s.Cache.Prompts += group.Cache.Prompts
 		s.Cache.Reported += group.Cache.Reported
+	}
+	if t.other != nil {
+		t.fillLoneGroup()
+		t.other.fillLoneGroup()
+		s.Other = t.other.summary.Exchanges()
+		for _, group := range t.other.summary.Groups {
+			group.Duration, s.Groups = s.Duration, append(s.Groups, group)
+		}
 	}
 	if len(s.Groups) == 1 {
 		s.Groups = nil

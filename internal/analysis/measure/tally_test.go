@@ -45,7 +45,7 @@ func TestThreeRequests(t *testing.T) {
 	near(t, "mean TPOT", s.Latency[FigureTPOT].Mean(), 17.5, 0)
 	near(t, "mean ITL", itl.Mean(), 30, 0)
 	near(t, "p99 ITL", itl.Percentile(99), 39.8, 1e-9)
-	near(t, "peak output", s.PeakOutput, 3, 0)
+	near(t, "peak output", s.PeakOutput, 5+1, 0) // vLLM would count the 3 frames of the first second
 	near(t, "peak concurrency", s.PeakConcurrency, 2, 0)
 	near(t, "duration", s.Seconds(), 1.4, 0)
 	near(t, "goodput", s.Goodput(), 1/1.4, 1e-9)
@@ -150,7 +150,7 @@ func TestWarnings(t *testing.T) {
 		"queued":         {x: lagged(capture.Lag{Slot: 50 * ms}), want: "waited for a place"},
 		"coalesced":      {x: func(x *capture.Exchange) { x.Reply.Events[1].Coalesced = true }, want: "25.0% of the output events were coalesced"},
 		"buffered":       {x: func(x *capture.Exchange) { x.Reply.Events = x.Reply.Events[2:] }, want: "1 of 2 streamed replies came in one piece"},
-		"empty":          {x: func(x *capture.Exchange) { x.Reply.Events, x.Usage.Output.Tokens = nil, 0 }, want: "1 of 2 streamed replies ended well but held no output"},
+		"empty":          {x: func(x *capture.Exchange) { x.Reply.Events, x.Usage.Output.Tokens = nil, 0 }, want: "1 of 2 replies ended well but held no output"},
 		"unreadable":     {x: func(x *capture.Exchange) { x.Reply.Header = []capture.Header{{Name: "Content-Encoding", Value: "lz4"}} }, want: "1 of 2 exchanges have a body in a Content-Encoding"},
 		"held back":      {x: heldBack, want: "held back"},
 		"times lost":     {x: func(x *capture.Exchange) { x.Lost.Times = true }, want: "lost their later chunk times"},

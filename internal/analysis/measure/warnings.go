@@ -28,8 +28,12 @@ type warningCounts struct {
 	streamed, ownClock int
 	// buffered counts the streams of several tokens that came in one piece.
 	buffered int
-	// empty counts the streams of a known API that had frames and no output.
+	// empty counts the generations that had no output.
 	empty int
+	// unread counts frames, in so many replies.
+	unread, withUnread int
+	// hidden counts the streams whose reasoning has neither text nor count.
+	hidden int
 	// noInput and noOutput count replies that should have that count and lack it.
 	noInput, noOutput int
 	queued            int
@@ -57,9 +61,18 @@ func (counts *warningCounts) add(x *capture.Exchange, gaps int) {
 	count(&counts.streamed, x.Reply.Streamed)
 	count(&counts.ownClock, x.Reply.Streamed && !x.KernelTimes)
 	count(&counts.buffered, x.Reply.Streamed && x.Usage.Output.Tokens > 1 && OnePiece(x))
-	count(&counts.empty, x.Reply.FirstFrame > 0 && len(x.Reply.Events) == 0 && x.Reply.Streamed && !x.Lost.Times)
+	count(&counts.empty, NoOutput(x))
+	count(&counts.hidden, x.Reply.HiddenReasoning && x.Reply.Streamed && x.Usage.Output.Source == capture.FromEngine)
 	count(&counts.noInput, x.Usage.Input.Source == "")
 	count(&counts.noOutput, x.Usage.Output.Source == "" && !pooling(x))
+}
+
+// addUnread takes failures too, whose cause this may be.
+func (counts *warningCounts) addUnread(x *capture.Exchange) {
+	if x.Reply.Unread > 0 {
+		counts.unread += x.Reply.Unread
+		counts.withUnread++
+	}
 }
 
 // pooling reports whether the API generates no tokens.
@@ -85,6 +98,8 @@ func figureWarnings(s *Summary, counts warningCounts, paced bool) []string {
 		s.GaveUp.Count(), all, s.GaveUp.Median(), s.GaveUp.Max())
 	w.add(counts.unreadable > 0,
 		"%d of %d exchanges have a body in a Content-Encoding other than gzip, deflate, zstd or br. Such a request has no model or shape, and such a reply no TTFT, no counts and no check for an error frame.", counts.unreadable, all)
+	w.add(counts.unread > 0,
+		"%d frames in %d of %d replies did not parse, or held nothing that tokentape understands. Any output, usage or error in them is missing from the figures; export shows the bytes.", counts.unread, counts.withUnread, all)
 	w.addTiming(s, counts, paced)
 	w.addTokens(s, counts)
 	w.addSpeech(s.Speech)
@@ -105,7 +120,9 @@ func (w *warnings) addTiming(s *Summary, counts warningCounts, paced bool) {
 	w.add(counts.buffered > 0,
 		"%d of %d streamed replies came in one piece, so they have no ITL or TPOT and their TTFT is the time of the whole reply.", counts.buffered, counts.streamed)
 	w.add(counts.empty > 0,
-		"%d of %d streamed replies ended well but held no output, as some engines' do for too long a prompt. They count as completed and are in E2EL.", counts.empty, counts.streamed)
+		"%d of %d replies ended well but held no output, as some engines' do for too long a prompt. They count as completed and are in E2EL, but not in goodput.", counts.empty, s.Completed)
+	w.add(counts.hidden > 0,
+		"%d of %d streamed replies had reasoning that was neither sent nor counted apart, so they have no TPOT and meet any limit on it untested. Their ITL holds.", counts.hidden, counts.streamed)
 	w.add(counts.heldBack > 0,
 		"%d replies were held back by clients that read slowly. They are left out of ITL, TPOT and E2EL.", counts.heldBack)
 	w.add(counts.lostTimes > 0,

@@ -47,6 +47,12 @@ func Readable(header []capture.Header) bool {
 	return err == nil
 }
 
+// Plain reports whether a header names no encoding.
+func Plain(header []capture.Header) bool {
+	e, err := encodingOf(header)
+	return err == nil && e.open == nil
+}
+
 func openGzip(s *source) (io.Reader, error) {
 	r, err := gzip.NewReader(s)
 	return gzipMembers{r, s}, err

@@ -23,6 +23,9 @@ const (
 // An answer is the state of one choice.
 type answer struct {
 	begun, open bool
+	// called says that it called a tool, and calls names those if text is kept.
+	called bool
+	calls  []string
 	// incremental is set once SGLang's frames prove not to repeat the text.
 	incremental bool
 	tokens      capture.Count
@@ -33,6 +36,19 @@ type answers struct {
 	list        []answer
 	begun, open int
 	textHeld    int
+	// last is the choice of the latest output. interleaved says that output has gone
+	// back to a lower one.
+	last        int
+	interleaved bool
+	finishes    int
+	// spoke says that any has had output, and reasoned that some was reasoning.
+	spoke, reasoned bool
+}
+
+// renumbered reports whether all is one answer, whatever its indexes say: some
+// servers put the number of the token or of the content block there.
+func (as *answers) renumbered() bool {
+	return len(as.list) > 1 && as.finishes == 1 && !as.interleaved
 }
 
 // choiceOf reads a choice's index. Those past maxChoices share the last one.
@@ -52,28 +68,37 @@ func (as *answers) at(choice int) *answer {
 	return a
 }
 
-func (as *answers) texts() (text, reasoning string, rest []string) {
+// describe sets what r says of the choices and their texts.
+func (as *answers) describe(r *Reply) {
+	r.Choices, r.Renumbered = as.begun, as.renumbered()
+	r.Finished = r.Closed || r.Renumbered || as.begun > 0 && as.open == 0
+	if r.Renumbered {
+		r.Choices = 1
+	}
+	var text, reasoning strings.Builder
 	for i, a := range as.list {
-		if a.text == nil {
+		first := i == 0 || r.Renumbered
+		r.ToolCall = r.ToolCall || first && a.called
+		if a.text == nil || !r.HasText {
 			continue
 		}
+		if first {
+			r.Calls = append(r.Calls, a.calls...)
+			text.Write(a.text[answerText])
+			reasoning.Write(a.text[reasoningText])
+		}
 		for kind, b := range a.text {
-			switch {
-			case i == 0 && textKind(kind) == answerText:
-				text = string(b)
-			case i == 0 && textKind(kind) == reasoningText:
-				reasoning = string(b)
-			case len(b) > 0:
-				rest = append(rest, string(b))
+			if len(b) > 0 && (!first || textKind(kind) == toolText) {
+				r.Rest = append(r.Rest, string(b))
 			}
 		}
 	}
-	return text, reasoning, rest
+	r.Text, r.Reasoning = text.String(), reasoning.String()
 }
 
 func (as *answers) dropTexts() {
 	for i := range as.list {
-		as.list[i].text = nil
+		as.list[i].text, as.list[i].calls = nil, nil
 	}
 	as.textHeld = 0
 }
@@ -90,31 +115,53 @@ func (d *Decoder) emit(choice int, kind textKind, text string) {
 func (d *Decoder) call(choice int, name string) {
 	const maxCalls, maxName = 128, 128
 	d.emit(choice, toolText, name)
-	if name != "" && choice == 0 && d.reply.HasText && len(d.reply.Calls) < maxCalls {
-		d.reply.Calls = append(d.reply.Calls, strings.Clone(name[:min(len(name), maxName)]))
+	if name != "" && d.reply.HasText && d.calls < maxCalls {
+		a := d.answers.at(choice)
+		a.calls, d.calls = append(a.calls, strings.Clone(name[:min(len(name), maxName)])), d.calls+1
 	}
 }
 
 func (d *Decoder) markOutput(choice int, kind textKind) {
+	as := &d.answers
+	a := as.at(choice)
 	// vLLM ends each clip of a long transcription with a finish reason.
-	if a := d.answers.at(choice); !a.open {
+	if !a.open {
 		a.open = true
-		d.answers.open++
+		as.open++
 	}
-	if kind == toolText && choice == 0 {
-		d.reply.ToolCall = true
-	}
-	d.usage.outputInFrame, d.progress.Finish = true, true
+	as.interleaved = as.interleaved || choice < as.last
+	as.last, as.spoke, as.reasoned = choice, true, as.reasoned || kind == reasoningText
+	a.called = a.called || kind == toolText
+	d.usage.outputInFrame, d.progress.Finish, d.frame = true, true, workFrame
 	d.repeat.effects++
-	if !d.streamed() {
+	if !d.Streamed() {
 		return
 	}
-	outputs := d.progress.Outputs
-	if last := len(outputs) - 1; last >= d.frameStart && outputs[last].Choice == int32(choice) {
-		outputs[last].Reasoning = outputs[last].Reasoning && kind == reasoningText
+	if o := d.outputInFrame(choice); o != nil {
+		o.Reasoning, o.Blank = (o.Reasoning || o.Blank != 0) && kind == reasoningText, 0
 		return
 	}
 	d.progress.Outputs = append(d.progress.Outputs, Output{Choice: int32(choice), Reasoning: kind == reasoningText})
+}
+
+func (d *Decoder) outputInFrame(choice int) *Output {
+	if last := len(d.progress.Outputs) - 1; last >= d.frameStart && d.progress.Outputs[last].Choice == int32(choice) {
+		return &d.progress.Outputs[last]
+	}
+	return nil
+}
+
+// blank notes a frame in which a choice could have had output, unless it had some.
+// Before any output, gateways send such frames to keep the connection open.
+func (d *Decoder) blank(choice int, kind Blank) {
+	if !d.Streamed() || d.outputInFrame(choice) != nil {
+		return
+	}
+	d.progress.Outputs = append(d.progress.Outputs, Output{Choice: int32(choice), Blank: kind})
+	d.repeat.effects++
+	if d.idle(); d.answers.spoke {
+		d.passOver()
+	}
 }
 
 func (d *Decoder) addText(choice int, kind textKind, text string) {
@@ -137,6 +184,8 @@ func (d *Decoder) addText(choice int, kind textKind, text string) {
 func (d *Decoder) finish(choice int, reason string) int {
 	as := &d.answers
 	d.repeat.effects++
+	d.passOver()
+	as.finishes++
 	if !as.at(choice).open && choice == 0 && as.open > 0 {
 		for !as.list[choice].open {
 			choice++

@@ -33,9 +33,17 @@ type Decoder struct {
 	progress Progress
 	// frameStart is where in progress.Outputs the current frame began.
 	frameStart int
-	answers    answers
-	usage      usage
-	repeat     repeat
+	frame      frameKind
+	// thought says that there was a block of reasoning, with or without text.
+	thought bool
+	calls   int
+	// joints is set where a transcript comes in pieces that may be words or segments.
+	joints joints
+	// watching says that only Progress and Closed are of interest.
+	watching bool
+	answers  answers
+	usage    usage
+	repeat   repeat
 }
 
 // NewDecoder begins to decode a reply. Of an unknown API it reads only errors.
@@ -62,6 +70,17 @@ func (d *Dialect) NewDecoder(head *capture.Reply, keepText bool) *Decoder {
 	return dec
 }
 
+// NewWatcher returns a Decoder that follows a stream and holds nothing of a plain
+// body. Its Feed tells whether the engine is at work, and Closed whether it is done.
+func (d *Dialect) NewWatcher(head *capture.Reply) *Decoder {
+	dec := d.NewDecoder(head, false)
+	dec.watching = true
+	return dec
+}
+
+// Closed reports whether the frame has come after which the API sends no more.
+func (d *Decoder) Closed() bool { return d.reply.Closed }
+
 func mediaType(contentType string) string {
 	name, _, _ := strings.Cut(contentType, ";")
 	return strings.ToLower(strings.TrimSpace(name))
@@ -77,10 +96,13 @@ func (d *Decoder) Feed(p []byte) Progress {
 		}
 	}
 	switch {
-	case d.dialect == nil && !d.refused:
-	case d.streamed():
+	case d.Streamed() && (d.dialect != nil || d.refused):
 		d.split(p)
-	default:
+	case d.watching:
+		// Servers that answer in one piece send white space meanwhile, or SSE comments.
+		p = bytes.TrimSpace(p)
+		d.progress.Work = len(p) > 0 && (p[0] != ':' || !d.Streamed())
+	case d.dialect != nil || d.refused:
 		d.body.add(p, d.plainLimit())
 	}
 	return d.progress
@@ -90,7 +112,7 @@ func (d *Decoder) Feed(p []byte) Progress {
 // frame that lacks only its line end.
 func (d *Decoder) Flush() Progress {
 	d.progress = Progress{Outputs: d.progress.Outputs[:0]}
-	if !d.streamed() {
+	if !d.Streamed() {
 		d.readPlain()
 		return Progress{}
 	}
@@ -103,29 +125,33 @@ func (d *Decoder) Flush() Progress {
 	if d.framing == lines {
 		last = s.line
 	}
-	if last = bytes.TrimSpace(last); !s.isPing && (string(last) == doneMark || valid(view(last))) {
+	// What is cut off in the middle of its JSON is left to the outcome.
+	if text := strings.TrimSpace(view(last)); !s.isPing && (text == doneMark || valid(text) || d.takesText(text)) {
 		d.readFrame(last, s.isError)
 	}
 	d.splitter = splitter{}
 	return d.progress
 }
 
-func (d *Decoder) streamed() bool { return d.framing == events || d.framing == lines }
+// Streamed reports whether the body is known to be a stream of frames.
+func (d *Decoder) Streamed() bool { return d.framing == events || d.framing == lines }
 
 // Reply returns what is known so far.
 func (d *Decoder) Reply() Reply {
 	r := d.reply
-	r.Streamed = d.streamed()
-	r.Choices = d.answers.begun
-	r.Finished = r.Closed || d.answers.begun > 0 && d.answers.open == 0
+	r.Streamed = d.Streamed()
 	r.Input, r.Output, r.Cached = d.usage.input, d.outputTokens(), d.usage.cached
-	r.Foreign = d.sawBody && d.dialect.vague && r.Choices == 0 && !r.Failed
+	if known(r.Output) {
+		r.ReasoningTokens = d.usage.reasoning.Tokens
+	}
+	r.Empty = d.dialect.Generates() && !d.answers.spoke && !r.Partial
+	r.HiddenReasoning = d.thought && !d.answers.reasoned && r.ReasoningTokens == 0
+	r.Foreign = d.sawBody && d.dialect.vague && d.answers.begun == 0 && !r.Failed
 	if r.Partial || r.Foreign {
 		r.HasText = false
 	}
-	if r.HasText {
-		r.Text, r.Reasoning, r.Rest = d.answers.texts()
-	}
+	d.answers.describe(&r)
+	r.Text = d.joints.resolve(r.Text)
 	return r
 }
 
@@ -138,52 +164,6 @@ func (d *Decoder) Held() int {
 
 // DropText frees the text and stops gathering it.
 func (d *Decoder) DropText() {
-	d.reply.HasText, d.reply.Calls = false, nil
+	d.reply.HasText = false
 	d.answers.dropTexts()
-}
-
-const (
-	doneMark = "[DONE]"
-	// maxModel is the length past which a string is not taken for a model's name.
-	maxModel = 256
-)
-
-func (d *Decoder) readFrame(data []byte, isError bool) {
-	text := strings.TrimSpace(view(data))
-	switch {
-	case text == "":
-	case isError:
-		d.progress.Frame = true
-		d.failWithBody(text)
-	case text == doneMark:
-		d.progress.Frame, d.reply.Closed = true, true
-	case text[0] == '{':
-		d.readJSON(text)
-	case !d.refused:
-		d.sawBody = true
-	}
-}
-
-func (d *Decoder) readJSON(frame string) {
-	d.frameStart = len(d.progress.Outputs)
-	switch text, repeats := d.repeat.match(frame); {
-	case repeats:
-		d.emit(d.repeat.text.choice, d.repeat.text.kind, text)
-	case d.refused:
-		d.fail(gjson.Parse(frame))
-	case len(frame) < 64 && gjson.Get(frame, "type").Str == "ping":
-		return
-	default:
-		d.sawBody = true
-		d.dialect.frame(d, gjson.Parse(frame))
-	}
-	d.progress.Frame = true
-	d.repeat.remember(frame)
-	d.usage.endFrame()
-}
-
-func (d *Decoder) setModel(v gjson.Result) {
-	if d.reply.Model == "" && len(v.Str) <= maxModel {
-		d.reply.Model = strings.Clone(v.Str)
-	}
 }

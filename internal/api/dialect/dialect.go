@@ -26,10 +26,14 @@ type Dialect struct {
 	//
 	//	failed                    whether it is an error; ask this first
 	//	emit, call                generated text; the name of a tool
+	//	blank                     after emit: the frame is a token even without text
 	//	finish, close             the end of a choice; of the whole reply
 	//	countInput, countOutput   the engine's token counts
 	//	readUsage                 both, from an object in OpenAI's form
+	//	passOver, idle            a frame with nothing for us; one with nothing new
 	//	setModel                  the model's name
+	//
+	// A frame that leads to none of these but setModel is counted as unread.
 	frame func(*Decoder, gjson.Result)
 	whole func(*Decoder, gjson.Result)
 	// text, if not nil, reads a whole reply that is not JSON.

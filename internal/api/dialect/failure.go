@@ -28,6 +28,29 @@ func (d *Decoder) failed(v gjson.Result) bool {
 	return true
 }
 
+// failedInDisguise reads an error in another framework's wrapper. It is only for
+// JSON in which nothing else was found, as these keys could mean anything.
+func (d *Decoder) failedInDisguise(v gjson.Result) bool {
+	for _, path := range []string{"0", "errors.0", "data", "response"} {
+		if inner := v.Get(path); inner.IsObject() && d.failed(inner) {
+			return true
+		}
+	}
+	status := cmp.Or(v.Get("code").Int(), v.Get("status").Int(), v.Get("status_code").Int(), v.Get("statusCode").Int())
+	switch {
+	case d.failed(v):
+	case isError(v.Get("errors.0")):
+		d.failWithBody(v.Get("errors.0").String())
+	case v.Get("base_resp.status_code").Int() != 0: // MiniMax
+		d.failAs(v.Get("base_resp.status_code").String(), v.Get("base_resp.status_msg").Str)
+	case status >= 400 || v.Get("status").Str == "error" || v.Get("detail").String() != "" || v.Get("error_message").Str != "":
+		d.fail(v)
+	default:
+		return false
+	}
+	return true
+}
+
 // failWithBody reads text that is known to tell of an error, in JSON or not.
 func (d *Decoder) failWithBody(text string) {
 	if strings.HasPrefix(text, "{") {
@@ -49,12 +72,12 @@ func (d *Decoder) fail(v gjson.Result) {
 		kind = ""
 	}
 	kind = cmp.Or(kind, v.Get("error_type").Str, v.Get("code").String(), v.Get("http_status_code").String())
-	d.failAs(kind, cmp.Or(v.Get("message").Str, inner.Str, v.Get("detail").String(), v.Raw))
+	d.failAs(kind, cmp.Or(v.Get("message").Str, inner.Str, v.Get("detail").String(), v.Get("error_message").Str, v.Raw))
 }
 
 // failAs keeps the first error that has a message.
 func (d *Decoder) failAs(kind, message string) {
-	if d.reply.ErrorMessage != "" {
+	if d.passOver(); d.reply.ErrorMessage != "" {
 		return
 	}
 	d.reply.Failed, d.reply.ErrorType = true, identifier(kind)

@@ -38,6 +38,8 @@ func readLlamaCpp(d *Decoder, v gjson.Result) {
 		d.finish(choice, v.Get("stop_type").Str)
 		d.reply.Closed = d.answers.open == 0
 		readTimings(d, v.Get("timings"), choice)
+	} else {
+		d.blank(choice, BlankToken)
 	}
 	d.countInput(countOf(v.Get("tokens_evaluated")), capture.Count{})
 	d.countOutput(choice, countOf(v.Get("tokens_predicted")))

@@ -26,21 +26,33 @@ var Messages = &Dialect{
 func readMessagesFrame(d *Decoder, v gjson.Result) {
 	switch v.Get("type").Str {
 	case "content_block_delta":
-		readBlock(d, v.Get("delta"))
+		delta := v.Get("delta")
+		readBlock(d, delta)
+		switch delta.Get("type").Str {
+		case "text_delta", "thinking_delta":
+			d.blank(0, BlankToken)
+		case "input_json_delta", "signature_delta", "citations_delta":
+			d.passOver()
+		}
 	case "content_block_start":
 		readBlock(d, v.Get("content_block"))
+		d.passOver()
+	case "content_block_stop":
+		d.passOver()
 	case "message_start":
 		// Its output count is left out: it is given before there is any output.
 		d.setModel(v.Get("message.model"))
+		d.passOver()
 		readMessagesInput(d, v.Get("message.usage"))
 	case "message_delta":
 		if reason := v.Get("delta.stop_reason").Str; reason != "" {
 			d.finish(0, reason)
 		}
-		readMessagesInput(d, v.Get("usage"))
-		d.countOutput(allChoices, countOf(v.Get("usage.output_tokens")))
+		readMessagesUsage(d, v.Get("usage"))
+		d.passOver()
 	case "message_stop":
 		d.reply.Closed = true
+		d.passOver()
 	default:
 		d.failed(v)
 	}
@@ -56,14 +68,28 @@ func readMessagesReply(d *Decoder, v gjson.Result) {
 		d.emit(0, toolText, block.Get("input").Raw)
 	})
 	d.close(v.Get("stop_reason").Str)
-	readMessagesInput(d, v.Get("usage"))
-	d.countOutput(allChoices, countOf(v.Get("usage.output_tokens")))
+	readMessagesUsage(d, v.Get("usage"))
+	if !v.Get("content").IsArray() {
+		d.frame = unreadFrame
+	}
+}
+
+func readMessagesUsage(d *Decoder, usage gjson.Result) {
+	if usage.Get("prompt_tokens").Exists() && !usage.Get("output_tokens").Exists() {
+		d.readUsage(usage, allChoices) // a gateway left it in OpenAI's form
+		return
+	}
+	readMessagesInput(d, usage)
+	d.countOutput(allChoices, countOf(usage.Get("output_tokens")))
+	d.usage.reasoning = cmp.Or(countOf(usage.Get("output_tokens_details.thinking_tokens")), d.usage.reasoning)
 }
 
 // readBlock reads a content block or a delta of one.
 func readBlock(d *Decoder, block gjson.Result) {
 	block.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
+		case "type":
+			d.thought = d.thought || v.Str == "redacted_thinking" || v.Str == "signature_delta"
 		case "text":
 			d.emit(0, answerText, v.Str)
 		case "thinking":

@@ -4,8 +4,6 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/tokentape/tokentape/capture"
 )
 
 // OllamaChat is Ollama's own chat API.
@@ -61,7 +59,7 @@ func readOllama(d *Decoder, frame gjson.Result) {
 	if d.failed(frame) {
 		return
 	}
-	done := false
+	var done gjson.Result
 	frame.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
 		case "model":
@@ -73,16 +71,18 @@ func readOllama(d *Decoder, frame gjson.Result) {
 		case "thinking":
 			d.emit(0, reasoningText, v.Str)
 		case "done":
-			done = v.Bool()
+			done = v
 		case "prompt_eval_count":
-			d.countInput(countOf(v), capture.Count{})
+			d.countInput(countOf(v), countOf(frame.Get("prompt_eval_cached_count")))
 		case "eval_count":
 			d.countOutput(allChoices, countOf(v))
 		}
 		return true
 	})
-	if done {
+	if done.Bool() {
 		d.close(frame.Get("done_reason").Str)
+	} else if done.IsBool() {
+		d.blank(0, BlankToken)
 	}
 }
 

@@ -55,7 +55,11 @@ func (d *Decoder) readPlain() {
 		if read == nil {
 			read = d.dialect.frame
 		}
-		read(d, gjson.Parse(text))
+		v := gjson.Parse(text)
+		read(d, v)
+		if !d.answers.spoke && !known(d.usage.input) && !d.failedInDisguise(v) && d.frame == unreadFrame && d.dialect.Generates() {
+			d.reply.Unread++
+		}
 		d.usage.endFrame()
 		d.reply.Closed, d.sawBody = true, true
 	case text != "":
@@ -67,7 +71,7 @@ func (d *Decoder) readPlain() {
 
 // beginsObject tells JSON, whole or not, from a transcript in plain text.
 func beginsObject(s string) bool {
-	rest, ok := strings.CutPrefix(s, "{")
+	rest, ok := strings.CutPrefix(strings.TrimPrefix(s, "["), "{")
 	rest = strings.TrimSpace(rest)
 	return ok && (rest == "}" || strings.HasPrefix(rest, `"`))
 }

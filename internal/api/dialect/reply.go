@@ -27,10 +27,18 @@ type Reply struct {
 
 	// Choices counts the answers that began.
 	Choices int
+	// Renumbered says that the frames of one answer came under several indexes, or
+	// under one that is not 0. The Outputs all belong to choice 0.
+	Renumbered bool
 	// Finished says that every one of them ended. Closed says that the frame came
 	// after which the dialect sends no more, or that a plain body was whole.
 	Finished, Closed bool
 	FinishReason     string
+	// Endless says that the stream is of a kind that has no last frame.
+	Endless bool
+	// These are as in capture.Reply.
+	Empty, HiddenReasoning  bool
+	ReasoningTokens, Unread int
 
 	// Failed says that the body held an error. ErrorType, like FinishReason, is
 	// a short identifier or empty, never free text.
@@ -55,12 +63,28 @@ type Output struct {
 	Choice int32
 	// Reasoning says that it was reasoning and nothing else.
 	Reasoning bool
+	// Blank, if not 0, says that the frame had the place of a token and no text.
+	Blank Blank
 }
+
+// A Blank is a kind of frame without text.
+type Blank uint8
+
+// The kinds of Blank.
+const (
+	// BlankToken is what engines send for a special token, or a part of a character.
+	BlankToken Blank = iota + 1
+	// BlankOpening is a choice's first frame, with its role. It is seldom a token.
+	BlankOpening
+)
 
 // Progress tells of the frames that one piece of a stream completed.
 type Progress struct {
 	// Frame says that there was one, pings aside.
 	Frame bool
+	// Work says that one told of the engine's work, and did not just keep the
+	// connection open.
+	Work bool
 	// Finish says that one had output or a finish reason.
 	Finish bool
 	// Outputs is valid until the next call of the Decoder.

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 )
@@ -26,27 +27,48 @@ var Responses = &Dialect{
 }
 
 func readResponsesFrame(d *Decoder, v gjson.Result) {
-	switch v.Get("type").Str {
+	kind := v.Get("type").Str
+	delta := func(kind textKind) {
+		d.emit(0, kind, v.Get("delta").Str)
+		if v.Get("delta").Type == gjson.String {
+			d.blank(0, BlankToken)
+		}
+	}
+	switch kind {
 	case "response.output_text.delta", "response.refusal.delta":
-		d.emit(0, answerText, v.Get("delta").Str)
+		delta(answerText)
 	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta", "response.reasoning.delta":
-		d.emit(0, reasoningText, v.Get("delta").Str)
-	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
-		d.emit(0, toolText, v.Get("delta").Str)
+		delta(reasoningText)
+	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta",
+		"response.mcp_call_arguments.delta", "response.code_interpreter_call_code.delta":
+		delta(toolText)
 	case "response.output_item.added":
-		if item := v.Get("item"); isCall(item) {
+		item := v.Get("item")
+		if d.passOver(); isCall(item) {
 			d.call(0, item.Get("name").Str)
 		}
-	case "response.created":
+	case "response.output_item.done":
+		// Only here does an item show that it holds reasoning which was not streamed.
+		d.thought = d.thought || v.Get("item.type").Str == "reasoning" && v.Get("item.encrypted_content").Str != ""
+		d.passOver()
+	case "response.created", "response.in_progress", "response.queued":
 		d.setModel(v.Get("response.model"))
-	case "response.completed", "response.incomplete":
-		// These repeat the output, which has been counted.
-		endResponse(d, v.Get("response"))
-	case "response.failed":
-		d.failAs("response.failed", "")
+		d.idle()
+	case "response.completed", "response.incomplete", "response.done":
+		// These repeat the output, unless the server streamed none of it.
+		if d.answers.spoke {
+			endResponse(d, v.Get("response"))
+		} else {
+			readResponse(d, v.Get("response"))
+		}
+	case "response.failed", "response.error":
+		d.failAs(kind, "")
+		d.failed(v)
 		endResponse(d, v.Get("response"))
 	default:
-		d.failed(v)
+		if !d.failed(v) && strings.HasPrefix(kind, "response.") && !strings.HasSuffix(kind, ".delta") {
+			d.passOver()
+		}
 	}
 }
 
@@ -71,7 +93,9 @@ func readResponse(d *Decoder, v gjson.Result) {
 			d.emit(0, toolText, item.Get("arguments").Str+item.Get("input").Str)
 		}
 	})
-	endResponse(d, v)
+	if endResponse(d, v); !d.Streamed() && !v.Get("output").IsArray() {
+		d.frame = unreadFrame
+	}
 }
 
 func endResponse(d *Decoder, response gjson.Result) {

@@ -58,6 +58,7 @@ func readSGLang(d *Decoder, choice int, v gjson.Result) {
 	if d.failed(v) || !meta.IsObject() {
 		return
 	}
+	d.passOver()
 	tokens := countOf(meta.Get("completion_tokens"))
 	// Frames hold either all the text so far or only the new part, so it is the
 	// count that tells of output.

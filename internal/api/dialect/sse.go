@@ -1,6 +1,9 @@
 package dialect
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // MaxFrame is the size of the largest frame, or unstreamed reply, that is read
 // in full.
@@ -21,6 +24,7 @@ type splitter struct {
 	borrowed  bool
 	isError   bool // the event is named "error"
 	isPing    bool
+	isBare    bool // the event is JSON that stands in the stream without "data:"
 	afterCR   bool
 	begun     bool
 	// skipLine and skipEvent discard the rest of what grew past MaxFrame.
@@ -110,19 +114,36 @@ func (d *Decoder) readField(line []byte) {
 			d.readFrame(s.data, s.isError)
 		}
 		s.data, s.own = nil, emptied(s.own)
-		s.hasData, s.borrowed, s.isError, s.isPing, s.skipEvent = false, false, false, false, false
+		s.hasData, s.borrowed, s.isError, s.isPing, s.isBare, s.skipEvent = false, false, false, false, false, false
 		return
 	}
 	name, value, _ := bytes.Cut(line, []byte(":"))
 	value = bytes.TrimPrefix(value, []byte(" "))
 	switch string(name) {
 	case "event":
-		s.isError, s.isPing = string(value) == "error", string(value) == "ping"
+		s.isError, s.isPing = string(value) == "error", isPing(view(value))
 	case "error": // llama.cpp once sent errors in a field of this name
 		s.isError = true
 		d.addData(value)
 	case "data":
 		d.addData(value)
+	case "", "id", "retry":
+	default:
+		d.readBareLine(line)
+	}
+}
+
+// readBareLine takes a line that is no field. It may be an error or a whole reply,
+// from a server that had already promised a stream.
+func (d *Decoder) readBareLine(line []byte) {
+	switch s, opens := &d.splitter, line[0] == '{' || line[0] == '['; {
+	case opens && !s.isBare && wholeJSON(strings.TrimSpace(view(line))):
+		d.readFrame(line, false)
+	case s.isBare || opens && !s.hasData:
+		s.isBare = true
+		d.addData(line)
+	case !s.skipEvent && len(bytes.TrimSpace(line)) > 0 && !d.refused:
+		d.reply.Unread++
 	}
 }
 

@@ -25,8 +25,11 @@ func readTGIFrame(d *Decoder, v gjson.Result) {
 	if d.failed(v) {
 		return
 	}
-	if token := v.Get("token"); !token.Get("special").Bool() {
-		d.emit(0, answerText, token.Get("text").Str)
+	if token := v.Get("token"); token.IsObject() {
+		if !token.Get("special").Bool() {
+			d.emit(0, answerText, token.Get("text").Str)
+		}
+		d.blank(0, BlankToken)
 	}
 	// The index counts tokens, from 1.
 	if index := countOf(v.Get("index")); index.Tokens > 0 {

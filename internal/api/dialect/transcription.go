@@ -62,6 +62,7 @@ func readTranscriptFrame(d *Decoder, v gjson.Result) {
 	switch v.Get("type").Str {
 	case "transcript.text.delta":
 		d.emit(0, answerText, v.Get("delta").Str)
+		d.blank(0, BlankToken)
 	case "transcript.text.segment":
 		d.emit(0, answerText, v.Get("text").Str+" ")
 	case "transcript.text.done":
@@ -70,9 +71,41 @@ func readTranscriptFrame(d *Decoder, v gjson.Result) {
 		}
 		d.close("")
 		d.readUsage(v.Get("usage"), allChoices)
-	default: // vLLM and SGLang stream transcripts as they do chat
-		readChoices(d, v)
+	default:
+		if text := v.Get("text"); text.Type == gjson.String && !d.failed(v) {
+			d.emitPiece(text.Str)
+			d.readUsage(v.Get("usage"), allChoices)
+		} else {
+			readChoices(d, v) // vLLM and SGLang stream transcripts as they do chat
+		}
 	}
+}
+
+// joints says how the pieces of a transcript that streams as plain text, or as
+// {"text": ...}, are to be joined. Tokens bring their own spaces, and segments may not.
+type joints struct{ marked, spaced bool }
+
+// joint marks the end of each piece until that is known.
+const joint = "\x00"
+
+func (d *Decoder) emitPiece(piece string) {
+	j, trimmed := &d.joints, strings.TrimSpace(piece)
+	j.marked, j.spaced, d.reply.Endless = true, j.spaced || trimmed != piece, true
+	d.answers.at(0)
+	if d.passOver(); trimmed != "" {
+		d.markOutput(0, answerText)
+	}
+	d.addText(0, answerText, piece+joint)
+}
+
+func (j joints) resolve(text string) string {
+	switch {
+	case !j.marked:
+		return text
+	case j.spaced:
+		return strings.ReplaceAll(text, joint, "")
+	}
+	return strings.TrimSpace(strings.ReplaceAll(text, joint, " "))
 }
 
 func readTranscript(d *Decoder, v gjson.Result) {

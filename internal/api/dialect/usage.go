@@ -13,7 +13,7 @@ const allChoices = -1
 
 // usage gathers the token counts that are spread over a reply's frames.
 type usage struct {
-	input, cached capture.Count
+	input, cached, reasoning capture.Count
 	// uncached and written are the other parts of Anthropic's prompt count.
 	uncached, written capture.Count
 
@@ -35,22 +35,36 @@ func (u *usage) endFrame() {
 	u.outputInFrame, u.countInFrame = false, false
 }
 
-// readUsage reads a usage object in OpenAI's two spellings.
+// readUsage reads a usage object in OpenAI's two spellings, and in those of the
+// servers that pass for OpenAI.
 func (d *Decoder) readUsage(v gjson.Result, choice int) {
 	if !v.IsObject() {
 		return
 	}
-	var input, output, cached, total capture.Count
+	d.idle()
+	var input, output, cached, reasoning, total capture.Count
+	// Gateways send several names for one count, and a 0 under those that they lack.
+	take := func(c *capture.Count, v gjson.Result) {
+		if n := countOf(v); known(n) && n.Tokens >= c.Tokens {
+			*c = n
+		}
+	}
 	v.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
-		case "prompt_tokens", "input_tokens":
-			input = cmp.Or(countOf(v), input)
-		case "completion_tokens", "output_tokens":
-			output = cmp.Or(countOf(v), output)
-		case "prompt_tokens_details", "input_tokens_details":
-			cached = cmp.Or(countOf(v.Get("cached_tokens")), cached)
-		case "total_tokens":
-			total = countOf(v)
+		case "prompt_tokens", "input_tokens", "promptTokens", "promptTokenCount", "prompt_token_count", "inputTokenCount":
+			take(&input, v)
+		case "completion_tokens", "output_tokens", "completionTokens", "candidatesTokenCount", "candidates_token_count", "outputTokenCount":
+			take(&output, v)
+		case "prompt_tokens_details", "input_tokens_details", "prompt_token_details", "input_token_details":
+			take(&cached, v.Get("cached_tokens"))
+		case "prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens", "cache_read_input_tokens", "cachedContentTokenCount", "cached_content_token_count":
+			take(&cached, v)
+		case "completion_tokens_details", "output_tokens_details":
+			take(&reasoning, v.Get("reasoning_tokens"))
+		case "reasoning_tokens", "thoughtsTokenCount", "thoughts_token_count":
+			take(&reasoning, v)
+		case "total_tokens", "totalTokens", "totalTokenCount", "total_token_count":
+			take(&total, v)
 		}
 		return true
 	})
@@ -61,6 +75,18 @@ func (d *Decoder) readUsage(v gjson.Result, choice int) {
 	if input.Tokens == 0 && output.Tokens == 0 {
 		return
 	}
+	// Only the total shows whether a part stands beside its whole and not inside it:
+	// reasoning at xAI and Gemini, cached tokens at gateways to Anthropic.
+	switch beside := total.Tokens - input.Tokens - output.Tokens; {
+	case beside <= 0 || !known(input) || !known(output):
+	case beside == reasoning.Tokens:
+		output.Tokens += beside
+	case beside == cached.Tokens+countOf(v.Get("cache_creation_input_tokens")).Tokens:
+		input.Tokens += beside
+	case reasoning.Tokens == 0:
+		output.Tokens, reasoning = output.Tokens+beside, capture.Count{Tokens: beside, Source: capture.FromEngine}
+	}
+	d.usage.reasoning = cmp.Or(reasoning, d.usage.reasoning)
 	d.countInput(input, cached)
 	d.countOutput(choice, output)
 }
@@ -68,6 +94,7 @@ func (d *Decoder) readUsage(v gjson.Result, choice int) {
 // countInput takes a count of the whole prompt, and of its cached part.
 func (d *Decoder) countInput(all, cached capture.Count) {
 	d.repeat.effects++
+	d.idle()
 	d.usage.input = cmp.Or(all, d.usage.input)
 	d.usage.cached = cmp.Or(cached, d.usage.cached)
 }
@@ -89,7 +116,7 @@ func (d *Decoder) countOutput(choice int, n capture.Count) {
 	}
 	// Where others send one sum, llama.cpp follows each choice's finish with
 	// that choice's count.
-	if u.totalIsFinal && u.finishedSince && d.answers.begun > 1 {
+	if u.totalIsFinal && u.finishedSince && d.answers.finishes > 1 {
 		u.earlier += u.total.Tokens
 	}
 	u.total, u.totalIsFinal, u.finishedSince = n, u.totalIsFinal || u.finishedSince, false
@@ -105,7 +132,11 @@ func (d *Decoder) outputTokens() capture.Count {
 	}
 	var sum capture.Count
 	for _, a := range d.answers.list {
-		sum = plus(sum, a.tokens)
+		if !d.answers.renumbered() {
+			sum = plus(sum, a.tokens)
+		} else if a.tokens.Tokens >= sum.Tokens {
+			sum = cmp.Or(a.tokens, sum) // each is the count so far
+		}
 	}
 	return sum
 }

@@ -36,7 +36,7 @@ func (b *Benchmark) spoolPrompt(p prompt) (kept prompt, err error) {
 		r := p.Request(b.Backend, dialect.Style{Model: model, VLLM: true, Extra: fields})
 		r.ID, r.Target, r.Input, r.Output.Tokens = "0", b.Endpoint, p.input, p.MaxTokens
 		// An answer to the clip, or a translation of it, cannot be scored.
-		if path, _, _ := strings.Cut(b.Endpoint, "?"); !strings.HasSuffix(path, "/transcriptions") {
+		if b.Backend != dialect.AudioBackend || strings.HasSuffix(dialect.BarePath(b.Endpoint), "/translations") {
 			r.Reference = ""
 		}
 		if r.Body, err = b.spool.KeepBody(r.Body); err != nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/replay"
 )
@@ -21,7 +22,7 @@ func (s *sweeper) probe(ctx context.Context) (took time.Duration, err error) {
 	o := s.Replay
 	o.OnExchange = func(x *capture.Exchange) {
 		if x.Outcome == capture.OK {
-			took = x.Reply.End
+			took = measure.End(x)
 		}
 	}
 	if _, err = s.warm(ctx, s.trace, o, 1); errors.Is(err, replay.ErrFailed) {

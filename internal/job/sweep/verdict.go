@@ -51,6 +51,7 @@ type evaluator struct {
 	late   int
 	// waitedForSlot says that --max-concurrency held a request back.
 	waitedForSlot bool
+	sawInference  bool
 }
 
 // waitLimit returns the tightest limit that a queue would break, or 0.
@@ -63,9 +64,16 @@ func (e *evaluator) add(x *capture.Exchange) {
 		e.first = x.Start
 	}
 	e.waitedForSlot = e.waitedForSlot || x.Lag.Slot > 0
-	e.last = x.Start.Add(x.Reply.End)
+	e.last = x.Start.Add(measure.End(x))
 	if late, ok := measure.Lateness(x); ok && late > lateAfter {
 		e.late++
+	}
+	// Other routes are judged only until it shows that the load has inference too.
+	if x.Dialect != "" && !e.sawInference {
+		e.sawInference, e.judged, e.missed, e.capped = true, 0, 0, 0
+	}
+	if x.Dialect == "" && e.sawInference {
+		return
 	}
 	if e.queue != nil {
 		e.queue.add(x.Number, e.wait(x))
@@ -86,7 +94,7 @@ func (e *evaluator) add(x *capture.Exchange) {
 func (e *evaluator) wait(x *capture.Exchange) time.Duration {
 	wait, ok := measure.TTFT(x)
 	if !ok {
-		wait = x.Reply.End
+		wait = measure.End(x)
 	}
 	if e.limits.CountSlot {
 		wait += x.Lag.Slot
@@ -99,7 +107,7 @@ func (e *evaluator) wait(x *capture.Exchange) time.Duration {
 func (e *evaluator) overdue(x *capture.Exchange) bool {
 	ttft, hasTTFT := e.limits.Max[measure.FigureTTFT]
 	e2el, hasE2EL := e.limits.Max[measure.FigureE2EL]
-	return hasTTFT && e.wait(x) > ttft || hasE2EL && max(e.wait(x), x.Reply.End) > e2el
+	return hasTTFT && e.wait(x) > ttft || hasE2EL && max(e.wait(x), measure.End(x)) > e2el
 }
 
 // allowed returns how many of n requests may miss.

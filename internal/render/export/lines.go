@@ -27,10 +27,11 @@ type line struct {
 	Outcome capture.Outcome `json:"outcome"`
 	Error   failure         `json:"error,omitzero"`
 
-	InputTokens  *int         `json:"input_tokens"`
-	OutputTokens *int         `json:"output_tokens"`
-	CachedTokens *int         `json:"cached_tokens"`
-	TokenSources tokenSources `json:"token_sources"`
+	InputTokens     *int         `json:"input_tokens"`
+	OutputTokens    *int         `json:"output_tokens"`
+	CachedTokens    *int         `json:"cached_tokens"`
+	ReasoningTokens int          `json:"reasoning_tokens,omitempty"`
+	TokenSources    tokenSources `json:"token_sources"`
 
 	TTFT     *float64 `json:"ttft_ms"`
 	TPOT     *float64 `json:"tpot_ms"`
@@ -97,6 +98,7 @@ type reply struct {
 	Status       *int     `json:"status"`
 	Streamed     bool     `json:"streamed"`
 	FinishReason string   `json:"finish_reason,omitempty"`
+	Unread       int      `json:"unread_frames,omitempty"`
 	Head         *float64 `json:"head_ms"`
 	FirstFrame   *float64 `json:"first_frame_ms"`
 	Finish       *float64 `json:"finish_ms"`
@@ -170,14 +172,14 @@ func lineOf(x *capture.Exchange) *line {
 	l := &line{
 		Run: x.Run, Number: x.Number, Due: timestamp(x.Due), Start: timestamp(x.Start),
 		Dialect: x.Dialect, Model: x.Model, Outcome: x.Outcome, Error: failure{x.ErrorType, x.ErrorMessage},
-		InputTokens: tokens(usage.Input), OutputTokens: tokens(usage.Output), CachedTokens: tokens(usage.Cached),
+		InputTokens: tokens(usage.Input), OutputTokens: tokens(usage.Output), CachedTokens: tokens(usage.Cached), ReasoningTokens: r.ReasoningTokens,
 		TokenSources: tokenSources{usage.Input.Source, usage.Output.Source, usage.Cached.Source},
 		TTFT:         figure(measure.TTFT(x)), TPOT: figure(measure.TPOT(x)), E2EL: figure(measure.E2EL(x)), Lag: figure(measure.Lag(x)),
 		LagParts:    lagParts{millis(x.Lag.Upload), millis(x.Lag.Slot), millis(x.Lag.Turn), millis(x.Lag.Connect)},
 		KernelTimes: x.KernelTimes, HeldBack: x.HeldBack, Lost: lost(x.Lost),
 		Request: request{x.Request.Method, x.Request.Target, messageOf(x.Request.Header, x.Request.Size, x.Request.Body), x.Request.Shape},
 		Reply: reply{
-			Status: known(r.Status, r.Status != 0), Streamed: r.Streamed, FinishReason: r.FinishReason,
+			Status: known(r.Status, r.Status != 0), Streamed: r.Streamed, FinishReason: r.FinishReason, Unread: r.Unread,
 			Head: observed(r.Head), FirstFrame: observed(r.FirstFrame), Finish: observed(r.Finish), End: observed(r.End),
 			message: messageOf(r.Header, r.Size, r.Body),
 		},

@@ -87,7 +87,11 @@ func (rd *decoding) note(p dialect.Progress) {
 	if p.Finish {
 		rd.finish = moment{rd.now, true}
 	}
-	rd.outputs += len(p.Outputs)
+	for _, o := range p.Outputs {
+		if o.Blank == 0 {
+			rd.outputs++
+		}
+	}
 	rd.timeline.addOutputs(p.Outputs)
 }
 
@@ -139,7 +143,8 @@ func (rd *decoding) abandon() {
 	rd.stopInflating()
 	rd.decoder.DropText()
 	reply := rd.decoder.Reply()
-	reply.Partial, reply.Unended, reply.Output = true, bomb, capture.Count{}
+	reply.Partial, reply.Unended, reply.Empty = true, bomb, false
+	reply.Output, reply.ReasoningTokens = capture.Count{}, 0
 	rd.abandoned, rd.timeline.cut = &reply, true
 	*rd.decoder = dialect.Decoder{}
 }

@@ -11,7 +11,8 @@ import (
 func (t *Tap) finish() {
 	r, x, rd := t.recorder, t.x, &t.decoding
 	reply := rd.reply(t.overflowed)
-	if reply.Foreign {
+	// Audio of ours was sent to a recogniser, whatever that answered.
+	if reply.Foreign && t.audio == 0 {
 		t.dialect, x.Dialect, reply = nil, "", dialect.Reply{Streamed: reply.Streamed}
 		rd.firstFrame = moment{}
 	}
@@ -26,6 +27,7 @@ func (t *Tap) finish() {
 	x.Reply.Streamed, x.Reply.FinishReason = reply.Streamed, reply.FinishReason
 	t.setOutcome(t.stateOf(req, reply, followed), reply)
 	t.setUsage(req, reply, followed)
+	t.setFrameCounts(reply, followed)
 	t.setSpeech(req, reply)
 	if r.shapes != nil {
 		t.keepShapeOnly(req, reply)
@@ -92,7 +94,7 @@ func (t *Tap) setTimes(reply dialect.Reply, followed bool) {
 	}
 	x.Reply.End = since(start, end)
 	x.Reply.Chunks = rd.timeline.chunks(start)
-	x.Reply.Events = rd.timeline.events(x.Reply.Chunks)
+	x.Reply.Events = rd.timeline.events(x.Reply.Chunks, reply.Renumbered)
 	x.KernelTimes = t.size > 0 && !t.userTimes
 	x.Lost.Times = rd.timeline.cut || reply.Partial && reply.Streamed
 }

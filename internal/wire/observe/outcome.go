@@ -37,15 +37,19 @@ func (t *Tap) stateOf(req *content.Request, reply dialect.Reply, followed bool) 
 		return closed
 	case reply.Unended:
 		return oversized
-	case !followed:
+	case !followed, reply.Endless && !reply.Finished:
 		return undecided
 	case !reply.Closed && (!reply.Streamed || !reply.Finished):
 		return unfinished
 	case !reply.Streamed && t.dialect == dialect.Transcription:
 		return undecided // any text is a whole transcript
-	case reply.Streamed && t.ending == ClientLeft:
+	case reply.Streamed && (t.ending == ClientLeft || reply.Renumbered):
 		// A choice that the client asked for may not even have begun.
-		if asked, _ := req.Prompt(); reply.Choices < asked.Choices {
+		switch asked, _ := req.Prompt(); {
+		case reply.Choices >= asked.Choices:
+		case reply.Renumbered:
+			return unfinished // they were several after all, and only one ended
+		default:
 			return undecided
 		}
 	}

@@ -67,6 +67,13 @@ type Request struct {
 	Done func(x *capture.Exchange, reply dialect.Reply)
 }
 
+func (r *Request) dialect() *dialect.Dialect {
+	if r.Method != http.MethodPost {
+		return nil
+	}
+	return dialect.ByPath(r.Target)
+}
+
 // A Recorder observes any number of exchanges at once.
 type Recorder struct {
 	options Options
@@ -122,11 +129,8 @@ func (r *Recorder) Begin(req Request) *Tap {
 		r.dropped.Add(1)
 		return nil
 	}
-	t := &Tap{recorder: r, dialect: cmp.Or(req.API, dialect.ByPath(req.Target)), done: req.Done}
+	t := &Tap{recorder: r, dialect: cmp.Or(req.API, req.dialect()), done: req.Done}
 	t.input, t.reference, t.audio = req.Input, req.Reference, req.Audio
-	if req.Method != http.MethodPost {
-		t.dialect = nil
-	}
 	t.x = &capture.Exchange{Number: number, Due: req.Due, Dialect: t.dialect.Name(), Origin: req.Origin}
 	t.x.Request.Method, t.x.Request.Target = req.Method, allowedTarget(req.Target)
 	t.x.Request.Header, t.upload.declared = allowedHeader(req.Header, requestHeaders)

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"encoding/binary"
+	"iter"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -37,7 +38,8 @@ func (s *series) all(yield func(a, b int64) bool) {
 type timeline struct {
 	// reads holds times and sizes. Those with one time are one chunk.
 	reads series
-	// outputs holds the index of a chunk, and a choice above a bit for reasoning.
+	// outputs holds the index of a chunk, and a choice above two bits for a blank
+	// and one for reasoning.
 	outputs    series
 	chunkCount int
 	// cut says that no more is added.
@@ -60,11 +62,26 @@ func (tl *timeline) addOutputs(outputs []dialect.Output) {
 		return
 	}
 	for _, o := range outputs {
-		value := int64(o.Choice) << 1
+		value := int64(o.Choice)<<3 | int64(o.Blank)<<1
 		if o.Reasoning {
 			value |= 1
 		}
 		tl.outputs.add(int64(tl.chunkCount-1), value)
+	}
+}
+
+// eachOutput yields what addOutputs took, after the index of its chunk.
+func (tl *timeline) eachOutput(oneChoice bool) iter.Seq2[int64, dialect.Output] {
+	return func(yield func(int64, dialect.Output) bool) {
+		for chunk, value := range tl.outputs.all {
+			o := dialect.Output{Choice: int32(value >> 3), Blank: dialect.Blank(value >> 1 & 3), Reasoning: value&1 != 0}
+			if oneChoice {
+				o.Choice = 0
+			}
+			if !yield(chunk, o) {
+				return
+			}
+		}
 	}
 }
 
@@ -91,26 +108,29 @@ func (tl *timeline) chunks(start time.Duration) []capture.Chunk {
 	return chunks
 }
 
-func (tl *timeline) events(chunks []capture.Chunk) []capture.Event {
-	if tl.outputs.n == 0 {
-		return nil
-	}
+func (tl *timeline) events(chunks []capture.Chunk, oneChoice bool) []capture.Event {
 	type seen struct {
 		chunk int64
 		after int // the length of events after it
 	}
 	events := make([]capture.Event, 0, tl.outputs.n)
 	latest := make([]seen, 1) // by choice
-	for chunk, value := range tl.outputs.all {
-		choice := int(value >> 1)
+	for chunk, o := range tl.eachOutput(oneChoice) {
+		if o.Blank != 0 {
+			continue
+		}
+		choice := int(o.Choice)
 		if choice >= len(latest) {
 			latest = append(latest, make([]seen, choice+1-len(latest))...)
 		}
 		if before := latest[choice]; before.after > 0 && before.chunk == chunk {
 			events[before.after-1].Coalesced = true
 		}
-		events = append(events, capture.Event{At: chunks[chunk].At, Choice: int32(choice), Reasoning: value&1 != 0})
+		events = append(events, capture.Event{At: chunks[chunk].At, Choice: o.Choice, Reasoning: o.Reasoning})
 		latest[choice] = seen{chunk, len(events)}
+	}
+	if len(events) == 0 {
+		return nil
 	}
 	return events
 }

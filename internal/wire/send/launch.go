@@ -31,7 +31,16 @@ type job struct {
 	conn     *upstream.Conn
 	start    time.Time
 	tap      *observe.Tap
+	watcher  *observe.Watcher
+	// worked says that the current read was more than pings.
+	worked bool
+	// linger is set once the API has ended the reply, which freed the slot.
+	linger *time.Timer
 }
+
+// lingerFor is how long a body may stay open after the API's last frame. Nearly all
+// end within it, and their connections are then used again.
+const lingerFor = 25 * time.Millisecond
 
 // launch writes a request if it has a connection, and leaves all else to a goroutine.
 func (s *Sender) launch(ctx context.Context, j *job) {
@@ -58,12 +67,21 @@ func (s *Sender) launch(ctx context.Context, j *job) {
 			pause.For(ctx, RedialPause)
 			freed = s.now()
 		}
-		s.update(func() bool {
-			s.inFlight[j.upstream]--
-			s.queue.release(freed.Sub(s.origin))
-			return s.queue.ready.Len() > 0
-		})
+		if j.watcher.Close(); j.linger == nil {
+			j.freeSlot(freed)
+		} else {
+			j.linger.Stop()
+		}
 		j.tap.End(end, how, detail)
+	})
+}
+
+func (j *job) freeSlot(at time.Time) {
+	s := j.sender
+	s.update(func() bool {
+		s.inFlight[j.upstream]--
+		s.queue.release(at.Sub(s.origin))
+		return s.queue.ready.Len() > 0
 	})
 }
 
@@ -101,7 +119,7 @@ func (j *job) roundTrip(ctx context.Context) (end time.Time, how observe.Ending,
 	case errors.Is(err, upstream.ErrAborted):
 		return end, observe.ClientLeft, ""
 	case errors.Is(err, upstream.ErrTimeout):
-		return end, observe.TimedOut, "the engine was silent for longer than --timeout"
+		return end, observe.TimedOut, "the engine was silent, or sent only pings, for longer than --timeout"
 	}
 	return end, observe.Broken, err.Error()
 }
@@ -117,8 +135,23 @@ func (j *job) releaseBytes() {
 func (j *job) Head(at upstream.Stamp, h *upstream.Head) {
 	if h.Status >= http.StatusOK || h.Status == http.StatusSwitchingProtocols {
 		j.tap.Head(at.Time, h.Status, h.Header)
+		j.watcher, j.worked = observe.Watch(&j.Request.Request, h.Status, h.Header), true
 		j.releaseBytes()
 	}
 }
 
-func (j *job) Body(at upstream.Stamp, p []byte) { j.tap.Body(at.Time, at.Kernel, p) }
+func (j *job) Body(at upstream.Stamp, p []byte) {
+	j.tap.Body(at.Time, at.Kernel, p)
+	if j.linger != nil {
+		return
+	}
+	if j.worked = j.watcher.Feed(p) || j.worked; j.watcher.Done() {
+		j.linger = time.AfterFunc(lingerFor, j.conn.Abort)
+		j.freeSlot(at.Time)
+	}
+}
+
+func (j *job) Worked() (worked bool) {
+	worked, j.worked = j.worked, false
+	return worked
+}

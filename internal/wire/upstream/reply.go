@@ -28,6 +28,14 @@ type Receiver interface {
 	Body(at Stamp, p []byte)
 }
 
+// A PingFilter is a Receiver that tells work from bytes which only keep the
+// connection open. Those do not hold off the timeout.
+type PingFilter interface {
+	Receiver
+	// Worked follows each read, and reports whether that was more than pings.
+	Worked() bool
+}
+
 // A Forwarder is a Receiver that passes the reply on, and so may have to wait.
 type Forwarder interface {
 	Receiver
@@ -60,6 +68,7 @@ func (c *Conn) Receive(method string, to Receiver) (end time.Time, err error) {
 		c.watchSilence()
 	}
 	r.forwarder, _ = to.(Forwarder)
+	r.filter, _ = to.(PingFilter)
 	for !r.done() {
 		readErr := r.read()
 		if r.backlog {
@@ -94,6 +103,7 @@ type reply struct {
 	body      http1.Body
 
 	conn    *Conn
+	filter  PingFilter // nil if to is none
 	scanner http1.HeadScanner
 	partial []byte // of a head that spans reads
 	head    Head
@@ -126,9 +136,6 @@ func (r *reply) read() error {
 // take handles one read, and reports whether the next may follow at once.
 func (r *reply) take(p []byte, at Stamp) bool {
 	r.last = at.Time
-	if r.watched {
-		r.conn.moved(at.Time)
-	}
 	for !r.final && len(p) > 0 && r.malformed == nil {
 		p = r.takeHead(p, at)
 	}
@@ -143,6 +150,9 @@ func (r *reply) take(p []byte, at Stamp) bool {
 	if used < len(p) {
 		// What follows the reply would be taken for the next one.
 		r.keepAlive = false
+	}
+	if r.watched && (r.filter == nil || r.filter.Worked()) {
+		r.conn.moved(at.Time)
 	}
 	r.backlog = r.forwarder != nil && !r.forwarder.Forward(p[:used])
 	return !r.backlog && r.malformed == nil && !r.done()

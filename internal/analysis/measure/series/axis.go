@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
 // An axis lays the runs end to end: runs days apart would otherwise be slivers.
@@ -23,8 +24,6 @@ type stretch struct {
 	offset   time.Duration
 }
 
-func end(x *capture.Exchange) time.Duration { return max(x.Reply.End, x.Reply.Finish) }
-
 func newAxis(exchanges iter.Seq2[*capture.Exchange, error]) (*axis, error) {
 	a, byRun := &axis{}, map[string]stretch{}
 	for x, err := range exchanges {
@@ -36,7 +35,7 @@ func newAxis(exchanges iter.Seq2[*capture.Exchange, error]) (*axis, error) {
 		if !seen {
 			s.from = x.Start
 		}
-		s.to = later(s.to, x.Start.Add(end(x)))
+		s.to = later(s.to, x.Start.Add(measure.End(x)))
 		byRun[x.Run] = s
 	}
 	for _, s := range slices.SortedFunc(maps.Values(byRun), func(a, b stretch) int { return a.from.Compare(b.from) }) {

@@ -59,6 +59,9 @@ type EngineSample struct {
 // New goes over the exchanges twice. They must come in order of start and be
 // those of the summary.
 func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]) (*Series, error) {
+	if summary.Other > 0 {
+		exchanges = inference(exchanges)
+	}
 	axis, err := newAxis(exchanges)
 	if err != nil {
 		return nil, err
@@ -111,10 +114,20 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 	return s, nil
 }
 
+func inference(all iter.Seq2[*capture.Exchange, error]) iter.Seq2[*capture.Exchange, error] {
+	return func(yield func(*capture.Exchange, error) bool) {
+		for x, err := range all {
+			if (err != nil || x.Dialect != "") && !yield(x, err) {
+				return
+			}
+		}
+	}
+}
+
 func (s *Series) index(t time.Duration) int { return min(int(t/s.Width), len(s.Buckets)-1) }
 
 func (s *Series) addLoad(x *capture.Exchange, start time.Duration) {
-	first, stop := s.index(start), start+end(x)
+	first, stop := s.index(start), start+measure.End(x)
 	s.Buckets[first].Started++
 	if measure.Failed(x) {
 		s.Buckets[first].Failed++

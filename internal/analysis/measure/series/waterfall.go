@@ -94,7 +94,7 @@ func (w *waterfall) stalls(x *capture.Exchange) []Gap {
 	}
 	// A reply that fell silent for good is the worst stall of all.
 	if x.Outcome != capture.OK && !x.Lost.Times {
-		until(end(x))
+		until(measure.End(x))
 	}
 	slices.SortStableFunc(stalls, longer)
 	return stalls[:min(len(stalls), maxStalls)]
@@ -104,7 +104,7 @@ func newRow(x *capture.Exchange, start time.Duration, stalls []Gap) Row {
 	events := x.Reply.Events
 	row := Row{
 		Number: x.Number, Model: x.Model, Outcome: x.Outcome, HeldBack: x.HeldBack,
-		Start: start, End: end(x), Events: len(events), Stalls: slices.Clone(stalls),
+		Start: start, End: measure.End(x), Events: len(events), Stalls: slices.Clone(stalls),
 	}
 	ticks := min(len(events), maxTicks)
 	for i := range ticks {
