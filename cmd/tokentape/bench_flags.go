@@ -142,7 +142,7 @@ func (f *benchFlags) options() (o bench.Options, err error) {
 // /v1, since that ending is stripped from every base URL.
 func endpointUnder(baseURL, endpoint string) string {
 	endpoint = "/" + strings.TrimPrefix(endpoint, "/")
-	if strings.HasSuffix(strings.TrimRight(baseURL, "/"), "/v1") && !strings.HasPrefix(endpoint, "/v1/") {
+	if strings.HasSuffix(strings.TrimRight(baseURL, "/"), "/v1") && !strings.Contains(endpoint, "/v1/") {
 		return "/v1" + endpoint
 	}
 	return endpoint

@@ -13,3 +13,10 @@ func TestAPageNamesOnlyTheEnginesHost(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEndpointThatRepeatsTheBaseURLsPathIsKept(t *testing.T) {
+	const endpoint = "/openai/v1/completions"
+	if got := endpointUnder("http://engine/openai/v1", endpoint); got != endpoint {
+		t.Errorf("got %s", got)
+	}
+}
