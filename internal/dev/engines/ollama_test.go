@@ -10,7 +10,7 @@ import (
 func TestOllama(t *testing.T) {
 	e := newTarget(t, testenv.Ollama(t))
 	messages := chat("Be brief.", "Tell me about rivers")
-	// Every reply ends at a stop sequence or at a cap that is below Ollama's own.
+	// --pin-output removes this, so only a cap that works can give the same length.
 	stop := []string{" b"}
 	var calls []call
 	production := e.record(t, func(url string) {
@@ -21,6 +21,7 @@ func TestOllama(t *testing.T) {
 			post(t, url+"/api/generate", object{"prompt": "Twice", "stream": false, "options": object{"num_predict": 26}}),
 			post(t, url+"/v1/chat/completions", object{"messages": messages, "max_tokens": 12, "stream": true, "stream_options": withUsage}),
 			post(t, url+"/v1/chat/completions", object{"messages": messages, "max_tokens": 150, "stop": stop}),
+			post(t, url+"/v1/chat/completions", object{"messages": messages, "max_completion_tokens": 5, "stop": stop}),
 			post(t, url+"/v1/completions", object{"prompt": "Thrice", "max_tokens": 16, "stream": true, "stream_options": withUsage}),
 			post(t, url+"/v1/responses", object{"input": "Trees?", "max_output_tokens": 19, "stream": true}),
 			post(t, url+"/v1/messages", object{"messages": messages[1:], "max_tokens": 21, "stream": true}),
@@ -47,6 +48,14 @@ func TestOllama(t *testing.T) {
 		out, _ := cmd.CombinedOutput()
 		if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), "--cache salt") {
 			t.Errorf("%s: %s", cmd.ProcessState, out)
+		}
+	})
+	t.Run("bench finds the cap that works", func(t *testing.T) {
+		// Ollama ignores max_completion_tokens, which vLLM's client sends to chat.
+		sent := e.send(t, "bench", "--backend", "openai-chat", "--model", "tiny", "--skip-tokenizer-init",
+			"--num-prompts", "3", "--random-input-len", "20", "--random-output-len", "9")
+		if sent.count("total_output_tokens") != 3*9 || !strings.Contains(sent.warnings(), "max_completion_tokens") {
+			t.Errorf("%+v, with the warnings %s", sent.totals(), sent.warnings())
 		}
 	})
 	t.Run("embeddings", func(t *testing.T) {

@@ -95,7 +95,7 @@ func (e target) send(t *testing.T, args ...string) result {
 // replay sends one request at a time, so that each finds what the last one cached.
 func (e target) replay(t *testing.T, source result, flags ...string) result {
 	t.Helper()
-	return e.send(t, append([]string{"replay", source.dir, "--max-concurrency", "1", "--speed", "100"}, flags...)...)
+	return e.send(t, append([]string{"replay", source.dir, "--max-concurrency", "1"}, flags...)...)
 }
 
 func readCapture(t *testing.T, dir string) (exchanges []*capture.Exchange) {

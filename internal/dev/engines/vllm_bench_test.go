@@ -32,7 +32,7 @@ func (e target) vllmBench(t *testing.T) {
 					t.Fatalf("vllm bench serve: %v\n%s", err, out)
 				}
 			})
-			sent := e.counted(t, func() result { return e.send(t, append([]string{"bench"}, saving("ours.json")...)...) })
+			sent := e.countedAfterTrial(t, func() result { return e.send(t, append([]string{"bench"}, saving("ours.json")...)...) })
 
 			// The client's first request only tests the engine.
 			if theirs, ours := promptsAndCaps(recorded.exchanges[1:]), promptsAndCaps(sent.exchanges); len(ours) != prompts || !slices.Equal(theirs, ours) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tokentape/tokentape/internal/dev/testenv"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
 func TestVLLM(t *testing.T) {
@@ -14,6 +15,8 @@ func TestVLLM(t *testing.T) {
 	t.Run("listens only on loopback", func(t *testing.T) { checkLoopback(t, e.url) })
 	t.Run("records each API", e.vllmRecords)
 	t.Run("replays", e.vllmReplays)
+	t.Run("salt fits a full context", e.vllmFullContext)
+	t.Run("salt covers tools", e.vllmTools)
 	t.Run("bench against the client", e.vllmBench)
 }
 
@@ -55,6 +58,19 @@ func (e target) counted(t *testing.T, run func() result) result {
 	return r
 }
 
+// countedAfterTrial is for a run that adds fields, and so first tries one small
+// request that is in no figure.
+func (e target) countedAfterTrial(t *testing.T, run func() result) result {
+	t.Helper()
+	before := e.vllmMetrics(t)
+	r := run()
+	trial := e.vllmMetrics(t).minus(before).minus(r.totals())
+	if trial.requests != 1 || trial.output != load.TrialCap || trial.input < 1 || trial.input > 40 || trial.cached != 0 {
+		t.Errorf("the summary has %+v, and /metrics %+v more", r.totals(), trial)
+	}
+	return r
+}
+
 var withUsage = object{"include_usage": true}
 
 func (e target) vllmRecords(t *testing.T) {
@@ -88,6 +104,7 @@ func (e target) vllmReplays(t *testing.T) {
 			// About half of each prompt is shared with the others.
 			system := strings.Repeat("You are a careful guide. ", 30)
 			for i := range requests {
+				post(t, url+"/tokenize", object{"prompt": system})
 				post(t, url+"/v1/chat/completions", object{
 					"messages":   chat(system, strings.Repeat(fmt.Sprintf("Tell me about place %c. ", 'A'+i), 30)),
 					"max_tokens": 40, "min_tokens": 2, "logit_bias": endsEarly, "stream": true, "stream_options": withUsage,
@@ -105,6 +122,11 @@ func (e target) vllmReplays(t *testing.T) {
 		if same := sameLengths(production, replayed); same == requests {
 			t.Error("the lengths are the same without --pin-output, so they cannot show that it works")
 		}
+		// Production also counted tokens, which is no inference.
+		compared := e.json(t, "compare", production.dir, replayed.dir)
+		if got := compared.Get("[base.requests,new.requests,pairs.requests]").Raw; got != "[12,12,12]" {
+			t.Errorf("compared %s requests: %s", got, compared.Get("reason"))
+		}
 	})
 	// Each follows a run of the same prompts, so the cache is warm.
 	for _, test := range []struct {
@@ -112,7 +134,7 @@ func (e target) vllmReplays(t *testing.T) {
 		least, most float64
 	}{{"keep", 0.9, 1}, {"salt", cold - 0.04, cold + 0.04}, {"reset", cold, cold}} {
 		t.Run("pinned with --cache "+test.cache, func(t *testing.T) {
-			replayed := e.counted(t, func() result { return e.replay(t, production, "--pin-output", "--cache", test.cache) })
+			replayed := e.countedAfterTrial(t, func() result { return e.replay(t, production, "--pin-output", "--cache", test.cache) })
 			if same, obeyed := sameLengths(production, replayed), replayed.count("pinned.obeyed"); same != requests || obeyed != requests {
 				t.Errorf("of %d lengths, %d are the recorded ones and %d are said to be", requests, same, obeyed)
 			}
