@@ -102,7 +102,7 @@ func (b *blocks) add(x *capture.Exchange) {
 	if x.Outcome != capture.OK {
 		return
 	}
-	done := completion{at: x.Start.Sub(b.began) + x.Reply.End, input: float32(x.Usage.Input.Tokens), output: float32(x.Usage.Output.Tokens)}
+	done := completion{at: x.Start.Sub(b.began) + measure.End(x), input: float32(x.Usage.Input.Tokens), output: float32(x.Usage.Output.Tokens)}
 	if x.Speech != nil {
 		done.audio = float32(x.Speech.Duration.Seconds())
 	}

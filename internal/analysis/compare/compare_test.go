@@ -315,6 +315,17 @@ func TestUnknownRoutesAloneAreCompared(t *testing.T) {
 	}
 }
 
+func TestABodyLeftOpenAddsNoNoiseToARate(t *testing.T) {
+	leftOpen := func(i int, x *capture.Exchange) {
+		if i >= 90 {
+			x.Reply.End += 4 * time.Second
+		}
+	}
+	if row := mustCompare(t, load{}.source(), load{edit: leftOpen}.source(), Options{}).row("request_throughput"); !near(row.Low, 0) || !near(row.High, 0) {
+		t.Errorf("%+v", row)
+	}
+}
+
 func TestShardsAreOneRun(t *testing.T) {
 	c := mustCompare(t, load{shards: 3}.source(), load{shards: 2, runs: 2}.source(), Options{})
 	if c.Base.Runs != 1 || c.New.Runs != 2 || c.Method != ByRunsBlocks || c.Verdict != NotWorse {
