@@ -79,6 +79,7 @@ func ownKeys(s *measure.Summary, o Options) Object {
 		{"tokens_per_frame", s.TokensPerFrame()},
 		{"cached_tokens", s.Cache.Total()},
 		{"cached_share", s.Cache.Share()},
+		{"cached_from_counters", s.Cache.FromCounters},
 		{"token_sources", Object{{"input", tokenSources(s.Input)}, {"output", tokenSources(s.Output)}}},
 		{"lag_parts", Object{
 			{"mean_upload_ms", s.MeanLag(s.LagParts.Upload)},

@@ -110,11 +110,13 @@ type Cache struct {
 	Tokens, Prompts int64
 	// Reported counts the replies that gave a cached count.
 	Reported int
+	// FromCounters says that none did, and the engine's metrics gave the sums.
+	FromCounters bool
 }
 
 // Total is the number of cached tokens, or Absent if the engine gave none.
 func (c Cache) Total() Number {
-	if c.Reported == 0 {
+	if c.Reported == 0 && !c.FromCounters {
 		return Absent
 	}
 	return Number(c.Tokens)

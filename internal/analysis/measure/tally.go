@@ -49,6 +49,7 @@ type Tally struct {
 	spans   *spans
 	peaks   peaks
 	counts  warningCounts
+	cache   cacheTally
 	groups  map[groupKey]*Group
 	// last is the group of the exchange before.
 	last *Group
@@ -102,6 +103,7 @@ func (t *Tally) add(x *capture.Exchange) {
 	s.count(x, good)
 	group.count(x, good)
 	t.spans.add(x)
+	t.cache.add(x)
 	t.counts.addUnread(x)
 	t.peaks.add(x)
 	if x.Speech != nil {
@@ -235,7 +237,8 @@ func (t *Tally) Summary() *Summary {
 	for _, run := range s.Runs {
 		s.Dropped += run.Dropped
 	}
-	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.counts, t.spans.paced()))
+	t.cache.fill(s)
+	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.counts, t.spans.paced()), t.cache.warnings(s))
 	return s
 }
 

@@ -197,6 +197,8 @@ func TestWarnings(t *testing.T) {
 				test.x(x)
 			}
 			got := summarize([]capture.Run{run}, Options{Query: test.query}, stream(0, 100, 120, 140), x).Warnings
+			// These replies give no cached count; TestCachedShareFromCounters covers that.
+			got = slices.DeleteFunc(got, func(w string) bool { return strings.HasPrefix(w, "The cached share is unknown") })
 			if test.want == "" && len(got) > 0 || test.want != "" && (len(got) != 1 || !strings.Contains(got[0], test.want)) {
 				t.Errorf("warnings %q, want %q", got, test.want)
 			}

@@ -2,10 +2,8 @@ package measure
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
@@ -13,8 +11,6 @@ import (
 const (
 	// lateMilliseconds is the p99 of our lateness above which a report warns.
 	lateMilliseconds = 10
-	// warmShare is the cached share from which a report warns.
-	warmShare = 0.25
 	// notableShare is the part of the values that it takes to move a p99.
 	notableShare = 0.01
 )
@@ -142,37 +138,11 @@ func (w *warnings) addTokens(s *Summary, counts warningCounts) {
 	w.add(counts.noOutput > 0 && s.Output.Counted() > 0,
 		"%d of %d replies have no count of output tokens, so the output total and the token throughput are too low.", counts.noOutput, s.Completed)
 
-	share := s.Cache.Share()
-	w.add(share >= warmShare && !startedCold(s.Runs),
-		"The prefix cache held %.0f%% of the prompt tokens, so TTFT is lower than on a cold engine.%s", 100*share, cacheAdvice(s.Runs))
-	covered := Ratio(s.Cache.Prompts, s.Input.Sum)
-	w.add(share.Known() && covered < 0.9,
-		"The cached share is of only %.0f%% of the prompt tokens. The engine said nothing of its cache for the rest.", 100*covered)
-
 	p := s.Pinned
 	w.add(p.Obeyed+p.Unchecked < p.Asked,
 		"The engine did not obey the pinned length in %d of %d replies, so it did other work than was asked.", p.Asked-p.Obeyed-p.Unchecked, p.Asked)
 	w.add(p.Unchecked > 0, "%d of %d pinned lengths cannot be checked, since the engine gave no usage.", p.Unchecked, p.Asked)
 	w.add(p.Estimated > 0, "%d of %d pinned lengths were only estimates of the recorded ones.", p.Estimated, p.Asked)
-}
-
-// cacheAdvice is conditional, since the turns of a conversation and prompts with a
-// common beginning hit the cache however a run starts.
-func cacheAdvice(runs []capture.Run) string {
-	for _, run := range runs {
-		switch s := settings.Parse(run.Settings); {
-		case run.Kind != capture.ReplayRun || s.StartedCold():
-		case s.Dataset != "":
-			return " If an earlier run left them there, restart the engine or use another --seed."
-		default:
-			return " If an earlier run left them there, replay with --cache salt."
-		}
-	}
-	return ""
-}
-
-func startedCold(runs []capture.Run) bool {
-	return len(runs) > 0 && !slices.ContainsFunc(runs, func(run capture.Run) bool { return !settings.Parse(run.Settings).StartedCold() })
 }
 
 func (w *warnings) addSpeech(s Speech) {
