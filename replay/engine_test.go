@@ -121,3 +121,11 @@ func TestOnlyOneShardStoresTheCacheCounters(t *testing.T) {
 		t.Errorf("got %v", stored)
 	}
 }
+
+func TestEngineWithoutCacheCountersStoresNone(t *testing.T) {
+	engine := script(t, sayHello)
+	engine.get("/metrics", "tgi_queue_size 0\n")
+	if got := play(t, Options{BaseURL: engine.URL}, spaced(1, 0)...).runs[0].CacheCounters; got != nil {
+		t.Errorf("got %+v", got)
+	}
+}
