@@ -8,9 +8,9 @@ import (
 func (e target) vllmFullContext(t *testing.T) {
 	const input, output = 4059, 37
 	production := e.record(t, func(url string) {
-		post(t, url+"/v1/completions", object{"prompt": strings.Repeat(" word", input), "max_tokens": output})
+		post(t, url+"/v1/completions", object{"prompt": strings.Repeat(" word", input), "max_tokens": output, "ignore_eos": true})
 		// A chat's template adds 8 tokens.
-		post(t, url+"/v1/chat/completions", object{"messages": []object{{"role": "user", "content": strings.Repeat(" more", input-8)}}, "max_tokens": output})
+		post(t, url+"/v1/chat/completions", object{"messages": []object{{"role": "user", "content": strings.Repeat(" more", input-8)}}, "max_tokens": output, "ignore_eos": true})
 	})
 	if got, want := production.totals(), (totals{2, 2 * input, 2 * output, 0}); got != want {
 		t.Fatalf("production has %+v, want %+v", got, want)
