@@ -44,9 +44,9 @@ var missedEditWarnings = map[missedEdits]string{
 	capIgnored:    "The engine ignored the cap of %d of %d requests: their replies are longer than was allowed, so it did other work than was asked.",
 	capLowered:    "%d of %d requests got a cap a few tokens lower, to leave room for the salt in the engine's context. They do not count as pinned.",
 	noRoomForSalt: "The salt could not cover %d of %d requests, whose prompts leave no room for it in the engine's context. They may have met a warm cache.",
-	mediaNotSalted: "The salt could not cover %d of %d requests, which open with audio or an image, and the engine takes no cache_salt. " +
+	mediaNotSalted: "The salt could not cover %d of %d requests, which open with audio or an image and were sent no cache_salt. " +
 		"They may have met a warm cache.",
-	toolsNotSalted: "The salt could not cover the tools of %d of %d requests: many chat templates put tools before any message, and the engine takes no cache_salt. " +
+	toolsNotSalted: "The salt could not cover the tools of %d of %d requests: many chat templates put tools before any message, and no cache_salt was sent. " +
 		"The tools may have stayed cached; --cache reset covers them.",
 	leftToCacheSalt: "In %d of %d requests only cache_salt covers the tools, audio or images that come before the first text. " +
 		"Some releases and gateways ignore that field, so those may have stayed cached; --cache reset covers them.",

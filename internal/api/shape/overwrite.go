@@ -15,10 +15,14 @@ const (
 // at the start of a text of filler or of random tokens. It fails for a text so
 // short that little would be left to tell it from others.
 func (f *Filler) Overwrite(text string, seed uint64) (string, bool) {
-	opening := string(f.Append(nil, seed, overwrittenWords))
-	if opening = strings.TrimPrefix(opening, " "); strings.HasPrefix(text, " ") {
-		opening = " " + opening
+	openingOf := func(words int) string {
+		opening := strings.TrimPrefix(string(f.Append(nil, seed, words)), " ")
+		if strings.HasPrefix(text, " ") {
+			return " " + opening
+		}
+		return opening
 	}
+	opening := openingOf(overwrittenWords)
 	window := strings.ToValidUTF8(text[:min(len(text), overwriteWindow)], "")
 	words := strings.SplitAfterN(strings.TrimPrefix(window, " "), " ", overwrittenWords+1)
 	afterWords := len(window) - len(words[len(words)-1]) - len(" ")
@@ -37,7 +41,14 @@ func (f *Filler) Overwrite(text string, seed uint64) (string, bool) {
 	}
 	// Random tokens are no words, so the cut is found by counting.
 	for cut := range len(window) {
-		if utf8.RuneStart(window[cut]) && f.count(opening+window[cut:]) <= tokens {
+		if !utf8.RuneStart(window[cut]) {
+			continue
+		}
+		if missing := tokens - f.count(opening+window[cut:]); missing >= 0 {
+			// One character can be several tokens.
+			if longer := openingOf(overwrittenWords + missing); missing > 0 && f.count(longer+window[cut:]) <= tokens {
+				opening = longer
+			}
 			return opening + text[cut:], true
 		}
 	}
