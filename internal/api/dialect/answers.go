@@ -37,7 +37,7 @@ type answers struct {
 	begun, open int
 	textHeld    int
 	// last is the choice of the latest output. interleaved says that output has gone
-	// back to a lower one.
+	// back to a lower one, or on to another after a finish.
 	last        int
 	interleaved bool
 	finishes    int
@@ -129,7 +129,7 @@ func (d *Decoder) markOutput(choice int, kind textKind) {
 		a.open = true
 		as.open++
 	}
-	as.interleaved = as.interleaved || choice < as.last
+	as.interleaved = as.interleaved || choice < as.last || choice > as.last && as.finishes > 0
 	as.last, as.spoke, as.reasoned = choice, true, as.reasoned || kind == reasoningText
 	a.called = a.called || kind == toolText
 	d.usage.outputInFrame, d.progress.Finish, d.frame = true, true, workFrame

@@ -79,7 +79,8 @@ func (d *Dialect) NewWatcher(head *capture.Reply) *Decoder {
 }
 
 // Closed reports whether the frame has come after which the API sends no more.
-func (d *Decoder) Closed() bool { return d.reply.Closed }
+// llama.cpp's own API has none: another prompt or choice may still wait for a slot.
+func (d *Decoder) Closed() bool { return d.reply.Closed && d.dialect != LlamaCpp }
 
 func mediaType(contentType string) string {
 	name, _, _ := strings.Cut(contentType, ";")

@@ -39,6 +39,7 @@ func readLlamaCpp(d *Decoder, v gjson.Result) {
 		d.reply.Closed = d.answers.open == 0
 		readTimings(d, v.Get("timings"), choice)
 	} else {
+		d.reply.Closed = false
 		d.blank(choice, BlankToken)
 	}
 	d.countInput(countOf(v.Get("tokens_evaluated")), capture.Count{})

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
@@ -45,5 +46,18 @@ func TestRequestsOnLlamaCpp(t *testing.T) {
 				t.Errorf("%s gave %+v (%v)", body, r, err)
 			}
 		}
+	}
+}
+
+// With fewer free slots than prompts, one answer ends before the next begins.
+func TestLlamaCppGoesOnAfterAStop(t *testing.T) {
+	d := LlamaCpp.NewWatcher(&capture.Reply{Status: http.StatusOK})
+	d.Feed([]byte(`data: {"index":0,"content":"a","stop":false}` + "\n\n" + `data: {"index":0,"content":"","stop":true}` + "\n\n"))
+	if d.Closed() {
+		t.Error("a sender would hang up after the first answer")
+	}
+	d.Feed([]byte(`data: {"index":1,"content":"a","stop":false}` + "\n\n"))
+	if r := d.Reply(); r.Closed || r.Finished {
+		t.Errorf("the second answer is open, yet the reply is whole: %+v", r)
 	}
 }
