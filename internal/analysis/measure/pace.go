@@ -83,13 +83,16 @@ func (p *pace) addFrameless(wait time.Duration, capped bool) {
 	if unseen <= 0 || wait <= 0 || p.span+p.wait <= onePieceSpan {
 		return
 	}
-	// Otherwise the frames held several tokens each, unless a reply that ran to its
-	// cap fell silent for longer than a frame takes.
-	if unseen > 1 {
-		if !capped || 2*wait*gaps <= 3*p.span {
-			return
-		}
+	// Where more are unseen the frames held several tokens each, unless a reply that
+	// ran to its cap fell silent for longer than a frame takes.
+	switch silent := 2*wait*gaps > 3*p.span; {
+	case unseen == 1:
+	case silent && capped:
 		unseen = min(unseen, int(math.Round(float64(p.shown+p.late-1)*float64(wait)/float64(p.span+p.wait+wait))))
+	case !silent && !capped && 2*wait*gaps > p.span:
+		unseen = 1 // the token that ends the reply took a step of its own
+	default:
+		return
 	}
 	p.shown, p.late, p.wait = p.shown-unseen, p.late+unseen, p.wait+wait
 }

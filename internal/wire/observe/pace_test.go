@@ -71,6 +71,7 @@ func TestTPOTDividesATimeByTheTokensThatTookIt(t *testing.T) {
 		"only the first has text":            {script{reads: then(every(50*ms, times(1, word), times(19, blank)), 0, capped, twenty)}, 50 * ms, 20},
 		"the first 15 empty":                 {script{reads: then(every(50*ms, times(1, role), times(15, blank), times(5, word)), 0, finish(0), twenty)}, 50 * ms, 20},
 		"the first of those has the role":    {script{reads: then(every(50*ms, times(1, role), times(14, blank), times(5, word)), 0, finish(0), twenty)}, 50 * ms, 20},
+		"4 a frame, then the end token":      {script{reads: then(every(100*ms, times(10, word)), 100*ms, finish(0), usage(`"completion_tokens":41`))}, 25 * ms, 41},
 		"every other one empty":              {script{reads: then(every(50*ms, times(10, word, blank)), 0, finish(0), twenty)}, 50 * ms, 20},
 		"keep-alives are no tokens":          {script{reads: then(every(50*ms, times(30, blank), times(20, word), times(9, blank)), 0, finish(0), twenty)}, 50 * ms, 20},
 		"the token that ends the reply":      {script{reads: then(every(50*ms, times(19, word)), 50*ms, finish(0), twenty)}, 50 * ms, 20},
@@ -130,5 +131,12 @@ func TestOnlyInferenceCounts(t *testing.T) {
 		script{request: Request{Target: "/v1/embeddings"}, header: jsonType, reads: paced(`{"data":[]}`)})
 	if s.Completed != 4 || s.Good != 2 || !warned(s, "2 of 4 replies ended well but held no output") {
 		t.Errorf("%d of %d are goodput, with the warnings %q", s.Good, s.Completed, s.Warnings)
+	}
+}
+
+func TestTokensWithoutTextEndAReplyThatHasNoFinishFrame(t *testing.T) {
+	x := script{reads: then(every(50*ms, times(5, text("a")), times(15, text(""))), 0, usage(`"completion_tokens":20`))}.run(t)
+	if got, want := measure.End(x), 1050*ms; got != want {
+		t.Errorf("it ended at %v, want %v", got, want)
 	}
 }

@@ -21,7 +21,9 @@ func (t *Tap) setFrameCounts(reply dialect.Reply, followed bool) {
 		unseen -= reply.ReasoningTokens
 	}
 	if unseen > 0 && !tl.cut && tl.outputs.n > len(x.Reply.Events) {
-		x.Reply.Textless = textless(tl.blanks(x.Reply.Chunks, reply.Renumbered), unseen)
+		var last time.Duration
+		x.Reply.Textless, last = textless(tl.blanks(x.Reply.Chunks, reply.Renumbered), unseen)
+		x.Reply.Finish = max(x.Reply.Finish, last) // there may be no finish frame
 	}
 }
 
@@ -53,8 +55,9 @@ func (tl *timeline) blanks(chunks []capture.Chunk, oneChoice bool) (choices []bl
 }
 
 // textless takes as many blanks for tokens as the usage has beyond the events,
-// the likeliest first. The others were keep-alives.
-func textless(choices []blanks, unseen int) (t capture.Textless) {
+// the likeliest first. The others were keep-alives. Last is the time of the latest
+// that came after its choice's events.
+func textless(choices []blanks, unseen int) (t capture.Textless, last time.Duration) {
 	take := func(n int) int {
 		n = min(n, unseen)
 		unseen -= n
@@ -63,8 +66,8 @@ func textless(choices []blanks, unseen int) (t capture.Textless) {
 	for _, c := range choices {
 		take(c.between)
 		if n := take(c.after); n > 0 {
-			t.After += n
-			t.Wait += ((c.lastBlank - c.lastEvent) * time.Duration(n) / time.Duration(c.after)).Round(time.Microsecond)
+			wait := ((c.lastBlank - c.lastEvent) * time.Duration(n) / time.Duration(c.after)).Round(time.Microsecond)
+			t.After, t.Wait, last = t.After+n, t.Wait+wait, max(last, c.lastEvent+wait)
 		}
 	}
 	for _, c := range choices {
@@ -75,5 +78,5 @@ func textless(choices []blanks, unseen int) (t capture.Textless) {
 			t.Before += take(1)
 		}
 	}
-	return t
+	return t, last
 }
