@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -103,12 +104,12 @@ func (d *draft) carryHistory(parent *turn) {
 	}
 }
 
-// withdraw takes out the optional fields of the trace that failed their trial.
+// withdraw takes out the fields that failed their trial.
 func (d *draft) withdraw() {
 	for _, name := range d.withdrawn {
 		if d.api == dialect.Chat && name == dialect.NewCapField {
 			d.body = dialect.RenameField(d.body, name, dialect.OldCapField)
-		} else {
+		} else if bytes.Contains(d.body, []byte(name)) {
 			d.setFields([]dialect.Field{{Name: name}})
 		}
 	}

@@ -33,7 +33,7 @@ type editPlan struct {
 type apiPlan struct {
 	support dialect.Support
 	extra   []dialect.Field
-	// withdrawn names the trace's optional fields that the engine does not take.
+	// withdrawn names the fields to take out of the trace's bodies, since they failed their trial.
 	withdrawn []string
 	// stopsEarly says that the engine cannot be told to go on to the cap.
 	stopsEarly bool
@@ -70,7 +70,8 @@ func (r *replayer) planEdits(ctx context.Context) error {
 		}
 		plan.support.Without, plan.stopsEarly = append(plan.support.Without, found.without()...), found.stopsEarly
 		for _, name := range found.without() {
-			if dialect.HasField(added.Optional, name) {
+			// A recorded body may have a refused field too. Its cap is left to the pin.
+			if dialect.HasField(added.Optional, name) || name != dialect.NewCapField && name != dialect.OldCapField {
 				plan.withdrawn = append(plan.withdrawn, name)
 			}
 		}

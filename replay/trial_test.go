@@ -95,6 +95,16 @@ func TestTrialFindsTheFieldsThatWork(t *testing.T) {
 	}
 }
 
+func TestARefusedFieldLeavesRecordedBodiesToo(t *testing.T) {
+	engine := quirks{refuses: []string{"ignore_eos", "stream_options"}}.serve(t, "")
+	body := `{"ignore_eos":true,"stream_options":{"include_usage":true},` + streamedChat[1:]
+	p := play(t, Options{BaseURL: engine.URL, PinOutput: true}, recorded("a", 3, body))
+	p.want(t, 1, capture.OK)
+	if got, want := engine.arrivals()[0].body, streamedChat[:len(streamedChat)-1]+`,"max_tokens":3}`; got != want {
+		t.Errorf("\n got %s\nwant %s", got, want)
+	}
+}
+
 func TestAFaultThatIsNotOursDropsNoField(t *testing.T) {
 	engine := quirks{refuses: []string{"model"}}.serve(t, "")
 	p := play(t, Options{BaseURL: engine.URL, PinOutput: true}, recorded("a", 3, streamedChat))
