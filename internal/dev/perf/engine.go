@@ -23,16 +23,29 @@ import (
 // The clock engine answers chat requests. The text of each chunk is the Unix
 // time, in nanoseconds, at which it is written, and the first chunk's begins with
 // the time at which the kernel received the request. A request's max_tokens is
-// the number of chunks, and its gap_ms the time before each.
+// the number of chunks, and its gap_ms the time before each. A request that is too
+// large to parse cheaply has them in a header in their place: see pacing.
 
 type clockStream struct {
 	conn    net.Conn
 	id      uint64
 	arrived int64
 	due     time.Time
-	gap     time.Duration
 	sent    int
-	chunks  int
+	pacing
+}
+
+// A pacing says how the engine streams a reply.
+type pacing struct {
+	chunks, perWrite int
+	gap              time.Duration // between writes
+	noUsage          bool
+}
+
+const pacingHeader, pacingForm = "X-Pacing", "%d %d %d %t"
+
+func (p pacing) header() string {
+	return fmt.Sprintf(pacingHeader+": "+pacingForm+"\r\n", p.chunks, p.perWrite, p.gap, p.noUsage)
 }
 
 // A pacer writes every stream from one thread, since a timer for each would take
@@ -65,27 +78,33 @@ const jsonHead = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-L
 func (p *pacer) answer(conn net.Conn) {
 	defer conn.Close()
 	stamped := newStampedReader(conn)
-	in := bufio.NewReader(stamped)
+	in := bufio.NewReaderSize(stamped, 32<<10)
 	var req fasthttp.Request
 	dice := rand.New(rand.NewPCG(rand.Uint64(), 0))
-	for req.Read(in) == nil {
+	for req.Reset(); req.Header.Read(in) == nil; req.Reset() {
+		var asked pacing
+		var err error
+		if text := req.Header.Peek(pacingHeader); text != nil {
+			_, _ = fmt.Sscanf(string(text), pacingForm, &asked.chunks, &asked.perWrite, &asked.gap, &asked.noUsage)
+			_, err = in.Discard(req.Header.ContentLength())
+		} else if err = req.ContinueReadBody(in, 0); gjson.GetBytes(req.Body(), "stream").Bool() {
+			gap := time.Duration(gjson.GetBytes(req.Body(), "gap_ms").Int()) * time.Millisecond
+			asked = pacing{chunks: int(gjson.GetBytes(req.Body(), "max_tokens").Int()), perWrite: 1, gap: gap}
+		}
 		switch {
+		case err != nil:
+			return
 		case !req.Header.IsPost():
 			const models = `{"data":[{"id":"clock"}]}`
 			fmt.Fprintf(conn, jsonHead, len(models), models)
-		case !gjson.GetBytes(req.Body(), "stream").Bool():
+		case asked.perWrite == 0:
 			body := fmt.Sprintf(`{"id":"chatcmpl-%016x","object":"chat.completion","created":1767225600,"model":"clock",`+
 				`"choices":[{"index":0,"message":{"role":"assistant","content":"%s"},"finish_reason":"stop"}],`+
 				`"usage":{"prompt_tokens":450,"completion_tokens":50,"total_tokens":500}}`, dice.Uint64(), prose(dice, 240))
 			fmt.Fprintf(conn, jsonHead, len(body), body)
 		default:
 			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
-			gap := time.Duration(gjson.GetBytes(req.Body(), "gap_ms").Int()) * time.Millisecond
-			p.add(&clockStream{
-				conn: conn, id: dice.Uint64(), arrived: stamped.arrived, gap: gap,
-				due:    time.Now().Add(gap),
-				chunks: int(gjson.GetBytes(req.Body(), "max_tokens").Int()),
-			})
+			p.add(&clockStream{conn: conn, id: dice.Uint64(), arrived: stamped.arrived, due: time.Now().Add(asked.gap), pacing: asked})
 		}
 	}
 }
@@ -102,8 +121,11 @@ func (p *pacer) run() {
 	var frame, chunk []byte
 	for {
 		s := p.next()
-		s.sent++
-		frame = s.appendFrame(frame[:0])
+		frame = frame[:0]
+		for i := 0; i == 0 || i < s.perWrite && s.sent < s.chunks; i++ {
+			s.sent++
+			frame = s.appendFrame(frame)
+		}
 		chunk = append(strconv.AppendInt(chunk[:0], int64(len(frame)), 16), "\r\n"...)
 		chunk = append(append(chunk, frame...), "\r\n"...)
 		if s.sent >= s.chunks {
@@ -146,6 +168,9 @@ func (s *clockStream) appendFrame(b []byte) []byte {
 	b = strconv.AppendInt(append(b, ' '), time.Now().UnixNano(), 10)
 	if s.sent < s.chunks {
 		return append(b, "\"},\"finish_reason\":null}]}\n\n"...)
+	}
+	if s.noUsage {
+		return append(b, "\"},\"finish_reason\":\"length\"}]}\n\ndata: [DONE]\n\n"...)
 	}
 	return fmt.Appendf(b, `"},"finish_reason":"length"}],"usage":{"prompt_tokens":50,"completion_tokens":%d}}`+"\n\ndata: [DONE]\n\n", s.sent)
 }

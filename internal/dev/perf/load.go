@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -26,6 +27,7 @@ type load struct {
 	streams, chunks int
 	gap             time.Duration // between the chunks of a stream
 	spacing         time.Duration // between starts; 0 is all at once
+	tls             *tls.Config   // nil for plain HTTP
 }
 
 // steady is 1,000 streams of 20 chunks a second, for ten seconds.
@@ -63,6 +65,10 @@ func post(conn net.Conn, in *bufio.Reader, body string) (*http.Response, error) 
 	if err != nil {
 		return nil, err
 	}
+	return readOK(in)
+}
+
+func readOK(in *bufio.Reader) (*http.Response, error) {
 	resp, err := http.ReadResponse(in, nil)
 	if err == nil && resp.StatusCode != http.StatusOK {
 		err = fmt.Errorf("status %s", resp.Status)
@@ -97,7 +103,11 @@ func (l load) readStream(addr string, i int) ([]float64, error) {
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(time.Minute + time.Duration(l.chunks)*l.gap))
 	stamped := newStampedReader(conn)
-	resp, err := post(conn, bufio.NewReader(stamped), l.body(i))
+	conn = stampedConn{conn, stamped}
+	if l.tls != nil {
+		conn = tls.Client(conn, l.tls)
+	}
+	resp, err := post(conn, bufio.NewReader(conn), l.body(i))
 	if err != nil {
 		return nil, err
 	}
@@ -163,6 +173,14 @@ type stampedReader struct {
 	control [64]byte
 	arrived int64 // Unix nanoseconds
 }
+
+// A stampedConn reads through a stampedReader.
+type stampedConn struct {
+	net.Conn
+	stamped *stampedReader
+}
+
+func (c stampedConn) Read(p []byte) (int, error) { return c.stamped.Read(p) }
 
 func askForStamps(_, _ string, conn syscall.RawConn) (err error) {
 	if failed := conn.Control(func(fd uintptr) {

@@ -38,6 +38,13 @@ type part struct {
 
 var parts = []part{
 	{"relay", (*rig).relay},
+	{"short", (*rig).shortStreams},
+	{"tls", (*rig).relayTLS},
+	{"agents", (*rig).agents},
+	{"agents-no-usage", (*rig).agentsWithoutUsage},
+	{"large-requests", (*rig).largeRequests},
+	{"long-replies", (*rig).longReplies},
+	{"uploads", (*rig).uploads},
 	{"unstreamed", (*rig).unstreamed},
 	{"open", (*rig).openStreams},
 	{"clients", (*rig).clients},

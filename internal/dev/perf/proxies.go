@@ -3,6 +3,7 @@
 package main
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -24,12 +25,14 @@ http {
 	keepalive_requests 10000000;
 	upstream engine { server %[2]s; keepalive 1024; keepalive_requests 10000000; }
 	server {
-		listen %[1]s backlog=4096;
+		listen %[1]s backlog=4096 %[4]s;
 		location / {
 			proxy_pass http://engine;
 			proxy_http_version 1.1;
 			proxy_set_header Connection "";
 			proxy_buffering off;
+			proxy_request_buffering off;
+			client_max_body_size 0;
 		}
 	}
 }
@@ -56,27 +59,29 @@ type proxyCommand struct {
 	args func(addr string) []string
 }
 
-func (r *rig) recorder() proxyCommand {
+func (r *rig) recorder(flags ...string) proxyCommand {
 	return proxyCommand{"tokentape, recording", func(addr string) []string {
-		return []string{r.tokentape, "proxy", "--listen", addr, "--upstream", "http://" + r.engine, "--capture", r.fresh("capture")}
+		return append([]string{r.tokentape, "proxy", "--listen", addr, "--upstream", "http://" + r.engine, "--capture", r.fresh("capture")}, flags...)
+	}}
+}
+
+// config writes a proxy's file. A failure shows as the proxy's failure to start.
+func (r *rig) config(text string) string {
+	_ = os.WriteFile(r.path("proxy.conf"), []byte(text), 0o600)
+	return r.path("proxy.conf")
+}
+
+// nginx takes the rest of its listen directive.
+func (r *rig) nginx(listen string) proxyCommand {
+	return proxyCommand{"nginx", func(addr string) []string {
+		return []string{"nginx", "-e", "stderr", "-c", r.config(fmt.Sprintf(nginxConfig, addr, r.engine, r.fresh("nginx"), listen))}
 	}}
 }
 
 func (r *rig) proxies() []proxyCommand {
-	// A file that cannot be written shows as the proxy's failure to start.
-	config := func(text string) string {
-		_ = os.WriteFile(r.path("proxy.conf"), []byte(text), 0o600)
-		return r.path("proxy.conf")
-	}
-	return []proxyCommand{
-		r.recorder(),
-		{"nginx", func(addr string) []string {
-			return []string{"nginx", "-e", "stderr", "-c", config(fmt.Sprintf(nginxConfig, addr, r.engine, r.fresh("nginx")))}
-		}},
-		{"HAProxy", func(addr string) []string {
-			return []string{"haproxy", "-db", "-f", config(fmt.Sprintf(haproxyConfig, addr, r.engine))}
-		}},
-	}
+	return []proxyCommand{r.recorder(), r.nginx(""), {"HAProxy", func(addr string) []string {
+		return []string{"haproxy", "-db", "-f", r.config(fmt.Sprintf(haproxyConfig, addr, r.engine))}
+	}}}
 }
 
 // through runs a proxy for as long as drive takes to send it n requests. Ours
@@ -133,12 +138,36 @@ func (r *rig) streamsThrough(p proxyCommand, l load) contender {
 
 var relayColumns = []string{"CPU, µs a chunk", "Delay p50, ms", "Delay p99, ms", "Peak memory, MiB"}
 
-func (r *rig) relay() error {
-	var contenders []contender
-	for _, p := range r.proxies() {
-		contenders = append(contenders, r.streamsThrough(p, r.steady()))
+func (r *rig) relay() error { return r.relayContest("", r.steady(), r.proxies()...) }
+
+// shortStreams shows the cost of a request beside that of its chunks.
+func (r *rig) shortStreams() error {
+	l := r.steady()
+	l.chunks = l.chunks * 2 / 5
+	return r.relayContest("", l, r.recorder(), r.nginx(""))
+}
+
+// relayTLS has the clients, and not the engine, speak TLS 1.3.
+func (r *rig) relayTLS() error {
+	cert, key := r.path("cert.pem"), r.path("key.pem")
+	_, err := r.command(nil, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=clock", "-out", cert, "-keyout", key)
+	if err != nil {
+		return err
 	}
-	return r.contest(fmt.Sprintf("Relaying %d streams of 20 chunks a second", r.steady().streams), relayColumns, contenders...)
+	l := r.steady()
+	// Both proxies can do this key exchange; Go would rather take a dearer one.
+	l.tls = &tls.Config{InsecureSkipVerify: true, CurvePreferences: []tls.CurveID{tls.X25519}}
+	return r.relayContest(", under TLS", l, r.recorder("--tls-cert", cert, "--tls-key", key),
+		r.nginx(fmt.Sprintf("ssl; ssl_protocols TLSv1.3; ssl_certificate %s; ssl_certificate_key %s", cert, key)))
+}
+
+func (r *rig) relayContest(how string, l load, proxies ...proxyCommand) error {
+	var contenders []contender
+	for _, p := range proxies {
+		contenders = append(contenders, r.streamsThrough(p, l))
+	}
+	title := fmt.Sprintf("Relaying %d streams of 20 chunks a second for %v%s", l.streams, time.Duration(l.chunks)*l.gap, how)
+	return r.contest(title, relayColumns, contenders...)
 }
 
 func (r *rig) openStreams() error {

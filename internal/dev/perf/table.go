@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -38,7 +39,7 @@ func (r *rig) contest(title string, columns []string, contenders ...contender) e
 		fmt.Printf("| %s |", c.name)
 		for column := range columns {
 			fmt.Printf(" %s", figure(median(rounds[i], column)))
-			if i > 0 {
+			if i > 0 && !math.IsNaN(median(rounds[i], column)) {
 				var ratios []float64
 				for round, values := range rounds[i] {
 					ratios = append(ratios, rounds[0][round][column]/values[column])
@@ -53,6 +54,9 @@ func (r *rig) contest(title string, columns []string, contenders ...contender) e
 }
 
 func figure(v float64) string {
+	if math.IsNaN(v) {
+		return ""
+	}
 	if v >= 100 {
 		return fmt.Sprintf("%.0f", v)
 	}
