@@ -55,6 +55,8 @@ type Exchange struct {
 	// HeldBack says that the client read so slowly that the proxy stopped reading
 	// the engine. The times after that are the client's pace, not the engine's.
 	HeldBack bool
+	// Masked says where a credential was overwritten in this copy.
+	Masked Masked
 	// Lost says what was relayed but not kept.
 	Lost Lost
 }
@@ -237,6 +239,15 @@ type Speech struct {
 	// Edits is the edit distance from the reference transcript, which has Words
 	// words. Both are zero where there was no reference or no transcript.
 	Edits, Words int
+}
+
+// Masked says which parts of an exchange held a credential. What was relayed
+// still had it.
+type Masked struct {
+	// Request covers the target, the header and the body, and so what a replay sends.
+	Request bool
+	// Reply covers the body and the error's message and type.
+	Reply bool
 }
 
 // Lost says which parts of an exchange were not kept because a limit was

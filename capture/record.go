@@ -29,6 +29,8 @@ const (
 	flagEmpty
 	flagHiddenReasoning
 	flagFrameCounts
+	flagMaskedRequest
+	flagMaskedReply
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -111,7 +113,7 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		bit(b.request.present, flagRequestBody) | bit(b.reply.present, flagReplyBody) | bit(b.shape.present, flagShape) |
 		bit(!x.Due.IsZero(), flagDue) | bit(x.Origin != nil, flagOrigin) | bit(x.Speech != nil, flagSpeech) |
 		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes) |
-		bit(b.replyAmongRequests, flagReplyAmongRequests) |
+		bit(b.replyAmongRequests, flagReplyAmongRequests) | bit(x.Masked.Request, flagMaskedRequest) | bit(x.Masked.Reply, flagMaskedReply) |
 		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
@@ -259,6 +261,7 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 		Start:       fromUnixNano(start),
 		KernelTimes: has(flagKernelTimes),
 		HeldBack:    has(flagHeldBack),
+		Masked:      Masked{has(flagMaskedRequest), has(flagMaskedReply)},
 		Lost:        Lost{has(flagLostRequestBody), has(flagLostReplyBody), has(flagLostTimes)},
 	}
 	request, reply, usage := &x.Request, &x.Reply, &x.Usage

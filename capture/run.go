@@ -27,6 +27,9 @@ type Run struct {
 
 	// Dropped counts the exchanges that were served but could not be stored.
 	Dropped int64
+	// WebSockets counts the WebSocket connections that a proxy relayed. Nothing
+	// that passed through them is recorded.
+	WebSockets int64
 	// Missing counts the exchanges that were stored before the run's last segment
 	// here, in segments that are not: retention or someone else deleted those, or
 	// they were not given to Open. None of them started after MissingUntil. Only a

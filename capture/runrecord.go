@@ -17,14 +17,15 @@ type runRecord struct {
 	Began   time.Time `json:"began"`
 	Ended   time.Time `json:"ended,omitzero"`
 	// Segment counts the run's segments from 1.
-	Segment   int               `json:"segment"`
-	Continues bool              `json:"continues,omitempty"`
-	Earlier   segmentTotals     `json:"earlier,omitzero"`
-	Settings  map[string]string `json:"settings,omitempty"`
-	Trace     string            `json:"trace,omitempty"`
-	Shard     *shardRecord      `json:"shard,omitempty"`
-	Dropped   int64             `json:"dropped,omitempty"`
-	Warnings  []string          `json:"warnings,omitempty"`
+	Segment    int               `json:"segment"`
+	Continues  bool              `json:"continues,omitempty"`
+	Earlier    segmentTotals     `json:"earlier,omitzero"`
+	Settings   map[string]string `json:"settings,omitempty"`
+	Trace      string            `json:"trace,omitempty"`
+	Shard      *shardRecord      `json:"shard,omitempty"`
+	Dropped    int64             `json:"dropped,omitempty"`
+	WebSockets int64             `json:"websockets,omitempty"`
+	Warnings   []string          `json:"warnings,omitempty"`
 	// Engine holds only the samples that no earlier record does.
 	Engine        []sampleRecord  `json:"engine,omitempty"`
 	CacheCounters *countersRecord `json:"cache_counters,omitempty"`
@@ -73,6 +74,7 @@ func newRunRecord(run *Run, since time.Time) runRecord {
 	r := runRecord{
 		ID: run.ID, Kind: run.Kind, Version: run.Version, Began: run.Began.UTC(), Ended: run.Ended.UTC(),
 		Settings: maps.Clone(run.Settings), Trace: run.Trace, Dropped: run.Dropped, Warnings: slices.Clone(run.Warnings),
+		WebSockets: run.WebSockets,
 	}
 	if run.Shard != nil {
 		r.Shard = new(shardRecord(*run.Shard))
@@ -111,7 +113,7 @@ func (r *runRecord) run() Run {
 	run := Run{
 		ID: r.ID, Kind: r.Kind, Version: r.Version, Began: r.Began, Ended: r.Ended, Continues: r.Continues,
 		Settings: r.Settings, Trace: r.Trace, Shard: (*Shard)(r.Shard), Dropped: r.Dropped, Warnings: r.Warnings,
-		CacheCounters: (*CacheCounters)(r.CacheCounters),
+		CacheCounters: (*CacheCounters)(r.CacheCounters), WebSockets: r.WebSockets,
 	}
 	for _, s := range r.Engine {
 		s.At = s.At.UTC()
