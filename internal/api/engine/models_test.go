@@ -33,7 +33,7 @@ func TestVLLMsReleaseDecidesWhatItHonours(t *testing.T) {
 }
 
 func TestResetEmptiesVLLMsMediaCachesWhereItHasThem(t *testing.T) {
-	for status, fails := range map[int]bool{http.StatusOK: false, http.StatusNotFound: false, http.StatusInternalServerError: true} {
+	for status, fails := range map[int]bool{http.StatusOK: false, http.StatusNotFound: false, http.StatusForbidden: false, http.StatusInternalServerError: true} {
 		called := make(chan string, 3)
 		_, err := serving(t, func(w http.ResponseWriter, r *http.Request) {
 			if called <- r.URL.Path; r.URL.Path == "/reset_encoder_cache" {

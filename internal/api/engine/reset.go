@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -39,15 +40,18 @@ func (c *Client) ResetCache(ctx context.Context, kind dialect.Engine) (caveat st
 	return caveat, nil
 }
 
+var noSuchRoute = []int{http.StatusNotFound, http.StatusForbidden, http.StatusMethodNotAllowed}
+
 func (c *Client) resetVLLM(ctx context.Context) error {
 	answer, err := c.call(ctx, http.MethodPost, "/reset_prefix_cache", nil)
 	if gjson.GetBytes(answer, "success").Type == gjson.False {
 		return errors.New("the engine says that its cache is still in use")
 	}
-	// Images and audio have caches of their own. Older releases lack these routes.
+	// Images and audio have caches of their own. Older releases lack these routes,
+	// and a gateway may not pass them on.
 	for _, route := range []string{"/reset_mm_cache", "/reset_encoder_cache"} {
 		if err == nil {
-			if err = c.Post(ctx, route); status(err) == http.StatusNotFound {
+			if err = c.Post(ctx, route); slices.Contains(noSuchRoute, status(err)) {
 				err = nil
 			}
 		}
