@@ -29,7 +29,25 @@ var soakFor = flag.Duration("soak", 2*time.Second, "how long TestSoak sends traf
 // client and the reader of the capture can each check every byte.
 func soakRequest(id int) string {
 	padding := strings.Repeat(fmt.Sprint(id, " "), id%7*id%11*500)
+	if id%agentEvery == 0 {
+		padding = agentHistory(id)
+	}
 	return fmt.Sprintf(`{"model":"%d","stream":true,"messages":[{"role":"user","content":"%s"}]}`, id, padding)
+}
+
+// agentEvery is how many requests there are for each of an agent's size.
+const agentEvery = 13
+
+// agentHistory returns 400 KB and more. An agent's next turn repeats it and adds
+// 4 KB, and after four turns another agent, with text of its own, takes over.
+func agentHistory(id int) string {
+	agent, turn := id/agentEvery/4, id/agentEvery%4
+	rng := rand.New(rand.NewPCG(uint64(agent), 0))
+	var text []byte
+	for len(text) < 400_000+turn*4000 {
+		text = append(strconv.AppendUint(text, rng.Uint64N(50_000), 36), ' ')
+	}
+	return string(text)
 }
 
 func soakReply(id int) (frames []string) {
@@ -186,18 +204,24 @@ func (s *soak) checkCapture(dir string) {
 		s.t.Fatal(err)
 	}
 	defer reader.Close()
-	var recorded, ok int64
+	var recorded, ok, agents, bodiless int64
 	for x, err := range reader.Exchanges(capture.Query{RequestBodies: true, ReplyBodies: true}) {
 		if err != nil {
 			s.t.Fatal(err)
 		}
 		if recorded++; x.Lost.RequestBody {
+			// A client that leaves, or whose engine dies, may not finish its upload.
+			if bodiless++; x.Outcome == capture.OK {
+				s.t.Errorf("a request of %d bytes was answered, but its body was not kept", x.Request.Size)
+			}
 			continue
 		}
 		id, _ := strconv.Atoi(x.Model)
 		want := strings.Join(soakReply(id), "")
 		if x.Outcome == capture.OK {
-			ok++
+			if ok++; id%agentEvery == 0 {
+				agents++
+			}
 		} else {
 			want = want[:min(len(want), len(x.Reply.Body))]
 		}
@@ -206,7 +230,7 @@ func (s *soak) checkCapture(dir string) {
 		}
 	}
 	dropped := reader.Runs()[0].Dropped
-	s.t.Logf("%d recorded, %d of them ok; %d dropped", recorded, ok, dropped)
+	s.t.Logf("%d recorded, %d of them ok (%d of an agent's size) and %d without the request's body; %d dropped", recorded, ok, agents, bodiless, dropped)
 	if recorded+dropped != s.sent.Load() || ok+dropped < s.whole.Load() {
 		s.t.Error("the capture does not account for what was sent")
 	}
