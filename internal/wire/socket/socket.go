@@ -72,15 +72,17 @@ func New(c net.Conn) *Conn {
 
 // Handshake puts the connection under TLS. Side is tls.Client or tls.Server.
 func (c *Conn) Handshake(ctx context.Context, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) error {
-	secured := side(c.tcp, config)
+	s := &secured{records: recordWriter{transport: c.tcp}}
+	conn := side(&s.records, config)
 	// HandshakeContext would Close the connection under a running read.
 	stop := context.AfterFunc(ctx, c.Shutdown)
-	err := secured.Handshake()
+	err := conn.Handshake()
 	if !stop() {
 		return ctx.Err()
 	}
 	if err == nil {
-		c.top = &portable{Conn: secured, under: c.tcp}
+		s.Conn, s.under = conn, c.tcp
+		c.top = s
 	}
 	return err
 }
@@ -95,7 +97,8 @@ func (c *Conn) Write(p []byte) error {
 }
 
 // TryWrite writes as much of p as is certain to need no waiting, which may be
-// nothing. It leaves any error for Write to find.
+// nothing. It leaves any error for Write to find. The rest of p must be the next
+// bytes written, since TLS may have encrypted them already.
 func (c *Conn) TryWrite(p []byte) int { return c.top.tryWrite(p) }
 
 // Filled reports whether a Write since the last call may have waited for the
