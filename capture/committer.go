@@ -38,6 +38,23 @@ type committer struct {
 	storedRevision int64
 	// cleanUpAt is when a segment next grows too old; zero if none will.
 	cleanUpAt time.Time
+	watchdog  watchdog
+	// panicLoggedAt keeps a bug that strikes every commit from flooding the log.
+	panicLoggedAt time.Time
+
+	// What a panic would leave unfinished:
+	batch   batch
+	waiting []chan error
+	ending  bool
+}
+
+// A batch is the exchanges of one commit, from when they leave the queue until
+// they are accounted for.
+type batch struct {
+	exchanges []*Exchange
+	size      int64
+	// stored says that readers see them.
+	stored bool
 }
 
 type liveSegment struct {
@@ -49,23 +66,28 @@ type liveSegment struct {
 }
 
 func newCommitter(w *Writer) *committer {
-	return &committer{Writer: w, packer: segment.NewPacker(), limit: w.batchSize}
+	return &committer{Writer: w, packer: segment.NewPacker(), limit: w.batchSize, watchdog: watchdog{writer: w}}
 }
 
-func (c *committer) work() error {
-	c.cleanUp()
-	for failed := false; ; {
+func (c *committer) answerFlushes(err error) {
+	for _, result := range c.waiting {
+		result <- err
+	}
+	c.waiting = nil
+}
+
+func (c *committer) work(restarted bool) error {
+	if c.watchdog.restart(); !restarted {
+		c.cleanUp()
+	}
+	for failed := restarted; ; {
+		c.watchdog.stop()
 		c.waitForWork(failed)
-		c.mu.Lock()
-		flushes, closed := c.flushes, c.closed
-		c.flushes = nil
-		c.mu.Unlock()
+		c.watchdog.restart()
+		c.locked(func() { c.waiting, c.flushes, c.ending = c.flushes, nil, c.closed })
 
 		err := c.drain()
-		for _, result := range flushes {
-			result <- err
-		}
-		if closed {
+		if c.answerFlushes(err); c.ending {
 			return c.end(err)
 		}
 		if due := c.sealAt(); !due.IsZero() && !time.Now().Before(due) {
@@ -126,11 +148,11 @@ func (c *committer) drain() error {
 	left, changed := len(c.queue.exchanges), c.revision != c.storedRevision
 	c.mu.Unlock()
 	for left > 0 || changed {
-		c.mu.Lock()
-		batch, size := c.queue.take(c.limit)
-		c.mu.Unlock()
-		err := c.commit(batch)
-		c.recordCommit(batch, size, err)
+		c.locked(func() { c.batch.exchanges, c.batch.size = c.queue.take(c.limit) })
+		taken := len(c.batch.exchanges)
+		err := c.commit(c.batch.exchanges)
+		c.watchdog.restart()
+		c.recordCommit(err)
 		if err != nil {
 			c.limit = max(c.limit/4, 1)
 			if c.live != nil {
@@ -140,10 +162,10 @@ func (c *committer) drain() error {
 			return err
 		}
 		c.limit = min(c.limit*4, c.batchSize)
-		if c.live.Size() >= c.options.segmentSize() {
+		if c.full() {
 			c.rotate()
 		}
-		if left, changed = left-len(batch), false; len(batch) == 0 {
+		if left, changed = left-taken, false; taken == 0 {
 			break
 		}
 	}
@@ -151,19 +173,22 @@ func (c *committer) drain() error {
 }
 
 // recordCommit accounts for a commit, and logs a fault once as it begins and ends.
-func (c *committer) recordCommit(batch []*Exchange, size int64, err error) {
-	c.mu.Lock()
-	if err == nil {
-		c.queue.release(size)
-		c.stats.Written += int64(len(batch))
-		c.overflowing = c.overflowing && c.queue.size > c.queue.limit/8
-	} else {
-		c.queue.putBack(batch)
-	}
-	wasFailing, dropped := c.stats.Failing, c.run.Dropped
-	c.stats.Failing = err != nil
-	c.attempts++
-	c.mu.Unlock()
+func (c *committer) recordCommit(err error) {
+	var wasFailing bool
+	var dropped int64
+	c.locked(func() {
+		if err == nil || c.batch.stored {
+			c.queue.release(c.batch.size)
+			c.stats.Written += int64(len(c.batch.exchanges))
+			c.overflowing = c.overflowing && c.queue.size > c.queue.limit/8
+		} else {
+			c.queue.putBack(c.batch.exchanges)
+		}
+		wasFailing, dropped = c.stats.Failing, c.run.Dropped
+		c.stats.Failing = err != nil
+		c.attempts++
+	})
+	c.batch = batch{}
 	switch log := c.options.Log; {
 	case err != nil && !wasFailing:
 		log.Error().Err(err).Str("folder", c.dir).Msg("cannot write the capture: exchanges wait in memory while it is tried again")
@@ -175,24 +200,34 @@ func (c *committer) recordCommit(batch []*Exchange, size int64, err error) {
 // commit stores a batch in the live segment or, failing that, in a new one. The
 // old one is sealed only then, so that it can take the run's records meanwhile.
 func (c *committer) commit(batch []*Exchange) error {
-	if c.live != nil && !c.live.Spent() && c.commitTo(c.live, batch, false) == nil {
-		return nil
+	var liveErr error
+	if c.live != nil && !c.live.Spent() {
+		if liveErr = c.commitTo(c.live, batch, false); liveErr == nil || errors.Is(liveErr, segment.ErrUnsynced) {
+			return liveErr
+		}
 	}
 	if c.live != nil && errors.Is(c.live.Present(), segment.ErrGone) {
-		c.seal()
+		liveErr = nil // sealing reports it
+		c.seal(nil)
 	}
 	appender, err := segment.Create(c.dir, segment.Stem(c.id, c.segments+1), c.packer)
 	if err != nil {
 		return err
 	}
 	next := &liveSegment{Appender: appender, number: c.segments + 1}
+	defer func() {
+		if c.live != next {
+			next.Abandon()
+		}
+	}()
 	if err := c.commitTo(next, batch, false); err != nil {
-		next.Abandon()
 		return err
 	}
+	if liveErr != nil {
+		c.options.Log.Error().Err(liveErr).Str("folder", c.dir).Msg("a commit failed, and was stored in a new segment")
+	}
 	c.segments++
-	c.seal()
-	if c.live = next; c.reserve == nil {
+	if c.seal(next); c.reserve == nil {
 		c.reserve = segment.NewReserve(c.dir)
 	}
 	return nil
@@ -200,13 +235,14 @@ func (c *committer) commit(batch []*Exchange) error {
 
 // commitTo also stores the run if the segment lacks its present state.
 func (c *committer) commitTo(l *liveSegment, batch []*Exchange, continues bool) error {
-	c.mu.Lock()
-	revision, lastSampleAt := c.revision, c.lastSampleAt
+	var revision int64
 	var record *runRecord
-	if continues || revision != c.storedRevision || l.Size() == 0 {
-		record = new(newRunRecord(&c.run, lastSampleAt))
-	}
-	c.mu.Unlock()
+	lastSampleAt := c.lastSampleAt
+	c.locked(func() {
+		if revision = c.revision; continues || revision != c.storedRevision || l.Size() == 0 {
+			record = new(newRunRecord(&c.run, lastSampleAt))
+		}
+	})
 	if record == nil && len(batch) == 0 {
 		return nil
 	}
@@ -225,32 +261,35 @@ func (c *committer) commitTo(l *liveSegment, batch []*Exchange, continues bool) 
 		}
 	}
 	c.batcher.add(l.Appender, batch)
-	if err := l.Commit(); err != nil {
+	err := l.Commit()
+	if err != nil && !errors.Is(err, segment.ErrUnsynced) {
 		return err
 	}
 	if l.sealAt.IsZero() && (len(batch) > 0 || c.storedRevision > 0) {
 		l.sealAt = time.Now().Add(c.options.sealEvery())
 	}
 	if n := len(batch); n > 0 { // the batcher has sorted it
+		c.batch.stored = true
 		l.holds = l.holds.plus(int64(n), fromUnixNano(unixNano(batch[n-1].Start)))
 	}
 	c.storedRevision, c.lastSampleAt = revision, lastSampleAt
-	return nil
+	return err
 }
 
 // rotate seals the live segment of a run that goes on.
 func (c *committer) rotate() {
-	_ = c.commitTo(c.live, nil, true) // the segment is valid without this last run record
-	c.seal()
+	if err := c.commitTo(c.live, nil, true); err != nil && !errors.Is(err, segment.ErrGone) && !c.Stats().Failing {
+		c.options.Log.Warn().Err(err).Str("folder", c.dir).Msg("cannot store a segment's last run record: its exchanges are safe")
+	}
+	c.seal(nil)
 }
 
-// seal closes the live segment, if there is one.
-func (c *committer) seal() {
+// seal closes the live segment, if there is one, and puts next in its place.
+func (c *committer) seal(next *liveSegment) {
 	l := c.live
-	if l == nil {
+	if c.live = next; l == nil {
 		return
 	}
-	c.live = nil
 	_, err := l.Seal()
 	if !errors.Is(err, segment.ErrGone) {
 		c.sealed = c.sealed.plus(l.holds.Exchanges, l.holds.Last)
@@ -272,9 +311,7 @@ func (c *committer) seal() {
 // what it can: the exchanges without their bodies, or else the count of them.
 func (c *committer) end(drainErr error) error {
 	if drainErr != nil {
-		c.mu.Lock()
-		c.queue.shrink(0)
-		c.mu.Unlock()
+		c.locked(func() { c.queue.shrink(0) })
 		if drainErr = c.drain(); drainErr != nil {
 			drainErr = c.dropQueued(drainErr)
 		}
@@ -286,6 +323,6 @@ func (c *committer) end(drainErr error) error {
 	if err != nil && c.live != nil {
 		err = c.commitTo(c.live, nil, false)
 	}
-	c.seal()
+	c.seal(nil)
 	return cmp.Or(drainErr, err)
 }

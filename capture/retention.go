@@ -13,14 +13,22 @@ import (
 	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
-// segmentSize is the size at which a segment is sealed. Under a small limit it
+// segmentSize is the most that a segment grows to. Under a small limit it
 // shrinks, so that one deletion takes only a small share of the capture.
 func (o WriterOptions) segmentSize() int64 {
-	const smallest, largest = 64 << 10, 64 << 20
+	const smallest, largest = 64 << 10, 256 << 20
 	if o.MaxSize <= 0 {
 		return largest
 	}
 	return min(max(o.MaxSize/8, smallest), largest)
+}
+
+// full reports that the live segment is to be sealed. It may pass the usual size
+// while long requests repeat much of it, as the next would store their history anew.
+func (c *committer) full() bool {
+	const usual = 64 << 20
+	size := c.live.Size()
+	return size >= c.options.segmentSize() || size >= usual && c.live.SharedHistory() < size/2
 }
 
 // sealEvery shrinks likewise, since only a sealed segment can expire.

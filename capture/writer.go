@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
-	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -31,7 +30,7 @@ type WriterOptions struct {
 	SealEvery time.Duration
 	// KeepTrying makes Create succeed even though the folder cannot be written
 	// now, as a server needs that must start on a full disk. A panic in writing
-	// then ends the recording, and not the program.
+	// then drops the exchanges of one commit, and does not end the program.
 	KeepTrying bool
 	// Shipper is nil unless the sealed segments are copied elsewhere.
 	Shipper Shipper
@@ -59,13 +58,13 @@ type Stats struct {
 	// Deleted counts the segments that MaxSize and MaxAge removed, and
 	// DeletedUnshipped those among them that the Shipper had not copied.
 	Deleted, DeletedUnshipped int64
-	// Failing says that the last attempt to write failed.
+	// Failing says that the last attempt to write failed, or has hung for five seconds.
 	Failing bool
 }
 
 var (
 	errStalled  = errors.New("the disk does not answer")
-	errPanicked = errors.New("a bug has stopped the recording")
+	errPanicked = errors.New("a bug has interrupted the recording")
 	errClosed   = errors.New("the capture is closed")
 	validRunID  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+=@-]{0,159}$`)
 )
@@ -87,6 +86,8 @@ type Writer struct {
 	// revision counts the changes of run.
 	revision int64
 	stats    Stats
+	// hung is set while the committer is overdue from the disk.
+	hung bool
 	// attempts counts the commits tried, so that await can tell a slow disk from a stalled one.
 	attempts int64
 	flushes  []chan error
@@ -105,6 +106,24 @@ type Writer struct {
 // the run's ID, Version and Began where they are empty, and seals what dead
 // writers left. The caller must Close the Writer.
 func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
+	w, err := newWriter(dir, run, o)
+	if err != nil {
+		return nil, err
+	}
+	go func() { w.done <- newCommitter(w).workUntilClosed() }()
+	if o.KeepTrying {
+		// A stalled disk must not delay the start of a server.
+		defer func(usual time.Duration) { w.stallTimeout = usual }(w.stallTimeout)
+		w.stallTimeout = time.Second
+	}
+	if err := w.Flush(); err != nil && !o.KeepTrying {
+		_ = w.Close() // fails for the same reason
+		return nil, err
+	}
+	return w, nil
+}
+
+func newWriter(dir string, run Run, o WriterOptions) (*Writer, error) {
 	run = run.clone()
 	run.Version = cmp.Or(run.Version, version.Number)
 	if run.Began.IsZero() {
@@ -123,39 +142,7 @@ func Create(dir string, run Run, o WriterOptions) (*Writer, error) {
 	}
 	w.batchSize = max(min(4<<20, w.queue.limit/4, o.segmentSize()/2), 1)
 	w.close = sync.OnceValue(w.finish)
-	go w.runCommitter()
-	if o.KeepTrying {
-		// A stalled disk must not delay the start of a server.
-		defer func(usual time.Duration) { w.stallTimeout = usual }(w.stallTimeout)
-		w.stallTimeout = time.Second
-	}
-	if err := w.Flush(); err != nil && !o.KeepTrying {
-		_ = w.Close() // fails for the same reason
-		return nil, err
-	}
 	return w, nil
-}
-
-func (w *Writer) runCommitter() {
-	if w.options.KeepTrying {
-		defer w.recoverPanic()
-	}
-	w.done <- newCommitter(w).work()
-}
-
-// recoverPanic ends the recording and leaves the server running. No new committer
-// takes over, since what the old one has half written is unknown.
-func (w *Writer) recoverPanic() {
-	cause := recover()
-	if cause == nil {
-		return
-	}
-	w.options.Log.Error().Str("error", fmt.Sprint(cause)).Bytes("stack", debug.Stack()).
-		Msg("a bug has stopped the recording until the next start: please report it")
-	w.mu.Lock()
-	w.stats.Failing = true
-	w.mu.Unlock()
-	w.done <- errPanicked
 }
 
 func signal(c chan struct{}) {
@@ -226,6 +213,7 @@ func (w *Writer) Stats() Stats {
 	defer w.mu.Unlock()
 	stats := w.stats
 	stats.Dropped, stats.Shed = w.run.Dropped, w.queue.shed
+	stats.Failing = stats.Failing || w.hung
 	return stats
 }
 

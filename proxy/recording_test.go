@@ -236,13 +236,14 @@ type panickingShipper struct{ capture.Shipper }
 
 func (panickingShipper) Sealed() { panic("in the writer") }
 
-func TestPanicInStoringEndsOnlyTheRecording(t *testing.T) {
+func TestRecordingStartsAgainAfterAPanicInStoring(t *testing.T) {
 	r := start(t, Options{Upstream: serve(t, echo), Shipper: panickingShipper{}, SealEvery: time.Millisecond})
 	client := r.dial()
 	r.call(client, post("/x", "a"))
 	r.awaitMetric("tokentape_capture_failing 1")
 	r.call(client, post("/x", "b"))
-	if err := r.stop(); err == nil || !strings.Contains(r.log.String(), "in the writer") || !strings.Contains(r.log.String(), `"written":1,"dropped":1`) {
+	r.awaitMetric("tokentape_records_written_total 2")
+	if err := r.stop(); err == nil || strings.Count(r.log.String(), "in the writer") != 1 || !strings.Contains(r.log.String(), `"written":2,"dropped":0`) {
 		t.Errorf("Close returned %v, and the log is %s", err, r.log.String())
 	}
 }

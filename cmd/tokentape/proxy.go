@@ -29,6 +29,7 @@ type proxyFlags struct {
 	record, shapeKeyFile string
 	tlsCert, tlsKey      string
 	ship                 string
+	shipEvery            time.Duration
 }
 
 func newProxyCommand() *cobra.Command {
@@ -70,6 +71,7 @@ The flag wins over the variable.`,
 	sizeVar(f, &p.MaxSize, "max-size", 10<<30, "delete the oldest segments to keep the folder at this size (0: no limit)")
 	durationVar(f, &p.MaxAge, "max-age", 0, "delete segments older than this, such as 7d (0: no limit)")
 	f.StringVar(&p.ship, "ship", "", "upload each closed segment to this `s3://bucket/prefix`")
+	durationVar(f, &p.shipEvery, "ship-every", s3.SealEvery, "with --ship, close a segment after this long; longer ones share more history")
 	sizeVar(f, &p.Buffer, "buffer", proxy.DefaultBuffer, "most memory to use for recording")
 	sizeVar(f, &p.MaxBody, "max-body", proxy.DefaultMaxBody, "answer 413 to a larger request body")
 	durationVar(f, &p.ClientTimeout, "client-timeout", proxy.DefaultClientTimeout, "longest wait for a request's head, and longest pause in its body")
@@ -105,6 +107,8 @@ func (p *proxyFlags) check() error {
 		return usageErrorf("--buffer must be at least 1MiB")
 	case p.MaxBody == 0 || p.ClientTimeout == 0:
 		return usageErrorf("--max-body and --client-timeout must be above 0")
+	case p.shipEvery < time.Second:
+		return usageErrorf("--ship-every must be at least 1s")
 	case (p.tlsCert == "") != (p.tlsKey == ""):
 		return usageErrorf("--tls-cert and --tls-key go together")
 	case p.shapeKeyFile != "" && p.record != "shape":
@@ -204,7 +208,7 @@ func (p *proxyFlags) startShipping() (shipLast func() error, err error) {
 		return nil, err
 	}
 	shipper := s3.Ship(p.Capture, prefix, p.Log)
-	p.Shipper, p.SealEvery = shipper, s3.SealEvery
+	p.Shipper, p.SealEvery = shipper, p.shipEvery
 	return func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), shipTimeout)
 		defer cancel()

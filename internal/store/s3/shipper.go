@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,8 +17,8 @@ import (
 	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
-// SealEvery is how often a writer must seal for the store to be about a minute
-// behind at most.
+// SealEvery is how often a writer seals by default, so that the store is about a
+// minute behind at most.
 const SealEvery = 55 * time.Second
 
 const firstRetry, lastRetry = time.Second, 30 * time.Second
@@ -32,9 +31,8 @@ type Shipper struct {
 	dir, markers string
 	log          zerolog.Logger
 
-	mu sync.Mutex
-	// unmarked holds the uploads that a full disk kept from being marked.
-	unmarked map[string]bool
+	// unmarked holds the names of the uploads that a full disk kept from being marked.
+	unmarked sync.Map
 
 	wake, closing chan struct{}
 	cancel        context.CancelFunc
@@ -48,7 +46,7 @@ func Ship(dir string, to *Prefix, log zerolog.Logger) *Shipper {
 	place := segment.Checksum([]byte(to.String()))
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Shipper{
-		to: to, dir: dir, markers: filepath.Join(dir, fmt.Sprintf(".shipped-%08x", place)), log: log, unmarked: map[string]bool{},
+		to: to, dir: dir, markers: filepath.Join(dir, fmt.Sprintf(".shipped-%08x", place)), log: log,
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), cancel: cancel, done: make(chan error, 1),
 	}
 	go func() { s.done <- s.work(ctx) }()
@@ -68,9 +66,8 @@ func (s *Shipper) Shipped(name string) bool {
 	if _, err := os.Stat(s.marker(name)); err == nil {
 		return true
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.unmarked[name]
+	_, shipped := s.unmarked.Load(name)
+	return shipped
 }
 
 // markerSuffix keeps readers from taking a marker for a segment.
@@ -84,7 +81,18 @@ func (s *Shipper) Close(ctx context.Context) error {
 	defer s.cancel()
 	defer context.AfterFunc(ctx, s.cancel)()
 	close(s.closing)
-	if err := <-s.done; err != nil {
+	var err error
+	select {
+	case err = <-s.done:
+	case <-ctx.Done():
+		// An upload heeds ctx at once, but a read of a stalled disk does not.
+		select {
+		case err = <-s.done:
+		case <-time.After(time.Second):
+			err = errors.New("the disk does not answer")
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("segments stay in %s, and ship after a restart there: %w", s.dir, err)
 	}
 	return nil
@@ -148,9 +156,7 @@ func (s *Shipper) ship(ctx context.Context, name string) error {
 	}
 	_ = os.Mkdir(s.markers, 0o700) // it is there already, or the next call fails too
 	if os.WriteFile(s.marker(name), nil, 0o600) != nil {
-		s.mu.Lock()
-		s.unmarked[name] = true
-		s.mu.Unlock()
+		s.unmarked.Store(name, nil)
 	}
 	s.log.Info().Str("segment", name).Stringer("to", s.to).Msg("shipped a segment")
 	return nil
@@ -168,7 +174,9 @@ func (s *Shipper) forgetDeleted() {
 			_ = os.Remove(s.marker(name)) // a stale marker does no harm
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	maps.DeleteFunc(s.unmarked, func(name string, _ bool) bool { return gone(name) })
+	for name := range s.unmarked.Range {
+		if gone(name.(string)) {
+			s.unmarked.Delete(name)
+		}
+	}
 }

@@ -18,8 +18,14 @@ import (
 )
 
 // uploadTimeout ends an upload to a store that has stopped reading. It lets a
-// full segment through at about 1 Mbit/s.
-const uploadTimeout = 10 * time.Minute
+// file through at about 1 Mbit/s.
+func uploadTimeout(local string) time.Duration {
+	var size int64
+	if info, err := os.Stat(local); err == nil { // or else the upload fails at once
+		size = info.Size()
+	}
+	return max(10*time.Minute, time.Duration(size/(110<<10))*time.Second)
+}
 
 // ErrNoneInWindow is Download's error for a capture whose segments all lie
 // outside the window.
@@ -102,7 +108,7 @@ func (p *Prefix) Upload(ctx context.Context, dir string) error {
 
 // upload makes one request, so a failure leaves no parts behind to be paid for.
 func (p *Prefix) upload(ctx context.Context, local string) error {
-	ctx, cancel := context.WithTimeout(ctx, uploadTimeout)
+	ctx, cancel := context.WithTimeout(ctx, uploadTimeout(local))
 	defer cancel()
 	key := p.key(filepath.Base(local))
 	return p.explain("uploading", key, p.client.do(func(c *minio.Client) error {

@@ -3,14 +3,11 @@ package segment
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
-	"time"
 
 	"go.etcd.io/bbolt"
 )
@@ -27,13 +24,15 @@ var ErrGone = errors.New("the live segment was deleted or changed from outside")
 type Appender struct {
 	dir, stem, suffix string
 	file              *os.File
-	db                *bbolt.DB
+	db                database
 	// packer is nil after a failed commit, when it is ahead of the file.
 	packer *Packer
 	size   int64
 	values uint32
 	// payload is the share of size that is not bbolt's own.
 	payload int64
+	// sharedHistory counts the bytes of long bodies that were there already.
+	sharedHistory int64
 
 	pending []pendingValue
 	blocks  []Block
@@ -48,6 +47,7 @@ type pendingValue struct {
 
 // Create begins a segment, which readers see from its first Commit on.
 func Create(dir, stem string, packer *Packer) (*Appender, error) {
+	packer.reset()
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -56,19 +56,10 @@ func Create(dir, stem string, packer *Packer) (*Appender, error) {
 		return nil, err
 	}
 	a := &Appender{dir: dir, stem: stem, suffix: NewSuffix, file: file, packer: packer}
-	a.db, err = bbolt.Open(a.path(), 0, &bbolt.Options{
-		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return a.file, nil },
-		Timeout:  time.Second,
-		PageSize: pageSize,
-		// The file then grows by what is written to it, and not megabytes ahead.
-		NoGrowSync:   true,
-		NoStatistics: true,
-	})
-	if err != nil {
+	if a.db, err = openDatabase(file); err != nil {
 		_ = os.Remove(a.path())
 		return nil, err
 	}
-	packer.reset()
 	a.pending = []pendingValue{{formatKind, binary.AppendUvarint(nil, Format)}}
 	return a, nil
 }
@@ -77,6 +68,9 @@ func (a *Appender) path() string { return filepath.Join(a.dir, a.stem+a.suffix) 
 
 // Size returns the file's size after the last commit.
 func (a *Appender) Size() int64 { return a.size }
+
+// SharedHistory returns how many bytes of long requests repeated earlier ones.
+func (a *Appender) SharedHistory() int64 { return a.sharedHistory }
 
 // Spent reports that a commit has failed. From then on only runs may be added.
 func (a *Appender) Spent() bool { return a.packer == nil }
@@ -99,6 +93,7 @@ func (a *Appender) AddReply(body []byte) Range { return a.write(&a.packer.replie
 func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 	stream, table, first := &a.packer.requests, &a.packer.pieces, len(ranges)
 	began := stream.size
+	stream.long = len(body) >= longBody
 	// body[unwritten:at] is new, and is written in one go when a known piece ends it.
 	at, unwritten := 0, 0
 	for at < len(body) {
@@ -118,9 +113,13 @@ func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 		}
 	}
 	a.write(stream, body[unwritten:])
-	// Deduplicated bytes are refunded, so conversations get full zstd at any rate.
-	added := stream.size - began
-	stream.charge(min(added-int64(len(body))/2, 0))
+	if added := stream.size - began; stream.long {
+		a.sharedHistory += int64(len(body)) - added
+		table.noteLong(added)
+	} else {
+		// Deduplicated bytes are refunded, so conversations get full zstd at any rate.
+		stream.thorough.charge(min(added-int64(len(body))/2, 0))
+	}
 	return ranges
 }
 
@@ -138,8 +137,11 @@ func (a *Appender) write(s *packedStream, p []byte) Range {
 }
 
 // Commit makes what was added durable and visible, all of it or none.
+// After ErrUnsynced it is visible.
 func (a *Appender) Commit() error {
 	err := a.spillErr
+	// Readers find no exchange in a spill, or in a file that is not published.
+	hidden := err != nil || a.suffix == NewSuffix
 	if err == nil {
 		for blocks := range slices.Chunk(a.blocks, blocksPerIndex) {
 			a.pending = append(a.pending, pendingValue{indexKind, encodeIndex(blocks)})
@@ -151,15 +153,21 @@ func (a *Appender) Commit() error {
 		}
 		err = a.store()
 	}
+	if hidden && errors.Is(err, ErrUnsynced) {
+		err = errors.New(err.Error())
+	}
 	if err == nil && a.suffix == NewSuffix {
 		err = a.publish()
 	}
-	a.pending, a.blocks, a.spillErr = nil, nil, nil
 	if err != nil {
-		a.packer = nil
+		a.Discard()
 	}
+	a.blocks = nil
 	return err
 }
+
+// Discard gives up what was added since the last commit, and leaves the segment spent.
+func (a *Appender) Discard() { a.pending, a.blocks, a.spillErr, a.packer = nil, nil, nil, nil }
 
 func (a *Appender) publish() error {
 	if err := os.Rename(a.path(), filepath.Join(a.dir, a.stem+LiveSuffix)); err != nil {
@@ -174,7 +182,7 @@ func (a *Appender) publish() error {
 	return nil
 }
 
-// Present returns ErrGone unless the file is in its place, at its full size.
+// Present returns ErrGone unless the file is in its place, as it was written.
 func (a *Appender) Present() error {
 	named, err := os.Stat(a.path())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -183,28 +191,18 @@ func (a *Appender) Present() error {
 		return err
 	}
 	open, err := a.file.Stat()
-	if err != nil || !os.SameFile(named, open) || open.Size() < a.size {
+	if err != nil || !os.SameFile(named, open) || open.Size() < a.size || a.db.overwritten() {
 		return ErrGone
 	}
 	return nil
 }
 
-func (a *Appender) store() (err error) {
+func (a *Appender) store() error {
 	if err := a.Present(); err != nil {
 		return err
 	}
-	// bbolt reads its mapped file unchecked. If the disk fails or another program
-	// writes there, the process has to live on.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			a.db = nil // its locks may be held for good
-			_ = a.file.Close()
-			err = fmt.Errorf("%w: %v", ErrGone, cause)
-		}
-	}()
 	var values uint32
-	err = a.db.Update(func(tx *bbolt.Tx) error {
+	size, err := a.db.update(func(tx *bbolt.Tx) error {
 		bucket, err := tx.CreateBucketIfNotExists([]byte(bucketName))
 		if err != nil {
 			return err
@@ -213,15 +211,10 @@ func (a *Appender) store() (err error) {
 		values = uint32(bucket.Sequence())
 		return err
 	})
-	// A commit whose last sync failed is visible all the same. To write it again
-	// would double its exchanges.
-	return a.db.View(func(tx *bbolt.Tx) error {
-		if bucket := tx.Bucket([]byte(bucketName)); bucket == nil || uint32(bucket.Sequence()) != values {
-			return err
-		}
-		a.size, a.values = tx.Size(), values
-		return nil
-	})
+	if err == nil || errors.Is(err, ErrUnsynced) {
+		a.size, a.values = size, values
+	}
+	return err
 }
 
 // put stores the small values first and the records before the bodies, so that
@@ -273,9 +266,7 @@ func leafSize(fileSize int64) int {
 
 // Abandon closes the segment, and removes it if it never held a commit.
 func (a *Appender) Abandon() {
-	if a.db != nil {
-		_ = a.db.Close() // every commit was synced already
-	}
+	a.db.close()
 	if a.suffix == NewSuffix {
 		_ = os.Remove(a.path())
 	}

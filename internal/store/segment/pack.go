@@ -34,7 +34,7 @@ func (p *Packer) reset() {
 		s.size, s.parts, s.dirty, s.ready, s.collected = 0, 0, false, nil, 0
 		s.out.Reset()
 	}
-	clear(p.pieces.rows)
+	p.pieces.reset()
 }
 
 // A packedStream compresses one stream. A frame stays open across commits, so
@@ -43,12 +43,12 @@ func (p *Packer) reset() {
 // Its encoder writes to memory, and so cannot fail.
 type packedStream struct {
 	stream Stream
-	// encoder began the present frame. It is one of the next two: full zstd, which
-	// searches for matches, or entropy coding alone.
-	encoder               encoder
-	matching, huffmanOnly encoder
-	// paidUntil is when the bytes given to matching would have come at matchingRate.
-	paidUntil time.Time
+	// effort began the present frame. It is one of the next three, of which records
+	// and replies have only quick. huffmanOnly does not search for matches.
+	effort                       *effort
+	thorough, quick, huffmanOnly *effort
+	// long says that the bytes now written are those of a long body.
+	long bool
 	// out holds what is ready, up to collected, and then the present frame's rest.
 	out       *bytes.Buffer
 	collected int
@@ -72,44 +72,72 @@ type encoder interface {
 	Flush() error
 }
 
-func newPackedStream(s Stream) packedStream {
-	level := zstd.SpeedFastest
-	if s == Requests {
-		level = zstd.SpeedBetterCompression // prose gains from it; times and stream frames hardly do
-	}
-	// These options are valid, and with a concurrency of 1 it starts no goroutine.
-	matching, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-		zstd.WithWindowSize(int(s.frameSize())), zstd.WithEncoderCRC(false),
-		zstd.WithAllLitEntropyCompression(true)) // or base64 would stay a third larger than its bytes
-	return packedStream{stream: s, matching: matching, huffmanOnly: &huffmanEncoder{windowSize: s.frameSize()}, out: new(bytes.Buffer)}
+// An effort is an encoder, and an allowance that bounds the CPU that it takes.
+type effort struct {
+	encoder
+	// rate is in bytes a second; zero means no limit.
+	rate int64
+	// paidUntil is when the bytes so far would have come at that rate.
+	paidUntil time.Time
 }
 
-// New request bytes that come faster than matchingRate, some 60,000 tokens a
-// second, are media or a flood. The search for matches gains nothing on the one,
-// and would cost more than all the relaying of the other.
 const (
-	matchingRate  = 256 << 10 // bytes a second
-	matchingBurst = 8 * time.Second
+	// thoroughRate is some 60,000 new tokens a second. Above it, the best search for
+	// matches would cost more than all the relaying.
+	thoroughRate = 256 << 10
+	// quickRate is for long bodies only. Next to relaying one of those the quick
+	// search is cheap, and next to relaying a short one it is not.
+	quickRate = 16 << 20
+	longBody  = 128 << 10
+	// burst is how far ahead of its rate an effort may get.
+	burst = 8 * time.Second
 )
 
-// charge counts n bytes against matchingRate, or refunds them if n is negative.
-func (s *packedStream) charge(n int64) {
-	s.paidUntil = s.paidUntil.Add(time.Duration(n) * time.Second / matchingRate)
+func newPackedStream(s Stream) packedStream {
+	newEffort := func(level zstd.EncoderLevel, rate int64) *effort {
+		// These options are valid, and with a concurrency of 1 it starts no goroutine.
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
+			zstd.WithWindowSize(int(s.frameSize())), zstd.WithEncoderCRC(false),
+			zstd.WithAllLitEntropyCompression(true)) // or base64 would stay a third larger than its bytes
+		return &effort{encoder: e, rate: rate}
+	}
+	if s != Requests { // prose gains from a better search; times and stream frames hardly do
+		return packedStream{stream: s, out: new(bytes.Buffer), quick: newEffort(zstd.SpeedFastest, 0)}
+	}
+	return packedStream{
+		stream: s, out: new(bytes.Buffer),
+		thorough:    newEffort(zstd.SpeedBetterCompression, thoroughRate),
+		quick:       newEffort(zstd.SpeedFastest, quickRate),
+		huffmanOnly: &effort{encoder: &huffmanEncoder{windowSize: s.frameSize()}},
+	}
 }
 
-// nextEncoder chooses for a frame that is about to begin.
-func (s *packedStream) nextEncoder() encoder {
-	if s.stream != Requests {
-		return s.matching
+// charge counts n bytes against the rate, or refunds them if n is negative.
+func (e *effort) charge(n int64) {
+	if e.rate > 0 {
+		e.paidUntil = e.paidUntil.Add(time.Duration(n) * time.Second / time.Duration(e.rate))
 	}
+}
+
+func (e *effort) affordable() bool {
 	now := time.Now()
-	if s.paidUntil.Before(now) {
-		s.paidUntil = now
+	if e.paidUntil.Before(now) {
+		e.paidUntil = now
 	}
-	if s.paidUntil.Sub(now) > matchingBurst {
-		return s.huffmanOnly
+	return e.paidUntil.Sub(now) <= burst
+}
+
+// nextEffort chooses for a frame that is about to begin.
+func (s *packedStream) nextEffort() *effort {
+	switch {
+	case s.stream != Requests:
+		return s.quick
+	case s.thorough.affordable():
+		return s.thorough
+	case s.long && s.quick.affordable():
+		return s.quick
 	}
-	return s.matching
+	return s.huffmanOnly
 }
 
 func (s *packedStream) write(p []byte) Range {
@@ -117,17 +145,15 @@ func (s *packedStream) write(p []byte) Range {
 	for len(p) > 0 {
 		used := s.size % frameSize
 		if used == 0 {
-			s.encoder = s.nextEncoder()
-			s.encoder.Reset(s.out)
+			s.effort = s.nextEffort()
+			s.effort.Reset(s.out)
 		}
 		n := min(int64(len(p)), frameSize-used)
-		_, _ = s.encoder.Write(p[:n])
-		if s.encoder == s.matching {
-			s.charge(n)
-		}
+		_, _ = s.effort.Write(p[:n])
+		s.effort.charge(n)
 		p, s.size, s.dirty = p[n:], s.size+n, true
 		if used+n == frameSize {
-			_ = s.encoder.Close()
+			_ = s.effort.Close()
 			s.collect()
 		}
 	}
@@ -136,7 +162,7 @@ func (s *packedStream) write(p []byte) Range {
 
 func (s *packedStream) flush() {
 	if s.dirty {
-		_ = s.encoder.Flush()
+		_ = s.effort.Flush()
 		s.collect()
 	}
 }

@@ -62,13 +62,14 @@ func TestAFloodIsPackedHastilyAndReadsBack(t *testing.T) {
 		must(t, err)
 		audio := make([]byte, 3<<20)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(audio)
-		packer.requests.paidUntil = time.Now().Add(matchingBurst - time.Second/4)
+		packer.requests.thorough.paidUntil = time.Now().Add(burst - time.Second/4)
+		packer.requests.quick.paidUntil = time.Now().Add(burst - time.Second/32)
 		body := base64.StdEncoding.AppendEncode(nil, audio)
 		ranges := a.AddRequest(nil, body)
-		if must(t, a.Commit()); packer.requests.encoder != packer.requests.huffmanOnly || a.Size() > int64(len(audio))*105/100 {
-			t.Errorf("packed by %T into %d bytes", packer.requests.encoder, a.Size())
+		if must(t, a.Commit()); packer.requests.effort != packer.requests.huffmanOnly || a.Size() > int64(len(audio))*105/100 {
+			t.Errorf("packed by %T into %d bytes", packer.requests.effort.encoder, a.Size())
 		}
-		if time.Sleep(matchingBurst); packer.requests.nextEncoder() != packer.requests.matching {
+		if time.Sleep(burst); packer.requests.nextEffort() != packer.requests.thorough {
 			t.Error("it stays Huffman-only after the flood")
 		}
 		name, err := a.Seal()
@@ -130,10 +131,10 @@ func TestConversationsArePackedThoroughlyAtAnyPace(t *testing.T) {
 		a, err := Create(dir, Stem("run", 1), packer)
 		must(t, err)
 		defer a.Abandon()
-		for packer.requests.size < 2*matchingRate*int64(matchingBurst/time.Second) {
+		for packer.requests.size < 2*thoroughRate*int64(burst/time.Second) {
 			history := letters(random, 20_000, 26)
 			for turn := range 10 {
-				if a.AddRequest(nil, history[:2000*(turn+1)]); packer.requests.encoder != packer.requests.matching {
+				if a.AddRequest(nil, history[:2000*(turn+1)]); packer.requests.effort != packer.requests.thorough {
 					t.Fatalf("Huffman-only after %d bytes", packer.requests.size)
 				}
 			}

@@ -40,7 +40,7 @@ type entry struct {
 }
 
 type meta struct {
-	root, pages, commit uint64
+	root, freelist, pages, commit uint64
 }
 
 // readMeta returns the newer of the two meta pages, and how many are intact.
@@ -55,7 +55,7 @@ func readMeta(r io.ReaderAt) (newest meta, intact int) {
 		if le.Uint32(b[:]) != boltMagic || le.Uint64(b[metaSize:]) != sum.Sum64() {
 			continue
 		}
-		if m := (meta{le.Uint64(b[16:]), le.Uint64(b[40:]), le.Uint64(b[48:])}); intact == 0 || m.commit > newest.commit {
+		if m := (meta{le.Uint64(b[16:]), le.Uint64(b[32:]), le.Uint64(b[40:]), le.Uint64(b[48:])}); intact == 0 || m.commit > newest.commit {
 			newest = m
 		}
 		intact++
@@ -100,6 +100,12 @@ type page struct {
 
 func (p page) flags() uint16 { return le.Uint16(p.head[8:]) }
 func (p page) count() int    { return min(int(le.Uint16(p.head[10:])), len(p.head)/headerSize-1) }
+
+// overflow counts the pages that continue this one.
+func (p page) overflow() int64 { return int64(le.Uint32(p.head[12:])) }
+
+// child returns the ith page below a branch.
+func (p page) child(i int) uint64 { return le.Uint64(p.element(i)[8:]) }
 
 func (p page) element(i int) []byte { return p.head[(i+1)*headerSize:][:headerSize] }
 
@@ -183,7 +189,7 @@ func (t *tree) descend(p page, depth int) error {
 		return errTree
 	}
 	for i := range p.count() {
-		child, err := t.page(le.Uint64(p.element(i)[8:]))
+		child, err := t.page(p.child(i))
 		if err != nil {
 			return err
 		}

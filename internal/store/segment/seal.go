@@ -6,10 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
-
-	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // Seal closes the segment and gives it its final name, which it returns. If
@@ -82,17 +78,6 @@ func SealAbandoned(path string) (string, error) {
 		return "", errors.New("the segment is being written")
 	}
 	return seal(path)
-}
-
-// Locked reports whether a writer holds the file. None takes up a file again
-// once it has let go.
-func Locked(path string) bool {
-	// Opened like this, bbolt takes its lock and reads only the checksummed meta pages.
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: time.Nanosecond})
-	if err == nil {
-		_ = db.Close()
-	}
-	return errors.Is(err, bolterrors.ErrTimeout)
 }
 
 func seal(path string) (string, error) {
