@@ -33,6 +33,7 @@ type client struct {
 	at   time.Time
 	lent *socket.Buffer // holds in, unless in was copied
 
+	reader   clientReader
 	scanner  http1.HeadScanner
 	head     headState
 	served   bool // at least one request
@@ -168,7 +169,7 @@ func (c *client) waitUntil(deadline time.Time) {
 	}
 }
 
-// interrupt fails the reads of another goroutine until it closes done.
+// interrupt fails the reads of another goroutine until it signals done.
 func (c *client) interrupt(done <-chan struct{}) {
 	c.mu.Lock()
 	c.interrupted = true

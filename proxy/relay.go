@@ -103,14 +103,14 @@ func (r *relay) run() (keepAlive bool) {
 	_ = r.engine.Write(*first, r.body.Done())
 	recycle(first)
 
-	reader := r.startClientReader()
+	r.client.reader.start(r)
 	end, err := r.engine.Receive(r.method, r)
 	upgraded := err == nil && r.status == http.StatusSwitchingProtocols
 	if err != nil || !r.engine.Written() {
 		// Tells the engine to stop, and frees a clientReader that is writing to it.
 		r.engine.Abort()
 	}
-	reader.stop()
+	r.client.reader.stop()
 	if upgraded {
 		tunnel(r.client, r.engine)
 		r.closing = true

@@ -22,34 +22,43 @@ const (
 
 // A clientReader is the goroutine that reads the client while the reply is
 // relayed: first the rest of the upload, then whether the client has left.
+// Its timer and channel serve all the requests of a connection.
 type clientReader struct {
-	client *client
-	start  *time.Timer // nil if it started at once
-	done   chan struct{}
+	relay   *relay
+	timer   *time.Timer
+	delayed bool // the timer starts it
+	done    chan struct{}
 }
 
-func (r *relay) startClientReader() clientReader {
-	cr := clientReader{client: r.client, done: make(chan struct{})}
-	done := cr.done
-	work := func() {
-		defer close(done)
-		if stays := r.upload() && r.watch(); !stays && !r.client.isInterrupted() {
-			r.engine.Abort()
-		}
+func (cr *clientReader) start(r *relay) {
+	if cr.done == nil {
+		cr.done = make(chan struct{}, 1)
 	}
-	if r.body.Done() {
-		cr.start = time.AfterFunc(watchAfter, work)
-	} else {
-		go work()
+	cr.relay, cr.delayed = r, r.body.Done()
+	switch {
+	case !cr.delayed:
+		go cr.run()
+	case cr.timer == nil:
+		cr.timer = time.AfterFunc(watchAfter, cr.run)
+	default:
+		cr.timer.Reset(watchAfter)
 	}
-	return cr
+}
+
+func (cr *clientReader) run() {
+	r := cr.relay
+	if stays := r.upload() && r.watch(); !stays && !r.client.isInterrupted() {
+		r.engine.Abort()
+	}
+	cr.done <- struct{}{}
 }
 
 // stop returns once the clientReader has ended, or will never start.
-func (cr clientReader) stop() {
-	if cr.start == nil || !cr.start.Stop() {
-		cr.client.interrupt(cr.done)
+func (cr *clientReader) stop() {
+	if !cr.delayed || !cr.timer.Stop() {
+		cr.relay.client.interrupt(cr.done)
 	}
+	cr.relay = nil
 }
 
 // scanUpload checks and records the body's bytes among those read from the

@@ -72,9 +72,16 @@ func trimSpace(p []byte) []byte {
 	return p
 }
 
+// cutLine avoids bytes.Cut, whose general search costs more than a short line does.
 func cutLine(p []byte) (line, rest []byte) {
-	line, rest, _ = bytes.Cut(p, []byte{'\n'})
-	return bytes.TrimSuffix(line, []byte{'\r'}), rest
+	line = p
+	if end := bytes.IndexByte(p, '\n'); end >= 0 {
+		line, rest = p[:end], p[end+1:]
+	}
+	if last := len(line) - 1; last >= 0 && line[last] == '\r' {
+		line = line[:last]
+	}
+	return line, rest
 }
 
 // Fields yields the lines of header, up to an empty one.

@@ -62,6 +62,7 @@ type Options struct {
 type Pool struct {
 	address
 	timeout  time.Duration
+	batch    bool
 	loops    []*socket.Loop
 	nextLoop atomic.Uint32
 
@@ -82,7 +83,7 @@ func NewPool(baseURL string, o Options) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{address: a, timeout: o.Timeout}
+	p := &Pool{address: a, timeout: o.Timeout, batch: o.Batch}
 	var pause time.Duration
 	if o.Batch {
 		pause = time.Millisecond

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -110,6 +111,8 @@ type reply struct {
 	trickle int
 
 	headOnly, untilClose, keepAlive bool
+	// announced says that the head promises a stream, which need not prove itself one.
+	announced bool
 }
 
 func (r *reply) done() bool { return r.upgraded || r.final && r.body.Done() }
@@ -129,6 +132,8 @@ func (r *reply) read() error {
 	r.take(b.Bytes, b.At)
 	if r.trickle++; !r.final || len(b.Bytes) > 8<<10 {
 		r.trickle = 0
+	} else if r.announced {
+		r.announced, r.trickle = false, trickleReads
 	}
 	return nil
 }
@@ -191,7 +196,18 @@ func (r *reply) frame(h *Head) {
 	default:
 		r.body, r.untilClose = http1.EndlessBody(), true
 	}
+	// A Loop that pauses judges a stream by its gaps, and must not see the long first one.
+	r.announced = h.Chunked && !r.conn.pool.batch && isEventStream(h.Header)
 	r.keepAlive = !r.upgraded && !r.untilClose && !h.Close && (!h.HTTP10 || h.KeepAlive)
+}
+
+func isEventStream(header []byte) bool {
+	for f := range http1.Fields(header) {
+		if f.Is("Content-Type") {
+			return bytes.HasPrefix(f.Value, []byte("text/event-stream"))
+		}
+	}
+	return false
 }
 
 // HasBody reports whether a reply with this status has a body, whatever its
