@@ -35,7 +35,7 @@ func readBatch(_ *rowDecoder, r *row, s *Sample) (err error) {
 	}
 	if written := gjson.GetBytes(r.raw, "body"); written.IsObject() {
 		s.Body = json.RawMessage(written.Raw)
-	} else if s.Body, err = r.get("body").unpacked().json(); err != nil {
+	} else if s.Body, err = r.unpacked(r.get("body")).json(); err != nil {
 		return fmt.Errorf(`"body": %w`, err)
 	}
 	if s.Body[0] != '{' || !json.Valid(s.Body) {

@@ -119,7 +119,7 @@ func readCSV(f *file, text *unpack.Stream, isHeader func(*row) bool, next emit) 
 type records func() (fields []string, line int, err error)
 
 func quotedRecords(r io.Reader, separator rune) records {
-	reader := newCSVReader(r, separator)
+	reader := newCSVReader(&fieldLimiter{Reader: r, separator: byte(separator)}, separator)
 	line := 0
 	return func() ([]string, int, error) {
 		fields, err := reader.Read()
@@ -133,6 +133,33 @@ func quotedRecords(r io.Reader, separator rune) records {
 	}
 }
 
+// fieldLimiter fails at a record with more than maxFields, for each of which
+// encoding/csv would take 40 bytes before we see any.
+type fieldLimiter struct {
+	io.Reader
+	separator  byte
+	separators int
+	quoted     bool
+}
+
+func (l *fieldLimiter) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	for i, b := range p[:n] {
+		switch {
+		case b == '"':
+			l.quoted = !l.quoted
+		case l.quoted:
+		case b == '\n':
+			l.separators = 0
+		case b == l.separator:
+			if l.separators++; l.separators >= maxFields {
+				return i, errManyFields
+			}
+		}
+	}
+	return n, err
+}
+
 // literalRecords splits lines at tabs, for files in which a quote is only text.
 func literalRecords(r io.Reader) records {
 	reader := bufio.NewReader(r)
@@ -143,6 +170,9 @@ func literalRecords(r io.Reader) records {
 			err = nil
 		}
 		line++
+		if strings.Count(text, "\t") >= maxFields {
+			return nil, line, errManyFields
+		}
 		return strings.Split(strings.TrimRight(text, "\r\n"), "\t"), line, err
 	}
 }

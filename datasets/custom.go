@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/tidwall/gjson"
 	"github.com/valyala/fastjson"
 )
 
@@ -54,6 +55,8 @@ func isTokenList(v value) bool {
 	switch first := items[0].v.(type) {
 	case *fastjson.Value:
 		return first.Type() == fastjson.TypeNumber
+	case *jsonText:
+		return gjson.Parse(first.raw).Type == gjson.Number
 	case int32, int64:
 		return true
 	}

@@ -116,11 +116,23 @@ func (dec *rowDecoder) sample(r *row, number int) (Sample, error) {
 	if err := context.Cause(dec.ctx); err != nil {
 		return s, err
 	}
-	if err := dec.kind.read(dec, r, &s); err != nil {
+	if err := dec.read(r, &s); err != nil {
 		return Sample{Row: number}, r.wrap(err)
 	}
 	s.At -= dec.origin
 	return s, nil
+}
+
+func (dec *rowDecoder) read(r *row, s *Sample) error {
+	if r == nil { // a synthetic sample
+		return dec.kind.read(dec, r, s)
+	}
+	r.unpackedValues = 0
+	err := dec.kind.read(dec, r, s)
+	if r.unpackedValues > maxValues {
+		return errManyValues
+	}
+	return err
 }
 
 // ErrSkipped matches the error for a row that is well formed but of no use,

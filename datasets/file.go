@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -76,15 +77,15 @@ func localFile(path string) *file {
 type emit func(*row) bool
 
 // rows yields the file's rows, whatever its container. isHeader is for CSV.
-func (f *file) rows(isHeader func(*row) bool) iter.Seq2[*row, error] {
+func (f *file) rows(ctx context.Context, isHeader func(*row) bool) iter.Seq2[*row, error] {
 	return func(yield func(*row, error) bool) {
-		if err := f.read(isHeader, func(r *row) bool { return yield(r, nil) }); err != nil {
+		if err := f.read(ctx, isHeader, func(r *row) bool { return yield(r, nil) }); err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
-func (f *file) read(isHeader func(*row) bool, next emit) error {
+func (f *file) read(ctx context.Context, isHeader func(*row) bool, next emit) error {
 	c, err := f.open()
 	if err != nil {
 		return err
@@ -95,10 +96,10 @@ func (f *file) read(isHeader func(*row) bool, next emit) error {
 		return fmt.Errorf("reading %s: %w", f.name, err)
 	}
 	if string(magic[:]) == parquetMagic {
-		return readParquet(f, c, next)
+		return readParquet(ctx, f, c, next)
 	}
 
-	text, err := unpack.Open(&readAhead{content: c})
+	text, err := unpack.Open(ctx, &readAhead{content: c})
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", f.name, err)
 	}

@@ -120,8 +120,11 @@ func (b *indexBuilder) entry(r *row, number int) (e indexEntry, err error) {
 	// A row of a production trace can depend on those before it.
 	rereadable := r.raw != nil && !b.kind.timed
 	if rereadable && b.kind.countTurns != nil {
+		r.unpackedValues = 0
 		e.turns = b.kind.countTurns(r)
-		err = context.Cause(b.ctx)
+		if err = context.Cause(b.ctx); r.unpackedValues > maxValues {
+			err = r.wrap(errManyValues)
+		}
 	} else {
 		var s Sample
 		s, err = b.sample(r, number)

@@ -7,17 +7,24 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
 	"github.com/valyala/fastjson"
 
 	"github.com/tokentape/tokentape/internal/store/unpack"
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
+
+// parserLife is how many bytes one parser reads.
+const parserLife = 4 << 20
 
 // readJSON reads one array of rows, or rows that follow each other as in JSON Lines.
 func readJSON(f *file, text *unpack.Stream, next emit) error {
 	var (
 		parser   fastjson.Parser
+		parsed   int
 		splitter = rowSplitter{line: 1}
 		r        = row{file: f, offset: -1}
 	)
@@ -26,6 +33,10 @@ func readJSON(f *file, text *unpack.Stream, next emit) error {
 	scanner.Split(splitter.split)
 	for scanner.Scan() {
 		r.raw, r.line = scanner.Bytes(), splitter.rowLine
+		// Each node of a parser keeps the room of the longest list that it ever held.
+		if parsed += len(r.raw); parsed > parserLife {
+			parser, parsed = fastjson.Parser{}, 0
+		}
 		if text.Direct {
 			r.offset = splitter.offset - int64(len(r.raw))
 		}
@@ -48,9 +59,15 @@ func (r *row) parse(parser *fastjson.Parser) error {
 	if !utf8.Valid(r.raw) {
 		return r.wrap(errNotUTF8)
 	}
-	v, err := parser.ParseBytes(r.raw)
-	if err == nil {
-		r.value = jsonValue(v)
+	var size strictjson.Counter
+	if len(r.raw) > maxTreeValues { // a shorter row is not worth counting
+		size.Add(r.raw)
+	}
+	if size.Values > maxValues {
+		return r.wrap(errManyValues)
+	}
+	var ok bool
+	if r.value, ok = parseJSON(parser, r.raw, size); ok {
 		return nil
 	}
 	// fastjson's message gives no position, and quotes the user's text.
@@ -60,6 +77,36 @@ func (r *row) parse(parser *fastjson.Parser) error {
 	}
 	r.line += bytes.Count(r.raw[:max(syntax.Offset-1, 0)], []byte("\n"))
 	return r.wrap(fmt.Errorf("not valid JSON: %w", syntax))
+}
+
+func parseJSON(parser *fastjson.Parser, data []byte, size strictjson.Counter) (_ value, ok bool) {
+	if size.Values <= maxTreeValues {
+		v, err := parser.ParseBytes(data)
+		return jsonValue(v), err == nil
+	}
+	if size.Depth > fastjson.MaxDepth || !gjson.ValidBytes(data) {
+		return value{}, false
+	}
+	return value{&jsonText{raw: string(data)}}, true
+}
+
+// unpacked returns what a string of the row holds as JSON, since tables keep nested
+// data that way, and any other value as it is. Past maxValues it returns null, and
+// rowDecoder.sample refuses the row.
+func (r *row) unpacked(v value) value {
+	s := v.label()
+	if !strings.HasPrefix(s, "[") && !strings.HasPrefix(s, "{") {
+		return v
+	}
+	data := []byte(s)
+	size := strictjson.Count(data)
+	if r.unpackedValues += size.Values; r.unpackedValues > maxValues {
+		return value{}
+	}
+	if parsed, ok := parseJSON(new(fastjson.Parser), data, size); ok {
+		return parsed
+	}
+	return v
 }
 
 // splitState is where a rowSplitter stands between rows.

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -48,7 +49,8 @@ func (f folder) libriSpeechLists(config, split string) ([]string, error) {
 
 func readLibriSpeechList(f *file, text *unpack.Stream, next emit) error {
 	lines := bufio.NewScanner(text)
-	for number := 1; lines.Scan(); number++ {
+	number := 1
+	for ; lines.Scan(); number++ {
 		line := strings.TrimSpace(lines.Text())
 		if line == "" {
 			continue
@@ -62,7 +64,9 @@ func readLibriSpeechList(f *file, text *unpack.Stream, next emit) error {
 			return nil
 		}
 	}
-	if err := lines.Err(); err != nil {
+	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+		return fmt.Errorf("%s:%d: the line is longer than %d KiB", f.name, number, bufio.MaxScanTokenSize>>10)
+	} else if err != nil {
 		return fmt.Errorf("reading %s: %w", f.name, err)
 	}
 	return nil

@@ -24,7 +24,7 @@ func readHashed(r *row, unit time.Duration, blockSize int, s *Sample) (err error
 	if err := r.lengths("input_length", "output_length", s); err != nil {
 		return err
 	}
-	ids := r.get("hash_ids").unpacked().items()
+	ids := r.unpacked(r.get("hash_ids")).items()
 	if blocks := (s.InputTokens + blockSize - 1) / blockSize; len(ids) > blocks {
 		return fmt.Errorf("%d hash ids are too many for %d tokens in blocks of %d; Mooncake's blocks are of 512 tokens and Bailian's of 16, and --format chooses",
 			len(ids), s.InputTokens, blockSize)

@@ -11,6 +11,6 @@ var mtBenchKind = &kind{
 		if err := r.need("turns"); err != nil {
 			return err
 		}
-		return dec.readTurns(r, r.get("turns").unpacked().items(), s)
+		return dec.readTurns(r, r.unpacked(r.get("turns")).items(), s)
 	},
 }

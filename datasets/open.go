@@ -81,7 +81,7 @@ func (d *Dataset) useFiles(files []*file) {
 	d.rows = func(yield func(*row, error) bool) {
 		for _, f := range files {
 			opening := f != files[0] && d.options.Format == ""
-			for r, err := range f.rows(d.isHeader) {
+			for r, err := range f.rows(d.ctx, d.isHeader) {
 				// Read as one, Mooncake's milliseconds would pass for Bailian's seconds.
 				if opening && err == nil && d.kind != nil && recognise(r, d.options) != d.kind {
 					err = r.wrap(fmt.Errorf("this file is not %s like those before it; name one file, or a folder of one kind", d.kind.name))

@@ -2,6 +2,7 @@ package datasets
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -20,7 +21,7 @@ const (
 )
 
 // readParquet reads a row group only when its first row is asked for.
-func readParquet(f *file, c content, next emit) error {
+func readParquet(ctx context.Context, f *file, c content, next emit) error {
 	r := row{file: f}
 	var opened *parquet.File
 	if err := parquetCall(func() (err error) {
@@ -41,8 +42,20 @@ func readParquet(f *file, c content, next emit) error {
 		if err := prefetch(c, start, end-start); err != nil {
 			return err
 		}
-		if err := parquetCall(func() error { return checkPages(c, layout) }); err != nil {
+		var long int
+		if err := parquetCall(func() (err error) {
+			if err = checkPages(ctx, c, layout); err == nil {
+				long, err = rowWithLongLists(ctx, group, layout)
+			}
+			return err
+		}); errors.Is(err, errLargePages) {
+			return fmt.Errorf("%s: row group %d: %w", f.name, i+1, errLargePages)
+		} else if err != nil {
 			return r.wrap(err)
+		}
+		if long > 0 {
+			r.number += long
+			return r.wrap(errManyValues)
 		}
 		if more, err := readRowGroup(group, end-start > largeRowGroup, &r, next); !more {
 			return r.wrap(err)
@@ -77,6 +90,7 @@ func readRowGroup(group parquet.RowGroup, large bool, r *row, next emit) (more b
 	}
 	defer reader.Close()
 	dates := dateColumns(group.Schema())
+	var values [1]parquet.Row
 	for i := range group.NumRows() {
 		// A group of media tends to be one page, which the library holds three times
 		// over while it reads the first row. Left to itself, the collector would keep
@@ -87,9 +101,8 @@ func readRowGroup(group parquet.RowGroup, large bool, r *row, next emit) (more b
 			debug.FreeOSMemory()
 		}
 		r.number++
-		var one [1]any
 		if err := parquetCall(func() error {
-			n, err := reader.Read(one[:])
+			n, err := reader.ReadRows(values[:])
 			switch {
 			case n == 0 && (err == nil || errors.Is(err, io.EOF)):
 				return io.ErrUnexpectedEOF
@@ -100,8 +113,15 @@ func readRowGroup(group parquet.RowGroup, large bool, r *row, next emit) (more b
 		}); err != nil {
 			return false, err
 		}
-		setDates(one[0], dates)
-		if r.value = (value{one[0]}); !next(r) {
+		if err := checkRowSize(values[0]); err != nil {
+			return false, err
+		}
+		var columns any
+		if err := parquetCall(func() error { return reader.Schema().Reconstruct(&columns, values[0]) }); err != nil {
+			return false, err
+		}
+		setDates(columns, dates)
+		if r.value = (value{columns}); !next(r) {
 			return false, nil
 		}
 	}

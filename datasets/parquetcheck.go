@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -44,26 +45,36 @@ func decodeThrift(data []byte, into any) (length int64, err error) {
 // some writers' totals are not exact, and so small an allocation costs little.
 const uncheckedSize = 1 << 20
 
-// checkPages compares the head of each page with the footer's totals for its column.
-func checkPages(c content, group format.RowGroup) error {
+// checkPages compares the head of each page with the footer's totals for its
+// column, and the pages that are held at one time with maxParquetBytes.
+func checkPages(ctx context.Context, c content, group format.RowGroup) error {
+	var stored, held int64
 	for _, column := range group.Columns {
-		start := firstPage(&column.MetaData)
+		start, largest := firstPage(&column.MetaData), int64(0)
 		for at, end := start, start+column.MetaData.TotalCompressedSize; at < end; {
-			length, err := checkPage(io.NewSectionReader(c, at, end-at), &column.MetaData)
+			length, memory, err := checkPage(io.NewSectionReader(c, at, end-at), &column.MetaData)
 			if err != nil {
 				return fmt.Errorf("the page at byte %d is damaged: %w", at, err)
 			}
-			at += length
+			if err := context.Cause(ctx); err != nil {
+				return err
+			}
+			at, largest = at+length, max(largest, memory)
 		}
+		stored, held = stored+column.MetaData.TotalCompressedSize, held+largest
+	}
+	if held > max(maxParquetBytes, maxPacking*stored) {
+		return errLargePages
 	}
 	return nil
 }
 
-// checkPage returns the length of the page with which the rest of a column begins.
-func checkPage(rest *io.SectionReader, column *format.ColumnMetaData) (int64, error) {
+// checkPage returns the length of the page with which the rest of a column begins,
+// and about how much memory it takes once decoded.
+func checkPage(rest *io.SectionReader, column *format.ColumnMetaData) (length, memory int64, err error) {
 	h, start, err := readPageHeader(rest)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	size, unpacked, v2 := int64(h.CompressedPageSize), int64(h.UncompressedPageSize), h.DataPageHeaderV2.V
 	if column.Codec == format.Snappy && (v2.IsCompressed.V || !v2.IsCompressed.Valid) {
@@ -75,12 +86,14 @@ func checkPage(rest *io.SectionReader, column *format.ColumnMetaData) (int64, er
 			unpacked = max(unpacked, int64(stated))
 		}
 	}
+	values := int64(max(h.DataPageHeader.V.NumValues, v2.NumValues))
 	if size < 0 || size > max(rest.Size(), uncheckedSize) || unpacked > max(column.TotalUncompressedSize, uncheckedSize) ||
-		int64(max(h.DataPageHeader.V.NumValues, v2.NumValues)) > max(column.NumValues, uncheckedSize) ||
+		values > max(column.NumValues, uncheckedSize) ||
 		int64(h.DictionaryPageHeader.V.NumValues) > max(unpacked, uncheckedSize) {
-		return 0, errors.New("it is larger than its column")
+		return 0, 0, errors.New("it is larger than its column")
 	}
-	return start + size, nil
+	const valueSize = 6 // an index into the dictionary, and two levels
+	return start + size, max(unpacked, valueSize*values), nil
 }
 
 // readPageHeader reads more until it has the whole header, whose statistics can be long.

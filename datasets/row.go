@@ -16,11 +16,19 @@ import (
 const (
 	maxRowBytes = 64 << 20
 	maxTokens   = 1 << 24
+	// maxValues is twice the hash ids of the longest prompt, in blocks of 16.
+	maxValues = 1 << 21
+	maxTurns  = 1 << 17
+	// maxFields is more than a header that fits in unpack.Stream.Head can name.
+	maxFields = 1 << 16
 )
 
 var (
-	errLongRow = fmt.Errorf("the row is longer than %d MiB, or a quote or bracket in it is never closed", maxRowBytes>>20)
-	errNotUTF8 = errors.New("the text is not UTF-8; save the file in that encoding")
+	errLongRow    = fmt.Errorf("the row is longer than %d MiB, or a quote or bracket in it is never closed", maxRowBytes>>20)
+	errManyValues = fmt.Errorf("the row has more than %d values", maxValues)
+	errManyTurns  = fmt.Errorf("the row has more than %d turns", maxTurns)
+	errManyFields = fmt.Errorf("the row has more than %d fields", maxFields)
+	errNotUTF8    = errors.New("the text is not UTF-8; save the file in that encoding")
 )
 
 // row is one record of a file. It is valid until the next one is read.
@@ -34,6 +42,9 @@ type row struct {
 	// the file must be unpacked to reach it.
 	raw    []byte
 	offset int64
+
+	// unpackedValues counts the values of the JSON found inside the row's strings.
+	unpackedValues int
 }
 
 // wrap puts the row's place before an error.

@@ -9,7 +9,7 @@ var shareGPTKind = &kind{
 	is:   func(r *row) bool { return messagesField(r) != "" },
 	read: readShareGPT,
 	countTurns: func(r *row) int {
-		messages, _ := r.get(messagesField(r)).unpacked().list()
+		messages, _ := r.unpacked(r.get(messagesField(r))).list()
 		return len(messages)
 	},
 }
@@ -28,7 +28,7 @@ func readShareGPT(dec *rowDecoder, r *row, s *Sample) error {
 	if field == "" {
 		return r.lacks("conversations")
 	}
-	messages, ok := r.get(field).unpacked().list()
+	messages, ok := r.unpacked(r.get(field)).list()
 	if !ok && !r.get(field).isNull() {
 		return fmt.Errorf("%q is not a list of messages", field)
 	}

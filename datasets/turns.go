@@ -40,6 +40,9 @@ func (dec *rowDecoder) readTurns(r *row, messages []value, s *Sample) (err error
 			return skip.For("video or audio in a conversation")
 		}
 	}
+	if len(messages) > maxTurns {
+		return errManyTurns
+	}
 	c := conversation{rowDecoder: dec, row: r, turns: make([]Turn, 0, len(messages))}
 	for i, message := range messages {
 		if err := c.add(message); err != nil {
@@ -53,7 +56,7 @@ func (dec *rowDecoder) readTurns(r *row, messages []value, s *Sample) (err error
 	if s.System, err = r.textOf("system", "system_prompt"); err != nil {
 		return err
 	}
-	s.Tools, err = readTools(r.get("tools"))
+	s.Tools, err = readTools(r)
 	return err
 }
 
@@ -70,9 +73,9 @@ func (c *conversation) add(message value) error {
 	if err := c.addContent(&t, content); err != nil {
 		return err
 	}
-	calls := message.get("tool_calls").unpacked().items()
+	calls := c.row.unpacked(message.get("tool_calls")).items()
 	if speaker == "function_call" || speaker == "tool_call" {
-		calls = content.unpacked().items()
+		calls = c.row.unpacked(content).items()
 	}
 	if t.Role == Assistant {
 		c.addCalls(&t, calls)
@@ -133,7 +136,7 @@ func (c *conversation) addImage(t *Turn, source value) error {
 // placeImages gives the row's images to the turns that ask for them, and the
 // rest to the user's first.
 func (c *conversation) placeImages() error {
-	images := c.row.get("images", "image", "image_files", "image_url", "image_path").unpacked().items()
+	images := c.row.unpacked(c.row.get("images", "image", "image_files", "image_url", "image_path")).items()
 	if listed := c.row.get("file_name"); len(images) == 0 && imageName.MatchString(listed.label()) {
 		images = []value{listed} // the metadata of a folder of images
 	}
@@ -183,8 +186,8 @@ func (c *conversation) addCalls(t *Turn, calls []value) {
 }
 
 // readTools returns tools in the form of OpenAI's chat API.
-func readTools(v value) (json.RawMessage, error) {
-	v = v.unpacked()
+func readTools(r *row) (json.RawMessage, error) {
+	v := r.unpacked(r.get("tools"))
 	if v.isEmpty() {
 		return nil, nil
 	}
@@ -193,11 +196,12 @@ func readTools(v value) (json.RawMessage, error) {
 	}
 	var tools []string
 	for _, tool := range v.items() {
-		data, err := tool.unpacked().json()
+		tool = r.unpacked(tool)
+		data, err := tool.json()
 		if err != nil {
 			return nil, skip.For("tools that are not JSON")
 		}
-		if tool.unpacked().has("function") {
+		if tool.has("function") {
 			tools = append(tools, string(data))
 		} else {
 			tools = append(tools, `{"type":"function","function":`+string(data)+`}`)

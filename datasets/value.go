@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -13,8 +14,8 @@ import (
 )
 
 // value is a piece of a row, so that one reader of a kind serves JSON, CSV and
-// Parquet. It holds nil (absent or null), a *fastjson.Value, *cells, or what
-// Parquet decodes to: a string, a number, []any or map[string]any.
+// Parquet. It holds nil (absent or null), a *fastjson.Value, *jsonText, *cells, or
+// what Parquet decodes to: a string, a number, []any or map[string]any.
 type value struct{ v any }
 
 // cells is a line of a CSV file.
@@ -40,6 +41,10 @@ func (v value) keys() (keys []string) {
 	switch v := v.v.(type) {
 	case *fastjson.Value:
 		v.GetObject().Visit(func(key []byte, _ *fastjson.Value) { keys = append(keys, string(key)) })
+	case *jsonText:
+		for _, m := range v.fields() {
+			keys = append(keys, m.key)
+		}
 	case *cells:
 		return v.header
 	case map[string]any:
@@ -64,6 +69,8 @@ func (v value) field(name string) (found value, ok bool) {
 				found, ok = jsonValue(child), true
 			}
 		})
+	case *jsonText:
+		return v.field(name)
 	case *cells:
 		i := slices.Index(v.header, name)
 		if i < 0 {
@@ -117,6 +124,8 @@ func (v value) list() (items []value, ok bool) {
 			items[i] = jsonValue(item)
 		}
 		return items, true
+	case *jsonText:
+		return v.list()
 	case []any:
 		items = make([]value, len(v))
 		for i, item := range v {
@@ -153,6 +162,8 @@ func (v value) text() (s string, ok bool) {
 			return "", false
 		}
 		return v.String(), true
+	case *jsonText:
+		return v.text()
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64), true
 	case time.Time:
@@ -169,23 +180,14 @@ func (v value) label() string {
 	return strings.TrimSpace(s)
 }
 
-// unpacked returns what a string holds as JSON, since tables keep nested data
-// that way, and any other value as it is.
-func (v value) unpacked() value {
-	s := v.label()
-	if !strings.HasPrefix(s, "[") && !strings.HasPrefix(s, "{") {
-		return v
-	}
-	parsed, err := fastjson.Parse(s)
-	if err != nil {
-		return v
-	}
-	return jsonValue(parsed)
-}
-
 // json returns the value as JSON. Keys keep their order where the source has
 // one: a chat template prints tools as they come.
 func (v value) json() (json.RawMessage, error) {
+	if text, ok := v.v.(*jsonText); ok {
+		var compact bytes.Buffer
+		err := json.Compact(&compact, []byte(text.raw))
+		return compact.Bytes(), err
+	}
 	parsed, ok := v.v.(*fastjson.Value)
 	if !ok {
 		return json.Marshal(v.v)

@@ -3,6 +3,7 @@
 package arrival
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -37,13 +38,16 @@ const (
 const horizon = 20 * 365 * 24 * time.Hour
 
 // Times returns the times of n requests, in order. It holds none in memory, and
-// every pass gives the same.
-func (p Pattern) Times(n int) (iter.Seq[time.Duration], error) {
+// every pass gives the same. Only the call itself, which draws them all once, heeds ctx.
+func (p Pattern) Times(ctx context.Context, n int) (iter.Seq[time.Duration], error) {
 	if err := p.check(); err != nil {
 		return nil, err
 	}
 	last := 0.0
 	for last = range p.sums(n) {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
 	}
 	// Without a ramp the times are stretched so that the rate is exactly as asked,
 	// whatever the seed.

@@ -10,7 +10,7 @@ import (
 
 func times(t *testing.T, p Pattern, n int) []time.Duration {
 	t.Helper()
-	seq, err := p.Times(n)
+	seq, err := p.Times(t.Context(), n)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func TestRefusals(t *testing.T) {
 		{Pattern{Rate: 5, EndRate: 1, Ramp: Linear}, "no lower"},
 		{Pattern{Rate: 1, EndRate: 5, Ramp: "cubic"}, "neither linear"},
 	} {
-		if _, err := c.pattern.Times(10); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := c.pattern.Times(t.Context(), 10); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v, want %q", c.pattern, err, c.want)
 		}
 	}

@@ -20,7 +20,7 @@ func Compare(ctx context.Context, base, new string, o compare.Options, report fu
 		}
 		defer cleanup()
 		if info, statErr := os.Stat(paths[0]); statErr == nil && !info.IsDir() && !capture.Is(paths[0]) {
-			if sources[i], err = compare.FromFile(location, paths[0]); err != nil {
+			if sources[i], err = compare.FromFile(ctx, location, paths[0]); err != nil {
 				return err
 			}
 			continue

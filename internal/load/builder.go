@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -30,6 +29,7 @@ type Builder struct {
 	sources   []Source
 	lists     []Requests
 	warnings  []string
+	warned    map[string]bool
 	repeats   int
 	shortened struct{ prompts, tokens int }
 }
@@ -55,7 +55,7 @@ func NewBuilder(ctx context.Context, o Options) (b *Builder, err error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	b = &Builder{Options: o}
+	b = &Builder{Options: o, warned: map[string]bool{}}
 	if o.Tokenizer != "" {
 		if b.tokenizer, err = tokenizer.Load(ctx, o.Tokenizer); err != nil {
 			return nil, err
@@ -69,7 +69,8 @@ func NewBuilder(ctx context.Context, o Options) (b *Builder, err error) {
 
 // Warnf adds a warning to the trace, unless it has it.
 func (b *Builder) Warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, warning) {
+	if warning := fmt.Sprintf(format, args...); !b.warned[warning] {
+		b.warned[warning] = true
 		b.warnings = append(b.warnings, warning)
 	}
 }
@@ -77,7 +78,7 @@ func (b *Builder) Warnf(format string, args ...any) {
 // AddTrace reads the requests of a trace file.
 func (b *Builder) AddTrace(ctx context.Context, name string, list Requests) error {
 	source := &Source{Name: name, Kind: TraceKind, Skipped: skip.Counts{}}
-	kept, err := b.Spool.keep(ctx, b.edit(list, source))
+	kept, err := b.Spool.keep(ctx, b.edit(ctx, list, source))
 	b.add(source, kept)
 	return err
 }
@@ -149,7 +150,11 @@ func (b *Builder) account(list Requests) error {
 // chooseLoad decides which requests are sent, how often and when.
 func (b *Builder) chooseLoad(ctx context.Context, list Requests) (_ Requests, err error) {
 	if b.Busiest > 0 {
-		if list, err = busiest(list, b.Busiest); err != nil {
+		if list, err = busiest(interruptible(ctx, list), b.Busiest); err != nil {
+			return nil, err
+		}
+		// Otherwise every pass would first skip all that is before the window.
+		if list, err = b.Spool.keep(ctx, list); err != nil {
 			return nil, err
 		}
 	}
@@ -168,7 +173,7 @@ func (b *Builder) chooseLoad(ctx context.Context, list Requests) (_ Requests, er
 	if missing := b.NumPrompts - t.length; missing > 0 && b.NoOversample {
 		b.Warnf("The source has only %s of the %s asked for.", counted(t.length, "request"), humanize.Comma(int64(b.NumPrompts)))
 	} else if missing > 0 {
-		if list, err = Oversample(t, b.NumPrompts, b.draws); err != nil {
+		if list, err = Oversample(ctx, t, b.NumPrompts, b.draws); err != nil {
 			return nil, err
 		}
 		b.repeats = missing
@@ -178,7 +183,7 @@ func (b *Builder) chooseLoad(ctx context.Context, list Requests) (_ Requests, er
 	if b.Rate == 0 {
 		return list, nil
 	}
-	return Paced(list, t.length+b.repeats, b.arrivals())
+	return Paced(ctx, list, t.length+b.repeats, b.arrivals())
 }
 
 func counted(n int, noun string) string {

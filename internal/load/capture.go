@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ func (b *Builder) AddCaptures(ctx context.Context, paths []string) error {
 		return err
 	}
 	defer reader.Close()
-	kept, err := b.Spool.keep(ctx, b.edit(b.ofExchanges(reader, source), source))
+	kept, err := b.Spool.keep(ctx, b.edit(ctx, b.ofExchanges(ctx, reader, source), source))
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (b *Builder) AddCaptures(ctx context.Context, paths []string) error {
 	return nil
 }
 
-func (b *Builder) ofExchanges(reader *capture.Reader, source *Source) Requests {
+func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, source *Source) Requests {
 	return func(yield func(*Request, error) bool) {
 		query := b.Select
 		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked
@@ -54,7 +55,7 @@ func (b *Builder) ofExchanges(reader *capture.Reader, source *Source) Requests {
 		choices := choiceCounter{reader: reader, query: query}
 		defer choices.close()
 		for x, err := range reader.Exchanges(query) {
-			if err != nil {
+			if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 				yield(nil, err)
 				return
 			}

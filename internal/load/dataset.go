@@ -36,7 +36,7 @@ func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
 	source := &Source{Name: name, Kind: dataset.Kind(), Skipped: skip.Counts{}, untimed: !dataset.Timed()}
 
 	rows := &rowReader{Builder: b, source: source, times: map[string]time.Duration{}}
-	list := b.edit(rows.requests(dataset), source)
+	list := b.edit(ctx, rows.requests(dataset), source)
 	// The rest of a large file is not worth reading, or downloading.
 	if b.NumPrompts > 0 && source.untimed && b.Busiest == 0 {
 		list = first(list, b.NumPrompts)

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/tokentape/tokentape/capture"
@@ -22,9 +23,9 @@ const (
 
 // edit applies the options that change or leave out single requests. The result
 // is for one pass, which counts what it does.
-func (b *Builder) edit(list Requests, source *Source) Requests {
+func (b *Builder) edit(ctx context.Context, list Requests, source *Source) Requests {
 	return func(yield func(*Request, error) bool) {
-		for r, err := range list {
+		for r, err := range interruptible(ctx, list) {
 			if err == nil && !source.isDataset() {
 				err = b.recount(r)
 			}

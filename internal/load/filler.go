@@ -46,7 +46,7 @@ func FillerBody(encoded []byte) (*Body, error) {
 
 func (f *filler) check() error {
 	if known, err := dialect.ParseBackend(string(f.Backend)); err != nil || known != f.Backend {
-		return fmt.Errorf("the filler's backend %q is unknown", f.Backend)
+		return fmt.Errorf("the filler's backend %.40q is unknown", f.Backend)
 	}
 	switch {
 	case f.Tokens < 1 || f.Tokens > maxFillerTokens:

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"context"
 	"errors"
 	"io"
 	"time"
@@ -45,7 +46,7 @@ func (o *Options) check() error {
 			return err
 		}
 	}
-	_, err := o.arrivals().Times(0)
+	_, err := o.arrivals().Times(context.Background(), 0)
 	return err
 }
 

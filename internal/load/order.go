@@ -13,6 +13,9 @@ import (
 // stored by start and replayed by due time, and the two hardly differ.
 type sorter struct {
 	count int
+	// latest is the last time, and unsorted says that one was before its predecessor.
+	latest   time.Duration
+	unsorted bool
 	// earliest holds the earliest time of each batch.
 	earliest []time.Duration
 }
@@ -25,6 +28,7 @@ func (d *sorter) add(at time.Duration) {
 	}
 	last := &d.earliest[len(d.earliest)-1]
 	*last = min(*last, at)
+	d.latest, d.unsorted = at, d.unsorted || d.count > 0 && at < d.latest
 	d.count++
 }
 

@@ -59,6 +59,9 @@ func (p Prompt) Request(b dialect.Backend, s dialect.Style) *Request {
 
 // Body reads the prompt's media, and returns the body that asks it.
 func (p Prompt) Body(b dialect.Backend, s dialect.Style) ([]byte, error) {
+	if p.mediaSize() > MaxBody {
+		return nil, ErrBodySize
+	}
 	r, err := dialect.Request{Tools: string(p.Tools), Cap: p.MaxTokens}, p.Check(b)
 	media := func(kind dialect.PartKind, m *datasets.Media) {
 		data, readErr := m.Bytes()
@@ -81,6 +84,19 @@ func (p Prompt) Body(b dialect.Backend, s dialect.Style) ([]byte, error) {
 		return nil, err
 	}
 	return b.Body(r, s)
+}
+
+// mediaSize is known before any file is read. A short row can name one many times.
+func (p Prompt) mediaSize() (size int64) {
+	for _, t := range p.Turns {
+		for _, image := range t.Images {
+			size += image.Size
+		}
+	}
+	if p.Audio != nil {
+		size += p.Audio.Size
+	}
+	return size
 }
 
 // plainTurns returns the prompt's texts for a backend that takes no messages, or

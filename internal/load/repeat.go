@@ -1,6 +1,7 @@
 package load
 
 import (
+	"context"
 	"errors"
 	"math"
 	"strconv"
@@ -16,11 +17,11 @@ const maxRepeats = 100_000_000
 // Oversample returns t and then repeats of its requests, n in all. The repeats
 // are made as they are read, and share their bodies with the originals. Draws
 // makes, anew for each pass, the function that picks one of n conversations.
-func Oversample(t *Trace, n int, draws func() func(n int) int) (Requests, error) {
+func Oversample(ctx context.Context, t *Trace, n int, draws func() func(n int) int) (Requests, error) {
 	if n-t.length > maxRepeats {
 		return nil, errors.New("--num-prompts asks for more than 100 million repeats; --no-oversample takes what there is, and --duration loops it")
 	}
-	taken, err := lastRepeat(t)
+	taken, err := lastRepeat(ctx, t)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +33,7 @@ func Oversample(t *Trace, n int, draws func() func(n int) int) (Requests, error)
 	}
 	var conversations [][]*Request
 	places := map[string]int{}
-	for r, err := range t.Requests() {
+	for r, err := range interruptible(ctx, t.Requests()) {
 		if err != nil {
 			return nil, err
 		}
@@ -82,8 +83,8 @@ func looped(t *Trace, taken int) Requests {
 
 // lastRepeat returns the highest number that ends the ID of a repeat in t, which
 // may have been oversampled before it was saved.
-func lastRepeat(t *Trace) (last int, err error) {
-	for r, err := range t.source {
+func lastRepeat(ctx context.Context, t *Trace) (last int, err error) {
+	for r, err := range interruptible(ctx, t.source) {
 		if err != nil {
 			return 0, err
 		}

@@ -46,13 +46,13 @@ func (r *Request) Check() error {
 	case r.ReplyTurn < 0 || r.Choices < 0 || r.Input.Tokens < 0 || r.Output.Tokens < 0:
 		return errors.New("it has a negative count")
 	case r.Method != "" && !isToken(r.Method):
-		return fmt.Errorf("%q is not an HTTP method", r.Method)
+		return fmt.Errorf("%.40q is not an HTTP method", r.Method)
 	case !strings.HasPrefix(r.Target, "/") || strings.ContainsFunc(r.Target, func(c rune) bool { return c <= ' ' || c == unicode.MaxASCII }):
-		return fmt.Errorf("the target %q is not a path such as /v1/chat/completions", r.Target)
+		return fmt.Errorf("the target %.200q is not a path such as /v1/chat/completions", r.Target)
 	}
 	for _, h := range r.Header {
 		if !isToken(h.Name) || strings.ContainsAny(h.Value, "\r\n\x00") {
-			return fmt.Errorf("the header %q is not valid", h.Name)
+			return fmt.Errorf("the header %.80q is not valid", h.Name)
 		}
 		if isSendersHeader(h.Name) {
 			return fmt.Errorf("the header %s is for the sender to set", h.Name)

@@ -86,7 +86,13 @@ func (s *Spool) keep(ctx context.Context, source Requests) (Requests, error) {
 	if err := buffer.Flush(); err != nil {
 		return nil, spool.Explain(err)
 	}
-	return order.sort(s.requests(file)), nil
+	if order.unsorted {
+		// Sorted once, here, where it can be interrupted. No later pass then holds
+		// requests or waits for them.
+		defer file.Close()
+		return s.keep(ctx, order.sort(interruptible(ctx, s.requests(file))))
+	}
+	return s.requests(file), nil
 }
 
 func (s *Spool) requests(file *spool.File) Requests {

@@ -23,6 +23,18 @@ func Transform(source Requests, begin func() func(*Request) (keep bool)) Request
 	}
 }
 
+// interruptible returns source, which fails once ctx ends. It is for a pass that
+// is made while ctx lasts: a trace outlives the context that built it.
+func interruptible(ctx context.Context, source Requests) Requests {
+	return func(yield func(*Request, error) bool) {
+		for r, err := range source {
+			if err = cmp.Or(err, context.Cause(ctx)); !yield(r, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
 // first returns the first n requests, and reads no further.
 func first(source Requests, n int) Requests {
 	return func(yield func(*Request, error) bool) {
@@ -98,8 +110,8 @@ func shortenGaps(source Requests, limit time.Duration) Requests {
 }
 
 // Paced gives the length requests of source the times of a pattern.
-func Paced(source Requests, length int, pattern arrival.Pattern) (Requests, error) {
-	times, err := pattern.Times(length)
+func Paced(ctx context.Context, source Requests, length int, pattern arrival.Pattern) (Requests, error) {
+	times, err := pattern.Times(ctx, length)
 	return func(yield func(*Request, error) bool) {
 		next, stop := iter.Pull(times)
 		defer stop()
@@ -115,10 +127,10 @@ func Paced(source Requests, length int, pattern arrival.Pattern) (Requests, erro
 }
 
 // Paced returns at most so many of t's first requests, at the times of a pattern.
-func (t *Trace) Paced(most int, pattern arrival.Pattern) (*Trace, error) {
-	list, err := Paced(first(t.Requests(), most), min(most, t.length), pattern)
+func (t *Trace) Paced(ctx context.Context, most int, pattern arrival.Pattern) (*Trace, error) {
+	list, err := Paced(ctx, first(t.Requests(), most), min(most, t.length), pattern)
 	if err != nil {
 		return nil, err
 	}
-	return New(context.Background(), list, t.warnings)
+	return New(ctx, list, t.warnings)
 }

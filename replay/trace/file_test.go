@@ -124,7 +124,7 @@ func TestWhatRecursIsWrittenOnce(t *testing.T) {
 	equal(t, strings.Count(text, prompt), 1)
 	s := must(load.NewSpool(nil))
 	defer s.Close()
-	for r, err := range newReader("test", strings.NewReader(text), s).requests {
+	for r, err := range newReader(t.Context(), "test", strings.NewReader(text), s).requests {
 		must(s.KeepBody(must(r, err).Body))
 	}
 	if held := s.Bodies.Size(); held > 2*int64(len(image)) {

@@ -112,12 +112,12 @@ func addFile(ctx context.Context, b *load.Builder, name string) error {
 
 // addStream reads in, which can be opened again by its name if it is a regular file.
 func addStream(ctx context.Context, b *load.Builder, name string, in io.Reader, regular bool) error {
-	content, err := unpack.Open(in)
+	content, err := unpack.Open(ctx, in)
 	switch {
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", name, err)
 	case b.Format == load.TraceKind || b.Format == "" && holdsTrace(content.Head):
-		file := newReader(name, content, b.Spool)
+		file := newReader(ctx, name, content, b.Spool)
 		err := b.AddTrace(ctx, name, file.requests)
 		for _, warning := range file.warnings {
 			b.Warnf("%s", warning)

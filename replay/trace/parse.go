@@ -1,6 +1,8 @@
 package trace
 
 import (
+	"cmp"
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -34,7 +36,7 @@ func (r *reader) request(l line) (*load.Request, error) {
 	}
 	for _, c := range []capture.Count{request.Input, request.Output} {
 		if c != (capture.Count{}) && c.Source != capture.FromEngine && c.Source != capture.FromTokenizer && c.Source != capture.Estimated {
-			return nil, fmt.Errorf("the source of a count is %q, not engine, tokenizer or estimate", c.Source)
+			return nil, fmt.Errorf("the source of a count is %.40q, not engine, tokenizer or estimate", c.Source)
 		}
 	}
 	var err error
@@ -82,7 +84,7 @@ func (r *reader) body(encoded json.RawMessage) (*load.Body, error) {
 	var extents spool.Extents
 	for _, item := range items {
 		at, err := r.item(item)
-		if err != nil {
+		if err = cmp.Or(err, context.Cause(r.ctx)); err != nil {
 			return nil, err
 		}
 		extents = extents.With(at)

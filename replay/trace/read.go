@@ -3,6 +3,7 @@ package trace
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,9 +17,6 @@ import (
 	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
-// maxLine leaves room for the largest body in base64.
-const maxLine = 2 * load.MaxBody
-
 // holdsTrace reports whether start is that of a trace file.
 func holdsTrace(start []byte) bool {
 	start = bytes.TrimSpace(start)
@@ -27,8 +25,9 @@ func holdsTrace(start []byte) bool {
 
 // A reader reads a trace file once, and puts its parts in the spool.
 type reader struct {
+	ctx    context.Context
 	name   string
-	lines  *bufio.Scanner
+	in     *bufio.Reader
 	number int
 	spool  *load.Spool
 
@@ -39,10 +38,8 @@ type reader struct {
 	joined recent.Map[spool.Digest, *load.Body]
 }
 
-func newReader(name string, in io.Reader, s *load.Spool) *reader {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, maxLine)
-	r := &reader{name: name, lines: lines, spool: s, parts: map[spool.Digest]spool.Extent{}}
+func newReader(ctx context.Context, name string, in io.Reader, s *load.Spool) *reader {
+	r := &reader{ctx: ctx, name: name, in: bufio.NewReaderSize(in, 64<<10), spool: s, parts: map[spool.Digest]spool.Extent{}}
 	r.joined.Limit = spool.RecentPieces
 	return r
 }
@@ -60,7 +57,7 @@ func (r *reader) read(emit func(*load.Request) bool) error {
 		return err
 	}
 	for {
-		data, err := r.next()
+		data, err := r.expectLine()
 		if err != nil {
 			return err
 		}
@@ -83,22 +80,29 @@ func (r *reader) read(emit func(*load.Request) bool) error {
 	}
 }
 
-// next returns the next line that is not empty.
+// next returns the next line that is not empty, or io.EOF.
 func (r *reader) next() ([]byte, error) {
-	for r.lines.Scan() {
-		r.number++
-		if data := bytes.TrimSpace(r.lines.Bytes()); len(data) > 0 {
-			return data, nil
+	for {
+		data, err := readLine(r.in)
+		if errors.Is(err, io.EOF) {
+			return nil, err
+		}
+		if r.number++; errors.Is(err, io.ErrUnexpectedEOF) {
+			return nil, errCutOff
+		}
+		if data = bytes.TrimSpace(data); len(data) > 0 || err != nil {
+			return data, err
 		}
 	}
-	switch err := r.lines.Err(); {
-	case err == nil || errors.Is(err, io.ErrUnexpectedEOF):
+}
+
+// expectLine is next where the trace has not ended.
+func (r *reader) expectLine() ([]byte, error) {
+	data, err := r.next()
+	if errors.Is(err, io.EOF) {
 		return nil, errCutOff
-	case errors.Is(err, bufio.ErrTooLong):
-		return nil, errors.New("the next line is longer than 1 GiB")
-	default:
-		return nil, err
 	}
+	return data, err
 }
 
 // orCutOff tells a line that ends early because the file does from a broken one.
@@ -106,14 +110,14 @@ func (r *reader) orCutOff(err error) error {
 	if !errors.Is(err, io.ErrUnexpectedEOF) {
 		return err
 	}
-	if r.lines.Scan() {
+	if _, err := r.in.Peek(1); err == nil {
 		return errors.New("the line ends inside its JSON value; a trace has one on each line, as jq -c writes them")
 	}
 	return errCutOff
 }
 
 func (r *reader) head() error {
-	data, err := r.next()
+	data, err := r.expectLine()
 	if err != nil {
 		return err
 	}
@@ -138,7 +142,7 @@ func (r *reader) end() error {
 	// Reading on also checks the checksum of a compressed file.
 	if _, err := r.next(); err == nil {
 		return errors.New("the file goes on after the trace's end; to merge traces, name each as a SOURCE")
-	} else if r.lines.Err() != nil {
+	} else if !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil

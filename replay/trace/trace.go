@@ -59,7 +59,7 @@ func (t *Trace) Requests() iter.Seq2[*Request, error] { return converted(t.inner
 // 0) is a Poisson process and +Inf is constant; a rate of +Inf is all at once.
 // The result is valid until t is closed.
 func (t *Trace) Paced(rate, burstiness float64, seed uint32) (*Trace, error) {
-	paced, err := t.inner().Paced(t.Len(), arrival.Pattern{Rate: rate, Burstiness: burstiness, Seed: seed})
+	paced, err := t.inner().Paced(context.Background(), t.Len(), arrival.Pattern{Rate: rate, Burstiness: burstiness, Seed: seed})
 	return (*Trace)(paced), err
 }
 

@@ -4,21 +4,26 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"strings"
+	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/store/unpack"
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
-// maxFileSize is far above a result file with the texts of 100,000 replies.
-const maxFileSize = 1 << 30
+// These are far above a result file with the texts of 100,000 replies.
+const (
+	maxFileSize = 1 << 30
+	freeValues  = 1 << 21
+	maxRuns     = 10_000
+)
 
 // A result is one object of a result file: one run.
 type result struct {
@@ -62,41 +67,84 @@ type savedRun struct {
 
 // FromFile reads the results that tokentape or vllm bench serve saved: one JSON
 // object, several one after another, or an array of them. Each is one run.
-func FromFile(name, path string) (Source, error) {
+func FromFile(ctx context.Context, name, path string) (Source, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return Source{}, err
 	}
 	defer file.Close()
-	results, err := readResultFile(file)
+	// A pipe may keep a read waiting.
+	defer context.AfterFunc(ctx, func() { _ = file.SetReadDeadline(time.Now()) })()
+	results, err := readResultFile(ctx, file)
 	if err != nil {
-		return Source{}, fmt.Errorf("%s: %w", name, err)
+		return Source{}, cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", name, err))
 	}
 	return Source{name: name, results: results}, nil
 }
 
 var errNotResult = errors.New("this is neither a capture nor a result file, such as --json and --save-result write")
 
-// pythonNumber matches what Python writes for a number that JSON has no word for.
-var pythonNumber = regexp.MustCompile(`([:,\[]\s*)(?:-?Infinity|NaN)\b`)
-
-func readResultFile(file io.Reader) ([]*result, error) {
-	text := bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	if head, _ := text.Peek(512); bytes.IndexAny(bytes.TrimSpace(head), "{[") != 0 {
-		return nil, errNotResult
-	}
-	data, err := io.ReadAll(io.LimitReader(text, maxFileSize+1))
+// readText returns the content of a result file, as JSON.
+func readText(ctx context.Context, file io.Reader) ([]byte, error) {
+	text, err := unpack.Open(ctx, file)
 	if err != nil {
 		return nil, err
 	}
-	if len(data) > maxFileSize {
-		return nil, errors.New("a result file may have 1 GiB at most")
+	if bytes.IndexAny(bytes.TrimSpace(text.Head), "{[") != 0 {
+		return nil, errNotResult
 	}
-	if bytes.Contains(data, []byte("Infinity")) || bytes.Contains(data, []byte("NaN")) {
-		data = pythonNumber.ReplaceAll(data, []byte("${1}null"))
+	var whole unpack.Buffer
+	defer whole.Close()
+	var counter strictjson.Counter
+	for line := 1; ; {
+		piece, readErr := text.ReadSlice('\n')
+		if whole.Len()+len(piece) > maxFileSize {
+			return nil, fmt.Errorf("line %d: a result file may have 1 GiB at most", line)
+		}
+		counter.Add(piece)
+		if err := cmp.Or(counter.CheckDensity(freeValues), whole.Append(piece)); err != nil {
+			return nil, fmt.Errorf("line %d: %w", line, err)
+		}
+		switch {
+		case readErr == nil:
+			line++
+		case errors.Is(readErr, io.EOF):
+			return whole.Bytes()
+		case !errors.Is(readErr, bufio.ErrBufferFull):
+			return nil, readErr
+		}
 	}
+}
 
-	decoder := json.NewDecoder(bytes.NewReader(data))
+// replaceWithNull replaces a word that Python writes for a number that JSON lacks.
+func replaceWithNull(data []byte, word string) []byte {
+	n := bytes.Count(data, []byte(word))
+	if n == 0 {
+		return data
+	}
+	out := make([]byte, 0, len(data)+n)
+	for {
+		before, after, found := bytes.Cut(data, []byte(word))
+		if out, data = append(out, before...), after; !found {
+			return out
+		}
+		if lead := bytes.TrimRight(before, " \t\r\n"); len(lead) > 0 && strings.IndexByte(":,[", lead[len(lead)-1]) >= 0 {
+			out = append(out, "null"...)
+		} else {
+			out = append(out, word...)
+		}
+	}
+}
+
+func readResultFile(ctx context.Context, file io.Reader) ([]*result, error) {
+	data, err := readText(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	for _, word := range []string{"-Infinity", "Infinity", "NaN"} {
+		data = replaceWithNull(data, word)
+	}
+	decoder := json.NewDecoder(unpack.Interruptible(ctx, bytes.NewReader(data)))
 	more := func() bool { return len(bytes.TrimSpace(data[decoder.InputOffset():])) > 0 }
 	if bytes.TrimSpace(data)[0] == '[' {
 		_, _ = decoder.Token()
@@ -105,12 +153,15 @@ func readResultFile(file io.Reader) ([]*result, error) {
 	var results []*result
 	for more() {
 		begin := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n,"))
-		var object json.RawMessage
+		var object borrowed
 		var r *result
 		if err = decoder.Decode(&object); err != nil {
 			err = fmt.Errorf("the JSON that starts here is broken: %w", err)
 		} else {
-			r, err = parseResult(object)
+			r, err = parseResult(ctx, object)
+		}
+		if err == nil && len(results) == maxRuns {
+			err = fmt.Errorf("a result file may have %d runs at most", maxRuns)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:begin], []byte("\n")), err)
@@ -123,8 +174,16 @@ func readResultFile(file io.Reader) ([]*result, error) {
 	return results, nil
 }
 
-func parseResult(object []byte) (*result, error) {
-	var fields map[string]json.RawMessage
+// borrowed is json.RawMessage without the copy. It is valid until the next decoding.
+type borrowed []byte
+
+func (b *borrowed) UnmarshalJSON(data []byte) error {
+	*b = data
+	return nil
+}
+
+func parseResult(ctx context.Context, object []byte) (*result, error) {
+	var fields map[string]borrowed
 	if json.Unmarshal(object, &fields) != nil {
 		return nil, errNotResult
 	}
@@ -132,7 +191,7 @@ func parseResult(object []byte) (*result, error) {
 	for key, raw := range fields {
 		var number json.Number
 		// json.Number also takes a number in quotes.
-		if json.Unmarshal(raw, &number) != nil {
+		if raw[0] == '[' || raw[0] == '{' || json.Unmarshal(raw, &number) != nil {
 			continue
 		}
 		if value, err := number.Float64(); err == nil && value >= 0 {
@@ -141,6 +200,9 @@ func parseResult(object []byte) (*result, error) {
 	}
 	if _, counted := r.numbers["completed"]; !counted || fields["duration"] == nil {
 		return nil, fmt.Errorf(`no "completed" and "duration": %w`, errNotResult)
+	}
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
 	}
 	if err := json.Unmarshal(object, r); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

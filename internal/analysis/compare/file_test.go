@@ -10,7 +10,7 @@ import (
 
 func resultFile(t *testing.T, text string) Source {
 	t.Helper()
-	results, err := readResultFile(strings.NewReader(text))
+	results, err := readResultFile(t.Context(), strings.NewReader(text))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +120,7 @@ func TestFilesThatAreRefused(t *testing.T) {
 		changed(`"label": null`, shortArrays):   "differ in length",
 		strings.Repeat(`{"completed":`, 20_000): "broken",
 	} {
-		if _, err := readResultFile(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := readResultFile(t.Context(), strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: %v, want %q", text, err, want)
 		}
 	}
@@ -133,7 +133,7 @@ func FuzzResultFile(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		results, err := readResultFile(strings.NewReader(text))
+		results, err := readResultFile(t.Context(), strings.NewReader(text))
 		if err != nil {
 			return
 		}

@@ -61,7 +61,7 @@ func (b *Benchmark) buildTrace(ctx context.Context, prompts []prompt) error {
 	if err != nil {
 		return err
 	}
-	if list, err = load.Paced(list, count, b.Arrivals); err != nil {
+	if list, err = load.Paced(ctx, list, count, b.Arrivals); err != nil {
 		return err
 	}
 	all, err := load.New(ctx, list, b.warnings)
@@ -113,7 +113,7 @@ func (b *Benchmark) repeated(ctx context.Context, prompts []prompt, count int) (
 	if count > len(prompts) {
 		once, err := load.New(ctx, list, nil)
 		if err == nil {
-			list, err = load.Oversample(once, count, func() func(int) int { return newPyRandom(b.selectionSeed()).below })
+			list, err = load.Oversample(ctx, once, count, func() func(int) int { return newPyRandom(b.selectionSeed()).below })
 		}
 		if err != nil {
 			return nil, err

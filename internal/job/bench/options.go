@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,6 +134,6 @@ func (o *Options) Check() error {
 	case o.SkipTokenizer && o.Tokenizer != "":
 		return errors.New("--tokenizer and --skip-tokenizer-init contradict each other")
 	}
-	_, err := o.Arrivals.Times(0)
+	_, err := o.Arrivals.Times(context.Background(), 0)
 	return err
 }

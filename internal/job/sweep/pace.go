@@ -1,6 +1,8 @@
 package sweep
 
 import (
+	"cmp"
+	"context"
 	"math"
 	"time"
 
@@ -14,12 +16,12 @@ func meanRate(t *trace.Trace) float64 { return float64(t.Len()) / t.Period().Sec
 
 // dueWithin counts the requests of the looped trace that a step sends, from its
 // first request on.
-func dueWithin(t *trace.Trace, speed float64, duration time.Duration) (int, error) {
+func dueWithin(ctx context.Context, t *trace.Trace, speed float64, duration time.Duration) (int, error) {
 	covered, period := float64(duration)*speed, float64(t.Period())
 	whole, n := int(covered/period)*t.Len(), 0
 	var first time.Duration
 	for r, err := range t.Requests() {
-		if err != nil {
+		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return 0, err
 		}
 		if n == 0 {
@@ -33,7 +35,7 @@ func dueWithin(t *trace.Trace, speed float64, duration time.Duration) (int, erro
 	return whole + n, nil
 }
 
-func paced(t *trace.Trace, most int, pattern arrival.Pattern) (*trace.Trace, error) {
-	first, err := (*load.Trace)(t).Paced(most, pattern)
+func paced(ctx context.Context, t *trace.Trace, most int, pattern arrival.Pattern) (*trace.Trace, error) {
+	first, err := (*load.Trace)(t).Paced(ctx, most, pattern)
 	return (*trace.Trace)(first), err
 }

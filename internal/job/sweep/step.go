@@ -28,13 +28,13 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 		}
 	}
 	step := Step{Axis: s.result.Axis, Load: load}
-	t, o, err := s.load(load)
+	t, o, err := s.load(ctx, load)
 	if err != nil {
 		return false, err
 	}
 	e := &evaluator{limits: s.Limits, attainment: s.Attainment, duration: o.Duration}
 	if step.Axis != Concurrency {
-		if e.planned, err = dueWithin(t, o.Speed, o.Duration); err != nil {
+		if e.planned, err = dueWithin(ctx, t, o.Speed, o.Duration); err != nil {
 			return false, err
 		}
 	}
@@ -90,7 +90,7 @@ func (s *sweeper) evenlySpaced() bool {
 }
 
 // load returns the trace and options that give a load on the sweep's axis.
-func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err error) {
+func (s *sweeper) load(ctx context.Context, load float64) (t *trace.Trace, o replay.Options, err error) {
 	t, o = s.trace, s.Replay
 	o.Duration, o.Speed, o.Runs = s.result.Duration, 1, 1
 	switch s.result.Axis {
@@ -101,10 +101,10 @@ func (s *sweeper) load(load float64) (t *trace.Trace, o replay.Options, err erro
 		stored.RequestRate, stored.Burstiness = load, s.Arrivals.Burstiness
 		o.Settings = stored.Map()
 		// Only the requests that the step sends are paced.
-		t, err = paced(t, int(load*o.Duration.Seconds())+2, arrival.Pattern{Rate: load, Burstiness: s.Arrivals.Burstiness, Seed: s.Arrivals.Seed})
+		t, err = paced(ctx, t, int(load*o.Duration.Seconds())+2, arrival.Pattern{Rate: load, Burstiness: s.Arrivals.Burstiness, Seed: s.Arrivals.Seed})
 	case Concurrency:
 		if o.MaxConcurrency = int(load); t.Span() > 0 {
-			t, err = t.Paced(math.Inf(1), 0, 0)
+			t, err = paced(ctx, t, t.Len(), arrival.Pattern{Rate: math.Inf(1)})
 			s.trace = cmp.Or(t, s.trace)
 		}
 	}

@@ -5,6 +5,7 @@ package unpack
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"errors"
 	"io"
 
@@ -24,11 +25,14 @@ type Stream struct {
 	Head []byte
 	// Direct says that the content is the file's own bytes, at the same offsets.
 	Direct bool
+
+	ctx context.Context
 }
 
 // Open returns the content of in, which may be compressed with gzip or zstd.
-func Open(in io.Reader) (*Stream, error) {
-	s := &Stream{}
+// Reads fail once ctx ends.
+func Open(ctx context.Context, in io.Reader) (*Stream, error) {
+	s := &Stream{ctx: ctx}
 	err := s.readFrom(in)
 	s.Direct = true
 	switch {
@@ -62,7 +66,8 @@ func (s *Stream) Begins(magic string) bool { return bytes.HasPrefix(s.Head, []by
 func (s *Stream) IsBinary() bool { return bytes.IndexByte(s.Head, 0) >= 0 }
 
 func (s *Stream) readFrom(r io.Reader) (err error) {
-	s.Reader, s.Direct = bufio.NewReaderSize(r, headLen), false
+	// Every layer is wrapped, since one read of a compressed file can give gigabytes.
+	s.Reader, s.Direct = bufio.NewReaderSize(Interruptible(s.ctx, r), headLen), false
 	if s.Head, err = s.Peek(headLen); errors.Is(err, io.EOF) {
 		return nil
 	}
@@ -74,6 +79,21 @@ func (s *Stream) readFrom(r io.Reader) (err error) {
 func (s *Stream) endsLinesWithReturn() bool {
 	first, _, _ := bytes.Cut(s.Head, []byte("\n"))
 	return bytes.IndexByte(bytes.TrimRight(first, "\r"), '\r') >= 0 && !s.IsBinary()
+}
+
+// Interruptible returns a reader that fails once ctx ends, and so reads a little at a time.
+func Interruptible(ctx context.Context, r io.Reader) io.Reader { return interruptible{ctx, r} }
+
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if r.ctx.Err() != nil {
+		return 0, context.Cause(r.ctx)
+	}
+	return r.Reader.Read(p[:min(len(p), 1<<20)])
 }
 
 type returnsAsNewlines struct{ io.Reader }
