@@ -67,7 +67,24 @@ func readForm(contentType string, body []byte) (form, error) {
 		f.fields = append(f.fields, next)
 		at += size + 2
 	}
-	return form{}, errNotForm
+	return f, errNotForm
+}
+
+// A FormField is where the value of a multipart field lies in its body.
+type FormField struct {
+	Name       string
+	Start, End int
+}
+
+// FormFields returns the fields that are not files, as far as the form can be read.
+func FormFields(contentType string, body []byte) (fields []FormField) {
+	f, _ := readForm(contentType, body)
+	for _, fd := range f.fields {
+		if fd.file == "" {
+			fields = append(fields, FormField{fd.name, fd.start, fd.end})
+		}
+	}
+	return fields
 }
 
 func (f form) field(name string) (field, bool) {
