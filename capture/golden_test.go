@@ -88,3 +88,11 @@ func TestFormat1TellsOfAMissingSegment(t *testing.T) {
 		t.Errorf("the run is %+v", run)
 	}
 }
+
+func TestFormat1KeepsMasksAndWebSockets(t *testing.T) {
+	r := open(t, "testdata/format1-masked")
+	got := collect(t, r, allBodies)
+	if len(got) != 2 || got[0].Masked != (Masked{Request: true}) || got[1].Masked != (Masked{Reply: true}) || r.Runs()[0].WebSockets != 3 {
+		t.Errorf("read %+v of %+v", got, r.Runs())
+	}
+}

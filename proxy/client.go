@@ -35,6 +35,7 @@ type client struct {
 
 	reader   clientReader
 	scanner  http1.HeadScanner
+	disguise disguise
 	head     headState
 	served   bool // at least one request
 	timedOut bool
@@ -71,6 +72,7 @@ func (c *client) Read(p []byte) (int, error) {
 		c.head = headEnded
 	}
 	copy(p, c.in[:n])
+	c.disguise.apply(p[:n])
 	c.consume(n)
 	return n, nil
 }

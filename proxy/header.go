@@ -21,8 +21,10 @@ type request struct {
 }
 
 // hideBody makes fasthttp believe that a request has no body and awaits no 100.
+// It also hides the Host, which we replace, since fasthttp refuses some valid ones.
 // The raw header, which is what we forward, is unchanged.
 func hideBody(h *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	h.SetHost("engine")
 	h.SetContentLength(0)
 	h.Del(fasthttp.HeaderExpect)
 	return fasthttp.RequestConfig{}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -100,6 +101,7 @@ func (m *metrics) watch(r *recording) {
 	counter("tokentape_records_dropped_total", "Exchanges served but not stored.", func(s capture.Stats) int64 { return s.Dropped })
 	counter("tokentape_records_shed_total", "Exchanges that lost a body while they waited for the disk.", func(s capture.Stats) int64 { return s.Shed })
 	counter("tokentape_records_partial_total", "Exchanges that ended without all their bytes or times.", func(capture.Stats) int64 { return m.partial.Load() })
+	counter("tokentape_websockets_total", "WebSocket connections relayed, whose traffic is not recorded.", func(capture.Stats) int64 { return r.webSockets.Load() })
 	counter("tokentape_segments_deleted_total", "Segments deleted by retention.", func(s capture.Stats) int64 { return s.Deleted })
 	counter("tokentape_segments_deleted_unshipped_total", "Segments deleted before they were shipped.", func(s capture.Stats) int64 { return s.DeletedUnshipped })
 }
@@ -145,13 +147,16 @@ func (m *metrics) modelLabel(x *capture.Exchange) string {
 		room = maxFailedModels
 	}
 	// The Prometheus client panics at a label that is not UTF-8.
-	if len(m.models) >= room || len(x.Model) > maxModelLength || !utf8.ValidString(x.Model) {
+	if len(m.models) >= room || len(x.Model) > maxModelLength || !utf8.ValidString(x.Model) || strings.ContainsFunc(x.Model, isControl) {
 		return otherLabel
 	}
 	label := strings.Clone(x.Model) // it may point into a body
 	m.models[label] = label
 	return label
 }
+
+// isControl is true of what would act on the terminal of someone who reads /metrics.
+func isControl(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }
 
 // Admin returns the handler of /healthz, /readyz and /metrics, to be served on
 // another address than the traffic.

@@ -48,6 +48,9 @@ type Options struct {
 	// Drain is how long Serve waits for the requests in flight when it stops.
 	// Zero cuts them at once.
 	Drain time.Duration
+	// RefuseWebSockets answers 426 to a WebSocket handshake, at which some clients
+	// turn to HTTP. Otherwise it is relayed, and counted but not recorded.
+	RefuseWebSockets bool
 
 	// Capture is the folder to record in. It need not be writable yet.
 	Capture string
@@ -59,6 +62,9 @@ type Options struct {
 	// ShapeKey, if not empty, makes the capture hold keyed hashes and sizes in
 	// place of any content. It is never stored.
 	ShapeKey []byte
+	// KeepCredentials stores the credentials in bodies, targets and error
+	// messages as they came, and not masked. Those of headers are still left out.
+	KeepCredentials bool
 	// MaxSize, MaxAge, SealEvery and Shipper are those of [capture.WriterOptions].
 	MaxSize           int64
 	MaxAge, SealEvery time.Duration
@@ -83,6 +89,9 @@ type Proxy struct {
 
 	serving, draining, engineDown atomic.Bool
 
+	// warnedOfRoom belongs to the goroutine that accepts.
+	warnedOfRoom time.Time
+
 	connections sync.WaitGroup
 	mu          sync.Mutex
 	clients     map[*client]struct{}
@@ -105,7 +114,7 @@ func New(o Options) (*Proxy, error) {
 		o.TLS = o.TLS.Clone()
 		o.TLS.NextProtos = []string{"http/1.1"}
 	}
-	pool, err := upstream.NewPool(o.Upstream, upstream.Options{CAFile: o.UpstreamCA})
+	pool, err := upstream.NewPool(o.Upstream, upstream.Options{CAFile: o.UpstreamCA, Control: keepReserve})
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package proxy
 import (
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"github.com/rs/zerolog"
 
@@ -18,7 +19,9 @@ type recording struct {
 	sample   float64
 	log      zerolog.Logger
 
-	warnOfLoss, warnOfDrop, warnOfPanic sync.Once
+	warnOfLoss, warnOfDrop, warnOfPanic, warnOfWebSocket sync.Once
+
+	webSockets atomic.Int64
 }
 
 // startRecording gives every exchange to count, and the sampled ones to the capture.
@@ -45,7 +48,7 @@ func startRecording(o Options, count func(*capture.Exchange)) (*recording, error
 		count(x)
 		r.store(x)
 	}
-	r.recorder = observe.NewRecorder(observe.Options{Buffer: half, ShapeKey: shapeKey, Sink: sink, Panicked: r.panicked})
+	r.recorder = observe.NewRecorder(observe.Options{Buffer: half, ShapeKey: shapeKey, KeepCredentials: o.KeepCredentials, Sink: sink, Panicked: r.panicked})
 	return r, nil
 }
 
@@ -67,6 +70,15 @@ func (r *recording) drop() {
 	if r.sampled() {
 		r.writer.Update(func(run *capture.Run) { run.Dropped++ })
 	}
+}
+
+// countWebSocket counts a connection whose traffic the capture lacks.
+func (r *recording) countWebSocket() {
+	r.webSockets.Add(1)
+	r.writer.Update(func(run *capture.Run) { run.WebSockets++ })
+	r.warnOfWebSocket.Do(func() {
+		r.log.Warn().Msg("a WebSocket is relayed but not recorded; with --websocket refuse, clients such as Codex use HTTP instead")
+	})
 }
 
 func (r *recording) panicked(err error) {
@@ -92,6 +104,6 @@ func (r *recording) close() error {
 	r.recorder.Close()
 	err := r.writer.Close()
 	stats := r.writer.Stats()
-	r.log.Info().Int64("written", stats.Written).Int64("dropped", stats.Dropped).Msg("stopped recording")
+	r.log.Info().Int64("written", stats.Written).Int64("dropped", stats.Dropped).Int64("websockets", r.webSockets.Load()).Msg("stopped recording")
 	return err
 }

@@ -262,3 +262,12 @@ func TestBadOptionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestModelWithControlCharactersGetsNoLabel(t *testing.T) {
+	m := newMetrics()
+	for _, model := range []string{"a\x1b[2J", "a\x7f", "a\u009b", "a\u202e", "a\r"} {
+		if label := m.modelLabel(&capture.Exchange{Model: model}); label != otherLabel {
+			t.Errorf("the label is %q", label)
+		}
+	}
+}

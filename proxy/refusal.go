@@ -25,6 +25,7 @@ var (
 	headTooLarge = &refusal{http.StatusRequestHeaderFieldsTooLarge, "header_too_large", fmt.Sprintf("the request's head is over %d KiB", http1.MaxHead>>10)}
 	wrongVersion = &refusal{http.StatusHTTPVersionNotSupported, "invalid_request", "only HTTP/1.1 and HTTP/1.0 are spoken here"}
 	noTunnel     = &refusal{http.StatusNotImplemented, "invalid_request", "CONNECT is not relayed"}
+	noWebSocket  = &refusal{http.StatusUpgradeRequired, "websocket_refused", "WebSockets are not relayed here; use HTTP"}
 	badHead      = malformed(errors.New("its head is malformed or frames the body ambiguously"))
 )
 

@@ -62,7 +62,11 @@ func (p *Proxy) handle(ctx *fasthttp.RequestCtx) {
 	p.metrics.inFlight.Add(1)
 	defer p.metrics.inFlight.Add(-1)
 
+	c.disguise.undo(ctx.Request.Header.RawHeaders())
 	req, fault := parseRequest(&ctx.Request.Header)
+	if fault == nil && req.WebSocket && p.options.RefuseWebSockets {
+		fault = noWebSocket
+	}
 	if fault != nil {
 		p.refuse(c, req.method, fault)
 		ctx.SetConnectionClose()
@@ -112,6 +116,7 @@ func (r *relay) run() (keepAlive bool) {
 	}
 	r.client.reader.stop()
 	if upgraded {
+		r.proxy.recording.countWebSocket()
 		tunnel(r.client, r.engine)
 		r.closing = true
 	}

@@ -69,6 +69,9 @@ func (p *Proxy) accept(l net.Listener, server *fasthttp.Server) error {
 	var logged time.Time
 	for {
 		conn, err := l.Accept()
+		if err == nil {
+			conn = p.awaitRoom(conn)
+		}
 		switch {
 		case err == nil:
 			c := &client{Conn: conn, sock: socket.New(conn), timeout: p.options.ClientTimeout}

@@ -40,11 +40,10 @@ type activeRun struct {
 	*replayer
 	number int
 	// origin is time zero. Until the run starts it is unset, unless shards agreed on it.
-	origin  time.Time
-	salt    string
-	sender  *send.Sender
-	missed  missedEditCounts
-	secrets secrets
+	origin time.Time
+	salt   string
+	sender *send.Sender
+	missed missedEditCounts
 	// store takes each exchange, and update changes the run's record.
 	store  func(*capture.Exchange)
 	update func(func(*capture.Run))
@@ -58,7 +57,7 @@ type activeRun struct {
 
 func (r *replayer) newRun(d decision, store func(*capture.Exchange)) *activeRun {
 	return &activeRun{
-		replayer: r, origin: d.Start, salt: d.Salt, secrets: secretsIn(r.Header),
+		replayer: r, origin: d.Start, salt: d.Salt,
 		store: store, update: func(func(*capture.Run)) {},
 	}
 }
@@ -153,7 +152,6 @@ func (a *activeRun) sink(x *capture.Exchange) {
 	defer a.mu.Unlock()
 	if measure.Failed(x) {
 		a.failed++
-		a.secrets.mask(x)
 	}
 	a.looped = a.looped || x.Origin.Loop > 0
 	if a.OnExchange != nil {

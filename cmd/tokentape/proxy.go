@@ -28,12 +28,14 @@ type proxyFlags struct {
 	listen, admin        string
 	record, shapeKeyFile string
 	tlsCert, tlsKey      string
+	websocket            string
+	certificate          *certificate // nil without TLS
 	ship                 string
 	shipEvery            time.Duration
 }
 
 func newProxyCommand() *cobra.Command {
-	p := proxyFlags{record: "full"}
+	p := proxyFlags{record: "full", websocket: "relay"}
 	cmd := &cobra.Command{
 		Use:   "proxy --upstream URL",
 		Short: "Relay traffic to an engine and record it",
@@ -56,6 +58,7 @@ The flag wins over the variable.`,
 			if err := p.readKeys(); err != nil {
 				return err
 			}
+			p.RefuseWebSockets = p.websocket == "refuse"
 			return p.run(cmd.Context())
 		},
 	}
@@ -67,6 +70,8 @@ The flag wins over the variable.`,
 	f.StringVar(&p.Capture, "capture", "./capture", "`folder` to record in")
 	choiceVar(cmd, &p.record, "record", "keep the bodies, or only their shape and no content", "full", "shape")
 	f.StringVar(&p.shapeKeyFile, "shape-key-file", "", "`file` with the secret that keys the hashes of shapes (default: random for this run)")
+	f.BoolVar(&p.KeepCredentials, "keep-credentials", false, "store the credentials in bodies and paths unmasked, so that a replay sends them")
+	choiceVar(cmd, &p.websocket, "websocket", "relay WebSockets unrecorded, or answer 426 so that clients use HTTP", "relay", "refuse")
 	f.Float64Var(&p.Sample, "sample", 1, "`share` of the exchanges to store")
 	sizeVar(f, &p.MaxSize, "max-size", 10<<30, "delete the oldest segments to keep the folder at this size (0: no limit)")
 	durationVar(f, &p.MaxAge, "max-age", 0, "delete segments older than this, such as 7d (0: no limit)")
@@ -76,7 +81,7 @@ The flag wins over the variable.`,
 	sizeVar(f, &p.MaxBody, "max-body", proxy.DefaultMaxBody, "answer 413 to a larger request body")
 	durationVar(f, &p.ClientTimeout, "client-timeout", proxy.DefaultClientTimeout, "longest wait for a request's head, and longest pause in its body")
 	durationVar(f, &p.Drain, "drain", 25*time.Second, "time for the streams in flight to finish after SIGTERM")
-	f.StringVar(&p.tlsCert, "tls-cert", "", "PEM `file` with the certificate chain to show clients")
+	f.StringVar(&p.tlsCert, "tls-cert", "", "PEM `file` with the certificate chain to show clients; SIGHUP reads it again")
 	f.StringVar(&p.tlsKey, "tls-key", "", "PEM `file` with its key")
 	f.StringVar(&p.UpstreamCA, "upstream-ca", "", "PEM `file` with the CAs to trust for an https engine (default: the system's)")
 	return cmd
@@ -111,6 +116,8 @@ func (p *proxyFlags) check() error {
 		return usageErrorf("--ship-every must be at least 1s")
 	case (p.tlsCert == "") != (p.tlsKey == ""):
 		return usageErrorf("--tls-cert and --tls-key go together")
+	case p.KeepCredentials && p.record == "shape":
+		return usageErrorf("--keep-credentials needs --record full; a shape holds none")
 	case p.shapeKeyFile != "" && p.record != "shape":
 		return usageErrorf("--shape-key-file needs --record shape; without it, whole prompts are stored")
 	}
@@ -136,11 +143,11 @@ func listensAt(listen, host, port string) bool {
 
 func (p *proxyFlags) readKeys() (err error) {
 	if p.tlsCert != "" {
-		cert, err := tls.LoadX509KeyPair(p.tlsCert, p.tlsKey)
-		if err != nil {
-			return fmt.Errorf("reading --tls-cert %s and --tls-key %s: %w", p.tlsCert, p.tlsKey, err)
+		p.certificate = &certificate{certFile: p.tlsCert, keyFile: p.tlsKey}
+		if err := p.certificate.load(); err != nil {
+			return err
 		}
-		p.TLS = &tls.Config{Certificates: []tls.Certificate{cert}}
+		p.TLS = &tls.Config{GetCertificate: p.certificate.get}
 	}
 	if p.record == "shape" {
 		p.ShapeKey, err = shapeKey(p.shapeKeyFile)
@@ -156,6 +163,7 @@ func (p *proxyFlags) run(ctx context.Context) error {
 	})
 	defer queue.close()
 	p.Log = newLog(queue)
+	defer reloadOnSIGHUP(p.certificate, p.Log)()
 	if os.Getenv("GOGC") == "" {
 		limitHeapGrowth()
 	}

@@ -136,3 +136,42 @@ func TestProxyRelaysAHundredLargeUploadsInBoundedMemory(t *testing.T) {
 		t.Errorf("%d stored, with a peak of %d MiB", stored, peak)
 	}
 }
+
+func TestProxyKeepsDescriptorsForItsProbesAndItsCapture(t *testing.T) {
+	t.Parallel()
+	dir, engines := filepath.Join(t.TempDir(), "capture"), sockettest.Listen(t, nil)
+	s := startSidecar(t, "tokentape", engines.URL, dir)
+	const limit, request = 96, "POST /x HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\n\r\n"
+	s.limit(unix.RLIMIT_NOFILE, limit)
+	var flood []*sockettest.Peer
+	for range limit + 10 {
+		flood = append(flood, sockettest.Dial(t, s.addr, nil))
+	}
+	sockettest.Eventually(t, "the log tells", func() bool { return strings.Contains(s.logged(), "ulimit -n") })
+	// The engine answers none, so these take every descriptor that they may.
+	for _, client := range flood {
+		client.Send(request)
+	}
+	sockettest.Eventually(t, "some get a 502", func() bool { return strings.Contains(s.logged(), "answering 502") })
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	engines.Accept().Close()
+	sockettest.Eventually(t, "a new segment is opened", func() bool {
+		segments, _ := os.ReadDir(dir)
+		return len(segments) > 0
+	})
+	// Each probe keeps its connection.
+	for _, path := range []string{"/healthz", "/metrics", "/readyz", "/healthz", "/metrics", "/healthz"} {
+		probe := sockettest.Dial(t, s.admin, nil)
+		probe.Send("GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n")
+		probe.Expect("HTTP/1.1 200 ")
+	}
+	for _, client := range flood {
+		client.Close()
+	}
+	// The proxy refuses this itself, which shows that it accepts again.
+	late := sockettest.Dial(t, s.addr, nil)
+	late.Send("not HTTP\r\n")
+	late.Expect("HTTP/1.1 400 ")
+}

@@ -22,7 +22,7 @@ func TestEveryProxyFlagHasADocumentedVariable(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	values := map[string]string{"string": "text", "full|shape": "shape", "float64": "0.5", "size": "12MiB", "duration": "7s"}
+	values := map[string]string{"string": "text", "full|shape": "shape", "float64": "0.5", "size": "12MiB", "duration": "7s", "bool": "true", "relay|refuse": "refuse"}
 	flags := newProxyCommand().Flags()
 	for line := range strings.Lines(string(page)) {
 		if cells := strings.Split(line, "`"); strings.HasPrefix(line, "| `--") {

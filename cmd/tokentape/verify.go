@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -18,7 +19,9 @@ func newVerifyCommand() *cobra.Command {
 		Short: "Check every stored byte of a capture",
 		Long: `Read every exchange and body of a capture, and check them and each sealed
 segment against their checksums. For each damaged file, print its name and what
-was lost, and exit with status 1. The capture may be in use, and is not changed.`,
+was lost, and exit with status 1. A capture that lost bodies, times or exchanges
+while it was recorded is called incomplete, and the status is 0. The capture may
+be in use, and is not changed.`,
 		Example: `  tokentape verify ./capture
   tokentape verify s3://tapes/chat`,
 		Args: cobra.MinimumNArgs(1),
@@ -33,7 +36,19 @@ was lost, and exit with status 1. The capture may be in use, and is not changed.
 				return fmt.Errorf("verifying: %w", err)
 			}
 			noteMissing(r, capture.Query{})
+			lost, err := measure.CountLosses(r.Selected(cmd.Context()))
+			if err != nil {
+				return fmt.Errorf("verifying: %w", err)
+			}
 			verdict := "intact"
+			if lost != (measure.Losses{}) {
+				verdict = "incomplete"
+				fmt.Fprintf(cmd.OutOrStdout(), "lost while recording: %s, %s, the later times of %s\n", english.Plural(lost.RequestBodies, "request body", "request bodies"),
+					english.Plural(lost.ReplyBodies, "reply body", "reply bodies"), english.Plural(lost.Times, "reply", "replies"))
+			}
+			if slices.ContainsFunc(r.Runs(), func(run capture.Run) bool { return run.Dropped > 0 }) {
+				verdict = "incomplete"
+			}
 			for _, d := range r.Damage() {
 				verdict = "readable"
 				fmt.Fprintln(cmd.OutOrStdout(), render.Printable(d.String()))
@@ -54,6 +69,9 @@ func noteMissing(r *job.Capture, q capture.Query) {
 	for _, run := range r.Runs() {
 		if run.Dropped > 0 {
 			notef("Run %s could not store %s.", run.ID, english.Plural(int(run.Dropped), "exchange", ""))
+		}
+		if run.WebSockets > 0 {
+			notef("Run %s relayed %s, whose traffic is not recorded.", run.ID, english.Plural(int(run.WebSockets), "WebSocket", ""))
 		}
 	}
 }

@@ -52,6 +52,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked
 		var links session.Linker
 		var origin time.Time
+		var masked bool
 		choices := choiceCounter{reader: reader, query: query}
 		defer choices.close()
 		for x, err := range reader.Exchanges(query) {
@@ -72,6 +73,10 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 				continue
 			case origin.IsZero():
 				origin = x.Due
+			}
+			if x.Masked.Request && !masked {
+				masked = true
+				b.Warnf("Credentials were masked in some recorded requests, so the engine may refuse them. To replay them, record with `proxy --keep-credentials`.")
 			}
 			r.At, r.Choices = x.Due.Sub(origin), choices.ifFewer(x)
 			if !b.Unlinked {

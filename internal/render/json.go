@@ -98,6 +98,8 @@ func ownKeys(s *measure.Summary, o Options) Object {
 	}
 	object.Set("runs", objects(s.Runs, runObject))
 	object.Set("dropped", s.Dropped)
+	object.Set("lost", Object{{"request_bodies", s.Lost.RequestBodies}, {"reply_bodies", s.Lost.ReplyBodies}, {"times", s.Lost.Times}})
+	object.Set("websockets", s.WebSockets)
 	object.Set("warnings", append([]string{}, s.Warnings...))
 	return object
 }

@@ -2,7 +2,6 @@ package render
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -57,8 +56,7 @@ func (o Object) MarshalJSON() ([]byte, error) {
 
 // JSON writes the object indented, with a final newline.
 func JSON(w io.Writer, o Object) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
+	encoder := NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(o)
 }

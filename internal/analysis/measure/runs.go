@@ -57,6 +57,10 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 	var w warnings
 	w.add(s.Dropped > 0,
 		"%d exchanges were served but dropped from the capture, at any time in its runs. No figure includes them.", s.Dropped)
+	w.add(s.Lost.RequestBodies+s.Lost.ReplyBodies > 0,
+		"The capture lacks the bodies of %d requests and %d replies: a limit was reached, or an upload did not finish. Their times are in the figures, but those requests cannot be replayed.", s.Lost.RequestBodies, s.Lost.ReplyBodies)
+	w.add(s.WebSockets > 0,
+		"%d WebSocket connections were relayed but not recorded, at any time in the runs. No figure includes their traffic. With proxy --websocket refuse, clients such as Codex use HTTP instead.", s.WebSockets)
 	missing := Missing(s.Runs, q)
 	w.add(missing > 0,
 		"%d exchanges were recorded in segments that are missing: deleted by retention or by hand, or left out. No figure includes them.", missing)

@@ -29,6 +29,10 @@ type Summary struct {
 	GaveUp Distribution
 	// Dropped counts the exchanges that the runs served and could not store.
 	Dropped int64
+	// Lost counts the exchanges, of any outcome and route, that were stored in part.
+	Lost Losses
+	// WebSockets counts the connections that the runs relayed and did not record.
+	WebSockets int64
 
 	// Limits are those behind Goodput.
 	Limits Limits

@@ -84,6 +84,7 @@ func newTotals(figures []Figure, exact int) Totals {
 
 // Add counts an exchange. Only the peaks need them in order of start.
 func (t *Tally) Add(x *capture.Exchange) {
+	t.summary.Lost.Add(x)
 	if x.Dialect != "" {
 		t.add(x)
 		return
@@ -198,6 +199,7 @@ func (t *Tally) fillLoneGroup() {
 func (t *Tally) Summary() *Summary {
 	s := t.summary
 	if t.other != nil && s.Exchanges() == 0 {
+		t.other.summary.Lost = s.Lost
 		return t.other.Summary()
 	}
 	if s.Completed > 0 {
@@ -236,6 +238,7 @@ func (t *Tally) Summary() *Summary {
 	})
 	for _, run := range s.Runs {
 		s.Dropped += run.Dropped
+		s.WebSockets += run.WebSockets
 	}
 	t.cache.fill(s)
 	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.counts, t.spans.paced()), t.cache.warnings(s))

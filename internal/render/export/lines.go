@@ -13,6 +13,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/render"
 )
 
 // A line is one exchange. docs/capture-format.md explains its keys. What was not
@@ -44,6 +45,7 @@ type line struct {
 	KernelTimes bool     `json:"kernel_times"`
 	HeldBack    bool     `json:"held_back"`
 	Lost        []string `json:"lost,omitempty"`
+	Masked      []string `json:"masked,omitempty"`
 
 	Request request `json:"request"`
 	Reply   reply   `json:"reply"`
@@ -159,9 +161,7 @@ type output struct {
 
 func newOutput(w io.Writer) output {
 	buffer := bufio.NewWriterSize(w, 256<<10)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	return output{encoder, buffer}
+	return output{render.NewEncoder(buffer), buffer}
 }
 
 // finish flushes even after an error, so that the output ends on a whole line.
@@ -176,7 +176,7 @@ func lineOf(x *capture.Exchange) *line {
 		TokenSources: tokenSources{usage.Input.Source, usage.Output.Source, usage.Cached.Source},
 		TTFT:         figure(measure.TTFT(x)), TPOT: figure(measure.TPOT(x)), E2EL: figure(measure.E2EL(x)), Lag: figure(measure.Lag(x)),
 		LagParts:    lagParts{millis(x.Lag.Upload), millis(x.Lag.Slot), millis(x.Lag.Turn), millis(x.Lag.Connect)},
-		KernelTimes: x.KernelTimes, HeldBack: x.HeldBack, Lost: lost(x.Lost),
+		KernelTimes: x.KernelTimes, HeldBack: x.HeldBack, Lost: lost(x.Lost), Masked: masked(x.Masked),
 		Request: request{x.Request.Method, x.Request.Target, messageOf(x.Request.Header, x.Request.Size, x.Request.Body), x.Request.Shape},
 		Reply: reply{
 			Status: known(r.Status, r.Status != 0), Streamed: r.Streamed, FinishReason: r.FinishReason, Unread: r.Unread,
@@ -216,6 +216,16 @@ func lost(l capture.Lost) (parts []string) {
 	}
 	if l.Times {
 		parts = append(parts, "times")
+	}
+	return parts
+}
+
+func masked(m capture.Masked) (parts []string) {
+	if m.Request {
+		parts = append(parts, "request")
+	}
+	if m.Reply {
+		parts = append(parts, "reply")
 	}
 	return parts
 }

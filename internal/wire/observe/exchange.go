@@ -32,6 +32,9 @@ func (t *Tap) finish() {
 	if r.shapes != nil {
 		t.keepShapeOnly(req, reply)
 	}
+	if r.masks() {
+		t.sent.Mask(x, req.Body)
+	}
 
 	r.budget.add(-t.cost - rd.charged - int64(cap(t.upload.body)))
 	t.finished, t.decoding, t.x, t.upload.body = true, decoding{}, nil, nil

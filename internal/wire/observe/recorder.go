@@ -16,6 +16,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
+	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
@@ -34,6 +35,8 @@ type Options struct {
 	Buffer int64
 	// ShapeKey, if not nil, makes exchanges hold shapes in place of any content.
 	ShapeKey []byte
+	// KeepCredentials leaves unmasked those in bodies, targets and error messages.
+	KeepCredentials bool
 	// CountTokens, if not nil, gives the counts that the engine does not. It is
 	// called from several goroutines.
 	CountTokens content.Counter
@@ -114,6 +117,9 @@ func (r *Recorder) Close() {
 	})
 }
 
+// masks is false for shapes, which keep none of the places that hold credentials.
+func (r *Recorder) masks() bool { return r.shapes == nil && !r.options.KeepCredentials }
+
 // Dropped counts the exchanges for which Begin had no room at all.
 func (r *Recorder) Dropped() int64 { return r.dropped.Load() }
 
@@ -134,7 +140,10 @@ func (r *Recorder) Begin(req Request) *Tap {
 	t.x = &capture.Exchange{Number: number, Due: req.Due, Dialect: t.dialect.Name(), Origin: req.Origin}
 	t.x.Request.Method, t.x.Request.Target = req.Method, allowedTarget(req.Target)
 	t.x.Request.Header, t.upload.declared = allowedHeader(req.Header, requestHeaders)
-	t.cost = tapCost + int64(len(t.x.Request.Target))
+	if r.masks() {
+		t.sent = credential.SentIn(req.Target, req.Header)
+	}
+	t.cost = tapCost + int64(len(t.x.Request.Target)) + t.sent.Size()
 	r.budget.add(t.cost)
 	return t
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
@@ -49,6 +50,7 @@ type Tap struct {
 
 	recorder  *Recorder
 	dialect   *dialect.Dialect
+	sent      credential.Sent
 	input     capture.Count
 	reference string
 	audio     time.Duration

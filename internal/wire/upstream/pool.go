@@ -21,6 +21,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,6 +57,8 @@ type Options struct {
 	// Batch lets chunks wait up to a millisecond, so that many are read in one
 	// wake-up. It applies only where the kernel has stamped them.
 	Batch bool
+	// Control is that of net.Dialer. It can refuse a new socket.
+	Control func(network, address string, c syscall.RawConn) error
 }
 
 // A Pool holds the connections to one engine. It is safe for concurrent use.
@@ -63,6 +66,7 @@ type Pool struct {
 	address
 	timeout  time.Duration
 	batch    bool
+	dialer   net.Dialer
 	loops    []*socket.Loop
 	nextLoop atomic.Uint32
 
@@ -83,7 +87,7 @@ func NewPool(baseURL string, o Options) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Pool{address: a, timeout: o.Timeout, batch: o.Batch}
+	p := &Pool{address: a, timeout: o.Timeout, batch: o.Batch, dialer: net.Dialer{Control: o.Control}}
 	var pause time.Duration
 	if o.Batch {
 		pause = time.Millisecond
@@ -153,7 +157,7 @@ func (p *Pool) Warm(ctx context.Context, n int) error {
 func (p *Pool) connect(ctx context.Context) (*socket.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(connectTimeout, cmp.Or(p.timeout, connectTimeout)))
 	defer cancel()
-	tcp, err := new(net.Dialer).DialContext(ctx, "tcp", p.dial)
+	tcp, err := p.dialer.DialContext(ctx, "tcp", p.dial)
 	if err != nil {
 		return nil, err
 	}
