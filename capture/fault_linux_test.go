@@ -197,6 +197,22 @@ func TestFileSizeLimit(t *testing.T) {
 	failThenOutlast(t, dir, w, &log, func() { must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &before)) })
 }
 
+func TestAFailedCommitIsLoggedThoughANewSegmentTakesIt(t *testing.T) {
+	if !inChild(t, nil) {
+		return
+	}
+	var log logBook
+	dir := t.TempDir()
+	w := create(t, dir, WriterOptions{Log: log.logger()})
+	writeNumbered(t, w, 0, 2000)
+	limit := uint64(folderSize(t, dir))
+	must(t, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: limit, Max: limit}))
+	writeNumbered(t, w, 2000, 2500)
+	must(t, w.Close())
+	wantNumbered(t, open(t, dir), 0, 2500)
+	log.want(t, 1, "a commit failed")
+}
+
 // stall makes w wait inside a system call until resume is called. It opens
 // the folder's live segments after each seal, and the kernel holds up whoever
 // opens a leased file.

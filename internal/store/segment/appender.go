@@ -16,6 +16,8 @@ import (
 // of it, so that a huge body is not held three times over.
 const spillSize = 4 << 20
 
+const smallBody, smallOpening = 4 << 10, 384
+
 // ErrGone says that a live segment was deleted, moved or cut by someone else.
 var ErrGone = errors.New("the live segment was deleted or changed from outside")
 
@@ -96,13 +98,19 @@ func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 	stream.long = len(body) >= longBody
 	// body[unwritten:at] is new, and is written in one go when a known piece ends it.
 	at, unwritten := 0, 0
-	for at < len(body) {
-		for _, p := range table.cut(body, at) {
+	// In a flood, a small body that opens with nothing known is not searched further.
+	// If a later one quotes it, that one is.
+	end := len(body)
+	if end < smallBody && stream.effort == stream.huffmanOnly {
+		end = min(end, smallOpening)
+	}
+	for at < end {
+		for _, p := range table.cut(body, at, end) {
 			next := stream.size + int64(at-unwritten)
 			offset := table.place(p, next)
 			if offset != next {
 				a.write(stream, body[unwritten:at])
-				unwritten = at + p.size
+				unwritten, end = at+p.size, len(body)
 			}
 			at += p.size
 			if last := len(ranges) - 1; last >= first && ranges[last].Offset+ranges[last].Size == offset {
@@ -112,12 +120,16 @@ func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 			}
 		}
 	}
+	if at < len(body) {
+		ranges[len(ranges)-1].Size += int64(len(body) - at)
+	}
 	a.write(stream, body[unwritten:])
 	if added := stream.size - began; stream.long {
 		a.sharedHistory += int64(len(body)) - added
 		table.noteLong(added)
-	} else {
+	} else if len(body) >= 1<<10 {
 		// Deduplicated bytes are refunded, so conversations get full zstd at any rate.
+		// A stock reply that a flood repeats is too short to be one.
 		stream.thorough.charge(min(added-int64(len(body))/2, 0))
 	}
 	return ranges

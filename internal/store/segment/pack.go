@@ -85,9 +85,9 @@ const (
 	// thoroughRate is some 60,000 new tokens a second. Above it, the best search for
 	// matches would cost more than all the relaying.
 	thoroughRate = 256 << 10
-	// quickRate is for long bodies only. Next to relaying one of those the quick
-	// search is cheap, and next to relaying a short one it is not.
-	quickRate = 16 << 20
+	// quickRate is for long bodies, which would use up thoroughRate at once. Above
+	// it even the quick search costs a fifth of their relaying.
+	quickRate = 2 << 20
 	longBody  = 128 << 10
 	// burst is how far ahead of its rate an effort may get.
 	burst = 8 * time.Second
@@ -132,7 +132,7 @@ func (s *packedStream) nextEffort() *effort {
 	switch {
 	case s.stream != Requests:
 		return s.quick
-	case s.thorough.affordable():
+	case !s.long && s.thorough.affordable():
 		return s.thorough
 	case s.long && s.quick.affordable():
 		return s.quick

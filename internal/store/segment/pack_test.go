@@ -62,14 +62,13 @@ func TestAFloodIsPackedHastilyAndReadsBack(t *testing.T) {
 		must(t, err)
 		audio := make([]byte, 3<<20)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(audio)
-		packer.requests.thorough.paidUntil = time.Now().Add(burst - time.Second/4)
-		packer.requests.quick.paidUntil = time.Now().Add(burst - time.Second/32)
+		packer.requests.quick.paidUntil = time.Now().Add(burst - time.Second/4)
 		body := base64.StdEncoding.AppendEncode(nil, audio)
 		ranges := a.AddRequest(nil, body)
 		if must(t, a.Commit()); packer.requests.effort != packer.requests.huffmanOnly || a.Size() > int64(len(audio))*105/100 {
 			t.Errorf("packed by %T into %d bytes", packer.requests.effort.encoder, a.Size())
 		}
-		if time.Sleep(burst); packer.requests.nextEffort() != packer.requests.thorough {
+		if time.Sleep(burst); packer.requests.nextEffort() != packer.requests.quick {
 			t.Error("it stays Huffman-only after the flood")
 		}
 		name, err := a.Seal()
@@ -144,12 +143,70 @@ func TestConversationsArePackedThoroughlyAtAnyPace(t *testing.T) {
 
 func TestPieceTableKeepsWhatIsInUse(t *testing.T) {
 	table := newPieceTable()
-	prompt, other := table.cut([]byte("the system prompt"), 0)[0], make([]byte, 4)
+	prompt, other := table.cut([]byte("the system prompt"), 0, 1)[0], make([]byte, 4)
 	table.place(prompt, 0)
 	for n := range int64(8 * pieceRows) {
 		le.PutUint32(other, uint32(n))
-		if table.place(table.cut(other, 0)[0], n+1) != n+1 || table.place(prompt, -1&offsetMask) != 0 {
+		if table.place(table.cut(other, 0, 1)[0], n+1) != n+1 || table.place(prompt, -1&offsetMask) != 0 {
 			t.Fatalf("wrong after %d pieces", n)
+		}
+	}
+}
+
+func TestPieceTableGrowsForLongBodies(t *testing.T) {
+	table, text := newPieceTable(), make([]byte, 4)
+	place := func(n, next int64) int64 {
+		le.PutUint32(text, uint32(n))
+		return table.place(table.cut(text, 0, 1)[0], next)
+	}
+	const pieces = 4 * pieceRows
+	for n := range int64(pieces) {
+		place(n, n)
+		table.noteLong(600)
+	}
+	forgotten := 0
+	for n := range int64(pieces) {
+		if place(n, pieces) != n {
+			forgotten++
+		}
+	}
+	if table.reset(); forgotten > pieces/50 || len(table.rows) != pieceRows {
+		t.Errorf("%d of %d pieces were forgotten, and a reset leaves %d rows", forgotten, pieces, len(table.rows))
+	}
+}
+
+func TestSmallBodiesOfAFloodReadBackAndAreSharedOnceQuoted(t *testing.T) {
+	packer, random := NewPacker(), rand.New(rand.NewPCG(7, 8))
+	a, err := Create(t.TempDir(), Stem("run", 1), packer)
+	must(t, err)
+	defer a.Abandon()
+	packer.requests.thorough.paidUntil = time.Now().Add(time.Hour)
+	var bodies [][]byte
+	var stored [][]Range
+	for range 200 {
+		body := letters(random, random.IntN(smallBody), 26)
+		var before int64
+		for range 3 {
+			before = packer.requests.size
+			bodies, stored = append(bodies, body), append(stored, a.AddRequest(nil, body))
+		}
+		if packer.requests.size != before {
+			t.Fatalf("a body of %d bytes was stored a third time", len(body))
+		}
+	}
+	must(t, a.Commit())
+	f, err := Open(a.path())
+	must(t, err)
+	defer f.Close()
+	u := NewUnpacker()
+	for i, want := range bodies {
+		var got []byte
+		for _, r := range stored[i] {
+			got, err = u.Append(got, f, Requests, r)
+			must(t, err)
+		}
+		if !bytes.Equal(got, want) {
+			t.Fatalf("body %d came back changed", i)
 		}
 	}
 }

@@ -63,11 +63,11 @@ func (t *pieceTable) noteLong(added int64) {
 
 func (t *pieceTable) row(hash uint64) *[4]piece { return &t.rows[hash&uint64(len(t.rows)-1)] }
 
-// cut returns the next few pieces from body[at] on, valid until the next call.
-// It loads their rows side by side, so that they wait for memory only once.
-func (t *pieceTable) cut(body []byte, at int) []cutPiece {
+// cut returns the next few pieces that begin in body[at:end], valid until the next
+// call. It loads their rows side by side, so that they wait for memory only once.
+func (t *pieceTable) cut(body []byte, at, end int) []cutPiece {
 	cuts := t.cuts[:0]
-	for at < len(body) && len(cuts) < cap(cuts) {
+	for at < end && len(cuts) < cap(cuts) {
 		p := body[at : at+pieceSize(body, at)]
 		cuts = append(cuts, cutPiece{len(p), maphash.Bytes(t.rowSeed, p), maphash.Bytes(t.checkSeed, p)})
 		at += len(p)
