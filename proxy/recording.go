@@ -9,6 +9,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/store/spool"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 )
 
@@ -19,7 +20,7 @@ type recording struct {
 	sample   float64
 	log      zerolog.Logger
 
-	warnOfLoss, warnOfDrop, warnOfPanic, warnOfWebSocket sync.Once
+	warnOfLoss, warnOfDrop, warnOfPanic, warnOfSpill, warnOfWebSocket sync.Once
 
 	webSockets atomic.Int64
 }
@@ -48,7 +49,10 @@ func startRecording(o Options, count func(*capture.Exchange)) (*recording, error
 		count(x)
 		r.store(x)
 	}
-	r.recorder = observe.NewRecorder(observe.Options{Buffer: half, ShapeKey: shapeKey, KeepCredentials: o.KeepCredentials, Sink: sink, Panicked: r.panicked})
+	r.recorder = observe.NewRecorder(observe.Options{
+		Buffer: half, ShapeKey: shapeKey, KeepCredentials: o.KeepCredentials, Sink: sink, Panicked: r.panicked,
+		Spill: spool.In(o.Capture), SpillFailed: r.spillFailed, SlowUploads: true, Drain: r.drain,
+	})
 	return r, nil
 }
 
@@ -86,6 +90,20 @@ func (r *recording) panicked(err error) {
 	r.warnOfPanic.Do(func() {
 		r.log.Error().Err(err).Msg("a bug in tokentape kept an exchange from being recorded: please report it; the metrics count further ones")
 	})
+}
+
+func (r *recording) spillFailed(err error) {
+	r.warnOfSpill.Do(func() {
+		r.log.Warn().Err(err).Msg("cannot use a temporary file in the capture's folder: bodies that do not fit in the buffer are lost; the metrics count them")
+	})
+}
+
+// drain keeps a backlog of large exchanges from overflowing the writer's queue.
+// A disk that fails is not waited for: the writer sheds, and logs why.
+func (r *recording) drain() {
+	if !r.writer.Stats().Failing {
+		_ = r.writer.Flush()
+	}
 }
 
 func (r *recording) store(x *capture.Exchange) {

@@ -77,6 +77,13 @@ func Sniff(head []byte) bool {
 	return has(head, 0, "ID3")
 }
 
+// ToldByEnds reports whether Probe reads only head and the last frame of a clip
+// that begins with head. The other formats are read throughout.
+func ToldByEnds(head []byte) bool {
+	info, err := Probe(head)
+	return info.Format == "flac" || info.Format == "wav" && err == nil
+}
+
 // skipID3 removes leading ID3v2 tags, which taggers also put before FLAC.
 func skipID3(data []byte) []byte {
 	for len(data) >= 10 && has(data, 0, "ID3") {

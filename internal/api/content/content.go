@@ -26,15 +26,23 @@ type Request struct {
 
 // Open undoes the encoding of a request's body. It parses nothing yet.
 func Open(api *dialect.Dialect, header []capture.Header, body []byte) *Request {
+	return OpenWithin(api, header, body, maxHeld)
+}
+
+// OpenWithin is Open for a body that may inflate to at most limit bytes.
+func OpenWithin(api *dialect.Dialect, header []capture.Header, body []byte, limit int64) *Request {
 	r := &Request{Dialect: api, ContentType: capture.HeaderValue(header, "Content-Type")}
-	r.Body, r.Err = decode(header, body)
+	r.Body, r.Err = decode(header, body, int(min(limit, maxHeld)))
 	return r
 }
 
-func decode(header []capture.Header, body []byte) ([]byte, error) {
+func decode(header []capture.Header, body []byte, limit int) ([]byte, error) {
+	if len(body) > 0 && strings.EqualFold(capture.HeaderValue(header, "Content-Encoding"), "zstd") {
+		return decodeZstd(body, limit)
+	}
 	var plain []byte
 	z, err := NewInflater(header, func(p []byte) error {
-		if len(plain)+len(p) > maxHeld {
+		if len(plain)+len(p) > limit {
 			return ErrTooLarge
 		}
 		plain = append(plain, p...)

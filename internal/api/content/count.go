@@ -32,30 +32,49 @@ func (c Counter) Answer(r dialect.Reply) capture.Count {
 // engine knows.
 func (c Counter) Prompt(request *Request) capture.Count {
 	r, _ := request.Prompt()
-	if len(r.Turns) == 0 {
-		return capture.Count{}
-	}
-	texts, ids := []string{r.Tools}, 0
+	return c.total(c.tally(r))
+}
+
+// A tally is the count of a prompt, or of some of its turns.
+type tally struct {
+	tokens, ids int
+	// items counts the turns and their parts.
+	items int
+	// unknown says that some of it cannot be counted.
+	unknown bool
+}
+
+func (c Counter) tally(r dialect.Request) (t tally) {
+	texts := []string{r.Tools}
 	for _, turn := range r.Turns {
-		if len(turn.Parts) == 0 && turn.Role == "" {
-			return capture.Count{}
-		}
+		t.items += 1 + len(turn.Parts)
+		t.unknown = t.unknown || len(turn.Parts) == 0 && turn.Role == ""
 		for _, p := range turn.Parts {
 			switch p.Kind {
 			case dialect.Text, dialect.Call:
 				texts = append(texts, p.Name+p.Text)
 			case dialect.TokenIDs:
-				ids += len(p.IDs)
+				t.ids += len(p.IDs)
 			case dialect.Reasoning: // chat templates leave out that of earlier turns
 			default:
-				return capture.Count{}
+				t.unknown = true
 			}
 		}
 	}
-	total := c.Text(texts...)
-	if total.Tokens == 0 && ids > 0 {
+	if !t.unknown {
+		t.tokens = c.Text(texts...).Tokens
+	}
+	return t
+}
+
+func (c Counter) total(t tally) capture.Count {
+	if t.items == 0 || t.unknown {
+		return capture.Count{}
+	}
+	total := c.Text()
+	if t.tokens == 0 && t.ids > 0 {
 		total.Source = capture.FromTokenizer // the client's own
 	}
-	total.Tokens += ids
+	total.Tokens = t.tokens + t.ids
 	return total
 }

@@ -1,11 +1,14 @@
 package content
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/flate"
@@ -99,4 +102,34 @@ func openZstd(s *source) (io.Reader, error) {
 	s.upfront = int64(min(cmp.Or(h.WindowSize, h.FrameContentSize), zstdWindow)) + 256<<10
 	// A decoder of concurrency 1 starts no goroutine, and needs no closing.
 	return zstd.NewReader(s, zstd.WithDecoderConcurrency(1), zstd.WithDecoderLowmem(true), zstd.WithDecoderMaxWindow(zstdWindow))
+}
+
+// zstdReaders spare each request the megabytes of a new decoder's window.
+var zstdReaders = sync.Pool{New: func() any {
+	d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(zstdWindow)) // the options are valid
+	return d
+}}
+
+// decodeZstd inflates a whole body, within limit and those of an Inflater.
+func decodeZstd(body []byte, limit int) ([]byte, error) {
+	limit = min(limit, max(bombSize, bombRatio*len(body)))
+	d := zstdReaders.Get().(*zstd.Decoder)
+	defer zstdReaders.Put(d)
+	// Given the bytes.Reader's other methods, the decoder would inflate all at once.
+	source := &struct{ io.Reader }{bytes.NewReader(body)}
+	defer func() { source.Reader = nil }() // the pool must not keep the body
+	err := d.Reset(source)
+	plain := make([]byte, 0, min(4*len(body), limit)+1)
+	for err == nil {
+		var n int
+		plain = slices.Grow(plain, 1)
+		n, err = d.Read(plain[len(plain):cap(plain)])
+		if plain = plain[:len(plain)+n]; len(plain) > limit {
+			return nil, ErrTooLarge
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return plain, nil
 }

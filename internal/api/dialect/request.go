@@ -169,7 +169,7 @@ func (d *Dialect) parse(body string) (*grammar, gjson.Result, error) {
 func (d *Dialect) Model(contentType string, body []byte) string {
 	var model string
 	if d != Transcription {
-		model = gjson.Get(view(body), "model").Str
+		model = modelOf(view(body))
 	} else if f, err := readForm(contentType, body); err == nil {
 		model = view(f.value("model"))
 	}

@@ -81,12 +81,6 @@ func (s *Shape) Tokens() int {
 	return n
 }
 
-// JSON returns the shape as it is stored.
-func (s *Shape) JSON() json.RawMessage {
-	data, _ := json.Marshal(s) // Take and Parse make only what encodes
-	return data
-}
-
 // A shape may come from anyone's file, so what it can make us build is limited.
 const (
 	maxFill   = 256 << 20
@@ -104,23 +98,24 @@ func Parse(data []byte) (*Shape, error) {
 	if dialect.ByName(s.Dialect) == nil {
 		return nil, fmt.Errorf("the shape is of the API %q, which this version does not know", s.Dialect)
 	}
-	if err := s.check(); err != nil {
+	if _, err := s.fillSize(); err != nil {
 		return nil, err
 	}
 	return &s, nil
 }
 
-func (s *Shape) check() error {
+// fillSize returns about how large the fill is, or why there can be none.
+func (s *Shape) fillSize() (float64, error) {
 	// Floats do not overflow, whatever the file says.
 	size := max(float64(s.Adjust), 0) * usualWord
 	for _, t := range s.Turns {
 		for _, p := range t.Parts {
 			if p.Size < 0 || p.Width < 0 || p.Height < 0 || p.Seconds < 0 {
-				return errors.New("the shape has a negative size")
+				return 0, errors.New("the shape has a negative size")
 			}
 			pixels := max(float64(p.Width), 1) * max(float64(p.Height), 1)
 			if pixels > maxPixels {
-				return fmt.Errorf("the shape has an image of %d × %d pixels, which is too large to build", p.Width, p.Height)
+				return 0, fmt.Errorf("the shape has an image of %d × %d pixels, which is too large to build", p.Width, p.Height)
 			}
 			perToken := float64(usualWord)
 			switch p.Kind {
@@ -136,7 +131,7 @@ func (s *Shape) check() error {
 		}
 	}
 	if size > maxFill {
-		return errTooLarge
+		return 0, errTooLarge
 	}
-	return nil
+	return size, nil
 }

@@ -5,13 +5,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"hash"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
@@ -44,13 +45,58 @@ var roles = []string{"", "system", "developer", "user", "assistant", "tool"}
 // Take returns a request's shape. It fails for a body that it cannot read, of
 // which nothing can be kept.
 func (t *Taker) Take(src Source) (*Shape, error) {
-	r, err := src.Prompt()
+	d, s, err := t.draft(src.Request, nil)
 	if err != nil {
 		return nil, err
 	}
+	s.Adjust, s.Next, s.Called = d.ending(src.PromptTokens, src.Reply)
+	return s, nil
+}
+
+// A Draft is what it takes to finish a shape once the reply is known. It is small,
+// and holds no content.
+type Draft struct {
+	templates *templates // nil if the engine's count cannot be compared
+	outline   outline
+	history   chain
+	// room is how much the fill may still grow.
+	room float64
+}
+
+// Begin takes a shape as far as the request tells it, and returns its JSON so far.
+// omitted may be nil.
+func (t *Taker) Begin(req *content.Request, omitted *Omitted) (*Draft, []byte, error) {
+	d, s, err := t.draft(req, omitted)
+	if err != nil {
+		return nil, nil, err
+	}
+	return d, s.begin(), nil
+}
+
+// Finish completes the JSON that Begin returned, as Take would have.
+func (d *Draft) Finish(begun []byte, promptTokens int, reply dialect.Reply) json.RawMessage {
+	adjust, next, called := d.ending(promptTokens, reply)
+	return finishJSON(begun, adjust, next, called)
+}
+
+func (d *Draft) ending(promptTokens int, reply dialect.Reply) (adjust int, next uint64, called bool) {
+	if reply.HasText && d.outline.roles {
+		next, called = d.history.remember("assistant", reply.Text, reply.Calls), reply.ToolCall
+	}
+	if d.templates != nil && promptTokens > 0 {
+		adjust = min(d.templates.adjustment(d.outline, promptTokens), int(d.room/usualWord))
+	}
+	return adjust, next, called
+}
+
+func (t *Taker) draft(src *content.Request, omitted *Omitted) (*Draft, *Shape, error) {
+	r, err := src.Prompt()
+	if err != nil {
+		return nil, nil, err
+	}
 	if len(r.Turns) == 0 {
 		// Its fill would be an empty request, and measure nothing.
-		return nil, errors.New("the request has no prompt where its API keeps one")
+		return nil, nil, errors.New("the request has no prompt where its API keeps one")
 	}
 	s := &Shape{
 		Dialect:  src.Dialect.Of(src.Body).Name(),
@@ -60,7 +106,7 @@ func (t *Taker) Take(src Source) (*Shape, error) {
 		Turns:    make([]Turn, 0, len(r.Turns)),
 	}
 	mac := hmac.New(sha256.New, t.key)
-	p := prompt{count: t.count, blocks: chain{mac: mac}, history: chain{mac: mac}}
+	p := prompt{count: t.count, omitted: omitted, blocks: chain{mac: mac}, history: chain{mac: mac}}
 	for i, turn := range r.Turns {
 		if r.Batch {
 			p.blocks.reset()
@@ -72,33 +118,36 @@ func (t *Taker) Take(src Source) (*Shape, error) {
 		}
 		s.Turns = append(s.Turns, p.turn(turn, tools))
 	}
-	if reply := src.Reply; reply.HasText && r.Turns[0].Role != "" {
-		s.Next, s.Called = p.remember("assistant", reply.Text, reply.Calls), reply.ToolCall
+	size, err := s.fillSize()
+	if err != nil {
+		return nil, nil, err
 	}
-	if t.count == nil && src.PromptTokens > 0 && !p.incomparable && !r.Batch {
-		s.Adjust = t.templates.adjustment(s, src.PromptTokens, p.nonASCII, r.Tools != "")
+	d := &Draft{history: p.history, room: maxFill - size, outline: outline{
+		templateKey: templateKey{s.Dialect, s.Model, s.Turns[0].Role == "system", r.Tools != ""},
+		roles:       s.Turns[0].Role != "", turns: len(s.Turns), tokens: s.Tokens(), nonASCII: p.nonASCII,
+	}}
+	if t.count == nil && !p.incomparable && !r.Batch {
+		d.templates = &t.templates
 	}
-	if err := s.check(); err != nil {
-		return nil, err
-	}
-	return s, nil
+	return d, s, nil
 }
 
 // A chain is a keyed hash of all that was added to it.
 type chain struct {
 	mac hash.Hash
-	sum [sha256.Size]byte
+	// sum is followed by room for a tag, so that both are one write.
+	sum [sha256.Size + 1]byte
 }
 
-func (c *chain) reset() { c.sum = [sha256.Size]byte{} }
+func (c *chain) reset() { clear(c.sum[:]) }
 
 // add returns 48 bits of the new hash, which survive tools that read JSON
 // numbers as floats. The tag keeps different things with equal text apart.
 func (c *chain) add(tag byte, text string) uint64 {
 	c.mac.Reset()
+	c.sum[sha256.Size] = tag
 	c.mac.Write(c.sum[:])
-	c.mac.Write([]byte{tag})
-	_, _ = io.WriteString(c.mac, text)
+	c.mac.Write(unsafe.Slice(unsafe.StringData(text), len(text))) // a copy would cost a third more
 	c.mac.Sum(c.sum[:0])
 	return max(1, binary.BigEndian.Uint64(c.sum[:])>>16)
 }
@@ -107,6 +156,7 @@ func (c *chain) add(tag byte, text string) uint64 {
 type prompt struct {
 	count           func(string) int
 	blocks, history chain
+	omitted         *Omitted
 	// incomparable says that the engine counted more than estimated text.
 	incomparable bool
 	nonASCII     int
@@ -132,23 +182,24 @@ func (p *prompt) turn(turn dialect.Turn, tools string) Turn {
 			t.Parts = append(t.Parts, p.media(part))
 		}
 	}
-	t.Key = p.remember(turn.Role, turn.Text(), turn.Calls())
+	t.Key = p.history.remember(turn.Role, turn.Text(), turn.Calls())
 	return t
 }
 
-func (p *prompt) remember(role, text string, calls []string) uint64 {
+func (c *chain) remember(role, text string, calls []string) uint64 {
 	if role == "assistant" {
 		text = dialect.Spoken(text)
 	}
-	p.history.add('R', role)
+	c.add('R', role)
 	for _, name := range calls {
-		p.history.add('C', name)
+		c.add('C', name)
 	}
-	return p.history.add('T', strings.TrimSpace(text))
+	return c.add('T', strings.TrimSpace(text))
 }
 
 func (p *prompt) text(text string) Part {
 	part := Part{Kind: dialect.Text}
+	part.Blocks = slices.Grow(part.Blocks, (len(text)+59)/60)
 	// The fraction of a token that one block leaves over goes to the next.
 	fraction, total := 0.5, 0
 	for rest := text; rest != ""; {
@@ -218,7 +269,12 @@ func (p *prompt) media(from dialect.Part) Part {
 			identity = data
 		}
 	}
-	digest := sha256.Sum256(identity)
+	var digest [sha256.Size]byte
+	if p.omitted != nil && from.Upload != nil {
+		digest = p.omitted.sum(identity)
+	} else {
+		digest = sha256.Sum256(identity)
+	}
 	part.Hash = (&chain{mac: p.blocks.mac}).add('m', string(digest[:]))
 	p.blocks.add('m', string(digest[:]))
 	p.history.add('M', string(digest[:]))

@@ -27,21 +27,28 @@ type templateKey struct {
 	system, hasTools bool
 }
 
+// An outline is what adjustment needs of a shape.
+type outline struct {
+	templateKey
+	roles                   bool
+	turns, tokens, nonASCII int
+}
+
 // adjustment returns how many tokens of text the engine counted beyond the
 // estimate, or 0 if its count is too far off to be of this text alone.
-func (ts *templates) adjustment(s *Shape, counted, nonASCII int, hasTools bool) int {
-	if s.Turns[0].Role != "" {
-		counted -= tokensPerTurn*len(s.Turns) + tokensToAnswer
+func (ts *templates) adjustment(o outline, counted int) int {
+	if o.roles {
+		counted -= tokensPerTurn*o.turns + tokensToAnswer
 	}
-	estimate := float64(s.Tokens())
+	estimate := float64(o.tokens)
 	excess := float64(counted) - estimate
 	// Tokenizers agree on English and code far more than on other scripts.
-	tolerance := 0.3*estimate + 2*float64(nonASCII) + 2
+	tolerance := 0.3*estimate + 2*float64(o.nonASCII) + 2
 	const mostHidden = 128
 	if math.Abs(excess) > tolerance+mostHidden {
 		return 0
 	}
-	excess -= ts.hidden(templateKey{s.Dialect, s.Model, s.Turns[0].Role == "system", hasTools}, estimate, excess)
+	excess -= ts.hidden(o.templateKey, estimate, excess)
 	if math.Abs(excess) > tolerance {
 		return 0
 	}

@@ -19,9 +19,17 @@ type File struct {
 
 // Create returns an empty file in TMPDIR.
 func Create() (*File, error) {
-	file, err := os.CreateTemp("", "tokentape-")
+	f, err := createIn("")
 	if err != nil {
 		return nil, Explain(err)
+	}
+	return f, nil
+}
+
+func createIn(dir string) (*File, error) {
+	file, err := os.CreateTemp(dir, "tokentape-")
+	if err != nil {
+		return nil, err
 	}
 	return &File{File: file, named: os.Remove(file.Name()) != nil}, nil
 }

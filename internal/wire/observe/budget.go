@@ -10,6 +10,12 @@ const tapCost = 2 << 10
 type share int64
 
 const (
+	// Past spillShare, bytes go to disk. Shapes go sooner, to leave room for the
+	// requests that wait for theirs.
+	shapeSpillShare share = 4
+	spillShare      share = 16
+	// Past waitShare, large uploads are slowed while room is being made.
+	waitShare    share = 22
 	replyShare   share = 24
 	requestShare share = 27
 	// Past crowded, the requests of streams that go on are given up as well.
@@ -43,8 +49,18 @@ func (b *budget) add(n int64) { b.used.Add(n) }
 func (b *budget) past(s share) bool { return b.used.Load() > b.limit/32*int64(s) }
 
 // These limits keep one exchange from pushing out all the others.
-func (b *budget) maxRequest() int64 { return b.limit / 2 }
-func (b *budget) maxReply() int64   { return b.limit / 4 }
+// With a disk they are only what a Sink can be expected to take at once.
+func (r *Recorder) maxRequest() int64 {
+	if r.overflow != nil {
+		return r.budget.limit / 4 * 3
+	}
+	return r.budget.limit / 2
+}
+
+func (r *Recorder) maxReplyBytes() int64 { return r.maxRequest() - r.budget.limit/4 }
+
+// maxReply bounds what decoding one reply may hold.
+func (b *budget) maxReply() int64 { return b.limit / 4 }
 
 // maxTimes counts chunks and events, each of which takes 16 bytes in an exchange.
 func (b *budget) maxTimes() int { return int(b.limit / 8 / 16) }

@@ -9,6 +9,9 @@ import (
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
+// longTextSize is about 8,000 tokens.
+const longTextSize = 32 << 10
+
 // A moment is a time that may not have come.
 type moment struct {
 	at   time.Duration
@@ -33,6 +36,8 @@ type decoding struct {
 	outputs            int
 	// charged is what the budget has been told of all this.
 	charged int64
+	// parked says that some of it was set aside for the disk.
+	parked bool
 }
 
 // begin needs t.mu.
@@ -100,16 +105,24 @@ func (rd *decoding) note(p dialect.Progress) {
 func (rd *decoding) fit(t *Tap) {
 	b := &t.recorder.budget
 	rd.charge(b)
-	if !rd.bytes.lost && (b.past(replyShare) || rd.bytes.size > b.maxReply()) {
+	rd.park(t)
+	// A reply that is on disk frees too little to be given up as early as the others.
+	full := b.past(replyShare) && !t.recorder.spilling() || b.past(crowded)
+	if !rd.bytes.lost && (full || rd.bytes.size > t.recorder.maxReplyBytes()) {
 		rd.bytes.shed()
 		rd.charge(b)
+		t.mu.Lock()
+		t.parked.reply.drop(t.recorder)
+		t.mu.Unlock()
 	}
 	if b.past(crowded) {
 		t.mu.Lock()
-		t.upload.makeRoom(b)
+		t.upload.makeRoom(t.recorder)
 		t.mu.Unlock()
 	}
-	if b.past(timesShare) || int64(rd.decoder.Held()) > b.maxReply() {
+	// In shape mode the text cannot go to disk, and only links the next turn.
+	longText := !rd.keepsBytes && b.past(waitShare-2) && rd.decoder.Held() > longTextSize
+	if longText || b.past(timesShare) || int64(rd.decoder.Held()) > b.maxReply() {
 		rd.decoder.DropText()
 		rd.charge(b)
 	}

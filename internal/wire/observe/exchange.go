@@ -7,9 +7,80 @@ import (
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
-// finish builds the exchange of a tap that has ended and been read, and hands it on.
-func (t *Tap) finish() {
+// An exchange with a body past largeSize is built apart from the small ones, and
+// one past hugeSize apart from those, so that none waits for a far larger one.
+const (
+	largeSize = 64 << 10
+	hugeSize  = 8 << 20
+)
+
+// conclude has a tap finished that has ended and been read.
+func (t *Tap) conclude() {
+	r := t.recorder
+	t.concluded = true
+	t.mu.Lock()
+	size := max(t.upload.size, t.size)
+	if !content.Plain(t.x.Request.Header) {
+		size = max(size, t.upload.size*usualRatio)
+	}
+	// What is not built at once may be spilled yet, and what is must not read the disk.
+	atOnce := t.done != nil || size <= largeSize && !t.decoding.parked && !t.spillQueued && len(t.upload.extents) == 0
+	if atOnce {
+		t.takeParcels()
+	} else {
+		t.offerSpill()
+	}
+	t.mu.Unlock()
+	switch {
+	case atOnce:
+		t.finish()
+	case size > hugeSize:
+		r.huge.push(t, true)
+	default:
+		r.large.push(t, true)
+	}
+}
+
+// usualRatio is about how much larger an encoded request becomes.
+const usualRatio = 4
+
+// takeParcels puts the tap's bytes out of the spiller's reach. It needs t.mu.
+func (t *Tap) takeParcels() {
+	t.taken.upload = t.upload.take()
+	into := t.taken.all()
+	for i, p := range t.parked.all() {
+		*into[i] = p.take()
+	}
+}
+
+// finishLarge is the work of the queues for large exchanges.
+func (t *Tap) finishLarge(*scratch, *workQueue) (more bool) {
+	r := t.recorder
+	t.awaitEarlyShape()
+	t.working.Lock()
+	defer t.working.Unlock()
+	if t.finished {
+		return false
+	}
+	t.mu.Lock()
+	t.takeParcels()
+	t.mu.Unlock()
+	size := t.finish()
+	if r.overflow != nil {
+		r.overflow.Trim()
+	}
+	// The next is not unpacked until there is room for it.
+	if r.options.Drain != nil && r.undrained.Add(size) >= r.budget.limit/8 {
+		r.undrained.Store(0)
+		r.options.Drain()
+	}
+	return false
+}
+
+// finish builds the exchange, hands it on, and returns about how large it was.
+func (t *Tap) finish() (size int64) {
 	r, x, rd := t.recorder, t.x, &t.decoding
+	rd.unpark(r, &t.taken.parked)
 	reply := rd.reply(t.overflowed)
 	// Audio of ours was sent to a recogniser, whatever that answered.
 	if reply.Foreign && t.audio == 0 {
@@ -21,9 +92,13 @@ func (t *Tap) finish() {
 
 	t.setBodies()
 	t.setTimes(reply, followed)
-	// A body that cannot be read is still recorded. It only tells us nothing.
-	req := content.Open(t.dialect, x.Request.Header, x.Request.Body)
-	x.Model = cmp.Or(req.Model(), reply.Model)
+	var req request
+	if t.early != nil {
+		req = &t.early.closedRequest
+	} else {
+		req = t.openRequest(x.Request.Header, x.Request.Body)
+	}
+	x.Model = cmp.Or(req.model(), reply.Model)
 	x.Reply.Streamed, x.Reply.FinishReason = reply.Streamed, reply.FinishReason
 	t.setOutcome(t.stateOf(req, reply, followed), reply)
 	t.setUsage(req, reply, followed)
@@ -33,11 +108,13 @@ func (t *Tap) finish() {
 		t.keepShapeOnly(req, reply)
 	}
 	if r.masks() {
-		t.sent.Mask(x, req.Body)
+		t.sent.Mask(x, req.(openRequest).Body) // only a shape is taken early
 	}
 
-	r.budget.add(-t.cost - rd.charged - int64(cap(t.upload.body)))
-	t.finished, t.decoding, t.x, t.upload.body = true, decoding{}, nil, nil
+	const eventSize = 16
+	size = int64(cap(x.Request.Body) + cap(x.Request.Shape) + cap(x.Reply.Body) + (cap(x.Reply.Chunks)+cap(x.Reply.Events))*eventSize)
+	r.budget.add(-t.cost - rd.charged)
+	t.finished, t.decoding, t.x = true, decoding{}, nil
 	if t.done != nil {
 		t.done(x, reply)
 	}
@@ -45,16 +122,17 @@ func (t *Tap) finish() {
 		r.options.Sink(x)
 	}
 	r.waiting.Add(-1)
+	return size
 }
 
 func (t *Tap) setBodies() {
 	x, u, rd := t.x, &t.upload, &t.decoding
 	x.Request.Size, x.Reply.Size = u.size, t.size
-	// The reply to a small request can end before the sender has said that it is done.
-	whole := u.whole || u.declared > 0 && u.size == u.declared
-	if x.Lost.RequestBody = u.lost || !whole; !x.Lost.RequestBody {
-		x.Request.Body = u.body
+	if !u.complete() || u.omitted != nil {
+		t.taken.upload.drop(t.recorder)
 	}
+	body, kept := t.taken.upload.join(t.recorder, nil)
+	x.Request.Body, x.Lost.RequestBody = body, !kept && t.early == nil
 	if rd.keepsBytes {
 		x.Reply.Body = rd.bytes.all()
 		x.Lost.ReplyBody = rd.bytes.lost

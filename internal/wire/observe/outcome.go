@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
@@ -27,7 +26,7 @@ const (
 	closed
 )
 
-func (t *Tap) stateOf(req *content.Request, reply dialect.Reply, followed bool) replyState {
+func (t *Tap) stateOf(req request, reply dialect.Reply, followed bool) replyState {
 	switch {
 	case reply.Failed:
 		return failed
@@ -45,8 +44,8 @@ func (t *Tap) stateOf(req *content.Request, reply dialect.Reply, followed bool) 
 		return undecided // any text is a whole transcript
 	case reply.Streamed && (t.ending == ClientLeft || reply.Renumbered):
 		// A choice that the client asked for may not even have begun.
-		switch asked, _ := req.Prompt(); {
-		case reply.Choices >= asked.Choices:
+		switch {
+		case reply.Choices >= req.choices():
 		case reply.Renumbered:
 			return unfinished // they were several after all, and only one ended
 		default:

@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 )
 
-// workGuarded is work, with the promise of Options.Panicked.
+// workGuarded does a queue's job, with the promise of Options.Panicked.
 func (t *Tap) workGuarded(s *scratch, from *workQueue) (more bool) {
 	if report := t.recorder.options.Panicked; report != nil {
 		defer func() {
@@ -15,7 +15,7 @@ func (t *Tap) workGuarded(s *scratch, from *workQueue) (more bool) {
 			}
 		}()
 	}
-	return t.work(s, from)
+	return from.job(t, s, from)
 }
 
 // discard ends a tap in any state without an exchange, and frees what it holds.
@@ -25,6 +25,10 @@ func (t *Tap) discard() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.recorder
+	if t.discarded {
+		return
+	}
+	t.discarded = true
 	if t.ended {
 		r.waiting.Add(-1)
 	}
@@ -33,7 +37,12 @@ func (t *Tap) discard() {
 	}
 	if !t.finished {
 		t.decoding.stopInflating()
-		t.upload.shed(&r.budget)
+		t.upload.drop(r)
+		t.taken.upload.drop(r)
+		for i, p := range t.parked.all() {
+			p.drop(r)
+			t.taken.all()[i].drop(r)
+		}
 		r.budget.add(-t.cost - t.decoding.charged)
 	}
 	t.ended, t.finished, t.decoding = true, true, decoding{}

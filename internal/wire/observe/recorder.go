@@ -19,6 +19,7 @@ import (
 	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/store/spool"
 )
 
 // DefaultBuffer is the Buffer of Options that set none.
@@ -31,8 +32,19 @@ const maxWorkers = 16
 // Options configure a Recorder.
 type Options struct {
 	// Buffer bounds the memory of all open exchanges, in bytes. One exchange may
-	// keep a request of half of it and a reply of a quarter.
+	// keep a request of half of it and a reply of a quarter; with Spill, a quarter more.
 	Buffer int64
+	// Spill, if not nil, opens the file that takes what Buffer has no room for. With
+	// a ShapeKey it gets only shapes and times.
+	Spill func() (spool.Disk, error)
+	// SpillFailed, if not nil, gets that file's errors. Bytes are then given up as if there were none.
+	SpillFailed func(error)
+	// SlowUploads lets RequestBody wait, for a large request, while the buffer is
+	// nearly full and is being emptied: two seconds in all, and not for a stalled disk.
+	SlowUploads bool
+	// Drain, if not nil, waits until Sink has room again. It is called after each
+	// eighth of Buffer in large exchanges, and holds up only those.
+	Drain func()
 	// ShapeKey, if not nil, makes exchanges hold shapes in place of any content.
 	ShapeKey []byte
 	// KeepCredentials leaves unmasked those in bodies, targets and error messages.
@@ -84,6 +96,16 @@ type Recorder struct {
 	shapes  *shape.Taker // nil unless only shapes are kept
 	// urgent has workers of its own so that a Done never waits for batch's.
 	batch, urgent *workQueue
+	// These take shapes early, build exchanges, and write to overflow.
+	largeShapes, hugeShapes, large, huge, spills *workQueue
+	prompts                                      *content.Prompts
+
+	overflow     *spool.Overflow // nil without Options.Spill
+	spillShare   share
+	spillAgainAt atomic.Int64 // by clock
+	relief       relief
+	undrained    atomic.Int64
+	began        time.Time
 
 	next    atomic.Uint64
 	waiting atomic.Int64 // taps that have ended and not yet reached Sink
@@ -96,24 +118,40 @@ func NewRecorder(o Options) *Recorder {
 	if o.Buffer <= 0 {
 		o.Buffer = DefaultBuffer
 	}
-	r := &Recorder{options: o}
+	r := &Recorder{options: o, prompts: content.NewPrompts(o.CountTokens), spillShare: spillShare, began: time.Now()}
+	r.relief.turn = make(chan struct{}, 1)
+	if o.Spill != nil {
+		r.overflow = spool.NewOverflow(o.Spill, maxSpilled)
+	}
 	r.budget.limit = o.Buffer
 	if o.ShapeKey != nil {
-		r.shapes = shape.NewTaker(o.ShapeKey, o.CountTokens)
+		r.shapes, r.spillShare = shape.NewTaker(o.ShapeKey, o.CountTokens), shapeSpillShare
 	}
 	// One processor is left to the goroutines that read and stamp.
 	workers := min(runtime.GOMAXPROCS(0)-1, maxWorkers)
-	r.urgent = newWorkQueue(max(1, workers/2))
-	r.batch = newWorkQueue(max(1, workers-workers/2))
+	r.urgent = newWorkQueue(max(1, workers/2), (*Tap).work)
+	r.batch = newWorkQueue(max(1, workers-workers/2), (*Tap).work)
+	// Requests that wait for their shape cannot be spilled, so these may use every processor.
+	r.largeShapes = newWorkQueue(workers+1, (*Tap).takeEarlyShape)
+	r.hugeShapes = newWorkQueue(1, (*Tap).takeEarlyShape)
+	r.large = newWorkQueue(min(max(1, workers/2), 4), (*Tap).finishLarge)
+	r.huge = newWorkQueue(1, (*Tap).finishLarge)
+	r.spills = newWorkQueue(1, (*Tap).spill)
 	return r
 }
+
+func (r *Recorder) clock() time.Duration { return time.Since(r.began) }
 
 // Close waits until every tap that has ended has reached Sink. Taps that end
 // later are not recorded.
 func (r *Recorder) Close() {
 	r.closing.Do(func() {
-		r.batch.close()
-		r.urgent.close()
+		for _, q := range []*workQueue{r.batch, r.urgent, r.large, r.huge, r.largeShapes, r.hugeShapes, r.spills} {
+			q.close()
+		}
+		if r.overflow != nil {
+			_ = r.overflow.Close() // nothing in it is needed any more
+		}
 	})
 }
 

@@ -1,6 +1,11 @@
 package observe
 
-import "github.com/klauspost/compress/s2"
+import (
+	"bytes"
+	"encoding/binary"
+
+	"github.com/klauspost/compress/s2"
+)
 
 // scratch is a worker's reusable buffers.
 type scratch struct {
@@ -11,6 +16,7 @@ type scratch struct {
 // bytes, so each page is compressed, to about an eighth; the last is not, which
 // spares short replies the work.
 type replyBytes struct {
+	// blocks each hold one or more compressed pages, each after its length.
 	blocks [][]byte
 	tail   []byte
 	size   int64
@@ -25,10 +31,17 @@ func (a *replyBytes) add(plain []byte, s *scratch, last bool) {
 		return
 	}
 	s.packed = s2.Encode(s.packed[:cap(s.packed)], plain)
-	block := append([]byte(nil), s.packed...)
-	a.blocks = append(a.blocks, block)
+	block := binary.LittleEndian.AppendUint16(make([]byte, 0, 2+len(s.packed)), uint16(len(s.packed)))
+	a.blocks = append(a.blocks, append(block, s.packed...))
 	const sliceHeader = 24
 	a.held += cap(block) + 2*sliceHeader
+}
+
+// takeBlocks removes the blocks so far, and returns them as one.
+func (a *replyBytes) takeBlocks() []byte {
+	joined := bytes.Join(a.blocks, nil)
+	a.blocks, a.held = nil, 0
+	return joined
 }
 
 func (a *replyBytes) shed() { *a = replyBytes{lost: true} }
@@ -39,13 +52,16 @@ func (a *replyBytes) all() []byte {
 	}
 	body := make([]byte, a.size)
 	n := 0
-	for _, block := range a.blocks {
-		plain, err := s2.Decode(body[n:], block)
-		if err != nil {
-			a.shed()
-			return nil
+	for _, rest := range a.blocks {
+		for len(rest) > 0 {
+			end := min(2+int(binary.LittleEndian.Uint16(rest)), len(rest))
+			plain, err := s2.Decode(body[n:], rest[2:end])
+			if err != nil {
+				a.shed()
+				return nil
+			}
+			n, rest = n+len(plain), rest[end:]
 		}
-		n += len(plain)
 	}
 	copy(body[n:], a.tail)
 	return body

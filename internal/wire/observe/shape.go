@@ -1,6 +1,8 @@
 package observe
 
 import (
+	"slices"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
@@ -8,7 +10,7 @@ import (
 )
 
 // keepShapeOnly takes all content out of the exchange.
-func (t *Tap) keepShapeOnly(req *content.Request, reply dialect.Reply) {
+func (t *Tap) keepShapeOnly(req request, reply dialect.Reply) {
 	x := t.x
 	x.Request.Body, x.ErrorMessage = nil, ""
 	x.Request.Target = shape.Target(t.dialect, x.Request.Target)
@@ -19,11 +21,119 @@ func (t *Tap) keepShapeOnly(req *content.Request, reply dialect.Reply) {
 		x.Model, x.ErrorType = "", ""
 		return
 	}
-	// A request that cannot be read has no shape, and so is not replayed.
-	if s, err := t.recorder.shapes.Take(shape.Source{Request: req, PromptTokens: reply.Input.Tokens, Reply: reply}); err == nil {
-		x.Request.Shape = s.JSON()
+	early := t.early
+	var begun []byte
+	if early == nil {
+		early = new(earlyShape)
+		begun = early.begin(t.recorder.shapes, req.(openRequest), nil)
+	} else if data, ok := t.taken.shape.join(t.recorder, nil); ok {
+		begun = data
+	} else {
+		early.lost = true
 	}
-	x.Lost.RequestBody = x.Lost.RequestBody || req.Err != nil
+	if begun != nil {
+		x.Request.Shape = early.draft.Finish(begun, reply.Input.Tokens, reply)
+	}
+	x.Lost.RequestBody = x.Lost.RequestBody || early.lost
+}
+
+// An earlyShape is what is left of a large request whose reply is still open.
+type earlyShape struct {
+	closedRequest
+	draft *shape.Draft
+	lost  bool
+}
+
+// begin returns nil for a request that cannot be read. That has no shape, and so is not replayed.
+func (e *earlyShape) begin(shapes *shape.Taker, req openRequest, omitted *shape.Omitted) (begun []byte) {
+	e.draft, begun, _ = shapes.Begin(req.Request, omitted)
+	e.lost = req.Err != nil
+	return begun
+}
+
+// offerShape queues a whole upload to be replaced by its shape, if it is large. It needs t.mu.
+func (t *Tap) offerShape() {
+	r, u := t.recorder, &t.upload
+	if r.shapes == nil || t.done != nil || u.shed || u.size <= largeSize || t.shaped != nil {
+		return
+	}
+	t.shaped = make(chan struct{})
+	r.relief.expect(r.clock())
+	if u.size > hugeSize {
+		r.hugeShapes.push(t, true)
+	} else {
+		r.largeShapes.push(t, true)
+	}
+}
+
+func (t *Tap) awaitEarlyShape() {
+	t.mu.Lock()
+	shaped := t.shaped
+	t.mu.Unlock()
+	if shaped != nil {
+		<-shaped
+	}
+}
+
+// takeEarlyShape is the work of the queues for shapes.
+func (t *Tap) takeEarlyShape(*scratch, *workQueue) (more bool) {
+	r := t.recorder
+	defer close(t.shaped)
+	defer r.relief.pending.Add(-1)
+	t.mu.Lock()
+	upload, omitted, header := t.upload.take(), t.upload.omitted, t.x.Request.Header
+	t.mu.Unlock()
+	body, ok := upload.join(r, nil)
+	if !ok {
+		return false
+	}
+	if omitted != nil {
+		body = omitted.Restore(body)
+	}
+	req := t.openRequest(header, body)
+	early := new(earlyShape)
+	begun := early.begin(r.shapes, req, omitted)
+	early.name, early.asked, early.count = req.model(), req.choices(), req.tokens()
+	early.length, early.lengthKnown = req.audio()
+	r.relief.progressed(r.clock())
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.early = early
+	if r.budget.past(requestShare) {
+		t.parked.shape.drop(r)
+	}
+	t.parked.shape.add(begun, &r.budget)
+	t.offerSpill()
+	return false
+}
+
+// omitAudio frees the middle of a recording that is still arriving, if memory is
+// short. The first piece stays, and the last three. It needs t.mu.
+func (t *Tap) omitAudio() {
+	const ends = 4
+	r, u := t.recorder, &t.upload
+	if len(u.pieces) <= ends || t.dialect != dialect.Transcription || t.done != nil || u.unomittable || !r.budget.past(shapeSpillShare) {
+		return
+	}
+	if header := t.x.Request.Header; u.omitted == nil && content.Plain(header) {
+		// A body without a length begins with small pieces.
+		for len(u.pieces) > 1 && len(u.pieces[0]) < maxPiece/2 {
+			u.pieces = slices.Replace(u.pieces, 0, 2, slices.Concat(u.pieces[:2]...))
+		}
+		if len(u.pieces) <= ends {
+			return
+		}
+		u.omitted = shape.Omit(capture.HeaderValue(header, "Content-Type"), u.pieces[0])
+	}
+	for len(u.pieces) > ends {
+		piece := u.pieces[1]
+		if u.unomittable = u.omitted == nil || !u.omitted.Add(piece, u.pieces[2]); u.unomittable {
+			return
+		}
+		u.pieces, u.held = slices.Delete(u.pieces, 1, 2), u.held-int64(len(piece))
+		r.budget.add(-int64(len(piece)))
+	}
 }
 
 // unreadableMark keeps, for the report's warning, the fact that we could not read

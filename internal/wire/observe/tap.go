@@ -24,8 +24,8 @@ const (
 // wakePages is the backlog of one reply at which a worker is woken at once.
 const wakePages = 64
 
-// A Tap takes the bytes and times of one exchange. Its methods never block, copy
-// what they keep, and do nothing on a nil Tap or after End. The request's side
+// A Tap takes the bytes and times of one exchange. Its methods never wait for the
+// disk, copy what they keep, and do nothing on a nil Tap or after End. The request's side
 // and the reply's may be called from two goroutines.
 type Tap struct {
 	// mu guards the fields down to ending. Workers hold it only to take a page.
@@ -37,12 +37,18 @@ type Tap struct {
 	lastRead time.Duration
 	size     int64
 	// overflowed says that a read did not fit in the buffer. Later ones are dropped too.
-	overflowed bool
-	userTimes  bool // some read was not stamped by the kernel
-	queued     bool // in the batch queue
-	ended      bool
-	x          *capture.Exchange
-	upload     upload
+	overflowed  bool
+	userTimes   bool // some read was not stamped by the kernel
+	queued      bool // in the batch queue
+	ended       bool
+	x           *capture.Exchange
+	upload      upload
+	parked      parked
+	spillQueued bool
+	// shaped is nil unless the shape is taken early, and closed once early is set.
+	shaped     chan struct{}
+	early      *earlyShape
+	discarded  bool
 	headAt     time.Duration
 	endAt      time.Duration
 	endMessage string
@@ -60,7 +66,13 @@ type Tap struct {
 	// working is held by the worker that has the tap, and guards the rest.
 	working  sync.Mutex
 	decoding decoding
-	finished bool
+	// taken holds the bytes while the exchange is built.
+	taken struct {
+		upload parcel
+		parked
+	}
+	// concluded says that all was decoded, and finished that the exchange was handed on.
+	concluded, finished bool
 }
 
 // open locks a tap that can still be written to.
@@ -85,9 +97,25 @@ func (t *Tap) offset(at time.Time) time.Duration {
 
 // RequestBody takes the next bytes of the request, without transfer framing.
 func (t *Tap) RequestBody(p []byte) {
-	if t.open() {
-		t.upload.add(p, &t.recorder.budget)
+	if !t.open() {
+		return
+	}
+	r, u := t.recorder, &t.upload
+	if r.options.SlowUploads && len(p) > u.room() && max(u.size+int64(len(p)), u.declared) > largeSize && !u.shed && u.waited < maxUploadWait && r.budget.past(waitShare) {
+		limit := maxUploadWait - u.waited
 		t.mu.Unlock()
+		waited := r.awaitRoom(limit)
+		if !t.open() {
+			return
+		}
+		u.waited += waited
+	}
+	defer t.mu.Unlock()
+	u.add(p, r)
+	if r.shapes != nil {
+		t.omitAudio()
+	} else {
+		t.offerSpill()
 	}
 }
 
@@ -95,6 +123,8 @@ func (t *Tap) RequestBody(p []byte) {
 func (t *Tap) RequestDone() {
 	if t.open() {
 		t.upload.whole = true
+		t.offerShape()
+		t.offerSpill()
 		t.mu.Unlock()
 	}
 }
@@ -152,7 +182,7 @@ func (t *Tap) addPage() {
 	b := &r.budget
 	// No request is given up for a reply that only outruns its own decoding.
 	behind := int64(t.unread.pages)*pageSize > b.maxReply()
-	grown := !behind && (t.unread.grow(b) || t.upload.makeRoom(b) && t.unread.grow(b))
+	grown := !behind && (t.unread.grow(b) || t.upload.makeRoom(r) && t.unread.grow(b))
 	t.overflowed = !grown
 	switch {
 	case t.unread.pages == 1 && grown:
@@ -182,6 +212,9 @@ func (t *Tap) End(at time.Time, how Ending, detail string) {
 	r := t.recorder
 	t.ended, t.endAt, t.ending, t.endMessage = true, t.offset(at), how, detail
 	r.waiting.Add(1)
+	if t.upload.complete() {
+		t.offerShape()
+	}
 	switch {
 	case t.done != nil:
 		r.urgent.push(t, true)
@@ -198,7 +231,7 @@ const slicePages = 16
 func (t *Tap) work(s *scratch, from *workQueue) (more bool) {
 	t.working.Lock()
 	defer t.working.Unlock()
-	if t.finished {
+	if t.concluded || t.finished {
 		return false
 	}
 	for range slicePages {
@@ -207,7 +240,7 @@ func (t *Tap) work(s *scratch, from *workQueue) (more bool) {
 			t.decoding.read(t, p, s, last)
 		}
 		if last {
-			t.finish()
+			t.conclude()
 		}
 		if last || p == nil {
 			return false

@@ -10,12 +10,12 @@ import (
 )
 
 // setUsage takes each count from the best source that has it.
-func (t *Tap) setUsage(req *content.Request, reply dialect.Reply, followed bool) {
+func (t *Tap) setUsage(req request, reply dialect.Reply, followed bool) {
 	u := capture.Usage{Input: reply.Input, Output: reply.Output, Cached: reply.Cached}
 	count := t.recorder.options.CountTokens
 	u.Input = cmp.Or(u.Input, t.input)
 	if u.Input.Source == "" || u.Input.Source == capture.Estimated && count != nil {
-		u.Input = cmp.Or(count.Prompt(req), u.Input)
+		u.Input = cmp.Or(req.tokens(), u.Input)
 	}
 	answered := t.x.Outcome == capture.OK || reply.Streamed && t.x.Outcome != capture.HTTPError
 	if u.Output.Source == "" && answered && followed && t.dialect.Generates() {
@@ -38,16 +38,15 @@ func (t *Tap) countOutput(reply dialect.Reply, count content.Counter) capture.Co
 	return count.Answer(reply)
 }
 
-func (t *Tap) setSpeech(req *content.Request, reply dialect.Reply) {
+func (t *Tap) setSpeech(req request, reply dialect.Reply) {
 	if t.dialect != dialect.Transcription && t.audio == 0 && t.reference == "" {
 		return
 	}
 	speech := &capture.Speech{Duration: t.audio}
 	if speech.Duration == 0 {
 		speech.Duration = reply.Audio
-		prompt, _ := req.Prompt()
-		if info, err := audio.Probe(prompt.Audio()); err == nil {
-			speech.Duration = info.Duration
+		if length, known := req.audio(); known {
+			speech.Duration = length
 		}
 	}
 	if t.reference != "" && t.x.Outcome == capture.OK && reply.HasText {

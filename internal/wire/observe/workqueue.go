@@ -19,8 +19,12 @@ const (
 	yieldFor = 50 * time.Millisecond
 )
 
-// A workQueue holds the taps that have reads to decode, and the workers that do it.
+// A job does a slice of one kind of work on a tap, and reports whether there is more.
+type job func(*Tap, *scratch, *workQueue) (more bool)
+
+// A workQueue holds the taps that wait for a job, and the workers that do it.
 type workQueue struct {
+	job     job
 	mu      sync.Mutex
 	ready   sync.Cond
 	queue   []*Tap
@@ -31,8 +35,8 @@ type workQueue struct {
 	workers sync.WaitGroup
 }
 
-func newWorkQueue(workers int) *workQueue {
-	l := &workQueue{}
+func newWorkQueue(workers int, do job) *workQueue {
+	l := &workQueue{job: do}
 	l.ready.L = &l.mu
 	l.timer = time.AfterFunc(time.Hour, func() {
 		l.mu.Lock()
