@@ -43,7 +43,7 @@ func (s Sent) Mask(x *capture.Exchange, plain []byte) {
 	found := s.maskRequest(x, plain)
 	failed := x.Reply.Status >= http.StatusMultipleChoices || x.Outcome == capture.StreamError
 	// What a model wrote is content, but an API may echo the request's tools beside it.
-	if failed || x.Dialect == "" || x.Masked.Request {
+	if failed || x.Dialect == "" || x.Masked.Request || x.Lost.RequestBody {
 		s.maskReply(x, found, failed)
 	}
 }

@@ -172,3 +172,11 @@ func BenchmarkMaskAgentRequest(b *testing.B) {
 		SentIn(x.Request.Target, []byte(sentHeader)).Mask(x, body)
 	}
 }
+
+func TestEchoOfARequestThatWasLost(t *testing.T) {
+	sent, want := sentAndStored(`{"tools":[{"authorization":"«t»"}]}`)
+	x := &capture.Exchange{Dialect: "responses", Lost: capture.Lost{RequestBody: true}, Reply: capture.Reply{Status: 200, Body: []byte(sent)}}
+	if mask(x, "", ""); string(x.Reply.Body) != want {
+		t.Errorf("stored %s", x.Reply.Body)
+	}
+}
