@@ -101,7 +101,7 @@ func (r *Reader) Verify(ctx context.Context) (segments, exchanges int, err error
 		}
 		pinned := *s
 		pinned.held = f // if it cannot be opened, the merge says so
-		for _, err := range m.merge([]*source{&pinned}) {
+		for _, err := range m.merge(ctx, []*source{&pinned}) {
 			if err := cmp.Or(err, ctx.Err()); err != nil {
 				s.release(f)
 				return 0, 0, err

@@ -3,6 +3,7 @@ package capture
 import (
 	"cmp"
 	"container/heap"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -73,7 +74,7 @@ func newMerger(r *Reader, q Query) *merger {
 }
 
 // merge takes sources in order of their first start.
-func (m *merger) merge(sources []*source) iter.Seq2[*Exchange, error] {
+func (m *merger) merge(ctx context.Context, sources []*source) iter.Seq2[*Exchange, error] {
 	return func(yield func(*Exchange, error) bool) {
 		defer func() {
 			for len(m.cursors) > 0 {
@@ -81,6 +82,10 @@ func (m *merger) merge(sources []*source) iter.Seq2[*Exchange, error] {
 			}
 		}()
 		for len(sources) > 0 || len(m.cursors) > 0 {
+			if ctx.Err() != nil {
+				yield(nil, context.Cause(ctx))
+				return
+			}
 			if len(sources) > 0 && (len(m.cursors) == 0 || sources[0].first <= m.cursors[0].start) {
 				if err := m.open(sources[0]); err != nil {
 					yield(nil, err)

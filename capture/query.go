@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"strings"
@@ -32,11 +33,17 @@ type Query struct {
 // Lost; both go to Damage. An error, which ends the iteration, is a fault of this
 // machine and not of the capture.
 func (r *Reader) Exchanges(q Query) iter.Seq2[*Exchange, error] {
+	return r.ExchangesContext(context.Background(), q)
+}
+
+// ExchangesContext is Exchanges that ends with the cause of ctx, also while it
+// passes over exchanges that q does not select.
+func (r *Reader) ExchangesContext(ctx context.Context, q Query) iter.Seq2[*Exchange, error] {
 	return func(yield func(*Exchange, error) bool) {
 		sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
 			return s.exchanges == 0 || !q.overlaps(s.first, s.last) || len(q.Runs) > 0 && !slices.Contains(q.Runs, s.run)
 		})
-		newMerger(r, q).merge(sources)(yield)
+		newMerger(r, q).merge(ctx, sources)(yield)
 	}
 }
 

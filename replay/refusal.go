@@ -57,7 +57,7 @@ const (
 func (a *activeRun) executeUnlessRefused(outer context.Context, entries schedule) error {
 	ctx, stop := context.WithCancelCause(outer)
 	defer stop(nil)
-	c := &refusalCheck{stop: stop, slots: a.MaxConcurrency, skipUnanswered: anyAnswered(a.trace), pending: map[sending]bool{}}
+	c := &refusalCheck{stop: stop, slots: a.MaxConcurrency, skipUnanswered: anyAnswered(ctx, a.trace), pending: map[sending]bool{}}
 	store := a.store
 	a.store = func(x *capture.Exchange) {
 		c.ended(x)
@@ -81,10 +81,10 @@ func answered(r *trace.Request) bool {
 	return r.NeedsModel || r.Output.Tokens > 0 || r.Input.Source == capture.FromEngine
 }
 
-func anyAnswered(t *trace.Trace) bool {
+func anyAnswered(ctx context.Context, t *trace.Trace) bool {
 	for r, err := range t.Requests() {
 		// The run's own reading reports the error.
-		if err != nil || answered(r) {
+		if err != nil || ctx.Err() != nil || answered(r) {
 			return err == nil
 		}
 	}

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -55,8 +54,8 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 		var masked bool
 		choices := choiceCounter{reader: reader, query: query}
 		defer choices.close()
-		for x, err := range reader.Exchanges(query) {
-			if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+		for x, err := range reader.ExchangesContext(ctx, query) {
+			if err != nil {
 				yield(nil, err)
 				return
 			}
@@ -78,7 +77,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 				masked = true
 				b.Warnf("Credentials were masked in some recorded requests, so the engine may refuse them. To replay them, record with `proxy --keep-credentials`.")
 			}
-			r.At, r.Choices = x.Due.Sub(origin), choices.ifFewer(x)
+			r.At, r.Choices = x.Due.Sub(origin), choices.ifFewer(ctx, x)
 			if !b.Unlinked {
 				link := links.Link(x)
 				r.Parent, r.Think, r.ReplyTurn = link.Parent, link.Think, link.ReplyTurn

@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"context"
 	"iter"
 	"strconv"
 
@@ -21,7 +22,7 @@ type choiceCounter struct {
 }
 
 // ifFewer returns how many choices came, or 0 if that is all or is not known.
-func (c *choiceCounter) ifFewer(x *capture.Exchange) int {
+func (c *choiceCounter) ifFewer(ctx context.Context, x *capture.Exchange) int {
 	request, key := content.RequestOf(x), []byte(`"n"`)
 	if x.Outcome != capture.OK || !bytes.Contains(request.Body, key) && !bytes.Contains(x.Request.Shape, key) {
 		return 0
@@ -34,13 +35,13 @@ func (c *choiceCounter) ifFewer(x *capture.Exchange) int {
 	if asked < 2 {
 		return 0
 	}
-	if came := c.count(x); came < asked {
+	if came := c.count(ctx, x); came < asked {
 		return came
 	}
 	return 0
 }
 
-func (c *choiceCounter) count(x *capture.Exchange) int {
+func (c *choiceCounter) count(ctx context.Context, x *capture.Exchange) int {
 	if x.Reply.Streamed && !x.Lost.Times {
 		seen := map[int32]bool{}
 		for _, e := range x.Reply.Events {
@@ -54,7 +55,7 @@ func (c *choiceCounter) count(x *capture.Exchange) int {
 	if c.next == nil {
 		query := c.query
 		query.RequestBodies, query.ReplyBodies = false, true
-		c.next, c.stop = iter.Pull2(c.reader.Exchanges(query))
+		c.next, c.stop = iter.Pull2(c.reader.ExchangesContext(ctx, query))
 	}
 	for {
 		whole, err, ok := c.next()

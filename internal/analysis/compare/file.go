@@ -12,6 +12,9 @@ import (
 	"os"
 	"strings"
 	"time"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/store/unpack"
@@ -22,7 +25,7 @@ import (
 const (
 	maxFileSize = 1 << 30
 	freeValues  = 1 << 21
-	maxRuns     = 10_000
+	maxRuns     = 1000
 )
 
 // A result is one object of a result file: one run.
@@ -79,7 +82,7 @@ func FromFile(ctx context.Context, name, path string) (Source, error) {
 	if err != nil {
 		return Source{}, cmp.Or(context.Cause(ctx), fmt.Errorf("%s: %w", name, err))
 	}
-	return Source{name: name, results: results}, nil
+	return Source{name: name, results: results, ctx: ctx}, nil
 }
 
 var errNotResult = errors.New("this is neither a capture nor a result file, such as --json and --save-result write")
@@ -117,18 +120,24 @@ func readText(ctx context.Context, file io.Reader) ([]byte, error) {
 }
 
 // replaceWithNull replaces a word that Python writes for a number that JSON lacks.
+// It may overwrite data.
 func replaceWithNull(data []byte, word string) []byte {
 	n := bytes.Count(data, []byte(word))
 	if n == 0 {
 		return data
 	}
-	out := make([]byte, 0, len(data)+n)
+	out := data[:0]
+	if len(word) < len("null") {
+		out = make([]byte, 0, len(data)+n)
+	}
 	for {
 		before, after, found := bytes.Cut(data, []byte(word))
+		lead := bytes.TrimRight(before, " \t\r\n")
+		isValue := len(lead) > 0 && strings.IndexByte(":,[", lead[len(lead)-1]) >= 0
 		if out, data = append(out, before...), after; !found {
 			return out
 		}
-		if lead := bytes.TrimRight(before, " \t\r\n"); len(lead) > 0 && strings.IndexByte(":,[", lead[len(lead)-1]) >= 0 {
+		if isValue {
 			out = append(out, "null"...)
 		} else {
 			out = append(out, word...)
@@ -153,12 +162,11 @@ func readResultFile(ctx context.Context, file io.Reader) ([]*result, error) {
 	var results []*result
 	for more() {
 		begin := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n,"))
-		var object borrowed
 		var r *result
-		if err = decoder.Decode(&object); err != nil {
+		if err = decoder.Decode(new(skipped)); err != nil {
 			err = fmt.Errorf("the JSON that starts here is broken: %w", err)
 		} else {
-			r, err = parseResult(ctx, object)
+			r, err = parseResult(ctx, data[begin:decoder.InputOffset()])
 		}
 		if err == nil && len(results) == maxRuns {
 			err = fmt.Errorf("a result file may have %d runs at most", maxRuns)
@@ -174,41 +182,52 @@ func readResultFile(ctx context.Context, file io.Reader) ([]*result, error) {
 	return results, nil
 }
 
-// borrowed is json.RawMessage without the copy. It is valid until the next decoding.
-type borrowed []byte
+// skipped lets a decoder check a value without copying it.
+type skipped struct{}
 
-func (b *borrowed) UnmarshalJSON(data []byte) error {
-	*b = data
-	return nil
-}
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
 
+// parseResult takes valid JSON. It decodes "itls", which is most of a large file, a
+// request at a time, so that it can be interrupted.
 func parseResult(ctx context.Context, object []byte) (*result, error) {
-	var fields map[string]borrowed
-	if json.Unmarshal(object, &fields) != nil {
+	if object[0] != '{' {
 		return nil, errNotResult
 	}
 	r := &result{numbers: map[string]float64{}}
-	for key, raw := range fields {
+	var itls gjson.Result
+	rest, timed := []byte("{"), false
+	for key, v := range gjson.Parse(unsafe.String(&object[0], len(object))).ForEach {
+		if err := context.Cause(ctx); err != nil {
+			return nil, err
+		}
+		timed = timed || key.Str == "duration"
+		if key.Str == "itls" && v.IsArray() {
+			itls = v
+			continue
+		}
+		rest = append(append(append(append(rest, key.Raw...), ':'), v.Raw...), ',')
 		var number json.Number
 		// json.Number also takes a number in quotes.
-		if raw[0] == '[' || raw[0] == '{' || json.Unmarshal(raw, &number) != nil {
+		if v.Type == gjson.JSON || json.Unmarshal([]byte(v.Raw), &number) != nil {
 			continue
 		}
 		if value, err := number.Float64(); err == nil && value >= 0 {
-			r.numbers[key] = value
+			r.numbers[strings.Clone(key.Str)] = value
 		}
 	}
-	if _, counted := r.numbers["completed"]; !counted || fields["duration"] == nil {
+	if _, counted := r.numbers["completed"]; !counted || !timed {
 		return nil, fmt.Errorf(`no "completed" and "duration": %w`, errNotResult)
 	}
-	if err := context.Cause(ctx); err != nil {
-		return nil, err
+	rest[len(rest)-1] = '}'
+	if err := json.Unmarshal(rest, r); err != nil {
+		return nil, explainType(err, "")
 	}
-	if err := json.Unmarshal(object, r); err != nil {
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-			err = fmt.Errorf("%q holds a JSON %s, which no result file has there", wrong.Field, wrong.Value)
+	for _, item := range itls.ForEach {
+		var gaps []float64
+		if err := cmp.Or(context.Cause(ctx), json.Unmarshal([]byte(item.Raw), &gaps)); err != nil {
+			return nil, explainType(err, "itls")
 		}
-		return nil, err
+		r.ITLs = append(r.ITLs, gaps)
 	}
 	count := r.detailed()
 	for _, length := range []int{len(r.InputLens), len(r.OutputLens), len(r.ITLs), len(r.Errors), len(r.StartTimes), len(r.Latencies)} {
@@ -217,6 +236,13 @@ func parseResult(ctx context.Context, object []byte) (*result, error) {
 		}
 	}
 	return r, nil
+}
+
+func explainType(err error, field string) error {
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("%q holds a JSON %s, which no result file has there", cmp.Or(field, wrong.Field), wrong.Value)
+	}
+	return err
 }
 
 // detailed counts the requests that the result has times of.

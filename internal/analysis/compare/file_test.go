@@ -1,7 +1,9 @@
 package compare
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
@@ -14,7 +16,7 @@ func resultFile(t *testing.T, text string) Source {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Source{name: "result.json", results: results}
+	return Source{name: "result.json", results: results, ctx: t.Context()}
 }
 
 // vllmResult has the keys of vllm bench serve --save-result, with Python's spelling.
@@ -137,10 +139,31 @@ func FuzzResultFile(f *testing.F) {
 		if err != nil {
 			return
 		}
-		source := Source{results: results}
+		source := Source{results: results, ctx: t.Context()}
 		if c := mustCompare(t, source, source, Options{}); c.Verdict == Worse {
 			t.Errorf("worse than itself: %s", c.Reason)
 		}
 		mustCompare(t, source, resultFile(t, detailed(0.1)), Options{})
 	})
+}
+
+func TestAResultFilePastALimitIsRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"{\n\"itls\":[" + strings.Repeat("[],", freeValues):            "line 2: too many JSON values: the limit is 2,097,152",
+		strings.Repeat(`{"completed":1,"duration":1}`+"\n", maxRuns+1): "line 1001: a result file may have 1000 runs at most",
+	} {
+		if _, err := readResultFile(t.Context(), strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestComparingResultsHeedsTheContext(t *testing.T) {
+	source := resultFile(t, `{"completed":1,"duration":1,"ttfts":[1]}`)
+	ctx, cancel := context.WithCancel(t.Context())
+	source.ctx = ctx
+	cancel()
+	if _, err := Compare(source, source, Options{}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -2,10 +2,10 @@ package compare
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"iter"
 	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -13,14 +13,14 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
-func (s Source) readResults(index *requestIndex) *input {
+func (s Source) readResults(index *requestIndex) (*input, error) {
 	first := s.results[0]
 	side := &input{
 		Side{Name: s.name, Runs: len(s.results)},
 		conditions{byVLLM: first.Version == "", rate: first.rate(), concurrency: first.MaxConcurrency, peak: float64(first.number("max_concurrent_requests"))},
-		observations{first: first.exchanges(), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0},
+		observations{first: first.exchanges(s.ctx), firstCount: first.detailed(), untimed: len(first.StartTimes) == 0},
 	}
-	workloads := map[string]bool{}
+	workloads, warned := map[string]bool{}, map[string]bool{}
 	var runs []capture.Run
 	for _, r := range s.results {
 		repeats := map[string]bool{}
@@ -38,13 +38,17 @@ func (s Source) readResults(index *requestIndex) *input {
 		side.Failed += r.failed()
 		side.GaveUp += r.GaveUp.Count
 		for _, warning := range r.Warnings {
-			if !slices.Contains(side.Warnings, warning) {
+			if !warned[warning] {
+				warned[warning] = true
 				side.Warnings = append(side.Warnings, warning)
 			}
 		}
 		tally := measure.NewTally(nil, measure.Options{})
 		var failed unserved
-		for x := range r.exchanges() {
+		for x, err := range r.exchanges(s.ctx) {
+			if err != nil {
+				return nil, err
+			}
 			tally.Add(x)
 			failed.add(measure.Failed(x))
 			side.addRequest(index, x, resultEpoch)
@@ -78,7 +82,7 @@ func (s Source) readResults(index *requestIndex) *input {
 	side.MeanLateness = overRuns(func(r *result) measure.Number { return orAbsent(r.LagParts.Mean) })
 	side.Lateness = overRuns(func(r *result) measure.Number { return orAbsent(r.LagParts.P99) })
 	side.seconds = float64(overRuns(func(r *result) measure.Number { return r.number("duration") })) * float64(side.Runs) / float64(side.repeats)
-	return side
+	return side, nil
 }
 
 func orAbsent(value *float64) measure.Number {
@@ -138,9 +142,13 @@ func (r *result) failed() int {
 var resultEpoch = time.Unix(0, 0)
 
 // exchanges rebuilds the requests from the arrays, in the order of sending.
-func (r *result) exchanges() iter.Seq2[*capture.Exchange, error] {
+func (r *result) exchanges(ctx context.Context) iter.Seq2[*capture.Exchange, error] {
 	return func(yield func(*capture.Exchange, error) bool) {
 		for i := range r.detailed() {
+			if ctx.Err() != nil {
+				yield(nil, context.Cause(ctx))
+				return
+			}
 			if !yield(r.exchange(i), nil) {
 				return
 			}

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"maps"
@@ -21,6 +22,8 @@ type Source struct {
 	runs      []capture.Run
 	exchanges iter.Seq2[*capture.Exchange, error]
 	results   []*result
+	// ctx ends the reading of results.
+	ctx context.Context
 	// damage may be nil.
 	damage func() []capture.Damage
 }
@@ -84,7 +87,7 @@ func repeatName(run capture.Run) string {
 // read measures a source. With onlyKnown it keeps the requests that index already has.
 func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool) (*input, error) {
 	if s.results != nil {
-		return s.readResults(index), nil
+		return s.readResults(index)
 	}
 	side := &input{Side: Side{Name: s.name}, observations: observations{requests: make([]request, 0, len(index.ends))}}
 	options := measure.Options{Goodput: goodput}
