@@ -1,6 +1,7 @@
 package datasets
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
 	"github.com/valyala/fastjson"
 
 	"github.com/tokentape/tokentape/internal/strictjson"
@@ -107,6 +110,15 @@ func TestParquetPastALimitIsRefused(t *testing.T) {
 	}
 	check(t, checkRowSize(values))
 	failsWith(t, checkRowSize(append(values, text)), "larger than 256 MiB")
+}
+
+func TestParquetThatUnpacksPastTheLimitIsRefused(t *testing.T) {
+	header, err := thrift.Marshal(new(thrift.CompactProtocol), &format.PageHeader{UncompressedPageSize: maxParquetBytes/2 + 1})
+	check(t, err)
+	column := format.ColumnChunk{MetaData: format.ColumnMetaData{TotalCompressedSize: int64(len(header)), TotalUncompressedSize: maxParquetBytes}}
+	file := memoryContent{bytes.NewReader(header)}
+	check(t, checkPages(t.Context(), file, format.RowGroup{Columns: []format.ColumnChunk{column}}))
+	failsWith(t, checkPages(t.Context(), file, format.RowGroup{Columns: []format.ColumnChunk{column, column}}), "more than 256 MiB and 100 times")
 }
 
 func TestBlankLinesHeedTheContext(t *testing.T) {

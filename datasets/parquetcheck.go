@@ -25,6 +25,9 @@ func checkFooter(c content) error {
 	if string(tail[4:]) != parquetMagic || length > c.Size()-8 {
 		return errors.New("the file does not end as Parquet does; is it cut short?")
 	}
+	if length > maxParquetBytes {
+		return fmt.Errorf("its footer is larger than %d MiB", maxParquetBytes>>20)
+	}
 	footer := make([]byte, length)
 	if _, err := c.ReadAt(footer, c.Size()-8-length); err != nil {
 		return err
