@@ -278,7 +278,8 @@ func TestOurOwnSlowWriteIsNotBlamedOnTheClient(t *testing.T) {
 	r := start(t, Options{TLS: cert.Server, Upstream: engines.URL})
 	r.engines, r.clientTLS = engines, cert.Client
 	client, engine := r.stream(2)
-	r.pass(engine, client, chunk(finish)+lastChunk)
+	// Only a piece that is too long for TryWrite reaches the write that is timed.
+	r.pass(engine, client, chunk(token(strings.Repeat("s", 10_000))), chunk(finish)+lastChunk)
 	if r.only(capture.OK).HeldBack {
 		t.Error("it counts as held back")
 	}

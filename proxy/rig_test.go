@@ -79,11 +79,12 @@ func (b *syncBuffer) String() string {
 // A setup is one of the ways in which the bytes can travel.
 type setup struct {
 	tls, portable bool
+	plainEngine   bool         // TLS ends at the proxy, whose Loop then writes to it
 	listener      net.Listener // nil for a new one
 }
 
 func eachSetup(t *testing.T, o Options, test func(t *testing.T, r *rig)) {
-	for name, s := range map[string]setup{"plain": {}, "TLS": {tls: true}, "portable": {portable: true}} {
+	for name, s := range map[string]setup{"plain": {}, "TLS": {tls: true}, "TLS to the proxy": {tls: true, plainEngine: true}, "portable": {portable: true}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, s.start(t, o))
@@ -112,7 +113,11 @@ func (s setup) start(t *testing.T, o Options) *rig {
 		o.TLS, o.UpstreamCA, r.clientTLS = cert.Server, cert.CertFile, cert.Client
 	}
 	if o.Upstream == "" {
-		r.engines = sockettest.Listen(t, o.TLS)
+		engineTLS := o.TLS
+		if s.plainEngine {
+			engineTLS, o.UpstreamCA = nil, ""
+		}
+		r.engines = sockettest.Listen(t, engineTLS)
 		o.Upstream = r.engines.URL
 	}
 	if o.Capture == "" {
