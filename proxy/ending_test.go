@@ -219,7 +219,11 @@ func TestEngineThatClosesAfterEveryStreamLosesNoRequest(t *testing.T) {
 
 func TestClientThatStopsReadingHoldsBackOnlyItsOwnStream(t *testing.T) {
 	t.Parallel()
-	r := start(t, Options{})
+	t.Run("plain", func(t *testing.T) { holdBackOneStream(t, start(t, Options{})) })
+	t.Run("TLS", func(t *testing.T) { holdBackOneStream(t, setup{tls: true, plainEngine: true}.start(t, Options{})) })
+}
+
+func holdBackOneStream(t *testing.T, r *rig) {
 	slow, slowEngine := r.stream(flowing)
 	quick, quickEngine := r.stream(flowing)
 	piece := chunk(token(strings.Repeat("s", 3000)))

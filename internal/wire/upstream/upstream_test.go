@@ -187,8 +187,8 @@ func TestWarmConnectionsServeAndThenExpire(t *testing.T) {
 
 func TestCertificateIsChecked(t *testing.T) {
 	server := sockettest.Listen(t, sockettest.NewCertificate(t).Server)
-	for o, trusted := range map[Options]bool{{}: false, {CAFile: sockettest.NewCertificate(t).CertFile}: false, {Insecure: true}: true} {
-		conn, err := newPool(t, server.URL, o).Get(t.Context())
+	for o, trusted := range map[*Options]bool{{}: false, {CAFile: sockettest.NewCertificate(t).CertFile}: false, {Insecure: true}: true} {
+		conn, err := newPool(t, server.URL, *o).Get(t.Context())
 		if (err == nil) != trusted {
 			t.Errorf("%+v: the error is %v", o, err)
 		}
