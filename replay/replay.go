@@ -18,6 +18,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/store/spool"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -126,7 +127,7 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 		return capture.Run{}, err
 	}
 	a := r.newRun(start, writer.Write)
-	a.number, a.update = number, writer.Update
+	a.number, a.update, a.spill = number, writer.Update, spool.In(r.Out)
 	a.diskFailing = func() bool { return writer.Stats().Failing }
 	err = a.executeUnlessRefused(ctx, newSchedule(r.trace, &r.Options))
 	a.storeCacheCounters(ctx)

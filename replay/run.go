@@ -10,6 +10,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/pause"
+	"github.com/tokentape/tokentape/internal/store/spool"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 	"github.com/tokentape/tokentape/internal/wire/send"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
@@ -49,6 +50,8 @@ type activeRun struct {
 	update func(func(*capture.Run))
 	// diskFailing is nil if nothing is written.
 	diskFailing func() bool
+	// spill is nil likewise.
+	spill func() (spool.Disk, error)
 
 	mu     sync.Mutex
 	failed int
@@ -68,7 +71,7 @@ func (a *activeRun) execute(outer context.Context, entries schedule) (err error)
 	if a.Shard != nil {
 		slots = a.Shard.share(slots)
 	}
-	recorder := observe.NewRecorder(observe.Options{CountTokens: a.CountTokens, Sink: a.sink})
+	recorder := observe.NewRecorder(observe.Options{CountTokens: a.CountTokens, Spill: a.spill, Sink: a.sink})
 	defer recorder.Close()
 	a.sender, err = send.New(send.Options{Upstreams: []*upstream.Pool{a.pool}, Recorder: recorder, Slots: slots, PauseOnRefusal: a.closedLoop(a.trace)})
 	if err != nil {
