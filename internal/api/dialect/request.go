@@ -109,6 +109,11 @@ func (d *Dialect) ReadRequest(contentType string, body []byte) (Request, error) 
 	if d == Transcription {
 		return readUpload(contentType, body)
 	}
+	if len(body) >= longRequest {
+		if r, ok := d.readLong(body); ok {
+			return r, nil
+		}
+	}
 	return d.read(string(body))
 }
 

@@ -58,7 +58,7 @@ func (d *Dialect) Settings(contentType string, body []byte) Settings {
 				keep(fd.name, strings.ToLower(view(body[fd.start:fd.end])))
 			}
 		}
-	} else if _, root, err := d.parse(view(body)); err == nil {
+	} else if _, root, err := d.parse(d.withoutHistory(body)); err == nil {
 		root.ForEach(func(key, v gjson.Result) bool {
 			if keep(key.Str, v.Raw); v.IsObject() {
 				v.ForEach(func(name, v gjson.Result) bool {

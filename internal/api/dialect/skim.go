@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -89,49 +88,3 @@ func modelOf(body string) string {
 	return gjson.Parse(body[at:skipString(body, at)]).Str
 }
 
-// historyKey names the list whose messages can each be read alone, or is "".
-func (d *Dialect) historyKey() string {
-	switch d {
-	case Chat, Messages, OllamaChat:
-		return "messages"
-	case Responses:
-		return "input"
-	}
-	return ""
-}
-
-// SplitHistory reads a conversation's request without its messages, and returns
-// those as they lie in body. The request is valid if ReadMessage takes each.
-func (d *Dialect) SplitHistory(body []byte) (rest Request, messages [][]byte, ok bool) {
-	s, key := view(body), d.historyKey()
-	if key == "" {
-		return rest, nil, false
-	}
-	start, _ := findMember(s, key)
-	if start < 0 || start == len(s) || s[start] != '[' {
-		return rest, nil, false
-	}
-	i := start
-	for i == start || s[i] == ',' {
-		from := skipSpace(s, i+1)
-		if i = skipValue(s, from); i >= len(s) || s[from] != '{' || len(messages) == maxItems {
-			return rest, nil, false
-		}
-		messages = append(messages, body[from:i])
-	}
-	rest, err := d.read(s[:start+1] + s[i:])
-	return rest, messages, err == nil
-}
-
-// ReadMessage reads one message of SplitHistory as a request of its own.
-func (d *Dialect) ReadMessage(message []byte) (Request, error) {
-	body := view(slices.Concat([]byte(`{"`+d.historyKey()+`":[`), message, []byte("]}")))
-	if !valid(body) {
-		return Request{}, errNotJSON
-	}
-	var r Request
-	if d.prompt(&r, gjson.Parse(body)); r.items > maxItems {
-		return Request{}, errTooMany
-	}
-	return r, nil
-}

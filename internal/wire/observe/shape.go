@@ -100,7 +100,7 @@ func (t *Tap) takeEarlyShape(*scratch, *workQueue) (more bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.early = early
-	if r.budget.past(requestShare) {
+	if r.budget.past(timesShare) {
 		t.parked.shape.drop(r)
 	}
 	t.parked.shape.add(begun, &r.budget)
