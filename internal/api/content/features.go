@@ -19,10 +19,12 @@ const (
 	spaceClass
 	tabClass
 	markClass
-	// Every class has a twin, for a byte that is the same as the one before.
-	repeated   byteClass = 16
-	classCount           = 32
 )
+
+// Every class has a twin, for a byte that is the same as the one before.
+const repeated byteClass = 16
+
+const classCount = 32
 
 func classOf(c byte) byteClass {
 	switch {
