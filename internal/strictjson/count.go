@@ -65,7 +65,7 @@ func (c *Counter) skipString(data []byte) int {
 }
 
 // bytesPerValue is less than the times and hashes in any large file of ours take.
-// The densest are the blocks of a shape, with over 22 bytes for 4 values.
+// The densest are the blocks of a shape, with over 21 bytes for 4 values.
 const bytesPerValue = 5
 
 // CheckDensity fails if the text has more than free values beyond those that its
