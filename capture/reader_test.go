@@ -56,7 +56,7 @@ func TestLongExchangesDoNotHoldTheCaptureInMemory(t *testing.T) {
 	must(t, w.Close())
 	r := open(t, dir)
 	p, most := newMerger(r, Query{}), 0
-	for range p.merge(r.sources) {
+	for range p.merge(t.Context(), r.sources) {
 		held := 0
 		for _, c := range p.cursors {
 			if c.loaded {
