@@ -140,7 +140,7 @@ func TestProxyRelaysAHundredLargeUploadsInBoundedMemory(t *testing.T) {
 func TestProxyKeepsDescriptorsForItsProbesAndItsCapture(t *testing.T) {
 	t.Parallel()
 	dir, engines := filepath.Join(t.TempDir(), "capture"), sockettest.Listen(t, nil)
-	s := startSidecar(t, "tokentape", engines.URL, dir)
+	s := startSidecar(t, "tokentape", engines.URL, dir, "--client-timeout", "1h")
 	const limit, request = 96, "POST /x HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\n\r\n"
 	s.limit(unix.RLIMIT_NOFILE, limit)
 	var flood []*sockettest.Peer
@@ -148,6 +148,15 @@ func TestProxyKeepsDescriptorsForItsProbesAndItsCapture(t *testing.T) {
 		flood = append(flood, sockettest.Dial(t, s.addr, nil))
 	}
 	sockettest.Eventually(t, "the log tells", func() bool { return strings.Contains(s.logged(), "ulimit -n") })
+	probeAll := func() {
+		// Each probe keeps its connection.
+		for _, path := range []string{"/healthz", "/metrics", "/readyz"} {
+			probe := sockettest.Dial(t, s.admin, nil)
+			probe.Send("GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n")
+			probe.Expect("HTTP/1.1 200 ")
+		}
+	}
+	probeAll()
 	// The engine answers none, so these take every descriptor that they may.
 	for _, client := range flood {
 		client.Send(request)
@@ -161,12 +170,7 @@ func TestProxyKeepsDescriptorsForItsProbesAndItsCapture(t *testing.T) {
 		segments, _ := os.ReadDir(dir)
 		return len(segments) > 0
 	})
-	// Each probe keeps its connection.
-	for _, path := range []string{"/healthz", "/metrics", "/readyz", "/healthz", "/metrics", "/healthz"} {
-		probe := sockettest.Dial(t, s.admin, nil)
-		probe.Send("GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n")
-		probe.Expect("HTTP/1.1 200 ")
-	}
+	probeAll()
 	for _, client := range flood {
 		client.Close()
 	}
