@@ -150,6 +150,11 @@ const (
 	maxUploadWait = 2 * time.Second
 	// maxSilence is how long the workers may make no room before nobody waits for them.
 	maxSilence = 200 * time.Millisecond
+	// Uploads are slowed for maxBurst at a stretch, and then for one part in
+	// restFactor of the time. So a slow disk or a lasting overload costs bodies,
+	// and not the clients' time.
+	maxBurst   = 4 * time.Second
+	restFactor = 100
 )
 
 // relief follows the work that frees memory: spilling, and taking shapes. A burst
@@ -160,6 +165,8 @@ type relief struct {
 	last atomic.Int64
 	// turn makes those that wait go on in order, and one at a time.
 	turn chan struct{}
+	// restedAt is when all waiting so far will be made up for. It needs the turn.
+	restedAt time.Duration
 }
 
 func (f *relief) expect(now time.Duration) {
@@ -182,9 +189,11 @@ func (r *Recorder) awaitRoom(limit time.Duration) time.Duration {
 	}
 	for {
 		now := r.clock()
-		if !r.budget.past(waitShare) || f.pending.Load() == 0 || now-time.Duration(f.last.Load()) > maxSilence || now-began >= limit {
+		if !r.budget.past(waitShare) || f.pending.Load() == 0 || now-time.Duration(f.last.Load()) > maxSilence ||
+			now-began >= limit || f.restedAt-now >= maxBurst*restFactor {
 			return now - began
 		}
 		time.Sleep(time.Millisecond)
+		f.restedAt = max(f.restedAt, now) + (r.clock()-now)*restFactor
 	}
 }

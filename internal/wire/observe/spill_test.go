@@ -231,6 +231,23 @@ func TestABurstWaitsForAHealthyDisk(t *testing.T) {
 	}
 }
 
+func TestASlowDiskCostsBodiesAndNotTheClientsTime(t *testing.T) {
+	disk := &fakeDisk{before: func(bool) error { time.Sleep(100 * ms); return nil }}
+	record(t, Options{Buffer: 2 << 20, Spill: disk.open, SlowUploads: true}, func(r *Recorder) {
+		began := time.Now()
+		var taps []*Tap
+		for i := range 100 {
+			taps = append(taps, script{body: longQuestion(i, 200_000)}.begin(r))
+		}
+		if slowed := time.Since(began); slowed > 4100*ms {
+			t.Errorf("clients waited for %v", slowed)
+		}
+		for _, tap := range taps {
+			tap.End(at(time.Minute), Complete, "")
+		}
+	})
+}
+
 func TestAHugeRequestHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
