@@ -87,4 +87,3 @@ func modelOf(body string) string {
 	}
 	return gjson.Parse(body[at:skipString(body, at)]).Str
 }
-
