@@ -62,7 +62,7 @@ func (s scope) of(name string) scope {
 		return secret
 	case name == "tools" || name == "functions":
 		return tools
-	case s == items, s == tools && name == "parameters", slices.Contains(contentNames, name):
+	case s == items, s == tools && name == "parameters", slices.Contains(contentNames, name), endsInAny(name, schemaEndings):
 		return text
 	case name == "input":
 		return items

@@ -39,6 +39,8 @@ var jsonBodies = []string{
 	`{"messages":[{"content":"x"}],"api_key":"«cut off»`,
 	`{"messages":[{"content":"set \"api_key\": \"sk-0123456789abcdefghijk\""},{"content":[{"input":{"api_key":"v"}}]}]}`,
 	`{"tools":[{"function":{"parameters":{"properties":{"api_key":{"type":"string","default":"x"},"headers":{"description":"d"}},"required":["api_key"]}}},{"input_schema":{"examples":[{"password":"p"}]}}]}`,
+	`{"tools":[{"parameter_definitions":{"api_key":{"description":"d"}}},{"parametersJsonSchema":{"default":{"password":"p"}}}],"api_key":"«k»"}`,
+	`{"chat_history":[{"password":"p"}],"tool_results":[{"call":{"parameters":{"headers":"h"}}}],"tool_calls":[{"parameters":{"secret":"s"}}]}`,
 	`{"response_format":{"json_schema":{"api_key":"x"}},"prompt_cache_key":"0123456789abcdef","pad_token":"p","api_key":null,"stop":["api_key","x"],"secret":""}`,
 }
 

@@ -16,10 +16,12 @@ var (
 	// contentNames hold what a model reads or writes, where any name is only text.
 	contentNames = strings.Fields(`
 		messages message prompt system systeminstruction instructions contents content inputs instances documents texts query
-		chattemplatekwargs prediction arguments inputexamples
-		properties defs definitions schema inputschema outputschema jsonschema responseschema responseformat format guidedjson structuredoutputs
+		chattemplatekwargs prediction arguments inputexamples chathistory toolcalls toolresults
+		properties defs responseformat format guidedjson structuredoutputs
 		choices candidates output outputs delta item part contentblock logprobs tokens`)
-	urlEndings = []string{"url", "uri", "endpoint", "apibase"}
+	// schemaEndings end the names of schemas, whose members a user has named.
+	schemaEndings = []string{"schema", "definitions"}
+	urlEndings    = []string{"url", "uri", "endpoint", "apibase"}
 	// secretParameters are credentials in a URL or a form, beside secretEndings.
 	secretParameters = strings.Fields("auth code jwt key pass pwd sid sig token xamzsignature xgoogsignature signature jsessionid phpsessid")
 
