@@ -112,7 +112,7 @@ func (r *recording) store(x *capture.Exchange) {
 	}
 	if x.Lost != (capture.Lost{}) && x.Outcome == capture.OK {
 		r.warnOfLoss.Do(func() {
-			r.log.Warn().Msg("an exchange did not fit in the recording buffer and is kept in part; the metrics count further ones")
+			r.log.Warn().Msg("an exchange did not fit in the recording buffer and is kept in part: raise --buffer, of which a request may take three eighths and a reply a quarter; the metrics count further ones")
 		})
 	}
 	r.writer.Write(x)
