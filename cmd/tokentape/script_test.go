@@ -38,6 +38,7 @@ func runScripts(t *testing.T, dir string, env []string) {
 			"listens":  scriptListens,
 			"json":     scriptJSON,
 			"status":   scriptStatus,
+			"within":   scriptWithin,
 		},
 		RequireExplicitExec: true,
 	})
@@ -103,5 +104,16 @@ func scriptStatus(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	if strconv.Itoa(got) != args[0] {
 		ts.Fatalf("exit status %d, want %s", got, args[0])
+	}
+}
+
+// within DURATION PROGRAM ARGS... runs a program again and again until it succeeds.
+func scriptWithin(ts *testscript.TestScript, _ bool, args []string) {
+	limit, err := time.ParseDuration(args[0])
+	ts.Check(err)
+	for began := time.Now(); ts.Exec(args[1], args[2:]...) != nil; time.Sleep(200 * time.Millisecond) {
+		if time.Since(began) > limit {
+			ts.Fatalf("no success within %v", limit)
+		}
 	}
 }
