@@ -34,6 +34,14 @@ type Exchange struct {
 	// Model is the model that the request named, else the one that the reply did.
 	Model string
 
+	Labels []Label
+	IDs    IDs
+	// Session names the task or conversation that caused the exchange. A replay
+	// stores its trace's. The proxy stores none, as finding it can wait for a reader.
+	Session string
+	// Upstream is the host and port that a replay to several engines chose.
+	Upstream string
+
 	Request Request
 	Reply   Reply
 	Usage   Usage

@@ -31,6 +31,7 @@ const (
 	flagFrameCounts
 	flagMaskedRequest
 	flagMaskedReply
+	flagIdentity
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -109,12 +110,15 @@ func (e *encoder) string(s string) {
 // compressor takes them as one match.
 func (e *encoder) exchange(x *Exchange, b *bodies) {
 	frameCounts := x.Reply.ReasoningTokens != 0 || x.Reply.Textless != Textless{} || x.Reply.Unread != 0
+	ids := &x.IDs
+	identity := len(x.Labels)+len(ids.Client)+len(x.Session)+len(x.Upstream)+len(ids.Request)+len(ids.Trace)+len(ids.Reply)+len(ids.PreviousReply) > 0
 	e.uint(bit(x.Reply.Streamed, flagStreamed) | bit(x.KernelTimes, flagKernelTimes) | bit(x.HeldBack, flagHeldBack) |
 		bit(b.request.present, flagRequestBody) | bit(b.reply.present, flagReplyBody) | bit(b.shape.present, flagShape) |
 		bit(!x.Due.IsZero(), flagDue) | bit(x.Origin != nil, flagOrigin) | bit(x.Speech != nil, flagSpeech) |
 		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes) |
 		bit(b.replyAmongRequests, flagReplyAmongRequests) | bit(x.Masked.Request, flagMaskedRequest) | bit(x.Masked.Reply, flagMaskedReply) |
-		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts))
+		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts) |
+		bit(identity, flagIdentity))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
@@ -154,6 +158,26 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		for _, n := range [...]int64{int64(x.Reply.ReasoningTokens), int64(t.Before), int64(t.After), micros(t.Wait), int64(x.Reply.Unread)} {
 			e.int(n)
 		}
+	}
+	if identity {
+		e.identity(x)
+	}
+}
+
+func (e *encoder) identity(x *Exchange) {
+	e.uint(uint64(len(x.Labels)))
+	for _, l := range x.Labels {
+		e.string(l.Name)
+		e.string(l.Value)
+	}
+	e.uint(uint64(len(x.IDs.Client)))
+	for _, id := range x.IDs.Client {
+		e.string(string(id.Role))
+		e.string(id.Place)
+		e.string(id.Hash)
+	}
+	for _, s := range [...]string{x.Upstream, x.Session, x.IDs.Request, x.IDs.Trace, x.IDs.Reply, x.IDs.PreviousReply} {
+		e.string(s)
 	}
 }
 
@@ -294,7 +318,23 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 	if has(flagFrameCounts) {
 		reply.ReasoningTokens, reply.Textless, reply.Unread = d.int(), Textless{d.int(), d.int(), d.micros()}, d.int()
 	}
+	if has(flagIdentity) {
+		d.identity(x)
+	}
 	return x, refs, d.Err()
+}
+
+func (d *decoder) identity(x *Exchange) {
+	for range d.Count() {
+		x.Labels = append(x.Labels, Label{d.string(), d.string()})
+	}
+	ids := &x.IDs
+	for range d.Count() {
+		ids.Client = append(ids.Client, ClientID{IDRole(d.string()), d.string(), d.string()})
+	}
+	x.Upstream, x.Session = d.string(), d.string()
+	// These never recur, so they would only crowd the shared strings.
+	ids.Request, ids.Trace, ids.Reply, ids.PreviousReply = string(d.Bytes()), string(d.Bytes()), string(d.Bytes()), string(d.Bytes())
 }
 
 func (d *decoder) header() []Header {

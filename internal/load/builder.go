@@ -88,9 +88,7 @@ func (b *Builder) add(source *Source, list Requests) {
 	if tag := strconv.Itoa(len(b.lists)+1) + ":"; len(b.lists) > 0 {
 		list = Transform(list, func() func(*Request) bool {
 			return func(r *Request) bool {
-				if r.ID = tag + r.ID; r.Parent != "" {
-					r.Parent = tag + r.Parent
-				}
+				r.rename(func(id string) string { return tag + id })
 				return true
 			}
 		})

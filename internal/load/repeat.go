@@ -98,9 +98,6 @@ func lastRepeat(ctx context.Context, t *Trace) (last int, err error) {
 
 func repeat(r Request, number int) *Request {
 	suffix := RepeatMark + strconv.Itoa(number)
-	r.ID += suffix
-	if r.Parent != "" {
-		r.Parent += suffix
-	}
+	r.rename(func(id string) string { return id + suffix })
 	return &r
 }

@@ -3,6 +3,8 @@ package load
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -26,6 +28,34 @@ type Fields struct {
 	NeedsModel                                          bool
 	ReplyTurn, Followers, Choices                       int
 	Input, Output                                       capture.Count
+
+	Session, SpawnedBy string
+	Joins              []string
+	Labels             []capture.Label
+	ClientIDs          []capture.ClientID
+}
+
+// Links yields the IDs of the requests that f waits for.
+func (f *Fields) Links() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if f.Parent != "" && !yield(f.Parent) || f.SpawnedBy != "" && !yield(f.SpawnedBy) {
+			return
+		}
+		slices.Values(f.Joins)(yield)
+	}
+}
+
+// rename changes the request's ID, and those of its links and its session alike.
+func (f *Fields) rename(change func(id string) string) {
+	f.Joins = slices.Clone(f.Joins)
+	for i, id := range f.Joins {
+		f.Joins[i] = change(id)
+	}
+	for _, id := range []*string{&f.ID, &f.Parent, &f.SpawnedBy, &f.Session} {
+		if *id != "" {
+			*id = change(*id)
+		}
+	}
 }
 
 // JSONHeader is the header that nearly every request has.

@@ -28,10 +28,23 @@ type Request struct {
 	// whoever sends it has to name a model in it.
 	NeedsModel bool
 
+	// Labels go into the exchanges of a replay.
+	Labels []capture.Label
+	// ClientIDs says where a replay puts fresh ids of the session and its agents.
+	ClientIDs []capture.ClientID
+
+	// Session names the task or conversation that the request is a part of. If it
+	// is empty, the Trace fills in that of the request's first link, else its ID.
+	Session string
+	// SpawnedBy is the ID of the request whose reply started this sub-agent, or empty.
+	SpawnedBy string
+	// Joins holds the IDs of the sub-agents' last requests, whose results this one
+	// carries. Parent, SpawnedBy and Joins are the request's links.
+	Joins []string
 	// Parent is the ID of the turn before this one in its conversation, or empty.
 	// The parent comes earlier in the trace.
 	Parent string
-	// Think is the time from the end of the parent's reply to this request.
+	// Think is the time from the last end among its links to this request.
 	Think time.Duration
 	// ReplyTurn is the index, among the turns of the body, of the one that holds
 	// the parent's reply. It is 0 where the recorded history has to be sent, as
@@ -78,6 +91,7 @@ func (r *Request) internal() *load.Request {
 		ID: r.ID, At: r.At, Method: r.Method, Target: r.Target, Header: r.Header, NeedsModel: r.NeedsModel,
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn,
 		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
+		Session: r.Session, SpawnedBy: r.SpawnedBy, Joins: r.Joins, Labels: r.Labels, ClientIDs: r.ClientIDs,
 	}}
 }
 
@@ -86,5 +100,6 @@ func public(r *load.Request) *Request {
 		ID: r.ID, At: r.At, Method: r.Method, Target: r.Target, Header: r.Header, Body: (*Body)(r.Body), NeedsModel: r.NeedsModel,
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn, Conversation: r.Conversation, Followers: r.Followers,
 		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
+		Session: r.Session, SpawnedBy: r.SpawnedBy, Joins: r.Joins, Labels: r.Labels, ClientIDs: r.ClientIDs,
 	}
 }
