@@ -43,7 +43,7 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 	}
 	r.Method, r.Target, r.API = e.Method, a.target(d.api, e.Target), d.api
 	r.Header, r.Body, r.HangUp = a.userHeader.merge(header), d.body, e.HangUp
-	r.Origin = &capture.Origin{ID: e.ID, Loop: e.loop, Pinned: d.pinned}
+	r.Origin, r.Session = &capture.Origin{ID: e.ID, Loop: e.loop, Pinned: d.pinned}, e.Session
 	r.Input, r.Reference, r.Audio = e.Input, e.Reference, e.Audio
 	if e.Input.Source == capture.FromEngine || e.Input.Source != "" && d.history != nil {
 		// That count was another engine's, or of a prompt with other replies in it.

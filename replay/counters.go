@@ -9,7 +9,7 @@ import (
 // markCacheCounters reads the engine's cache counters as a run begins. Of shards
 // only the first does, since the counters cover them all.
 func (r *replayer) markCacheCounters(ctx context.Context) {
-	r.countersBefore = r.engine.CacheCounters(ctx)
+	r.countersBefore = r.engines.CacheCounters(ctx)
 }
 
 // storeCacheCounters adds to the run how much the counters have grown since the
@@ -19,7 +19,7 @@ func (a *activeRun) storeCacheCounters(ctx context.Context) {
 	if before == nil {
 		return
 	}
-	after := a.engine.CacheCounters(context.WithoutCancel(ctx))
+	after := a.engines.CacheCounters(context.WithoutCancel(ctx))
 	if after == nil {
 		return
 	}

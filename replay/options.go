@@ -19,6 +19,10 @@ type Options struct {
 	// BaseURL is the engine's address. A path in it goes before every target that
 	// lacks it, and a final version such as /v1 or /api/v3 replaces the target's own.
 	BaseURL string
+	// Replicas are the addresses of further engines like that one, which share the
+	// load as Route says. An empty Route is RoundRobin.
+	Replicas []string
+	Route    Route
 	// Header is sent with every request, in place of the trace's lines of the
 	// same names. The engine's key belongs here.
 	Header http.Header
@@ -118,6 +122,8 @@ func (o Options) Check(t *trace.Trace) error {
 		return errors.New("--runs, --max-concurrency, --duration and --timeout cannot be negative")
 	case o.Cache != KeepCache && o.Cache != SaltCache && o.Cache != ResetCache:
 		return fmt.Errorf("--cache must be keep, salt or reset, not %q", o.Cache)
+	case o.Route != RoundRobin && o.Route != LeastBusy && o.Route != BySession:
+		return fmt.Errorf("--route must be round-robin, least-busy or session, not %q", o.Route)
 	case o.closedLoop(t) && o.MaxConcurrency == 0:
 		return errors.New("every request of the trace is due at once, so --duration needs --request-rate or --max-concurrency")
 	}
@@ -149,6 +155,7 @@ func (o *Options) scale(d time.Duration) time.Duration {
 
 func (o Options) withDefaults() Options {
 	o.Speed = cmp.Or(o.Speed, 1)
+	o.Route = cmp.Or(o.Route, RoundRobin)
 	o.Runs = cmp.Or(o.Runs, 1)
 	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
 	if o.Runs > 1 {

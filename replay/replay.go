@@ -19,7 +19,6 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/store/spool"
-	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -38,7 +37,7 @@ func Run(ctx context.Context, t *trace.Trace, o Options) ([]capture.Run, error) 
 	if err != nil {
 		return nil, err
 	}
-	defer r.pool.Close()
+	defer r.close()
 	var runs []capture.Run
 	for number := 1; number <= r.Runs && err == nil; number++ {
 		var run capture.Run
@@ -54,13 +53,14 @@ type replayer struct {
 	Options
 	trace      *trace.Trace
 	userHeader userHeader
-	pool       *upstream.Pool
-	engine     *engine.Client
+	replicas
+	// engine is the first replica, which speaks for all.
+	engine *engine.Client
 	editPlan
 	// listedModel is for the requests that name none.
 	listedModel string
 	// meter is nil unless this process samples the engine's metrics.
-	meter *engine.Meter
+	meter engine.Meters
 	// countersBefore is nil unless this process read them as the current run began.
 	countersBefore *capture.CacheCounters
 }
@@ -71,27 +71,19 @@ func newReplayer(ctx context.Context, t *trace.Trace, o Options) (*replayer, err
 		return nil, err
 	}
 	r := &replayer{Options: o.withDefaults(), trace: t, userHeader: newUserHeader(o.Header)}
-	var err error
-	r.pool, err = upstream.NewPool(o.BaseURL, upstream.Options{Host: r.userHeader.names.Get("Host"), CAFile: o.CAFile, Insecure: o.Insecure, Timeout: r.Timeout, Batch: true, JoinAsSDK: true})
-	if err != nil {
-		return nil, err
-	}
 	if err := r.inspect(ctx); err != nil {
-		r.pool.Close()
+		r.close()
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	return r, nil
 }
 
 func (r *replayer) inspect(ctx context.Context) error {
-	err := r.pool.Warm(ctx, 1)
+	err := r.connect(ctx, &r.Options, r.userHeader.names.Get("Host"))
 	if err != nil {
-		return fmt.Errorf("cannot reach the engine at %s: %w; nothing was sent", r.pool.URL(), err)
-	}
-	if r.engine, err = engine.New(r.pool.URL(), r.Header, r.pool.TLSConfig()); err != nil {
 		return err
 	}
-	r.engine = r.engine.AtMost(r.Timeout)
+	r.engine = r.engines[0]
 	if r.Model == "" && r.trace.NeedsModel() {
 		model, err := r.engine.FirstModel(ctx)
 		if err != nil {
@@ -103,7 +95,7 @@ func (r *replayer) inspect(ctx context.Context) error {
 		return err
 	}
 	if r.EngineMetrics && (r.Shard == nil || r.Shard.Index == 0) {
-		r.meter, err = r.engine.Meter(ctx)
+		r.meter, err = r.engines.Meters(ctx)
 	}
 	return err
 }
@@ -142,6 +134,9 @@ func (r *replayer) settings() map[string]string {
 		Cache: string(r.Cache), PinOutput: r.PinOutput, Conversations: r.Conversations,
 		Engine: r.Engine, Endpoint: withoutQuery(r.Endpoint), ExtraBody: digest(r.ExtraBody),
 	}.Map()
+	if len(r.Replicas) > 0 {
+		maps.Copy(stored, settings.Settings{Replicas: len(r.pools), Route: string(r.Route)}.Map())
+	}
 	maps.Copy(stored, r.Settings)
 	maps.Copy(stored, settings.Settings{Load: settings.Load{Model: r.listedModel}}.Map())
 	return stored
@@ -154,11 +149,16 @@ func (r *replayer) prepareRun(ctx context.Context, number int, run *capture.Run)
 		if r.Cache != ResetCache {
 			return nil
 		}
-		caveat, err := r.engine.ResetCache(ctx, r.kind)
-		if caveat != "" {
-			run.Warnings = append(run.Warnings, caveat)
+		for _, replica := range r.engines {
+			caveat, err := replica.ResetCache(ctx, r.kind)
+			if caveat != "" && !slices.Contains(run.Warnings, caveat) {
+				run.Warnings = append(run.Warnings, caveat)
+			}
+			if err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	}
 	if r.Shard == nil {
 		return decision{Salt: newSalt()}, prepare()

@@ -13,7 +13,6 @@ import (
 	"github.com/tokentape/tokentape/internal/store/spool"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 	"github.com/tokentape/tokentape/internal/wire/send"
-	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
 // Progress says how far a run has come. With shards it covers this one's share.
@@ -73,7 +72,7 @@ func (a *activeRun) execute(outer context.Context, entries schedule) (err error)
 	}
 	recorder := observe.NewRecorder(observe.Options{CountTokens: a.CountTokens, Spill: a.spill, Sink: a.sink})
 	defer recorder.Close()
-	a.sender, err = send.New(send.Options{Upstreams: []*upstream.Pool{a.pool}, Recorder: recorder, Slots: slots, PauseOnRefusal: a.closedLoop(a.trace)})
+	a.sender, err = send.New(send.Options{Upstreams: a.pools, Route: a.router(a.Route), Recorder: recorder, Slots: slots, PauseOnRefusal: a.closedLoop(a.trace)})
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ func Warm(ctx context.Context, t *trace.Trace, o Options, n int) (succeeded int,
 	if err != nil {
 		return 0, err
 	}
-	defer r.pool.Close()
+	defer r.close()
 	var failure error
 	count := func(x *capture.Exchange) {
 		if x.Outcome == capture.OK {

@@ -50,5 +50,5 @@ func (f *benchFlags) run(ctx context.Context) error {
 		return err
 	}
 	output.Capture = f.out
-	return bench.Run(ctx, f.engine, options, output)
+	return bench.Run(ctx, f.engine[0], options, output)
 }

@@ -31,7 +31,7 @@ type benchFlags struct {
 	report benchReportFlags
 	target targetFlags
 	// engine is set by options.
-	engine *engine.Client
+	engine engine.Replicas
 
 	host, out                 string
 	port                      uint16
@@ -116,7 +116,7 @@ func (f *benchFlags) options() (o bench.Options, err error) {
 	}
 	o = f.direct
 	o.Backend, _ = dialect.ParseBackend(f.report.file.Backend) // a choice
-	o.Endpoint = endpointUnder(f.target.baseURL, cmp.Or(o.Endpoint, o.Backend.Dialect().Path()))
+	o.Endpoint = endpointUnder(f.target.baseURL(), cmp.Or(o.Endpoint, o.Backend.Dialect().Path()))
 	o.Warmups, o.LoRAInTurn = int(min(f.warmups, math.MaxInt32)), f.loRAAssignment == "round-robin"
 	if !f.set.Changed("request-id-prefix") {
 		var id [4]byte
@@ -207,7 +207,7 @@ func (f *benchFlags) setReplay(o *bench.Options) (err error) {
 		return usageErrorf("--max-concurrency must be at least 1; leave it out for no limit")
 	}
 	if !f.set.Changed("base-url") {
-		f.target.baseURL = "http://" + net.JoinHostPort(strings.Trim(f.host, "[]"), strconv.Itoa(int(f.port)))
+		f.target.baseURLs = []string{"http://" + net.JoinHostPort(strings.Trim(f.host, "[]"), strconv.Itoa(int(f.port)))}
 	}
 	if f.engine, err = f.target.apply(&o.Replay); err != nil {
 		return err

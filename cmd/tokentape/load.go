@@ -25,7 +25,7 @@ type loadFlags struct {
 	options   replay.Options
 	extraBody string
 	// open sets these.
-	engine *engine.Client
+	engine engine.Replicas
 	limits measure.Limits
 }
 
@@ -68,7 +68,7 @@ func (l *loadFlags) open(ctx context.Context, sources []string) (t *trace.Trace,
 		return nil, err
 	}
 	if o.Endpoint != "" {
-		o.Endpoint = endpointUnder(l.target.baseURL, o.Endpoint)
+		o.Endpoint = endpointUnder(l.target.baseURL(), o.Endpoint)
 	}
 	if l.engine, err = l.target.apply(o); err != nil {
 		return nil, err

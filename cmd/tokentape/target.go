@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,7 +20,8 @@ import (
 
 // targetFlags say which engine gets the load, and how to reach it.
 type targetFlags struct {
-	baseURL  string
+	baseURLs []string
+	route    replay.Route
 	headers  []string
 	caFile   string
 	insecure bool
@@ -32,7 +35,8 @@ func (t *targetFlags) add(cmd *cobra.Command) {
 		signal.Ignore(syscall.SIGPIPE)
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&t.baseURL, "base-url", "", "the engine's `URL`, such as http://127.0.0.1:8000")
+	flags.StringArrayVar(&t.baseURLs, "base-url", nil, "the engine's `URL`, such as http://127.0.0.1:8000; repeat it for each replica")
+	choiceVar(cmd, &t.route, "route", "how several --base-url share the load (default round-robin)", string(replay.RoundRobin), string(replay.LeastBusy), string(replay.BySession))
 	listVar(flags, &t.headers, "header", `^[\w-]+(=|: )`, "send this `NAME=VALUE` with every request; a key can also be given in OPENAI_API_KEY")
 	flags.StringVar(&t.caFile, "ca-file", "", "trust only the authorities in this PEM `FILE` for an https engine")
 	flags.BoolVar(&t.insecure, "insecure", false, "accept any certificate from an https engine")
@@ -49,21 +53,21 @@ func raiseGOMAXPROCS() {
 	}
 }
 
-// apply sets the part of o that these flags give, and returns a client for the
-// engine's side routes.
-func (t *targetFlags) apply(o *replay.Options) (*engine.Client, error) {
+// baseURL returns the first engine's, or "".
+func (t *targetFlags) baseURL() string { return cmp.Or(t.baseURLs...) }
+
+// apply sets the part of o that these flags give, and returns clients for the
+// engines' side routes.
+func (t *targetFlags) apply(o *replay.Options) (engines engine.Replicas, err error) {
 	switch {
-	case t.baseURL == "":
+	case len(t.baseURLs) == 0 || slices.Contains(t.baseURLs, ""):
 		return nil, usageErrorf("name the engine with --base-url, such as --base-url http://127.0.0.1:8000")
+	case t.route != "" && len(t.baseURLs) == 1:
+		return nil, usageErrorf("--route needs a --base-url for each replica")
 	case t.timeout == 0:
 		return nil, usageErrorf("--timeout must be above 0")
 	}
-	pool, err := upstream.NewPool(t.baseURL, upstream.Options{CAFile: t.caFile, Insecure: t.insecure, JoinAsSDK: true})
-	if err != nil {
-		return nil, &exitError{exitUsage, err}
-	}
-	defer pool.Close()
-	o.BaseURL, o.Header, o.CAFile, o.Insecure, o.Timeout = pool.URL(), http.Header{}, t.caFile, t.insecure, t.timeout
+	o.Route, o.Header, o.CAFile, o.Insecure, o.Timeout = t.route, http.Header{}, t.caFile, t.insecure, t.timeout
 	for _, line := range t.headers {
 		// Both curl's spelling and vLLM's are taken.
 		cut := strings.IndexAny(line, "=:")
@@ -75,11 +79,25 @@ func (t *targetFlags) apply(o *replay.Options) (*engine.Client, error) {
 	if key := strings.TrimSpace(os.Getenv("OPENAI_API_KEY")); key != "" && o.Header.Values("Authorization") == nil {
 		o.Header.Set("Authorization", "Bearer "+key)
 	}
-	client, err := engine.New(o.BaseURL, o.Header, pool.TLSConfig())
-	if err != nil {
-		return nil, err
+	var urls []string
+	for _, baseURL := range t.baseURLs {
+		pool, err := upstream.NewPool(baseURL, upstream.Options{CAFile: t.caFile, Insecure: t.insecure, JoinAsSDK: true})
+		if err != nil {
+			return nil, &exitError{exitUsage, err}
+		}
+		pool.Close()
+		// An engine that is named twice is still one, whose counters must not be summed twice.
+		if slices.Contains(urls, pool.URL()) {
+			continue
+		}
+		client, err := engine.New(pool.URL(), o.Header, pool.TLSConfig())
+		if err != nil {
+			return nil, err
+		}
+		urls, engines = append(urls, pool.URL()), append(engines, client.AtMost(t.timeout))
 	}
-	return client.AtMost(t.timeout), nil
+	o.BaseURL, o.Replicas = urls[0], urls[1:]
+	return engines, nil
 }
 
 // engineHost returns only the host of a base URL, for HTML reports: they get

@@ -1,9 +1,11 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/replay"
@@ -16,13 +18,21 @@ func (j Job) Replay(ctx context.Context, t *trace.Trace, o replay.Options, goodp
 		if s := o.Shard; s != nil {
 			j.Note("Shard %d of %d: waiting for the others as %s in %s", s.Index, s.Count, s.RunID, j.Out)
 		}
-		j.Note("Sending %s to %s", describeLoad(t, o), o.BaseURL)
+		j.Note("Sending %s to %s", describeLoad(t, o), Engines(o))
 		runs, err := replay.Run(ctx, t, o)
 		if o.Shard != nil && len(runs) > 0 {
 			j.Note("These figures are of this shard alone. For all of them: tokentape report %s", j.Out)
 		}
 		return j.Report(o.Out, runs, err, goodput, report)
 	})
+}
+
+// Engines names where a load goes.
+func Engines(o replay.Options) string {
+	if len(o.Replicas) == 0 {
+		return o.BaseURL
+	}
+	return fmt.Sprintf("%s, %s (%s)", o.BaseURL, strings.Join(o.Replicas, ", "), cmp.Or(o.Route, replay.RoundRobin))
 }
 
 func describeLoad(t *trace.Trace, o replay.Options) string {

@@ -19,6 +19,9 @@ type Settings struct {
 	PinOutput, Conversations bool
 	// Engine and Endpoint are set where the user named them. ExtraBody is a digest.
 	Engine, Endpoint, ExtraBody string
+	// Replicas and Route are set where several engines shared the load.
+	Replicas int
+	Route    string
 	// Record is "full" or "shape", and Sample the share that a proxy recorded.
 	Record string
 	Sample float64
@@ -55,6 +58,8 @@ func (s *Settings) flags() *flag.FlagSet {
 	f.StringVar(&s.Engine, "engine", s.Engine, "")
 	f.StringVar(&s.Endpoint, "endpoint", s.Endpoint, "")
 	f.StringVar(&s.ExtraBody, "extra-body", s.ExtraBody, "")
+	f.IntVar(&s.Replicas, "replicas", s.Replicas, "")
+	f.StringVar(&s.Route, "route", s.Route, "")
 	f.StringVar(&s.Record, "record", s.Record, "")
 	f.Float64Var(&s.Sample, "sample", s.Sample, "")
 	return f

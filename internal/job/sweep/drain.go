@@ -16,7 +16,7 @@ const (
 	drainPoll    = 200 * time.Millisecond
 )
 
-// probe sends one request that is not counted, and returns how long it took.
+// probe sends each engine a request that is not counted, and returns how long the last took.
 // Its failure is no error, since a trace may well open with a bad request.
 func (s *sweeper) probe(ctx context.Context) (took time.Duration, err error) {
 	o := s.Replay
@@ -25,7 +25,7 @@ func (s *sweeper) probe(ctx context.Context) (took time.Duration, err error) {
 			took = measure.End(x)
 		}
 	}
-	if _, err = s.warm(ctx, s.trace, o, 1); errors.Is(err, replay.ErrFailed) {
+	if _, err = s.warm(ctx, s.trace, o, 1+len(o.Replicas)); errors.Is(err, replay.ErrFailed) {
 		err = nil
 	}
 	return took, err
@@ -37,7 +37,7 @@ func (s *sweeper) drain(ctx context.Context) error {
 	if _, err := s.probe(ctx); err != nil || s.Engine == nil || s.drainTimedOut {
 		return err
 	}
-	meter, err := s.Engine.Meter(ctx)
+	meter, err := s.Engine.Meters(ctx)
 	if err != nil {
 		return ctx.Err()
 	}

@@ -35,7 +35,7 @@ type Options struct {
 	// search starts, and the trace's own times are ignored.
 	Arrivals arrival.Pattern
 	// Engine is asked whether it has drained. It may be nil.
-	Engine *engine.Client
+	Engine engine.Replicas
 }
 
 // An Axis is what a sweep varies.
@@ -107,7 +107,7 @@ const (
 func Run(ctx context.Context, j job.Job, t *trace.Trace, o Options, report func(*Result) error) error {
 	return j.Run(ctx, o.Replay, func(sending replay.Options) (bool, error) {
 		o.Replay = sending
-		j.Note("Sweeping %s with %d requests", sending.BaseURL, t.Len())
+		j.Note("Sweeping %s with %d requests", job.Engines(sending), t.Len())
 		result, err := sender{replay.Run, replay.Warm}.sweep(ctx, j, t, o)
 		if len(result.Steps) == 0 {
 			// The capture holds the refusals, with what the engine said.

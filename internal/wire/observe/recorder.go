@@ -70,6 +70,8 @@ type Request struct {
 	Header []byte
 
 	Origin *capture.Origin
+	// Session and Upstream are those of the Exchange.
+	Session, Upstream string
 	// Input is the trace's own count, used if the engine gives none.
 	Input capture.Count
 	// Reference is the true transcript of the request's audio.
@@ -176,6 +178,7 @@ func (r *Recorder) Begin(req Request) *Tap {
 	t := &Tap{recorder: r, dialect: cmp.Or(req.API, req.dialect()), done: req.Done}
 	t.input, t.reference, t.audio = req.Input, req.Reference, req.Audio
 	t.x = &capture.Exchange{Number: number, Due: req.Due, Dialect: t.dialect.Name(), Origin: req.Origin}
+	t.x.Session, t.x.Upstream = req.Session, req.Upstream
 	t.x.Request.Method, t.x.Request.Target = req.Method, allowedTarget(req.Target)
 	t.x.Request.Header, t.upload.declared = allowedHeader(req.Header, requestHeaders)
 	if r.masks() {
