@@ -50,12 +50,12 @@ func (c Counter) tally(r dialect.Request) (t tally) {
 		t.items += 1 + len(turn.Parts)
 		t.unknown = t.unknown || len(turn.Parts) == 0 && turn.Role == ""
 		for _, p := range turn.Parts {
-			switch p.Kind {
-			case dialect.Text, dialect.Call:
+			switch {
+			case p.Kind.IsText():
 				texts = append(texts, p.Name+p.Text)
-			case dialect.TokenIDs:
+			case p.Kind == dialect.TokenIDs:
 				t.ids += len(p.IDs)
-			case dialect.Reasoning: // chat templates leave out that of earlier turns
+			case p.Kind == dialect.Reasoning: // chat templates leave out that of earlier turns
 			default:
 				t.unknown = true
 			}

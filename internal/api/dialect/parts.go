@@ -16,11 +16,16 @@ const (
 	Text      PartKind = "text"      // also a tool's result
 	Reasoning PartKind = "reasoning" // of an earlier reply
 	Call      PartKind = "call"      // of a tool; Text holds the arguments
+	Tools     PartKind = "tools"     // offered within the history; Text holds their JSON
+	Item      PartKind = "item"      // of the Responses API, of a type that we do not know; Text holds its JSON
 	TokenIDs  PartKind = "token_ids"
 	Image     PartKind = "image"
 	Audio     PartKind = "audio"
 	Other     PartKind = "other" // such as a video or a document; Text holds its JSON
 )
+
+// IsText reports whether a part's Name and Text reach the model as text.
+func (k PartKind) IsText() bool { return k == Text || k == Call || k == Tools || k == Item }
 
 // A Part is one piece of a turn.
 type Part struct {
@@ -113,6 +118,8 @@ func (t *Turn) addContent(content gjson.Result, nested bool) {
 			t.add(Text, part.Get("text"))
 		case kind == "refusal":
 			t.add(Text, part.Get("refusal"))
+		case kind == "encrypted_content": // Codex passes a sub-agent its task so
+			t.add(Text, part.Get("encrypted_content"))
 		case kind == "thinking":
 			t.add(Reasoning, part.Get("thinking"))
 		case kind == "reasoning_text" || kind == "summary_text":

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -117,19 +118,7 @@ func readResponsesInput(r *Request, v gjson.Result) {
 		r.addTurn(t)
 	}
 	each(input, func(_ int, item gjson.Result) {
-		t := Turn{Role: cmp.Or(item.Get("role").Str, "assistant")}
-		switch kind := item.Get("type").Str; {
-		case isCall(item):
-			t.addCall(item.Get("name"), item.Get("arguments"))
-		case kind == "function_call_output" || kind == "custom_tool_call_output":
-			t.Role = "tool"
-			t.addContent(item.Get("output"), false)
-		case kind == "" || kind == "message" || kind == "reasoning":
-			t.addContent(item.Get("summary"), false)
-			t.addContent(item.Get("content"), false)
-		default:
-			t.Parts = []Part{{Kind: Other, Text: item.Raw}}
-		}
+		t := readResponsesItem(item)
 		// One reply comes back as several items: reasoning, a message, calls.
 		if last := len(r.Turns) - 1; last >= 0 && t.Role == "assistant" && r.Turns[last].Role == t.Role {
 			if r.fits(t) {
@@ -139,6 +128,45 @@ func readResponsesInput(r *Request, v gjson.Result) {
 		}
 		r.addTurn(t)
 	})
+}
+
+func readResponsesItem(item gjson.Result) Turn {
+	kind := item.Get("type").Str
+	t := Turn{Role: cmp.Or(item.Get("role").Str, roleOfItem(kind))}
+	switch kind {
+	case "function_call":
+		t.addCall(item.Get("name"), item.Get("arguments"))
+	case "custom_tool_call":
+		t.addCall(item.Get("name"), item.Get("input"))
+	case "function_call_output", "custom_tool_call_output":
+		t.Role = "tool"
+		t.addContent(item.Get("output"), false)
+	case "", "message", "reasoning", "agent_message":
+		t.addContent(item.Get("summary"), false)
+		t.addContent(item.Get("content"), false)
+	case "additional_tools":
+		t.addPart(Part{Kind: Tools, Text: item.Get("tools").Raw})
+	default:
+		part := Part{Kind: Item, Text: item.Raw}
+		// As text, a screenshot would cost a hundred times its tokens.
+		if kind == "image_generation_call" || strings.Contains(item.Raw, ";base64,") {
+			part.Kind = Other
+		}
+		t.addPart(part)
+	}
+	return t
+}
+
+// roleOfItem says who wrote an item that names no role. Only what a model can have
+// written is the assistant's, as anything else would pass for a part of its reply.
+func roleOfItem(kind string) string {
+	switch {
+	case strings.HasSuffix(kind, "_call"), slices.Contains([]string{"", "message", "reasoning", "mcp_list_tools", "mcp_approval_request"}, kind):
+		return "assistant"
+	case strings.HasSuffix(kind, "_output"):
+		return "tool"
+	}
+	return "user"
 }
 
 func responsesPart(role string, p Part) string {

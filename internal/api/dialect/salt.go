@@ -48,7 +48,7 @@ func (d *Dialect) Salt(body []byte, salt Salt) ([]byte, Salted) {
 	done := Salted{Covered: len(r.Turns) > 0, Tools: r.Tools != ""}
 	for _, turns := range prompts {
 		more, one := salt.prompt(view(body), turns)
-		splices = append(splices, more...)
+		splices, done.Tools = append(splices, more...), done.Tools || one.Tools
 		done.Covered, done.Media, done.Added = done.Covered && one.Covered, done.Media || one.Media, max(done.Added, one.Added)
 	}
 	return apply(body, splices), done
@@ -77,6 +77,9 @@ func (s Salt) prompt(body string, turns []Turn) (splices []splice, done Salted) 
 				} else {
 					tagAt(p.start + 1)
 				}
+			case p.Kind == Tools:
+				done.Tools = true
+				continue
 			case len(p.IDs) > 0:
 				ids := splice{p.start + 1, p.start + 1, tagIDs(s.Tag)}
 				if s.Overwrite != nil && len(p.IDs) >= 2*saltIDs {

@@ -42,7 +42,7 @@ type Turn struct {
 
 // A Part is text or token ids, which have Blocks, or media, which have the rest.
 type Part struct {
-	// Kind is Text, TokenIDs, Image, Audio or Other. Tool definitions and calls are Text.
+	// Kind is Text, TokenIDs, Image, Audio or Other. Whatever PartKind.IsText is Text.
 	Kind   dialect.PartKind `json:"kind"`
 	Blocks []Block          `json:"blocks,omitempty"`
 

@@ -172,14 +172,18 @@ func (p *prompt) turn(turn dialect.Turn, tools string) Turn {
 		t.Parts = append(t.Parts, p.text(tools))
 	}
 	for _, part := range turn.Parts {
-		switch part.Kind {
-		case dialect.Reasoning: // chat templates leave out that of earlier turns
-		case dialect.Text, dialect.Call:
+		switch {
+		case part.Kind == dialect.Reasoning: // chat templates leave out that of earlier turns
+		case part.Kind.IsText():
 			t.Parts = append(t.Parts, p.text(part.Name+part.Text))
-		case dialect.TokenIDs:
+			// A reply is known by its text and its calls alone.
+			if (part.Kind == dialect.Tools || part.Kind == dialect.Item) && turn.Role != "assistant" {
+				p.history.add('I', part.Text)
+			}
+		case part.Kind == dialect.TokenIDs:
 			t.Parts = append(t.Parts, p.ids(part.IDs))
 		default:
-			t.Parts = append(t.Parts, p.media(part))
+			t.Parts = append(t.Parts, p.media(part, turn.Role))
 		}
 	}
 	t.Key = p.history.remember(turn.Role, turn.Text(), turn.Calls())
@@ -260,7 +264,7 @@ func (p *prompt) ids(ids []int) Part {
 	return part
 }
 
-func (p *prompt) media(from dialect.Part) Part {
+func (p *prompt) media(from dialect.Part, role string) Part {
 	part := Part{Kind: from.Kind, Size: len(from.Text)}
 	identity := []byte(from.Text)
 	if from.Kind != dialect.Other {
@@ -277,7 +281,9 @@ func (p *prompt) media(from dialect.Part) Part {
 	}
 	part.Hash = (&chain{mac: p.blocks.mac}).add('m', string(digest[:]))
 	p.blocks.add('m', string(digest[:]))
-	p.history.add('M', string(digest[:]))
+	if role != "assistant" {
+		p.history.add('M', string(digest[:]))
+	}
 	p.incomparable = true
 	return part
 }
