@@ -50,6 +50,13 @@ func existing(t testing.TB, path, what string) string {
 	return path
 }
 
+// Agents returns the folder in which npm installed the agents, and the Node.js to run them with.
+func Agents(t testing.TB) (dir, node string) {
+	t.Helper()
+	return existing(t, os.Getenv("TOKENTAPE_TEST_AGENTS"), "the agents from npm (see .ci/tools)"),
+		existing(t, os.Getenv("TOKENTAPE_TEST_NODE"), "Node.js 22 (see .ci/tools)")
+}
+
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()
