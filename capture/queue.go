@@ -21,9 +21,13 @@ type queue struct {
 
 func footprint(x *Exchange) int64 {
 	const headerLine = 96
-	return int64(int(unsafe.Sizeof(*x)) + len(x.Request.Target) + len(x.Model) + len(x.ErrorMessage) +
+	text := len(x.IDs.Request) + len(x.IDs.Reply) + len(x.IDs.PreviousReply)
+	for _, h := range x.Request.Header {
+		text += len(h.Value)
+	}
+	return int64(int(unsafe.Sizeof(*x)) + text + len(x.Request.Target) + len(x.Model) + len(x.ErrorMessage) +
 		cap(x.Request.Body) + cap(x.Request.Shape) + cap(x.Reply.Body) +
-		(len(x.Request.Header)+len(x.Reply.Header))*headerLine +
+		(len(x.Request.Header)+len(x.Reply.Header)+len(x.Labels)+len(x.IDs.Client))*headerLine +
 		cap(x.Reply.Chunks)*int(unsafe.Sizeof(Chunk{})) + cap(x.Reply.Events)*int(unsafe.Sizeof(Event{})))
 }
 

@@ -34,7 +34,7 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 		return r, fmt.Errorf("building request %s: %w", e.ID, err)
 	}
 	d.apiPlan = a.apis[d.api]
-	header := e.Header
+	header := a.refreshIDs(&d)
 	if parent != nil || e.Body != nil && (a.Model != "" || e.NeedsModel || a.PinOutput || a.Cache != KeepCache || d.extra != nil || d.withdrawn != nil) {
 		if plain := content.Open(nil, header, d.body); plain.Err == nil {
 			d.body, header = plain.Body, content.PlainHeader(header)
@@ -44,7 +44,7 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 	r.Method, r.Target, r.API = e.Method, a.target(d.api, e.Target), d.api
 	r.Header, r.Body, r.HangUp = a.userHeader.merge(header), d.body, e.HangUp
 	r.Origin, r.Session = &capture.Origin{ID: e.ID, Loop: e.loop, Pinned: d.pinned}, e.Session
-	r.Input, r.Reference, r.Audio = e.Input, e.Reference, e.Audio
+	r.Input, r.Reference, r.Audio, r.Labels = e.Input, e.Reference, e.Audio, e.Labels
 	if e.Input.Source == capture.FromEngine || e.Input.Source != "" && d.history != nil {
 		// That count was another engine's, or of a prompt with other replies in it.
 		r.Input.Source = capture.Estimated

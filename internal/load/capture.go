@@ -91,13 +91,14 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 
 func ofExchange(x *capture.Exchange) *Request {
 	r := &Request{Fields{ID: x.ID(), Method: x.Request.Method, Target: x.Request.Target, Input: x.Usage.Input}, HeldBody(Exact, x.Request.Body)}
+	r.Labels, r.ClientIDs = x.Labels, x.IDs.Client
 	for _, h := range x.Request.Header {
 		if !isSendersHeader(h.Name) {
 			r.Header = append(r.Header, h)
 		}
 	}
 	if x.Request.Shape != nil {
-		r.Body, r.Header = HeldBody(Shaped, x.Request.Shape), filledHeader(dialect.ByName(x.Dialect), r.Header)
+		r.Body, r.Header = HeldBody(Shaped, x.Request.Shape), recordedShapeHeader(dialect.ByName(x.Dialect), r.Header)
 	}
 	switch x.Outcome {
 	case capture.Cancelled:

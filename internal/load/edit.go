@@ -138,6 +138,7 @@ func (b *Builder) anonymize(r *Request) error {
 		r.Body = HeldBody(Shaped, s.JSON())
 	}
 	r.Target, r.Header, r.Reference = shape.Target(api, r.Target), filledHeader(api, r.Header), ""
+	r.concealIdentity(b.ShapeKey)
 	return nil
 }
 

@@ -10,11 +10,11 @@ import (
 
 // inBody finds the credentials in JSON or a form. It tries JSON first, because
 // curl declares that as a form.
-func inBody(contentType string, body []byte) (spans []span) {
+func inBody(contentType string, body []byte, member Visitor) (spans []span) {
 	is := func(kind string) bool { return strings.HasPrefix(strings.ToLower(contentType), kind) }
 	switch {
 	case isJSON(body):
-		return inJSON(body)
+		return walk(body, settings, member)
 	case is("application/x-www-form-urlencoded"):
 		return inAssignments(string(body), "&")
 	case is("multipart/"):
@@ -23,7 +23,7 @@ func inBody(contentType string, body []byte) (spans []span) {
 			switch s := settings.of(name); {
 			case len(value) == 0 || s == text:
 			case isJSON(value):
-				spans = append(spans, shifted(walk(value, s), f.Start)...)
+				spans = append(spans, shifted(walk(value, s, nil), f.Start)...)
 			case isSecretParameter(name) || strings.Contains(name, "headers"):
 				spans = append(spans, span{f.Start, f.End})
 			case s == address:
@@ -80,13 +80,24 @@ func (s scope) of(name string) scope {
 	return s
 }
 
+// IsAt reports whether a path of member names leads to a credential, or to what may be one.
+func IsAt(path []string) bool {
+	s := settings
+	for _, name := range path {
+		if s != text && strings.Trim(name, "0123456789") != "" {
+			s = s.ofMember([]byte(name))
+		}
+	}
+	return s == secret || s == ambiguous
+}
+
 // inJSON takes any number of JSON texts with other lines between them, as in a
 // stream. They need not be valid: an engine's refusal is recorded too.
-func inJSON(body []byte) []span { return walk(body, settings) }
+func inJSON(body []byte) []span { return walk(body, settings, nil) }
 
 // walk is the hot path. It jumps from quote to quote, and so reads of a prompt
 // only its escaped quotes, and of a conversation not even the names.
-func walk(body []byte, outermost scope) (spans []span) {
+func walk(body []byte, outermost scope, member Visitor) (spans []span) {
 	var space [32]scope
 	open, next := append(space[:0], outermost), outermost
 	for i := 0; i < len(body); i++ {
@@ -104,6 +115,9 @@ func walk(body []byte, outermost scope) (spans []span) {
 			case within == text:
 			case isName(body, i):
 				next = within.ofMember(value)
+				if member != nil && len(open) == 2 {
+					member(value, body[i+bytes.IndexByte(body[i:], ':')+1:])
+				}
 			case len(value) == 0:
 			case next == secret, next == ambiguous && looksRandom(string(value)):
 				spans = append(spans, span{from, i})

@@ -36,11 +36,23 @@ func SentIn(target string, header []byte) Sent {
 // Size is the memory that s holds.
 func (s Sent) Size() int64 { return int64(len(s.header) + len(s.query)) }
 
+// A Visitor is shown each top-level member of a JSON request while that is searched,
+// which spares its owner a second pass. It gets the unmasked body from the value on.
+type Visitor func(name, json []byte)
+
+// MaskValue overwrites the credentials in a short text, such as a header's value.
+func MaskValue(value string) string {
+	if spans := append(inParameters(value), inURL(value)...); spans != nil {
+		return string(overwritten([]byte(value), spans))
+	}
+	return value
+}
+
 // Mask overwrites the credentials in x, and sets x.Masked. plain is the request's
 // body without its Content-Encoding, or nil if that could not be undone. Mask
-// replaces the slices that it changes, and writes to none.
-func (s Sent) Mask(x *capture.Exchange, plain []byte) {
-	found := s.maskRequest(x, plain)
+// replaces the slices that it changes, and writes to none. member may be nil.
+func (s Sent) Mask(x *capture.Exchange, plain []byte, member Visitor) {
+	found := s.maskRequest(x, plain, member)
 	failed := x.Reply.Status >= http.StatusMultipleChoices || x.Outcome == capture.StreamError
 	// What a model wrote is content, but an API may echo the request's tools beside it.
 	if failed || x.Dialect == "" || x.Masked.Request || x.Lost.RequestBody {
@@ -49,7 +61,7 @@ func (s Sent) Mask(x *capture.Exchange, plain []byte) {
 }
 
 // maskRequest returns the values that it masked.
-func (s Sent) maskRequest(x *capture.Exchange, plain []byte) (found []string) {
+func (s Sent) maskRequest(x *capture.Exchange, plain []byte, member Visitor) (found []string) {
 	r := &x.Request
 	mask := func(text []byte, spans []span) []byte {
 		x.Masked.Request = true
@@ -65,7 +77,7 @@ func (s Sent) maskRequest(x *capture.Exchange, plain []byte) (found []string) {
 	if body == nil {
 		body = r.Body
 	}
-	if spans := inBody(capture.HeaderValue(r.Header, "Content-Type"), body); spans != nil {
+	if spans := inBody(capture.HeaderValue(r.Header, "Content-Type"), body, member); spans != nil {
 		if r.Body = mask(body, spans); plain != nil && !content.Plain(r.Header) {
 			r.Header = content.PlainHeader(r.Header)
 		}
@@ -92,7 +104,7 @@ func (s Sent) maskReply(x *capture.Exchange, found []string, failed bool) {
 	if r.Streamed {
 		spans = append(spans, inJSON(body)...)
 	} else {
-		spans = append(spans, inBody(capture.HeaderValue(r.Header, "Content-Type"), body)...)
+		spans = append(spans, inBody(capture.HeaderValue(r.Header, "Content-Type"), body, nil)...)
 	}
 	switch {
 	case spans == nil:

@@ -23,7 +23,7 @@ func sentAndStored(c string) (sent, stored string) {
 func header(name, value string) []capture.Header { return []capture.Header{{Name: name, Value: value}} }
 
 func mask(x *capture.Exchange, target, rawHeader string) {
-	SentIn(target, []byte(rawHeader)).Mask(x, content.RequestOf(x).Body)
+	SentIn(target, []byte(rawHeader)).Mask(x, content.RequestOf(x).Body, nil)
 }
 
 var jsonBodies = []string{
@@ -171,7 +171,7 @@ func BenchmarkMaskAgentRequest(b *testing.B) {
 	x := &capture.Exchange{Dialect: "chat", Request: capture.Request{Target: "/v1/chat/completions", Body: body}}
 	b.SetBytes(int64(len(body)))
 	for b.Loop() {
-		SentIn(x.Request.Target, []byte(sentHeader)).Mask(x, body)
+		SentIn(x.Request.Target, []byte(sentHeader)).Mask(x, body, nil)
 	}
 }
 

@@ -25,6 +25,10 @@ var (
 	// secretParameters are credentials in a URL or a form, beside secretEndings.
 	secretParameters = strings.Fields("auth code jwt key pass pwd sid sig token xamzsignature xgoogsignature signature jsessionid phpsessid")
 
+	// These mark a header as a credential, at the end of its name and as any word of it.
+	secretHeaderEndings = strings.Fields("key token auth jwt assertion signature oidcdata")
+	secretHeaderWords   = strings.Fields("authorization bearer cookie jwt password secret")
+
 	publicHeaders = strings.Fields(`
 		host connection keep-alive te trailer expect transfer-encoding content-length content-type content-encoding
 		accept accept-encoding accept-language user-agent anthropic-version anthropic-beta openai-beta traceparent`)
@@ -60,6 +64,22 @@ func isSecretName(name string) bool {
 
 func isSecretParameter(name string) bool {
 	return isSecretName(name) || slices.Contains(secretParameters, name)
+}
+
+// IsHeader reports whether a header's name says that it may carry a credential.
+func IsHeader(name string) bool {
+	words := strings.FieldsFunc(strings.ToLower(name), func(c rune) bool { return c == '-' || c == '_' || c == '.' })
+	// X-Api-Key-2 is a key as well.
+	folded := strings.TrimRight(fold(name), "0123456789")
+	switch {
+	case isSecretName(folded), endsInAny(folded, secretHeaderEndings), slices.ContainsFunc(words, func(w string) bool { return slices.Contains(secretHeaderWords, w) }):
+		return true
+	case len(words) == 0:
+		return false
+	case words[len(words)-1] == "code": // but not X-Country-Code
+		return slices.Contains(words, "auth") || slices.Contains(words, "access")
+	}
+	return isSecretParameter(words[len(words)-1])
 }
 
 func isPublicHeader(name []byte) bool {

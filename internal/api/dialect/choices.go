@@ -36,6 +36,8 @@ func readChoices(d *Decoder, frame gjson.Result) {
 			}
 		case "timings":
 			timings = v
+		case "id":
+			d.setID(v)
 		case "model":
 			d.setModel(v)
 		case "error":

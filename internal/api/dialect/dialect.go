@@ -31,9 +31,9 @@ type Dialect struct {
 	//	countInput, countOutput   the engine's token counts
 	//	readUsage                 both, from an object in OpenAI's form
 	//	passOver, idle            a frame with nothing for us; one with nothing new
-	//	setModel                  the model's name
+	//	setModel, setID           the model's name; the reply's id
 	//
-	// A frame that leads to none of these but setModel is counted as unread.
+	// A frame that leads to none of these but the last two is counted as unread.
 	frame func(*Decoder, gjson.Result)
 	whole func(*Decoder, gjson.Result)
 	// text, if not nil, reads a whole reply that is not JSON.

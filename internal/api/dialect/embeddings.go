@@ -28,6 +28,8 @@ var Embeddings = &Dialect{
 func readScores(d *Decoder, v gjson.Result) {
 	if !d.failed(v) {
 		d.setModel(v.Get("model"))
+		// Engines put it first. A search would pass over all the vectors of those that have none.
+		d.setID(gjson.Get(v.Raw[:min(len(v.Raw), 256)], "id"))
 		d.readUsage(v.Get("usage"), allChoices)
 	}
 }

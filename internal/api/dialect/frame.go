@@ -92,6 +92,15 @@ func (d *Decoder) readJSON(frame string) {
 	d.usage.endFrame()
 }
 
+// MaxReplyID leaves room for the ids of gateways, which encode a route in them.
+const MaxReplyID = 1 << 10
+
+func (d *Decoder) setID(v gjson.Result) {
+	if d.reply.ID == "" && len(v.Str) <= MaxReplyID {
+		d.reply.ID = strings.Clone(v.Str)
+	}
+}
+
 func (d *Decoder) setModel(v gjson.Result) {
 	if d.reply.Model == "" && len(v.Str) <= maxModel {
 		d.reply.Model = strings.Clone(v.Str)

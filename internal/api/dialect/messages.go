@@ -42,6 +42,7 @@ func readMessagesFrame(d *Decoder, v gjson.Result) {
 	case "message_start":
 		// Its output count is left out: it is given before there is any output.
 		d.setModel(v.Get("message.model"))
+		d.setID(v.Get("message.id"))
 		d.passOver()
 		readMessagesInput(d, v.Get("message.usage"))
 	case "message_delta":
@@ -63,6 +64,7 @@ func readMessagesReply(d *Decoder, v gjson.Result) {
 		return
 	}
 	d.setModel(v.Get("model"))
+	d.setID(v.Get("id"))
 	each(v.Get("content"), func(_ int, block gjson.Result) {
 		readBlock(d, block)
 		d.emit(0, toolText, block.Get("input").Raw)

@@ -11,6 +11,8 @@ type Reply struct {
 	// Streamed says that the body was a stream of frames.
 	Streamed bool
 	Model    string
+	// ID is the reply's own, such as "chatcmpl-1", or "" past MaxReplyID bytes.
+	ID string
 
 	// Text is the answer of choice 0 and Reasoning what it thought first. Rest is
 	// all other output: tool calls and further choices. All three are empty

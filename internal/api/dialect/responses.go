@@ -54,6 +54,7 @@ func readResponsesFrame(d *Decoder, v gjson.Result) {
 		d.passOver()
 	case "response.created", "response.in_progress", "response.queued":
 		d.setModel(v.Get("response.model"))
+		d.setID(v.Get("response.id"))
 		d.idle()
 	case "response.completed", "response.incomplete", "response.done":
 		// These repeat the output, unless the server streamed none of it.
@@ -105,6 +106,7 @@ func endResponse(d *Decoder, response gjson.Result) {
 		d.failAs("response.failed", "")
 	}
 	d.setModel(response.Get("model"))
+	d.setID(response.Get("id"))
 	d.close(cmp.Or(response.Get("incomplete_details.reason").Str, status))
 	d.readUsage(response.Get("usage"), allChoices)
 }

@@ -107,9 +107,7 @@ func (t *Tap) finish() (size int64) {
 	if r.shapes != nil {
 		t.keepShapeOnly(req, reply)
 	}
-	if r.masks() {
-		t.sent.Mask(x, req.(openRequest).Body) // only a shape is taken early
-	}
+	wanted := t.setIdentity(t.maskAndIdentify(req), reply)
 
 	const eventSize = 16
 	size = int64(cap(x.Request.Body) + cap(x.Request.Shape) + cap(x.Reply.Body) + (cap(x.Reply.Chunks)+cap(x.Reply.Events))*eventSize)
@@ -118,7 +116,7 @@ func (t *Tap) finish() (size int64) {
 	if t.done != nil {
 		t.done(x, reply)
 	}
-	if r.options.Sink != nil {
+	if r.options.Sink != nil && wanted {
 		r.options.Sink(x)
 	}
 	r.waiting.Add(-1)

@@ -18,6 +18,7 @@ import (
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/api/shape"
 	"github.com/tokentape/tokentape/internal/store/spool"
 )
@@ -49,6 +50,11 @@ type Options struct {
 	ShapeKey []byte
 	// KeepCredentials leaves unmasked those in bodies, targets and error messages.
 	KeepCredentials bool
+	// Identity, if not nil, says which labels and further headers to keep.
+	Identity *identity.Rules
+	// Filter, if not nil, sees each finished exchange before ShapeKey is applied to
+	// its ids and labels, and says whether Sink gets it. It is called as Sink is.
+	Filter func(*capture.Exchange) bool
 	// CountTokens, if not nil, gives the counts that the engine does not. It is
 	// called from several goroutines.
 	CountTokens content.Counter
@@ -70,7 +76,8 @@ type Request struct {
 	Header []byte
 
 	Origin *capture.Origin
-	// Session and Upstream are those of the Exchange.
+	// Labels, Session and Upstream are those of the Exchange.
+	Labels            []capture.Label
 	Session, Upstream string
 	// Input is the trace's own count, used if the engine gives none.
 	Input capture.Count
@@ -120,6 +127,7 @@ func NewRecorder(o Options) *Recorder {
 	if o.Buffer <= 0 {
 		o.Buffer = DefaultBuffer
 	}
+	o.Identity = cmp.Or(o.Identity, identity.NoRules)
 	r := &Recorder{options: o, prompts: content.NewPrompts(o.CountTokens), spillShare: spillShare, began: time.Now()}
 	r.relief.turn = make(chan struct{}, 1)
 	if o.Spill != nil {
@@ -184,7 +192,8 @@ func (r *Recorder) Begin(req Request) *Tap {
 	if r.masks() {
 		t.sent = credential.SentIn(req.Target, req.Header)
 	}
-	t.cost = tapCost + int64(len(t.x.Request.Target)) + t.sent.Size()
+	t.x.Labels, t.identity = req.Labels, r.options.Identity.Begin(req.Header)
+	t.cost = tapCost + int64(len(t.x.Request.Target)) + t.sent.Size() + t.identity.Size()
 	r.budget.add(t.cost)
 	return t
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
@@ -40,6 +41,7 @@ func (t *Tap) keepShapeOnly(req request, reply dialect.Reply) {
 // An earlyShape is what is left of a large request whose reply is still open.
 type earlyShape struct {
 	closedRequest
+	found identity.Found
 	draft *shape.Draft
 	lost  bool
 }
@@ -95,6 +97,8 @@ func (t *Tap) takeEarlyShape(*scratch, *workQueue) (more bool) {
 	begun := early.begin(r.shapes, req, omitted)
 	early.name, early.asked, early.count = req.model(), req.choices(), req.tokens()
 	early.length, early.lengthKnown = req.audio()
+	dialect.Members(req.Body, t.identity.Member)
+	early.found = t.finishIdentity(req)
 	r.relief.progressed(r.clock())
 
 	t.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/identity"
 )
 
 // An Ending says why an exchange is over.
@@ -57,6 +58,7 @@ type Tap struct {
 	recorder  *Recorder
 	dialect   *dialect.Dialect
 	sent      credential.Sent
+	identity  identity.Request
 	input     capture.Count
 	reference string
 	audio     time.Duration
@@ -147,6 +149,7 @@ func (t *Tap) Head(at time.Time, status int, header []byte) {
 	if t.x.Reply.Status == 0 {
 		t.headAt, t.x.Reply.Status = t.offset(at), status
 		t.x.Reply.Header, _ = allowedHeader(header, replyHeaders)
+		t.x.IDs.Request = requestIDIn(header)
 	}
 }
 

@@ -1,0 +1,71 @@
+package observe
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/identity"
+)
+
+// maskAndIdentify does both in one pass over the request's body.
+func (t *Tap) maskAndIdentify(req request) identity.Found {
+	if t.early != nil {
+		return t.early.found // only a shape is taken early, and that needs no mask
+	}
+	open := req.(openRequest)
+	if t.recorder.masks() {
+		t.sent.Mask(t.x, open.Body, t.identity.Member)
+	} else {
+		dialect.Members(open.Body, t.identity.Member)
+	}
+	return t.finishIdentity(open)
+}
+
+func (t *Tap) finishIdentity(req openRequest) identity.Found {
+	t.identity.Form(req.ContentType, req.Body)
+	return t.identity.Finish(t.recorder.masks())
+}
+
+// setIdentity reports whether Sink is to get the exchange.
+func (t *Tap) setIdentity(found identity.Found, reply dialect.Reply) (wanted bool) {
+	o, x := &t.recorder.options, t.x
+	ofReply := x.IDs.Request
+	x.IDs = found.IDs
+	if x.IDs.Reply = reply.ID; x.IDs.Request == "" {
+		x.IDs.Request = identity.RequestID(ofReply)
+	}
+	x.Labels = slices.Concat(x.Labels, found.Labels)
+	if o.Filter != nil && !o.Filter(x) {
+		return false
+	}
+	// Those of the allow-list are stored by its rules.
+	kept := slices.DeleteFunc(found.Header, func(h capture.Header) bool {
+		return slices.ContainsFunc(requestHeaders, func(name string) bool { return strings.EqualFold(name, h.Name) })
+	})
+	if o.ShapeKey != nil {
+		c := identity.NewConcealer(o.ShapeKey)
+		o.Identity.Conceal(c, x)
+		for i, h := range kept {
+			kept[i].Value = c.Value(h.Value)
+		}
+	}
+	x.Request.Header = append(x.Request.Header, kept...)
+	return true
+}
+
+// requestIDIn takes the raw header of a reply. Anthropic's API leaves out the X-.
+func requestIDIn(header []byte) string {
+	const name = identity.RequestIDHeader + ":"
+	for line := range bytes.Lines(header) {
+		for _, name := range [...]string{name, name[len("x-"):]} {
+			if len(line) > len(name) && line[len(name)-1] == ':' && strings.EqualFold(string(line[:len(name)]), name) {
+				value := bytes.TrimSpace(line[len(name):])
+				return string(value[:min(len(value), maxHeaderValue)])
+			}
+		}
+	}
+	return ""
+}
