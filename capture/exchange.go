@@ -238,6 +238,12 @@ type Origin struct {
 	// Pinned is the length that the reply was asked to have, summed over its
 	// choices. It is absent if the length was not pinned.
 	Pinned Count
+	// SessionLen is the number of requests that the trace has in this one's session,
+	// if there are several. A run with fewer did not play that session whole.
+	SessionLen int
+	// Resumed marks a turn whose history the engine had not seen, since its session
+	// was taken up part-way.
+	Resumed bool
 }
 
 // Speech holds what is known of a request's audio and its transcription.

@@ -32,6 +32,8 @@ const (
 	flagMaskedRequest
 	flagMaskedReply
 	flagIdentity
+	flagSessionLen
+	flagResumed
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -110,6 +112,7 @@ func (e *encoder) string(s string) {
 // compressor takes them as one match.
 func (e *encoder) exchange(x *Exchange, b *bodies) {
 	frameCounts := x.Reply.ReasoningTokens != 0 || x.Reply.Textless != Textless{} || x.Reply.Unread != 0
+	sessionLen := x.Origin != nil && x.Origin.SessionLen != 0
 	ids := &x.IDs
 	identity := len(x.Labels)+len(ids.Client)+len(x.Session)+len(x.Upstream)+len(ids.Request)+len(ids.Trace)+len(ids.Reply)+len(ids.PreviousReply) > 0
 	e.uint(bit(x.Reply.Streamed, flagStreamed) | bit(x.KernelTimes, flagKernelTimes) | bit(x.HeldBack, flagHeldBack) |
@@ -118,7 +121,7 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes) |
 		bit(b.replyAmongRequests, flagReplyAmongRequests) | bit(x.Masked.Request, flagMaskedRequest) | bit(x.Masked.Reply, flagMaskedReply) |
 		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts) |
-		bit(identity, flagIdentity))
+		bit(identity, flagIdentity) | bit(sessionLen, flagSessionLen) | bit(x.Origin != nil && x.Origin.Resumed, flagResumed))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
@@ -161,6 +164,9 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 	}
 	if identity {
 		e.identity(x)
+	}
+	if sessionLen {
+		e.int(int64(x.Origin.SessionLen))
 	}
 }
 
@@ -320,6 +326,11 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 	}
 	if has(flagIdentity) {
 		d.identity(x)
+	}
+	if x.Origin != nil {
+		if x.Origin.Resumed = has(flagResumed); has(flagSessionLen) {
+			x.Origin.SessionLen = d.int()
+		}
 	}
 	return x, refs, d.Err()
 }

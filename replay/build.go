@@ -43,17 +43,17 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 	}
 	r.Method, r.Target, r.API = e.Method, a.target(d.api, e.Target), d.api
 	r.Header, r.Body, r.HangUp = a.userHeader.merge(header), d.body, e.HangUp
-	r.Origin, r.Session = &capture.Origin{ID: e.ID, Loop: e.loop, Pinned: d.pinned}, e.Session
+	r.Origin, r.Session = &capture.Origin{ID: e.ID, Loop: e.loop, Pinned: d.pinned, Resumed: e.resumed}, e.session()
 	r.Input, r.Reference, r.Audio, r.Labels = e.Input, e.Reference, e.Audio, e.Labels
 	if e.Input.Source == capture.FromEngine || e.Input.Source != "" && d.history != nil {
 		// That count was another engine's, or of a prompt with other replies in it.
 		r.Input.Source = capture.Estimated
 	}
-	if parent != nil {
-		r.NotBefore = parent.end.Sub(a.origin) + a.scale(e.Think)
+	if e.SessionLen > 1 {
+		r.Origin.SessionLen = e.SessionLen
 	}
 	if own != nil {
-		own.history, r.Done = d.history, own.finish
+		own.history = d.history
 	}
 	if missed := d.missed; missed != 0 {
 		r.OnLaunch = func() { a.missed.add(missed) }

@@ -2,24 +2,21 @@ package replay
 
 import (
 	"slices"
-	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/dialect"
-	"github.com/tokentape/tokentape/replay/trace"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
-// A turn is a request whose reply a later one needs.
+// A turn is a request whose end, and perhaps whose reply, a later one needs.
 type turn struct {
-	// unread counts the followers that feed has yet to read.
+	ending
+	// unread counts the links to it that the feeder has yet to read.
 	unread int
 	// history holds the engine's own replies that the turn's body carried.
 	history []reply
 
-	// done is closed once the fields below are set.
-	done chan struct{}
-	end  time.Time
+	// The rest is set before the turn ends, if a follower waits for it.
 	text string
 	// usable says that text can stand in for the recorded reply.
 	usable bool
@@ -31,34 +28,46 @@ type reply struct {
 	text  string
 }
 
-func (t *turn) finish(x *capture.Exchange, r dialect.Reply) {
-	t.end = x.Start.Add(measure.End(x))
+func (t *turn) keep(x *capture.Exchange, r dialect.Reply) {
 	t.text, t.usable = r.Text, x.Outcome == capture.OK && r.HasText && !r.ToolCall && !r.Partial
-	close(t.done)
 }
 
 // historyFor returns the replies to put in a follower's body, or nil if it has
 // to go as recorded.
-func (t *turn) historyFor(follower *trace.Request) []reply {
+func (t *turn) historyFor(follower *load.Request) []reply {
 	if !t.usable || follower.ReplyTurn == 0 {
 		return nil
 	}
 	return append(slices.Clip(t.history), reply{follower.ReplyTurn, t.text})
 }
 
-// conversations holds, by ID, only the turns that have followers still to come.
-type conversations map[string]*turn
+// openTurns holds, by ID, only the turns that have links to them still to come.
+type openTurns map[string]*turn
 
-// link returns the turn that r waits for and the one that it is. Either may be nil.
-func (c conversations) link(r *trace.Request) (parent, own *turn) {
-	if parent = c[r.Parent]; parent != nil {
-		if parent.unread--; parent.unread == 0 {
-			delete(c, r.Parent)
+// A linked entry knows the turns of its links.
+type linked struct {
+	entry
+	// parent is the turn before it in its thread, and own is the turn that it is.
+	// Either may be nil.
+	parent, own *turn
+	// links has the ends of all that it waits for, its parent included.
+	links []*ending
+}
+
+// link must be given the entries of a session in the order of the trace.
+func (open openTurns) link(e entry) linked {
+	l := linked{entry: e, parent: open[e.Parent]}
+	for id := range e.Links() {
+		if t := open[id]; t != nil {
+			l.links = append(l.links, &t.ending)
+			if t.unread--; t.unread == 0 {
+				delete(open, id)
+			}
 		}
 	}
-	if r.Followers > 0 {
-		own = &turn{unread: r.Followers, done: make(chan struct{})}
-		c[r.ID] = own
+	if e.Dependents > 0 {
+		l.own = &turn{unread: e.Dependents}
+		open[e.ID] = l.own
 	}
-	return parent, own
+	return l
 }

@@ -74,9 +74,17 @@ type Options struct {
 	PinOutput bool
 	// Cache is KeepCache if empty, or SaltCache when there are several runs.
 	Cache Cache
-	// Conversations makes a turn wait for the reply before it and the think time,
-	// and carry that reply in place of the recorded one.
+	// Sessions sends the first request of a session at its time, and every other when
+	// its links have ended and its think time has passed. One without links keeps its
+	// distance from the first. A turn carries the reply before it in place of the
+	// recorded one.
+	Sessions bool
+	// Conversations is like Sessions, but nothing leaves before its time in the trace.
 	Conversations bool
+	// Users keeps that many sessions alive, over all shards, for Duration. Each user
+	// begins part-way through a session, and then plays fresh copies of one after
+	// another. It implies Sessions.
+	Users int
 
 	// EngineMetrics samples the engine's queue, KV use and cache hits every second.
 	EngineMetrics bool
@@ -105,6 +113,9 @@ const (
 	ResetCache Cache = "reset"
 )
 
+// MaxUsers is the most that Options.Users can be.
+const MaxUsers = 1_000_000
+
 const defaultTimeout = 10 * time.Minute
 
 // longestRun keeps every time far inside a time.Duration.
@@ -124,8 +135,16 @@ func (o Options) Check(t *trace.Trace) error {
 		return fmt.Errorf("--cache must be keep, salt or reset, not %q", o.Cache)
 	case o.Route != RoundRobin && o.Route != LeastBusy && o.Route != BySession:
 		return fmt.Errorf("--route must be round-robin, least-busy or session, not %q", o.Route)
-	case o.closedLoop(t) && o.MaxConcurrency == 0:
-		return errors.New("every request of the trace is due at once, so --duration needs --request-rate or --max-concurrency")
+	case o.Sessions && o.Conversations:
+		return errors.New("--conversations keeps the recorded times, so it goes with none of --sessions, --scale and --users")
+	case o.Users < 0 || o.Users > MaxUsers:
+		return errors.New("--users must be from 1 to a million")
+	case o.Users > 0 && o.Duration == 0:
+		return errors.New("--users needs --duration, since its users never run out of sessions")
+	case o.Users > 0 && o.Shard != nil && o.Users < o.Shard.Count:
+		return fmt.Errorf("--users is the total over all shards, so %d leaves some of the %d shards none", o.Users, o.Shard.Count)
+	case o.closedLoop(t) && o.MaxConcurrency == 0 && o.Users == 0:
+		return errors.New("every request of the trace is due at once, so --duration needs --request-rate or --max-concurrency, or --users")
 	}
 	if err := cmp.Or(checkHeader(o.Header), o.checkEdits(t)); err != nil || o.Shard == nil {
 		return err
@@ -146,8 +165,11 @@ func (o *Options) checkEdits(t *trace.Trace) error {
 
 // closedLoop reports whether the run lasts by the clock and not by the trace's times.
 func (o *Options) closedLoop(t *trace.Trace) bool {
-	return o.Duration > 0 && o.scale(t.Period()) == 0
+	return o.Duration > 0 && (o.Users > 0 || o.scale(t.Period()) == 0)
 }
+
+// followsLinks reports whether a request waits for all its links.
+func (o *Options) followsLinks() bool { return o.Sessions || o.Conversations }
 
 func (o *Options) scale(d time.Duration) time.Duration {
 	return time.Duration(min(float64(d)/o.Speed, float64(longestRun)))
@@ -157,6 +179,7 @@ func (o Options) withDefaults() Options {
 	o.Speed = cmp.Or(o.Speed, 1)
 	o.Route = cmp.Or(o.Route, RoundRobin)
 	o.Runs = cmp.Or(o.Runs, 1)
+	o.Sessions = o.Sessions || o.Users > 0
 	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
 	if o.Runs > 1 {
 		o.Cache = cmp.Or(o.Cache, SaltCache)

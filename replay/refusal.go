@@ -9,6 +9,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -54,7 +55,7 @@ const (
 )
 
 // executeUnlessRefused is execute, ended early by a refusalCheck.
-func (a *activeRun) executeUnlessRefused(outer context.Context, entries schedule) error {
+func (a *activeRun) executeUnlessRefused(outer context.Context, work workload) error {
 	ctx, stop := context.WithCancelCause(outer)
 	defer stop(nil)
 	c := &refusalCheck{stop: stop, slots: a.MaxConcurrency, skipUnanswered: anyAnswered(ctx, a.trace), pending: map[sending]bool{}}
@@ -63,7 +64,11 @@ func (a *activeRun) executeUnlessRefused(outer context.Context, entries schedule
 		c.ended(x)
 		store(x)
 	}
-	err := a.execute(ctx, c.watch(entries))
+	a.onScheduled = c.scheduled
+	err := a.execute(ctx, func(f *feeder) {
+		work(f)
+		c.allRead()
+	})
 	switch {
 	case c.state == allRefused:
 		return cmp.Or(outer.Err(), error(&c.refused))
@@ -77,12 +82,12 @@ func (a *activeRun) executeUnlessRefused(outer context.Context, entries schedule
 
 // answered reports whether a request comes from a dataset or had a reply when it
 // was recorded. A trace keeps no status, but a refused request has no counts.
-func answered(r *trace.Request) bool {
+func answered(r *load.Request) bool {
 	return r.NeedsModel || r.Output.Tokens > 0 || r.Input.Source == capture.FromEngine
 }
 
 func anyAnswered(ctx context.Context, t *trace.Trace) bool {
-	for r, err := range t.Requests() {
+	for r, err := range (*load.Trace)(t).Requests() {
 		// The run's own reading reports the error.
 		if err != nil || ctx.Err() != nil || answered(r) {
 			return err == nil
@@ -91,28 +96,19 @@ func anyAnswered(ctx context.Context, t *trace.Trace) bool {
 	return false
 }
 
-// watch passes the entries on, and picks the first requests from them.
-func (c *refusalCheck) watch(entries schedule) schedule {
-	return func(yield func(entry, error) bool) {
-		for e, err := range entries {
-			if err == nil {
-				c.scheduled(e)
-			}
-			if !yield(e, err) {
-				return
-			}
-		}
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if c.state == choosingFirst && c.chosen() >= firstRequests {
-			c.state = awaitingFirst
-			c.decide()
-		}
+// allRead follows the reading of the trace's last request.
+func (c *refusalCheck) allRead() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.state == choosingFirst && c.chosen() >= firstRequests {
+		c.state = awaitingFirst
+		c.decide()
 	}
 }
 
 func (c *refusalCheck) chosen() int { return len(c.pending) + c.refused.Requests }
 
+// scheduled picks the first requests.
 func (c *refusalCheck) scheduled(e entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -2,7 +2,8 @@
 // replies in a capture.
 //
 // The load is an open loop: each request leaves when it is due, whether or not
-// the engine keeps up. No request is sent twice and no redirect is followed.
+// the engine keeps up. With Options.Sessions that holds for the first request of
+// each session. No request is sent twice and no redirect is followed.
 package replay
 
 import (
@@ -121,7 +122,7 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	a := r.newRun(start, writer.Write)
 	a.number, a.update, a.spill = number, writer.Update, spool.In(r.Out)
 	a.diskFailing = func() bool { return writer.Stats().Failing }
-	err = a.executeUnlessRefused(ctx, newSchedule(r.trace, &r.Options))
+	err = a.executeUnlessRefused(ctx, wholeTrace)
 	a.storeCacheCounters(ctx)
 	err = cmp.Or(writer.Close(), err)
 	return writer.Run(), err
@@ -130,7 +131,7 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 // settings returns what shaped the load, by flag name.
 func (r *replayer) settings() map[string]string {
 	stored := settings.Settings{
-		Load:  settings.Load{Speed: r.Speed, MaxConcurrency: r.MaxConcurrency, Duration: r.Duration, Model: r.Model},
+		Load:  settings.Load{Speed: r.Speed, MaxConcurrency: r.MaxConcurrency, Duration: r.Duration, Model: r.Model, Sessions: r.Sessions, Users: r.Users},
 		Cache: string(r.Cache), PinOutput: r.PinOutput, Conversations: r.Conversations,
 		Engine: r.Engine, Endpoint: withoutQuery(r.Endpoint), ExtraBody: digest(r.ExtraBody),
 	}.Map()

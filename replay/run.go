@@ -44,6 +44,9 @@ type activeRun struct {
 	salt   string
 	sender *send.Sender
 	missed missedEditCounts
+	links  linkCounts
+	// onScheduled sees each entry before it is built, from several goroutines.
+	onScheduled func(entry)
 	// store takes each exchange, and update changes the run's record.
 	store  func(*capture.Exchange)
 	update func(func(*capture.Run))
@@ -60,12 +63,18 @@ type activeRun struct {
 func (r *replayer) newRun(d decision, store func(*capture.Exchange)) *activeRun {
 	return &activeRun{
 		replayer: r, origin: d.Start, salt: d.Salt,
-		store: store, update: func(func(*capture.Run)) {},
+		store: store, update: func(func(*capture.Run)) {}, onScheduled: func(entry) {},
 	}
 }
 
-// execute sends the entries and waits for their replies.
-func (a *activeRun) execute(outer context.Context, entries schedule) (err error) {
+// A workload gives a feeder all that a run sends.
+type workload func(*feeder)
+
+// wholeTrace is the workload that the options ask for.
+func wholeTrace(f *feeder) { f.feed(newSchedule(f.ctx, f.trace, &f.Options)) }
+
+// execute sends a workload and waits for the replies.
+func (a *activeRun) execute(outer context.Context, work workload) (err error) {
 	slots := a.MaxConcurrency
 	if a.Shard != nil {
 		slots = a.Shard.share(slots)
@@ -84,7 +93,16 @@ func (a *activeRun) execute(outer context.Context, entries schedule) (err error)
 	defer stopWatching()
 
 	var feeding, watchers sync.WaitGroup
-	feeding.Go(func() { a.feed(sending, entries, fail) })
+	f := &feeder{activeRun: a, ctx: sending, fail: func(err error) {
+		// Reading the trace fails once sending has ended.
+		if sending.Err() == nil {
+			fail(err)
+		}
+	}}
+	feeding.Go(func() {
+		defer a.sender.EndInput()
+		work(f)
+	})
 	a.origin = a.sender.Start(sending, a.origin)
 	if a.meter != nil {
 		watchers.Go(func() { a.sampleEngine(watching) })
@@ -113,6 +131,7 @@ func (a *activeRun) execute(outer context.Context, entries schedule) (err error)
 	a.sender.Close()
 	cause := context.Cause(ctx)
 	recorder.Close()
+	f.builders.Wait()
 	stopWatching()
 	watchers.Wait()
 	a.update(func(run *capture.Run) {
@@ -147,6 +166,9 @@ func staysTrue(ctx context.Context, holds func() bool, span time.Duration) bool 
 }
 
 func (a *activeRun) sink(x *capture.Exchange) {
+	if x.Origin.Resumed {
+		a.links.resumed.Add(1)
+	}
 	if overranCap(x) {
 		a.missed.add(capIgnored)
 	}
@@ -186,7 +208,7 @@ func (a *activeRun) progress(over bool) Progress {
 // warnings returns the caveats on the figures that the exchanges do not show.
 func (a *activeRun) warnings(stopped error) []string {
 	sent, _ := a.sender.Counts()
-	warnings := a.missed.warnings(sent)
+	warnings := append(a.missed.warnings(sent), a.links.warnings(sent)...)
 	if stopped != nil {
 		why := stopped.Error()
 		if errors.Is(stopped, context.Canceled) {
@@ -202,45 +224,4 @@ func (a *activeRun) warnings(stopped error) []string {
 		warnings = append(warnings, "The trace was looped, and its repeats can hit the prefix cache. --cache salt makes each loop cold.")
 	}
 	return warnings
-}
-
-// feed builds the entries ahead of their time and pushes them, until ctx ends.
-// It passes any error to fail, which must end ctx.
-func (a *activeRun) feed(ctx context.Context, entries schedule, fail func(error)) {
-	var followers sync.WaitGroup
-	defer followers.Wait()
-	defer a.sender.EndInput()
-	open := conversations{}
-	for e, err := range entries {
-		if err != nil {
-			fail(err)
-			return
-		}
-		var parent, own *turn
-		if a.Conversations {
-			parent, own = open.link(e.Request)
-		}
-		reserved, ok := a.sender.Reserve(ctx, e.due, parent != nil)
-		if !ok || ctx.Err() != nil {
-			return
-		}
-		push := func() {
-			if r, err := a.request(e, parent, own); err != nil {
-				fail(err)
-			} else {
-				a.sender.Push(ctx, reserved, r)
-			}
-		}
-		if parent == nil {
-			push()
-			continue
-		}
-		followers.Go(func() {
-			select {
-			case <-parent.done:
-				push()
-			case <-ctx.Done():
-			}
-		})
-	}
 }

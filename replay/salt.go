@@ -7,7 +7,6 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/dialect"
-	"github.com/tokentape/tokentape/internal/load"
 )
 
 func newSalt() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
@@ -26,7 +25,7 @@ func (a *activeRun) saltDraft(d *draft) {
 			return
 		}
 	}
-	if (*load.Body)(d.Body).IsFiller() {
+	if d.Body.IsFiller() {
 		salt.Overwrite = func(text string) (string, bool) { return a.filler.Overwrite(text, h.Sum64()) }
 	}
 	tagged, done := d.api.Salt(d.body, salt)

@@ -13,7 +13,7 @@ import (
 func describe(t *testing.T, tr *trace.Trace, o Options) string {
 	o = o.withDefaults()
 	var words []string
-	for e, err := range newSchedule(tr, &o) {
+	for e, err := range newSchedule(t.Context(), tr, &o) {
 		if err != nil {
 			t.Fatal(err)
 		}

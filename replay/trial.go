@@ -278,6 +278,6 @@ func (t *trial) send(ctx context.Context, without []string, tight bool) (x *capt
 	unedited := *t.replayer
 	unedited.trace, unedited.meter = one, nil
 	unedited.Options = Options{BaseURL: t.BaseURL, Header: t.Header, Timeout: t.Timeout, Endpoint: t.Endpoint}.withDefaults()
-	_ = unedited.newRun(decision{}, func(ended *capture.Exchange) { x = ended }).execute(ctx, newSchedule(one, &unedited.Options))
+	_ = unedited.newRun(decision{}, func(ended *capture.Exchange) { x = ended }).execute(ctx, wholeTrace)
 	return x
 }

@@ -16,7 +16,8 @@ import (
 // If none succeeds, the error wraps ErrFailed and says why.
 func Warm(ctx context.Context, t *trace.Trace, o Options, n int) (succeeded int, err error) {
 	o = o.withDefaults()
-	o.Shard, o.Duration, o.Conversations, o.EngineMetrics, o.OnProgress = nil, 0, false, false, nil
+	o.Shard, o.Duration, o.EngineMetrics, o.OnProgress = nil, 0, false, nil
+	o.Conversations, o.Sessions, o.Users = false, false, 0
 	r, err := newReplayer(ctx, t, o)
 	if err != nil {
 		return 0, err
@@ -30,7 +31,7 @@ func Warm(ctx context.Context, t *trace.Trace, o Options, n int) (succeeded int,
 			failure = fmt.Errorf("%w: %s", ErrFailed, describeFailure(x))
 		}
 	}
-	err = r.newRun(decision{Salt: newSalt()}, count).execute(ctx, repeatFirst(t, n))
+	err = r.newRun(decision{Salt: newSalt()}, count).execute(ctx, func(f *feeder) { f.feed(repeatFirst(t, n)) })
 	if err == nil && succeeded == 0 {
 		err = failure
 	}

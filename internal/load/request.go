@@ -33,6 +33,10 @@ type Fields struct {
 	Joins              []string
 	Labels             []capture.Label
 	ClientIDs          []capture.ClientID
+
+	// The Trace fills in the rest. Dependents counts the links to the request, and
+	// Place, from 0, says which of its session's SessionLen requests it is.
+	Dependents, Place, SessionLen int
 }
 
 // Links yields the IDs of the requests that f waits for.
@@ -44,6 +48,9 @@ func (f *Fields) Links() iter.Seq[string] {
 		slices.Values(f.Joins)(yield)
 	}
 }
+
+// HasLinks reports whether f waits for any request.
+func (f *Fields) HasLinks() bool { return f.Parent != "" || f.SpawnedBy != "" || len(f.Joins) > 0 }
 
 // rename changes the request's ID, and those of its links and its session alike.
 func (f *Fields) rename(change func(id string) string) {

@@ -38,7 +38,7 @@ func (s *Spool) fillShape(data []byte, adjusted bool) ([]byte, error) {
 func (s *Spool) keepParentsWhole(t *Trace) {
 	t.source = Transform(t.source, func() func(*Request) bool {
 		return func(r *Request) bool {
-			if b := r.Body; b != nil && b.form == Shaped && t.followers[r.ID] > 0 {
+			if b := r.Body; b != nil && b.form == Shaped && t.graph.linked[r.ID].followers > 0 {
 				r.Body = &Body{form: Shaped, load: b.load, digest: b.digest}
 				r.Body.expand = func(data []byte) ([]byte, error) { return s.fillShape(data, false) }
 			}

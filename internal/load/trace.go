@@ -22,8 +22,7 @@ type Requests = iter.Seq2[*Request, error]
 // any exported field.
 type Trace struct {
 	source Requests
-	// followers counts, by ID, the requests that name another as their parent.
-	followers map[string]int
+	graph  graph
 
 	length      int
 	start, span time.Duration
@@ -42,8 +41,8 @@ type Trace struct {
 
 // New reads source once, to check and fingerprint it.
 func New(ctx context.Context, source Requests, warnings []string) (*Trace, error) {
-	t := &Trace{source: source, followers: map[string]int{}, warnings: warnings}
-	fingerprint, parents := sha256.New(), map[string]bool{}
+	t := &Trace{source: source, warnings: warnings}
+	fingerprint, named := sha256.New(), newNames()
 	for r, err := range source {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
@@ -59,9 +58,7 @@ func New(ctx context.Context, source Requests, warnings []string) (*Trace, error
 			return nil, fmt.Errorf("request %q: %w", r.ID, err)
 		}
 		fmt.Fprintf(fingerprint, "%d %s %s %x %d\n", r.At, cmp.Or(r.Method, http.MethodPost), r.Target, body, r.HangUp)
-		if r.Parent != "" {
-			parents[r.Parent] = true
-		}
+		named.add(r)
 		if t.length++; t.length == 1 {
 			t.start = r.At
 		}
@@ -73,44 +70,19 @@ func New(ctx context.Context, source Requests, warnings []string) (*Trace, error
 		return nil, errors.New("the trace has no requests")
 	}
 	t.fingerprint = hex.EncodeToString(fingerprint.Sum(nil)[:8])
-	if err := t.countFollowers(ctx, parents); err != nil {
+	var err error
+	if t.graph, err = newGraph(interruptible(ctx, source), named); err != nil {
 		return nil, err
 	}
+	t.warnings = t.graph.warn(t.warnings)
 	return t, nil
 }
 
-// countFollowers counts the requests that come after the one that they name as
-// their parent. Each of parents must be the ID of one request at most.
-func (t *Trace) countFollowers(ctx context.Context, parents map[string]bool) error {
-	if len(parents) == 0 {
-		return nil
-	}
-	for r, err := range t.source {
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-			return err
-		}
-		if _, seen := t.followers[r.Parent]; seen {
-			t.followers[r.Parent]++
-		}
-		if _, seen := t.followers[r.ID]; seen {
-			return fmt.Errorf("two requests have the id %q, which another names as its parent; give each its own", r.ID)
-		}
-		if parents[r.ID] {
-			delete(parents, r.ID)
-			t.followers[r.ID] = 0
-		}
-	}
-	return nil
-}
-
-// Requests fills in each request's conversation.
+// Requests fills in each request's session and conversation, and drops the links
+// to requests that do not come earlier in that session.
 func (t *Trace) Requests() iter.Seq2[*Request, error] {
 	return func(yield func(*Request, error) bool) {
-		type open struct {
-			conversation string
-			awaited      int
-		}
-		parents := map[string]*open{}
+		walk := t.graph.walk()
 		for given, err := range t.source {
 			if err != nil {
 				yield(nil, err)
@@ -118,18 +90,7 @@ func (t *Trace) Requests() iter.Seq2[*Request, error] {
 			}
 			r := *given
 			r.Method = cmp.Or(r.Method, http.MethodPost)
-			if parent := parents[r.Parent]; parent == nil {
-				r.Conversation, r.Parent, r.Think, r.ReplyTurn = r.ID, "", 0, 0
-			} else {
-				r.Conversation = parent.conversation
-				if parent.awaited--; parent.awaited == 0 {
-					delete(parents, r.Parent)
-				}
-			}
-			if r.Followers = t.followers[r.ID]; r.Followers > 0 {
-				parents[r.ID] = &open{r.Conversation, r.Followers}
-			}
-			if !yield(&r, nil) {
+			if walk.fill(&r); !yield(&r, nil) {
 				return
 			}
 		}
@@ -150,6 +111,7 @@ func (t *Trace) Each(ctx context.Context, visit func(*Request) error) error {
 }
 
 func (t *Trace) Len() int                       { return t.length }
+func (t *Trace) Start() time.Duration           { return t.start }
 func (t *Trace) Span() time.Duration            { return t.span }
 func (t *Trace) NeedsModel() bool               { return t.needsModel }
 func (t *Trace) Fingerprint() string            { return t.fingerprint }

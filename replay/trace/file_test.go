@@ -53,20 +53,20 @@ func TestFormat1(t *testing.T) {
 	got := all(trace)
 	equal(t, got[:4], []*Request{
 		{
-			ID: "run/0", Method: "POST", Target: chatPath, Header: load.JSONHeader, Body: chat(""), Conversation: "run/0", Followers: 1,
+			ID: "run/0", Method: "POST", Target: chatPath, Header: load.JSONHeader, Body: chat(""), Conversation: "run/0", Session: "run/0", Followers: 1,
 			Input: capture.Count{Tokens: 70, Source: capture.FromEngine}, Output: capture.Count{Tokens: 2, Source: capture.Estimated},
 		},
 		{
 			ID: "run/1", At: 1500*ms + 1, Method: "POST", Target: chatPath, Header: load.JSONHeader, HangUp: 80 * ms,
 			Body:   chat(`,{"role":"assistant","content":"Yes."},{"role":"user","content":"Why?"}`),
-			Parent: "run/0", Conversation: "run/0", Think: 1200 * ms, ReplyTurn: 2,
+			Parent: "run/0", Conversation: "run/0", Session: "run/0", Think: 1200 * ms, ReplyTurn: 2,
 		},
 		{
-			ID: "clip", At: 2 * time.Second, Method: "POST", Target: "/v1/audio/transcriptions", NeedsModel: true, Conversation: "clip",
+			ID: "clip", At: 2 * time.Second, Method: "POST", Target: "/v1/audio/transcriptions", NeedsModel: true, Conversation: "clip", Session: "clip",
 			Header: []capture.Header{{Name: "Content-Type", Value: "audio/basic"}, {Name: "Accept", Value: "\xe9"}},
 			Body:   bodyOf("\x00\xff\xfe"), Reference: "HELLO", Audio: 375 * time.Microsecond,
 		},
-		{ID: "list", At: 2 * time.Second, Method: "GET", Target: "/v1/models", Conversation: "list"},
+		{ID: "list", At: 2 * time.Second, Method: "GET", Target: "/v1/models", Conversation: "list", Session: "list"},
 	})
 	equal(t, len(strings.Fields(promptOf(got[4]))), 20)
 	equal(t, len(strings.Fields(promptOf(got[5]))), 7)

@@ -119,19 +119,19 @@ func TestConversationsAreFilledIn(t *testing.T) {
 		{ID: "retry", Target: "/", Parent: "a"},
 	}))
 	equal(t, all(trace), []*Request{
-		{ID: "a", Method: "POST", Target: "/", Conversation: "a", Followers: 2},
-		{ID: "b", Method: "POST", Target: "/", Conversation: "a", Parent: "a", Followers: 1},
-		{ID: "orphan", Method: "POST", Target: "/", Conversation: "orphan"},
-		{ID: "c", Method: "POST", Target: "/", Conversation: "a", Parent: "b"},
-		{ID: "retry", Method: "POST", Target: "/", Conversation: "a", Parent: "a"},
+		{ID: "a", Method: "POST", Target: "/", Conversation: "a", Session: "a", Followers: 2},
+		{ID: "b", Method: "POST", Target: "/", Conversation: "a", Session: "a", Parent: "a", Followers: 1},
+		{ID: "orphan", Method: "POST", Target: "/", Conversation: "orphan", Session: "orphan"},
+		{ID: "c", Method: "POST", Target: "/", Conversation: "a", Session: "a", Parent: "b"},
+		{ID: "retry", Method: "POST", Target: "/", Conversation: "a", Session: "a", Parent: "a"},
 	})
 }
 
 func TestAParentMustComeFirstAndOnce(t *testing.T) {
 	trace := must(Of([]Request{{ID: "early", Target: "/", Parent: "a"}, {ID: "a", Target: "/", Parent: "a"}}))
 	equal(t, all(trace), []*Request{
-		{ID: "early", Method: "POST", Target: "/", Conversation: "early"},
-		{ID: "a", Method: "POST", Target: "/", Conversation: "a"},
+		{ID: "early", Method: "POST", Target: "/", Conversation: "early", Session: "early"},
+		{ID: "a", Method: "POST", Target: "/", Conversation: "a", Session: "a"},
 	})
 	_, err := Of([]Request{{ID: "a", Target: "/"}, {ID: "a", Target: "/"}, {ID: "b", Target: "/", Parent: "a"}})
 	failsWith(t, err, `two requests have the id "a"`)

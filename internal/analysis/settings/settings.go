@@ -36,6 +36,10 @@ type Load struct {
 	MaxConcurrency, NumPrompts     int
 	Duration                       time.Duration
 	Model                          string
+	// Sessions is set with Scale and Users too, which imply it.
+	Sessions bool
+	Scale    float64
+	Users    int
 	// Dataset is only set by bench.
 	Dataset string
 }
@@ -50,6 +54,9 @@ func (s *Settings) flags() *flag.FlagSet {
 	f.IntVar(&s.NumPrompts, "num-prompts", s.NumPrompts, "")
 	f.DurationVar(&s.Duration, "duration", s.Duration, "")
 	f.StringVar(&s.Model, "model", s.Model, "")
+	f.BoolVar(&s.Sessions, "sessions", s.Sessions, "")
+	f.Float64Var(&s.Scale, "scale", s.Scale, "")
+	f.IntVar(&s.Users, "users", s.Users, "")
 	f.StringVar(&s.Dataset, "dataset-name", s.Dataset, "")
 	f.StringVar(&s.Seed, "seed", s.Seed, "")
 	f.StringVar(&s.Cache, "cache", s.Cache, "")

@@ -64,7 +64,7 @@ func (s *Sender) next(sending context.Context) (j *job, done bool) {
 		}
 		s.outOfSockets.Store(true)
 	}
-	if s.inputEnded && s.sent.Load() == s.ahead.reserved.Load() || sending.Err() != nil {
+	if s.inputEnded && s.sent.Load()+s.ahead.cancelled.Load() == s.ahead.reserved.Load() || sending.Err() != nil {
 		return nil, true
 	}
 	s.preconnect(sending)

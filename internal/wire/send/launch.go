@@ -17,8 +17,8 @@ type job struct {
 	Request
 	Reservation
 	// ready is when it may leave, slots aside.
-	ready time.Duration
-	lag   capture.Lag
+	due, ready time.Duration
+	lag        capture.Lag
 	// wire begins with headroom for the request and Host lines, so that launch can
 	// address it without copying the body, and send it in one write.
 	wire     []byte
@@ -51,7 +51,7 @@ func (s *Sender) launch(ctx context.Context, j *job) {
 		j.start = s.now()
 		j.conn.Send(j.wire)
 	}
-	<-j.held
+	s.ahead.release(j.Reservation)
 	s.sent.Add(1)
 	if j.OnLaunch != nil {
 		j.OnLaunch()
@@ -83,6 +83,9 @@ func (j *job) freeSlot(at time.Time) {
 		s.queue.release(at.Sub(s.origin))
 		return s.queue.ready.Len() > 0
 	})
+	if j.OnEnd != nil {
+		j.OnEnd(at.Sub(s.origin))
+	}
 }
 
 // roundTrip connects and writes if launch could not, and receives the reply.

@@ -96,8 +96,8 @@ func (f *fixture) dialing() bool {
 
 func (f *fixture) push(due time.Duration, r Request) {
 	r.Method, r.Target = http.MethodPost, "/x"
-	reserved, _ := f.Reserve(f.t.Context(), due, r.NotBefore > 0)
-	f.Push(f.t.Context(), reserved, r)
+	reserved, _ := f.Reserve(f.t.Context(), due)
+	f.Push(f.t.Context(), reserved, due, r)
 }
 
 // run starts a second from now, and returns when each request left.
