@@ -40,6 +40,7 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	flags, o := cmd.Flags(), &s.options
 	choiceVar(cmd, &o.Format, "format", "the `kind` of each SOURCE, where its content leaves doubt: capture, trace, sharegpt, custom, mooncake, ...", trace.Formats()...)
 	s.selection.add(cmd)
+	flags.StringVar(&o.SessionBy, "session-by", "", "take the value of this `label` for the session")
 	flags.BoolVar(&o.AllRequests, "all-requests", false, "also take a capture's requests to paths that are no known inference API")
 	flags.BoolVar(&s.conversations, "conversations", false, "play every user turn; each waits for the reply before it, and carries it")
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/session"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/shape"
 	"github.com/tokentape/tokentape/internal/skip"
 )
 
@@ -49,7 +50,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 	return func(yield func(*Request, error) bool) {
 		query := b.Select
 		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked
-		var links session.Linker
+		linker := session.Linker{By: b.SessionBy}
 		var origin time.Time
 		var masked bool
 		choices := choiceCounter{reader: reader, query: query}
@@ -60,6 +61,9 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 				return
 			}
 			r := ofExchange(x)
+			if b.link(&linker, x, r); r.Session == r.ID {
+				r.Session = ""
+			}
 			switch {
 			case x.Dialect == "" && !b.AllRequests:
 				source.Skipped[notInference]++
@@ -78,15 +82,29 @@ func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, sourc
 				b.Warnf("Credentials were masked in some recorded requests, so the engine may refuse them. To replay them, record with `proxy --keep-credentials`.")
 			}
 			r.At, r.Choices = x.Due.Sub(origin), choices.ifFewer(ctx, x)
-			if !b.Unlinked {
-				link := links.Link(x)
-				r.Parent, r.Think, r.ReplyTurn = link.Parent, link.Think, link.ReplyTurn
-			}
 			if !yield(r, nil) {
 				return
 			}
 		}
+		if err := linker.Check(); err != nil {
+			yield(nil, optionsError(err.Error()))
+		}
 	}
+}
+
+// link gives r the session and the links of x. It must see the exchanges that are
+// left out too, or a session would fall apart at each.
+func (b *Builder) link(linker *session.Linker, x *capture.Exchange, r *Request) {
+	if !b.Unlinked {
+		l := linker.Link(x)
+		r.Session, r.Parent, r.SpawnedBy, r.Joins = l.Session, l.Parent, l.SpawnedBy, l.Joins
+		r.Think, r.ReplyTurn = l.Think, l.ReplyTurn
+		return
+	}
+	// Ids and labels name a session at no cost.
+	bare := *x
+	bare.Request.Body, bare.Request.Shape = nil, nil
+	r.Session = linker.Link(&bare).Session
 }
 
 func ofExchange(x *capture.Exchange) *Request {
@@ -98,7 +116,7 @@ func ofExchange(x *capture.Exchange) *Request {
 		}
 	}
 	if x.Request.Shape != nil {
-		r.Body, r.Header = HeldBody(Shaped, x.Request.Shape), recordedShapeHeader(dialect.ByName(x.Dialect), r.Header)
+		r.Body, r.Header = HeldBody(Shaped, shape.WithoutLinks(x.Request.Shape)), recordedShapeHeader(dialect.ByName(x.Dialect), r.Header)
 	}
 	switch x.Outcome {
 	case capture.Cancelled:

@@ -135,7 +135,7 @@ func (b *Builder) anonymize(r *Request) error {
 		if err != nil {
 			return skip.For(noShape)
 		}
-		r.Body = HeldBody(Shaped, s.JSON())
+		r.Body = HeldBody(Shaped, shape.WithoutLinks(s.JSON()))
 	}
 	r.Target, r.Header, r.Reference = shape.Target(api, r.Target), filledHeader(api, r.Header), ""
 	r.concealIdentity(b.ShapeKey)

@@ -19,6 +19,7 @@ type Options struct {
 	Tokenizer             string
 	Select                capture.Query
 	AllRequests, Unlinked bool
+	SessionBy             string
 	Dataset               datasets.Options
 	Backend               string
 	OutputLen             int
@@ -64,6 +65,8 @@ func (o *Options) checkUse(sources []Source) error {
 	switch {
 	case !captures && (!q.Since.IsZero() || !q.Until.IsZero() || q.Path != "" || q.Model != "" && !models || o.AllRequests):
 		return optionsError("--since, --until, --path, --only-model and --all-requests select part of a capture, and no SOURCE is one")
+	case !captures && o.SessionBy != "":
+		return optionsError("--session-by groups the exchanges of a capture, and no SOURCE is one")
 	case !times && (o.Busiest > 0 || o.MaxGap > 0):
 		return optionsError("--busiest and --max-gap go by a source's own times, and no SOURCE has any; --num-prompts takes part of a dataset")
 	case !rows && (o.Backend != "" || o.OutputLen != 0 || d.PromptField != "" || d.Config != "" || d.Split != ""):

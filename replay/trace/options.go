@@ -29,6 +29,8 @@ type Options struct {
 	// Unlinked leaves out which request follows which. That saves reading the
 	// replies of a capture, and memory that grows with it.
 	Unlinked bool
+	// SessionBy names a label whose value is the session of a capture's exchange.
+	SessionBy string
 
 	// Dataset is passed to datasets.Open, with Format and with the count, seed,
 	// output length and tokenizer of its Synthetic taken from here.

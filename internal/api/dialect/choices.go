@@ -177,13 +177,19 @@ func readMessage(d *Decoder, choice int, message gjson.Result) (understood bool)
 
 // readCall takes a call, or the function inside one.
 func readCall(d *Decoder, choice int, function gjson.Result) {
+	call := function
 	if inner := function.Get("function"); inner.IsObject() {
 		function = inner
 	} else if custom := function.Get("custom"); custom.IsObject() {
 		function = custom
 		defer d.emit(choice, toolText, custom.Get("input").Str)
 	}
-	d.call(choice, function.Get("name").Str)
-	// Ollama's arguments are an object, whose String is its JSON.
-	d.emit(choice, toolText, function.Get("arguments").String())
+	if name := function.Get("name").Str; name != "" {
+		d.call(choice, name, call.Get("id").Str)
+	}
+	if arguments := function.Get("arguments"); arguments.Type == gjson.String {
+		d.emitString(choice, toolText, arguments)
+	} else { // Ollama's are an object, whose String is its JSON
+		d.emit(choice, toolText, arguments.String())
+	}
 }

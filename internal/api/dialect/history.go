@@ -35,23 +35,38 @@ func (d *Dialect) SplitHistory(body []byte) (rest Request, messages [][]byte, ok
 }
 
 func (d *Dialect) cutHistory(body []byte) (rest string, messages [][]byte, ok bool) {
+	before, after, ok := d.WalkHistory(body, func([]byte) int { return 0 }, func(message []byte) bool {
+		messages = append(messages, message)
+		return true
+	})
+	return view(slices.Concat(before, after)), messages, ok
+}
+
+// WalkHistory passes over a conversation's messages, and returns the request's
+// JSON before and after them. At each message it gives known the rest of the body.
+// That returns the message's size, or 0 to have it found and given to visit, which
+// reports whether to go on.
+func (d *Dialect) WalkHistory(body []byte, known func(rest []byte) int, visit func(message []byte) bool) (before, after []byte, ok bool) {
 	s, key := view(body), d.historyKey()
 	if key == "" {
-		return rest, nil, false
+		return nil, nil, false
 	}
 	start, _ := findMember(s, key)
 	if start < 0 || start == len(s) || s[start] != '[' {
-		return rest, nil, false
+		return nil, nil, false
 	}
 	i := start
-	for i == start || s[i] == ',' {
+	for n := 0; i == start || s[i] == ','; n++ {
 		from := skipSpace(s, i+1)
-		if i = skipValue(s, from); i >= len(s) || s[from] != '{' || len(messages) == maxItems {
-			return rest, nil, false
+		if from == len(s) || s[from] != '{' || n == maxItems {
+			return nil, nil, false
 		}
-		messages = append(messages, body[from:i])
+		size := known(body[from:])
+		if i = skipValue(s, from+size); i >= len(s) || size == 0 && !visit(body[from:i]) {
+			return nil, nil, false
+		}
 	}
-	return s[:start+1] + s[i:], messages, true
+	return body[:start+1], body[i:], true
 }
 
 // ReadMessage reads one message of SplitHistory as a request of its own.

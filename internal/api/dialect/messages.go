@@ -97,7 +97,7 @@ func readBlock(d *Decoder, block gjson.Result) {
 		case "thinking":
 			d.emit(0, reasoningText, v.Str)
 		case "name":
-			d.call(0, v.Str)
+			d.call(0, v.Str, block.Get("id").Str)
 		case "partial_json":
 			d.emit(0, toolText, v.Str)
 		}

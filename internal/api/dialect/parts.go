@@ -36,7 +36,7 @@ type Part struct {
 	Name   string
 	IDs    []int
 	Upload []byte
-	// CallID is a Call's, and MIME the type of an Upload if it is known. They are
+	// CallID is a Call's, and MIME the type of an Upload if it is known. MIME is
 	// written but not read.
 	CallID, MIME string
 
@@ -95,8 +95,8 @@ func (t *Turn) add(kind PartKind, v gjson.Result) {
 	}
 }
 
-func (t *Turn) addCall(name, arguments gjson.Result) {
-	t.addPart(Part{Kind: Call, Name: name.Str, Text: arguments.String()})
+func (t *Turn) addCall(id, name, arguments gjson.Result) {
+	t.addPart(Part{Kind: Call, CallID: id.Str, Name: name.Str, Text: arguments.String()})
 }
 
 // addContent reads a string or a list of parts. OpenAI's two APIs and
@@ -125,7 +125,7 @@ func (t *Turn) addContent(content gjson.Result, nested bool) {
 		case kind == "reasoning_text" || kind == "summary_text":
 			t.add(Reasoning, part.Get("text"))
 		case kind == "tool_use":
-			t.addCall(part.Get("name"), part.Get("input"))
+			t.addCall(part.Get("id"), part.Get("name"), part.Get("input"))
 		case kind == "tool_result" && !nested:
 			t.addContent(part.Get("content"), true)
 		case kind == "image_url" || kind == "input_image" || kind == "image":
@@ -171,7 +171,9 @@ func (r *Request) addMessages(messages gjson.Result) {
 		t.add(Reasoning, reasoning)
 		t.addContent(content, false)
 		each(images, func(_ int, v gjson.Result) { t.add(Image, v) })
-		each(calls, func(_ int, v gjson.Result) { t.addCall(v.Get("function.name"), v.Get("function.arguments")) })
+		each(calls, func(_ int, v gjson.Result) {
+			t.addCall(v.Get("id"), v.Get("function.name"), v.Get("function.arguments"))
+		})
 		r.addTurn(t)
 	})
 }

@@ -24,8 +24,8 @@ type Reply struct {
 	TextSize int
 	// ToolCall says that choice 0 called a tool.
 	ToolCall bool
-	// Calls names the tools, if HasText.
-	Calls []string
+	// Calls names the tools, if HasText. CallIDs and Arguments have an entry for each.
+	Calls, CallIDs, Arguments []string
 
 	// Choices counts the answers that began.
 	Choices int

@@ -77,7 +77,7 @@ var replyCases = []replyCase{
 		choice(`"delta":{"tool_calls":[{"index":0,"function":{"arguments":"{}"}}]}`),
 		choice(`"delta":{"tool_calls":[{"index":1,"id":"c2"}]}`),
 		choice(`"delta":{"function_call":{"name":"g"}}`), choice(`"delta":{},"finish_reason":"tool_calls"`)),
-		Reply{Rest: []string{"f{}g"}, ToolCall: true, Calls: []string{"f", "g"}, Finished: true, FinishReason: "tool_calls"}, "0 0 0"},
+		Reply{Rest: []string{"f{}g"}, ToolCall: true, Calls: []string{"f", "g"}, CallIDs: []string{"c1", ""}, Arguments: []string{"{}", ""}, Finished: true, FinishReason: "tool_calls"}, "0 0 0"},
 	{"speech", Chat, eventStream, sse(choice(`"delta":{"audio":{"id":"a"}}`), choice(`"delta":{"audio":{"transcript":"Hi"}}`),
 		choice(`"delta":{"audio":{"data":"AAAA"}}`)), Reply{Text: "Hi"}, "0 0"},
 	{"refusal", Chat, eventStream, sse(choice(`"delta":{"refusal":"No"}`)), Reply{Text: "No"}, "0"},
@@ -121,11 +121,11 @@ var replyCases = []replyCase{
 		`{"type":"response.output_item.added","item":{"type":"function_call","name":"f"}}`, `{"type":"response.function_call_arguments.delta","delta":"{}"}`,
 		`{"type":"response.incomplete","response":{"error":null,"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"},`+
 			`"output":[{"content":[{"text":"Hi"}]}],"usage":{"input_tokens":9,"output_tokens":4,"input_tokens_details":{"cached_tokens":2}}}}`),
-		Reply{Model: "m", Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, Closed: true,
+		Reply{Model: "m", Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, CallIDs: []string{""}, Arguments: []string{"{}"}, Closed: true,
 			FinishReason: "max_output_tokens", Input: tokens(9), Output: tokens(4), Cached: tokens(2)}, "0r 0 0 0"},
 	{"unstreamed Responses", Responses, jsonBody,
 		`{"status":"completed","output":[{"type":"reasoning","summary":[{"text":"Hm"}]},{"type":"message","content":[{"text":"Hi"}]},{"type":"function_call","name":"f","arguments":"{}"}]}`,
-		Reply{Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, Closed: true, FinishReason: "completed"}, ""},
+		Reply{Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, CallIDs: []string{""}, Arguments: []string{"{}"}, Closed: true, FinishReason: "completed"}, ""},
 
 	{"Messages", Messages, eventStream, sse(
 		`{"type":"message_start","message":{"usage":{"input_tokens":7,"cache_read_input_tokens":20,"cache_creation_input_tokens":3,"output_tokens":1}}}`,
@@ -136,7 +136,7 @@ var replyCases = []replyCase{
 		`{"type":"content_block_delta","index":2,"delta":{"type":"input_json_delta","partial_json":"{}"}}`,
 		`{"type":"message_delta","delta":{},"usage":{"output_tokens":3}}`,
 		`{"type":"message_delta","delta":{"stop_reason":"tool_use"},"usage":{"input_tokens":8,"output_tokens":6}}`, `{"type":"message_stop"}`),
-		Reply{Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, Closed: true, FinishReason: "tool_use",
+		Reply{Text: "Hi", Reasoning: "Hm", Rest: []string{"f{}"}, ToolCall: true, Calls: []string{"f"}, CallIDs: []string{""}, Arguments: []string{"{}"}, Closed: true, FinishReason: "tool_use",
 			Input: tokens(31), Output: tokens(6), Cached: tokens(20)}, "0r 0 0 0"},
 	{"Messages before any output", Messages, eventStream, sse(`{"type":"message_start","message":{"usage":{"input_tokens":7,"output_tokens":1}}}`), Reply{Input: tokens(7)}, ""},
 
@@ -144,7 +144,7 @@ var replyCases = []replyCase{
 		`{"model":"m","message":{"role":"assistant","content":"","thinking":"Hm"},"done":false}` + "\n" + `{"message":{"content":"Hi"},"done":false}` + "\r\n\n" +
 			`{"message":{"tool_calls":[{"function":{"name":"f","arguments":{"a":1}}}]},"done":false}` + "\n" +
 			`{"message":{"content":""},"done":true,"done_reason":"stop","prompt_eval_count":9,"eval_count":5}`,
-		Reply{Model: "m", Text: "Hi", Reasoning: "Hm", Rest: []string{`f{"a":1}`}, ToolCall: true, Calls: []string{"f"}, Closed: true, FinishReason: "stop", Input: tokens(9), Output: tokens(5)}, "0r 0 0"},
+		Reply{Model: "m", Text: "Hi", Reasoning: "Hm", Rest: []string{`f{"a":1}`}, ToolCall: true, Calls: []string{"f"}, CallIDs: []string{""}, Arguments: []string{`{"a":1}`}, Closed: true, FinishReason: "stop", Input: tokens(9), Output: tokens(5)}, "0r 0 0"},
 	{"Ollama generate", OllamaGenerate, jsonBody, `{"response":"Hi","done":true,"context":[1,2],"eval_count":1}`, Reply{Text: "Hi", Closed: true, Output: tokens(1)}, ""},
 	{"Ollama embed", OllamaEmbed, jsonBody, `{"embeddings":[[0.1]],"prompt_eval_count":3}`, Reply{Closed: true, Input: tokens(3)}, ""},
 	{"rerank", Rerank, jsonBody, `{"results":[],"usage":{"total_tokens":12}}`, Reply{Closed: true, Input: tokens(12)}, ""},

@@ -46,7 +46,7 @@ func readResponsesFrame(d *Decoder, v gjson.Result) {
 	case "response.output_item.added":
 		item := v.Get("item")
 		if d.passOver(); isCall(item) {
-			d.call(0, item.Get("name").Str)
+			d.call(0, item.Get("name").Str, item.Get("call_id").Str)
 		}
 	case "response.output_item.done":
 		// Only here does an item show that it holds reasoning which was not streamed.
@@ -91,7 +91,7 @@ func readResponse(d *Decoder, v gjson.Result) {
 		each(item.Get("summary"), read)
 		each(item.Get("content"), read)
 		if isCall(item) {
-			d.call(0, item.Get("name").Str)
+			d.call(0, item.Get("name").Str, item.Get("call_id").Str)
 			d.emit(0, toolText, item.Get("arguments").Str+item.Get("input").Str)
 		}
 	})
@@ -137,9 +137,9 @@ func readResponsesItem(item gjson.Result) Turn {
 	t := Turn{Role: cmp.Or(item.Get("role").Str, roleOfItem(kind))}
 	switch kind {
 	case "function_call":
-		t.addCall(item.Get("name"), item.Get("arguments"))
+		t.addCall(item.Get("call_id"), item.Get("name"), item.Get("arguments"))
 	case "custom_tool_call":
-		t.addCall(item.Get("name"), item.Get("input"))
+		t.addCall(item.Get("call_id"), item.Get("name"), item.Get("input"))
 	case "function_call_output", "custom_tool_call_output":
 		t.Role = "tool"
 		t.addContent(item.Get("output"), false)

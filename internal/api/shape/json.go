@@ -7,7 +7,7 @@ import (
 )
 
 // JSON returns the shape as it is stored.
-func (s *Shape) JSON() json.RawMessage { return finishJSON(s.begin(), s.Adjust, s.Next, s.Called) }
+func (s *Shape) JSON() json.RawMessage { return s.finish(s.begin()) }
 
 // begin writes the JSON up to the end of the turns. It gives the bytes that
 // encoding/json would, which takes five times as long over the blocks.
@@ -59,15 +59,20 @@ func appendBlocks(b []byte, blocks []Block) []byte {
 
 func endArray(b []byte) []byte { return append(bytes.TrimSuffix(b, []byte(",")), ']') }
 
-func finishJSON(b []byte, adjust int, next uint64, called bool) json.RawMessage {
-	if adjust != 0 {
-		b = strconv.AppendInt(append(b, `,"adjust":`...), int64(adjust), 10)
+// finish writes the members after the turns.
+func (s *Shape) finish(b []byte) json.RawMessage {
+	if s.Adjust != 0 {
+		b = strconv.AppendInt(append(b, `,"adjust":`...), int64(s.Adjust), 10)
 	}
-	if next != 0 {
-		b = strconv.AppendUint(append(b, `,"next":`...), next, 10)
+	if s.Next != 0 {
+		b = strconv.AppendUint(append(b, `,"next":`...), s.Next, 10)
 	}
-	if called {
+	if s.Called {
 		b = append(b, `,"called":true`...)
+	}
+	if s.Links != nil {
+		links, _ := json.Marshal(s.Links)
+		b = append(append(b, linksKey...), links[1:]...)
 	}
 	return append(b, '}')
 }

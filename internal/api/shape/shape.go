@@ -29,6 +29,8 @@ type Shape struct {
 	Next uint64 `json:"next,omitempty"`
 	// Called says that this reply called a tool.
 	Called bool `json:"called,omitempty"`
+	// Links is nil in a trace, and for a prompt that is not made of messages.
+	Links *Links `json:"links,omitempty"`
 }
 
 // A Turn is one message.

@@ -49,7 +49,7 @@ func (t *Taker) Take(src Source) (*Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Adjust, s.Next, s.Called = d.ending(src.PromptTokens, src.Reply)
+	d.end(s, src.PromptTokens, src.Reply)
 	return s, nil
 }
 
@@ -59,6 +59,7 @@ type Draft struct {
 	templates *templates // nil if the engine's count cannot be compared
 	outline   outline
 	history   chain
+	links     Links
 	// room is how much the fill may still grow.
 	room float64
 }
@@ -75,18 +76,22 @@ func (t *Taker) Begin(req *content.Request, omitted *Omitted) (*Draft, []byte, e
 
 // Finish completes the JSON that Begin returned, as Take would have.
 func (d *Draft) Finish(begun []byte, promptTokens int, reply dialect.Reply) json.RawMessage {
-	adjust, next, called := d.ending(promptTokens, reply)
-	return finishJSON(begun, adjust, next, called)
+	var s Shape
+	d.end(&s, promptTokens, reply)
+	return s.finish(begun)
 }
 
-func (d *Draft) ending(promptTokens int, reply dialect.Reply) (adjust int, next uint64, called bool) {
+// end sets what depends on the reply.
+func (d *Draft) end(s *Shape, promptTokens int, reply dialect.Reply) {
+	if d.outline.roles {
+		s.Links = d.links.withReply(reply, d.history.phraseHash())
+	}
 	if reply.HasText && d.outline.roles {
-		next, called = d.history.remember("assistant", reply.Text, reply.Calls), reply.ToolCall
+		s.Next, s.Called = d.history.remember("assistant", reply.Text, reply.Calls), reply.ToolCall
 	}
 	if d.templates != nil && promptTokens > 0 {
-		adjust = min(d.templates.adjustment(d.outline, promptTokens), int(d.room/usualWord))
+		s.Adjust = min(d.templates.adjustment(d.outline, promptTokens), int(d.room/usualWord))
 	}
-	return adjust, next, called
 }
 
 func (t *Taker) draft(src *content.Request, omitted *Omitted) (*Draft, *Shape, error) {
@@ -126,6 +131,9 @@ func (t *Taker) draft(src *content.Request, omitted *Omitted) (*Draft, *Shape, e
 		templateKey: templateKey{s.Dialect, s.Model, s.Turns[0].Role == "system", r.Tools != ""},
 		roles:       s.Turns[0].Role != "", turns: len(s.Turns), tokens: s.Tokens(), nonASCII: p.nonASCII,
 	}}
+	if d.outline.roles {
+		d.links = linksOfRequest(r, s.Turns[0], p.history.phraseHash())
+	}
 	if t.count == nil && !p.incomparable && !r.Batch {
 		d.templates = &t.templates
 	}

@@ -51,11 +51,12 @@ var parts = []part{
 	{"burst", (*rig).burst},
 	{"lateness", (*rig).lateness},
 	{"report", (*rig).report},
+	{"linking", (*rig).linking},
 	{"sharegpt", (*rig).dataset},
 	{"growth", (*rig).growth},
 }
 
-var roles = map[string]func(args []string) error{"as-engine": serveClock, "as-client": plainClient}
+var roles = map[string]func(args []string) error{"as-engine": serveClock, "as-client": plainClient, "as-reader": readSessions}
 
 func main() {
 	log.SetFlags(0)

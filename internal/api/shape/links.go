@@ -1,0 +1,108 @@
+package shape
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/quote"
+)
+
+// Links are the keyed hashes by which a reader finds sub-agents, and tells apart
+// sessions that began alike.
+type Links struct {
+	// Agent is a hash of the tools or else the system prompt, and Tools says which.
+	Agent uint64 `json:"agent,omitempty"`
+	Tools bool   `json:"tools,omitempty"`
+	// Held stands for the latest tool calls in the request.
+	Held quote.Calls `json:"held,omitzero"`
+	// Phrases are those at the ends of the texts after the assistant's last turn.
+	Phrases []uint64 `json:"phrases,omitempty"`
+
+	// The rest is of the reply: its tool calls, their arguments and its text.
+	Made      quote.Calls     `json:"made,omitzero"`
+	Arguments []quote.Excerpt `json:"arguments,omitempty"`
+	Text      quote.Excerpt   `json:"text,omitzero"`
+}
+
+// maxPhrases bounds the size of Links, and the time that they take.
+const maxPhrases = 512
+
+// phraseHash is not chained, unlike a block's: a quote may stand anywhere.
+func (c *chain) phraseHash() quote.Hash {
+	one := &chain{mac: c.mac}
+	return func(text string) uint64 {
+		one.reset()
+		return one.add('q', text)
+	}
+}
+
+func linksOfRequest(r dialect.Request, first Turn, hash quote.Hash) (l Links) {
+	l.Tools = r.Tools != ""
+	if (l.Tools || first.Role == "system" || first.Role == "developer") && len(first.Parts) > 0 {
+		if blocks := first.Parts[0].Blocks; len(blocks) > 0 {
+			l.Agent = blocks[len(blocks)-1].Hash()
+		}
+	}
+	isNew := true
+	for _, turn := range slices.Backward(r.Turns) {
+		isNew = isNew && turn.Role != "assistant"
+		latest := l.Held == quote.Calls{}
+		for _, p := range slices.Backward(turn.Parts) {
+			switch {
+			case p.Kind == dialect.Tools:
+				l.Tools = true
+			case p.Kind == dialect.Call && latest:
+				l.Held = l.Held.Plus(hash.Call(p.CallID, p.Text))
+			case p.Kind.IsText() && isNew && len(l.Phrases) < maxPhrases:
+				l.Phrases = hash.Ends(l.Phrases, p.Text, 2*quote.Reach)
+			}
+		}
+	}
+	// Sorting also hides the order of the phrases.
+	slices.Sort(l.Phrases)
+	l.Phrases = slices.Compact(l.Phrases)
+	return l
+}
+
+func (l Links) withReply(reply dialect.Reply, hash quote.Hash) *Links {
+	l.Made, l.Arguments = hash.Calls(reply.CallIDs, reply.Arguments), hash.Arguments(reply.Arguments)
+	if text := hash.Excerpt(dialect.Spoken(reply.Text)); len(text.Phrases) > 0 {
+		l.Text = text
+	}
+	return &l
+}
+
+// linksKey begins the last member of a stored shape. No string in a shape can
+// look like this or another key, since its quotes would be escaped.
+const linksKey = `,"links":{`
+
+// WithoutLinks returns a stored shape without its Links.
+func WithoutLinks(data []byte) []byte {
+	if at := bytes.LastIndex(data, []byte(linksKey)); at >= 0 {
+		return append(data[:at:at], '}')
+	}
+	return data
+}
+
+// ParseKeys reads from a stored shape only the Role and Key of each turn, Next,
+// Called and Links. It passes over the blocks, on which Parse spends its time.
+func ParseKeys(data []byte) (*Shape, error) {
+	const blocksKey = `"blocks":[[`
+	var kept []byte
+	for rest := data; rest != nil; {
+		before, blocks, found := bytes.Cut(rest, []byte(blocksKey))
+		if kept, rest = append(kept, before...), nil; found {
+			// Blocks hold only numbers, and are the last member of their part.
+			if end := bytes.IndexByte(blocks, '}'); end >= 0 {
+				kept, rest = bytes.TrimSuffix(kept, []byte(",")), blocks[end:]
+			}
+		}
+	}
+	var s Shape
+	if err := json.Unmarshal(kept, &s); err != nil {
+		return Parse(data)
+	}
+	return &s, nil
+}
