@@ -24,12 +24,13 @@ func newImportCommand() *cobra.Command {
 		Use:   "import SOURCE... [-o TRACE]",
 		Short: "Build the trace that replay would send, and describe it",
 		Long: `Build the trace that replay would send, and describe its load: span, rate,
-burstiness, lengths, turns and what a prefix cache could hit. With -o the trace
+burstiness, lengths, sessions and what a prefix cache could hit. With -o the trace
 is saved as one self-contained file of JSON Lines.
 
 ` + sourceHelp,
 		Example: `  tokentape import ./capture --busiest 10m -o peak.jsonl.zst
   tokentape import ./capture --anonymize -o shareable.jsonl.zst
+  tokentape import ./capture --scale 10 -o tenfold.jsonl.zst
   tokentape import sharegpt.json --conversations --request-rate 5 -o chat.jsonl
   tokentape import conversation_trace.jsonl --json -`,
 		Args: cobra.MinimumNArgs(1),

@@ -13,6 +13,7 @@ import (
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/store/s3"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -28,6 +29,8 @@ type sourceFlags struct {
 	options       trace.Options
 	selection     selectFlags
 	conversations bool
+	// sessions is also set, once the trace is open, by whatever implies --sessions.
+	sessions bool
 	// keepLinks asks for a capture's conversations even without --conversations.
 	keepLinks bool
 
@@ -43,14 +46,18 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&o.SessionBy, "session-by", "", "take the value of this `label` for the session")
 	flags.BoolVar(&o.AllRequests, "all-requests", false, "also take a capture's requests to paths that are no known inference API")
 	flags.BoolVar(&s.conversations, "conversations", false, "play every user turn; each waits for the reply before it, and carries it")
+	flags.BoolVar(&s.sessions, "sessions", false, "as --conversations, but only a session's first request keeps its time, so a faster engine finishes sooner")
+	flags.Float64Var(&o.Scale, "scale", 0, "play `X` times the sessions over the same span; implies --sessions")
+	flags.IntVar(&o.Users, "users", 0, "keep `N` sessions alive for --duration; implies --sessions")
 
 	flags.IntVar(&o.NumPrompts, "num-prompts", 0, "take the first `N` requests, with repeats if there are fewer (default all)")
 	flags.BoolVar(&o.NoOversample, "no-oversample", false, "never repeat a request to reach --num-prompts")
 	flags.Float64Var(&o.Rate, "request-rate", 0, "send `R` requests a second at random times; inf is all at once (default the source's own times, else inf)")
 	flags.Float64Var(&o.Burstiness, "burstiness", 1, "the gamma `shape` of the gaps at --request-rate: 1 is Poisson, less is burstier, inf is constant")
-	flags.Uint32Var(&o.Seed, "seed", 0, "the `number` that decides repeats, random times and synthetic prompts")
+	flags.Uint32Var(&o.Seed, "seed", 0, "the `number` that decides repeats, copies, random times and synthetic prompts")
 	durationVar(flags, &o.Busiest, "busiest", 0, "take only the window of this length with the most requests")
 	durationVar(flags, &o.MaxGap, "max-gap", 0, "shorten every longer pause between two requests to this")
+	flags.Float64Var(&o.InputScale, "input-scale", 0, "shorten filler and shapes to this `share` of their length, and keep what they have in common")
 	flags.IntVar(&o.MaxInputLen, "max-input-len", 0, "shorten filler prompts to `N` tokens, and leave out longer real ones")
 
 	choiceVar(cmd, &o.Backend, "backend", "the `API` for a dataset: openai-chat, openai, openai-audio, openai-embeddings, ... (default chat, or audio for speech)", dialect.BackendNames()...)
@@ -79,7 +86,8 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 	if slices.Contains(sources, "-") {
 		o.Stdin = interruptibleStdin(ctx)
 	}
-	o.EveryTurn, o.Unlinked = s.conversations, !s.conversations && !s.keepLinks
+	o.EveryTurn = s.conversations || s.sessions
+	o.Unlinked = !o.EveryTurn && !s.keepLinks
 	o.Dataset.Progress = os.Stderr
 	o.Dataset.Synthetic.OutputRange = o.Dataset.Synthetic.InputRange
 	o.Dataset.Synthetic.PrefixLen = max(s.prefixLen, s.repeatedPrefixLen)
@@ -89,11 +97,18 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 		return nil, err
 	}
 	defer removeCopies()
+	for i, source := range sources {
+		// Each download has a path of its own, by which trace.Open cannot tell.
+		if s3.Is(source) && slices.Contains(sources[:i], source) {
+			notef("The source %s is named twice; --scale 2 doubles the sessions", source)
+		}
+	}
 	if t, err = trace.Open(ctx, paths, o); errors.Is(err, trace.ErrUnusedOption) {
 		return nil, &exitError{exitUsage, err}
 	} else if err != nil {
 		return nil, err
 	}
+	s.sessions = s.sessions || t.Scale() != 0 || t.Users() != 0
 	read := (*load.Trace)(t).Sources()
 	// The user knows a download by its location, not by the path of our copy.
 	if len(read) == 1 && !slices.Equal(paths, sources) {
@@ -119,12 +134,16 @@ func interruptibleStdin(ctx context.Context) io.Reader {
 
 func (s *sourceFlags) check(sources []string) error {
 	flags, o := s.cmd.Flags(), &s.options
-	for _, name := range []string{"num-prompts", "max-input-len", "output-len", "input-len", "prefix-repetition-prefix-len", "prefix-repetition-num-prefixes"} {
+	for _, name := range []string{"num-prompts", "users", "max-input-len", "output-len", "input-len", "prefix-repetition-prefix-len", "prefix-repetition-num-prefixes"} {
 		if n, _ := flags.GetInt(name); flags.Changed(name) && n < 1 {
 			return usageErrorf("--%s must be at least 1", name)
 		}
 	}
 	switch {
+	case flags.Changed("scale") && !(o.Scale > 0), flags.Changed("input-scale") && !(o.InputScale > 0):
+		return usageErrorf("--scale and --input-scale must be above 0")
+	case o.Scale != 0 && o.Users != 0:
+		return usageErrorf("--scale and --users each set the load; give one of them")
 	case s.prefixLen < 0:
 		return usageErrorf("--random-prefix-len cannot be negative")
 	case flags.Changed("request-rate") && !(o.Rate > 0):

@@ -21,16 +21,21 @@ import (
 // be closed.
 type Builder struct {
 	Options
-	Spool     *Spool
+	Spool *Spool
+	// Merges says that there will be several sources.
+	Merges bool
+
 	tokenizer *tokenizer.Tokenizer
 	count     content.Counter
 	taker     *shape.Taker
 
-	sources   []Source
-	lists     []Requests
-	warnings  []string
-	warned    map[string]bool
-	repeats   int
+	sources  []Source
+	lists    []Requests
+	warnings []string
+	warned   map[string]bool
+	repeats  int
+	// saved is what the head of a trace file asks for, and the Builder has yet to do.
+	saved     Scaling
 	shortened struct{ prompts, tokens int }
 }
 
@@ -56,6 +61,9 @@ func NewBuilder(ctx context.Context, o Options) (b *Builder, err error) {
 		return nil, err
 	}
 	b = &Builder{Options: o, warned: map[string]bool{}}
+	if o.Scale != 0 || o.Users != 0 {
+		b.playSessions()
+	}
 	if o.Tokenizer != "" {
 		if b.tokenizer, err = tokenizer.Load(ctx, o.Tokenizer); err != nil {
 			return nil, err
@@ -75,12 +83,35 @@ func (b *Builder) Warnf(format string, args ...any) {
 	}
 }
 
-// AddTrace reads the requests of a trace file.
-func (b *Builder) AddTrace(ctx context.Context, name string, list Requests) error {
+func (b *Builder) playSessions() { b.Unlinked, b.EveryTurn = false, true }
+
+// AddTrace reads the requests of a trace file, whose head has the given scaling.
+func (b *Builder) AddTrace(ctx context.Context, name string, list Requests, saved Scaling) error {
+	if saved.Scale != 0 || saved.Users != 0 {
+		b.playSessions()
+	}
 	source := &Source{Name: name, Kind: TraceKind, Skipped: skip.Counts{}}
 	kept, err := b.Spool.keep(ctx, b.edit(ctx, list, source))
+	if err != nil {
+		return err
+	}
+	if saved.Scale != 0 && b.Users == 0 && (b.Merges || b.Busiest+b.MaxGap > 0 || b.NumPrompts > 0 || b.Rate != 0) {
+		// What comes next has to see the copies as requests of the source.
+		t, err := New(ctx, kept, nil)
+		if err == nil {
+			t, err = t.Scaled(ctx, saved.Scale, saved.Seed)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		for _, warning := range t.warnings {
+			b.Warnf("%s", warning)
+		}
+		kept, saved = t.Requests(), Scaling{Scale: 1}
+	}
+	b.saved = Scaling{max(b.saved.Scale, saved.Scale), saved.Seed, b.saved.Users + saved.Users}
 	b.add(source, kept)
-	return err
+	return nil
 }
 
 // add keeps the IDs of each later source apart from the others'.
@@ -117,7 +148,23 @@ func (b *Builder) Trace(ctx context.Context) (*Trace, error) {
 	if b.EveryTurn {
 		b.Spool.keepParentsWhole(t)
 	}
-	return t, nil
+	return b.scale(ctx, t)
+}
+
+// scale applies the options' scale or users, else those of the trace files.
+func (b *Builder) scale(ctx context.Context, t *Trace) (*Trace, error) {
+	if b.Users != 0 || b.Scale == 0 && b.saved.Users != 0 {
+		t.scaling.Users = cmp.Or(b.Users, b.saved.Users)
+		return t, nil
+	}
+	if b.Scale == 0 && b.saved.Scale == 0 {
+		return t, nil
+	}
+	t, err := t.Scaled(ctx, cmp.Or(b.Scale, 1)*cmp.Or(b.saved.Scale, 1), cmp.Or(b.Seed, b.saved.Seed))
+	if err == nil {
+		t.spool = b.Spool
+	}
+	return t, err
 }
 
 // account says what the sources lost on the way, and fails if that is everything.
@@ -131,6 +178,9 @@ func (b *Builder) account(list Requests) error {
 	}
 	if total > 0 {
 		b.Warnf("Left out of the trace: %s (%s).", counted(total, "request"), skipped)
+	}
+	if b.shrinks() {
+		b.Warnf("--input-scale made the prompts %g times as long as they were.", b.InputScale)
 	}
 	if b.shortened.prompts > 0 {
 		b.Warnf("--max-input-len %d shortened %s, by %s in all.", b.MaxInputLen, counted(b.shortened.prompts, "prompt"), counted(b.shortened.tokens, "token"))
@@ -148,7 +198,7 @@ func (b *Builder) account(list Requests) error {
 // chooseLoad decides which requests are sent, how often and when.
 func (b *Builder) chooseLoad(ctx context.Context, list Requests) (_ Requests, err error) {
 	if b.Busiest > 0 {
-		if list, err = busiest(interruptible(ctx, list), b.Busiest); err != nil {
+		if list, err = busiest(ctx, list, b.Busiest); err != nil {
 			return nil, err
 		}
 		// Otherwise every pass would first skip all that is before the window.

@@ -3,6 +3,7 @@ package load
 import (
 	"cmp"
 	"context"
+	"math"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
@@ -17,6 +18,16 @@ const exactBlocks = 1 << 20
 
 // CachedShare runs the prompts through a prefix cache that never evicts.
 func (t *Trace) CachedShare(ctx context.Context) (float64, error) {
+	if x := t.scaling.Scale; t.originals != nil && x > 2 {
+		// Every further copy misses as much as the first does.
+		twice, err := t.originals.Scaled(ctx, 2, 0)
+		if err != nil {
+			return 0, err
+		}
+		one, err := t.originals.CachedShare(ctx)
+		two, twiceErr := twice.CachedShare(ctx)
+		return math.Round((one+(x-1)*(2*two-one))/x*1e6) / 1e6, cmp.Or(err, twiceErr)
+	}
 	type sent struct {
 		body   spool.Digest
 		target string

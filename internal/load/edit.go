@@ -40,17 +40,25 @@ func (b *Builder) edit(ctx context.Context, list Requests, source *Source) Reque
 }
 
 func (b *Builder) editOne(r *Request) error {
-	if b.Unlinked && r.Parent != "" {
-		if r.Parent = ""; r.Think == 0 {
+	if b.Unlinked && r.HasLinks() {
+		if r.Parent, r.SpawnedBy, r.Joins = "", "", nil; r.Think == 0 {
 			b.Warnf("The trace has follow-up turns, and without --conversations they do not wait for the replies before them.")
 		}
 	}
-	err := b.fit(r)
+	var err error
+	if !b.shrinks() {
+		err = b.fit(r)
+	}
 	if err == nil && b.Model != "" && r.Body != nil {
 		err = setModel(r, b.Model)
 	}
 	if err == nil && b.ShapeKey != nil {
 		err = b.anonymize(r)
+	}
+	if err == nil && b.shrinks() {
+		if err = b.shrink(r); err == nil {
+			err = b.fit(r)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("request %s: %w", r.ID, err)

@@ -24,11 +24,14 @@ type Options struct {
 	Backend               string
 	OutputLen             int
 	EveryTurn             bool
+	InputScale            float64
 	MaxInputLen           int
 	Busiest, MaxGap       time.Duration
 	NumPrompts            int
 	NoOversample          bool
 	Rate, Burstiness      float64
+	Scale                 float64
+	Users                 int
 	Seed                  uint32
 	Model                 string
 	ShapeKey              []byte
@@ -41,6 +44,12 @@ func (o *Options) arrivals() arrival.Pattern {
 func (o *Options) check() error {
 	if min(o.OutputLen, o.MaxInputLen, o.NumPrompts) < 0 || min(o.Busiest, o.MaxGap) < 0 {
 		return errors.New("a count, a length or a duration is negative")
+	}
+	if !(o.InputScale >= 0 && o.InputScale <= 1) || o.InputScale > 0 && o.InputScale < minInputScale {
+		return optionsError("--input-scale must be from 0.001 to 1")
+	}
+	if err := (Scaling{Scale: o.Scale, Users: o.Users}).Check(); err != nil {
+		return optionsError(err.Error())
 	}
 	if o.Backend != "" {
 		if _, err := dialect.ParseBackend(o.Backend); err != nil {

@@ -16,7 +16,7 @@ const maxRepeats = 100_000_000
 
 // Oversample returns t and then repeats of its requests, n in all. The repeats
 // are made as they are read, and share their bodies with the originals. Draws
-// makes, anew for each pass, the function that picks one of n conversations.
+// makes, anew for each pass, the function that picks one of n sessions.
 func Oversample(ctx context.Context, t *Trace, n int, draws func() func(n int) int) (Requests, error) {
 	if n-t.length > maxRepeats {
 		return nil, errors.New("--num-prompts asks for more than 100 million repeats; --no-oversample takes what there is, and --duration loops it")
@@ -31,18 +31,18 @@ func Oversample(ctx context.Context, t *Trace, n int, draws func() func(n int) i
 		}
 		return first(looped(t, taken), n), nil
 	}
-	var conversations [][]*Request
+	var sessions [][]*Request
 	places := map[string]int{}
 	for r, err := range interruptible(ctx, t.Requests()) {
 		if err != nil {
 			return nil, err
 		}
-		if r.Parent == "" {
-			places[r.ID] = len(conversations)
-			conversations = append(conversations, nil)
+		place, known := places[r.Session]
+		if !known {
+			place = len(sessions)
+			places[r.Session], sessions = place, append(sessions, nil)
 		}
-		place := places[r.Conversation]
-		conversations[place] = append(conversations[place], r)
+		sessions[place] = append(sessions[place], r)
 	}
 	return first(func(yield func(*Request, error) bool) {
 		for r, err := range t.Requests() {
@@ -51,11 +51,11 @@ func Oversample(ctx context.Context, t *Trace, n int, draws func() func(n int) i
 			}
 		}
 		draw := draws()
-		copies := make([]int, len(conversations))
+		copies := make([]int, len(sessions))
 		for {
-			drawn := draw(len(conversations))
+			drawn := draw(len(sessions))
 			copies[drawn]++
-			for _, r := range conversations[drawn] {
+			for _, r := range sessions[drawn] {
 				if !yield(repeat(*r, taken+copies[drawn]), nil) {
 					return
 				}
@@ -88,12 +88,19 @@ func lastRepeat(ctx context.Context, t *Trace) (last int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if plus := strings.LastIndex(r.ID, RepeatMark); plus >= 0 {
-			number, _ := strconv.ParseInt(r.ID[plus+1:], 10, 32)
-			last = max(last, int(number))
-		}
+		last = max(last, numberAfter(r.ID, RepeatMark))
 	}
 	return last, nil
+}
+
+// numberAfter returns the number that follows the last mark in id and ends it, or 0.
+func numberAfter(id, mark string) int {
+	i := strings.LastIndex(id, mark)
+	if i < 0 {
+		return 0
+	}
+	number, _ := strconv.ParseInt(id[i+len(mark):], 10, 32)
+	return int(number)
 }
 
 func repeat(r Request, number int) *Request {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
@@ -52,13 +53,18 @@ func (f *Fields) Links() iter.Seq[string] {
 // HasLinks reports whether f waits for any request.
 func (f *Fields) HasLinks() bool { return f.Parent != "" || f.SpawnedBy != "" || len(f.Joins) > 0 }
 
-// rename changes the request's ID, and those of its links and its session alike.
+// rename changes the request's ID, and those of its links, its session and its
+// client alike.
 func (f *Fields) rename(change func(id string) string) {
 	f.Joins = slices.Clone(f.Joins)
 	for i, id := range f.Joins {
 		f.Joins[i] = change(id)
 	}
-	for _, id := range []*string{&f.ID, &f.Parent, &f.SpawnedBy, &f.Session} {
+	f.ClientIDs = slices.Clone(f.ClientIDs)
+	for i, id := range f.ClientIDs {
+		f.ClientIDs[i].Hash = change(id.Hash)
+	}
+	for _, id := range []*string{&f.ID, &f.Parent, &f.SpawnedBy, &f.Session, &f.Conversation} {
 		if *id != "" {
 			*id = change(*id)
 		}
@@ -86,6 +92,17 @@ func (r *Request) Check() error {
 		return fmt.Errorf("%.40q is not an HTTP method", r.Method)
 	case !strings.HasPrefix(r.Target, "/") || strings.ContainsFunc(r.Target, func(c rune) bool { return c <= ' ' || c == unicode.MaxASCII }):
 		return fmt.Errorf("the target %.200q is not a path such as /v1/chat/completions", r.Target)
+	}
+	for _, l := range r.Labels {
+		if l.Name == "" || !utf8.ValidString(l.Name) {
+			return fmt.Errorf("%.40q is not the name of a label", l.Name)
+		}
+	}
+	for _, id := range r.ClientIDs {
+		name, inHeader := strings.CutPrefix(id.Place, "header:")
+		if id.Role == "" || id.Hash == "" || !(inHeader && isToken(name) || strings.HasPrefix(id.Place, "body:")) {
+			return fmt.Errorf(`the client id at %.80q needs a role, a hash and a place such as "header:x-session-id"`, id.Place)
+		}
 	}
 	for _, h := range r.Header {
 		if !isToken(h.Name) || strings.ContainsAny(h.Value, "\r\n\x00") {

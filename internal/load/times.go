@@ -63,7 +63,13 @@ func fromZero(source Requests) Requests {
 
 // busiest returns the window of the given length in which the most requests are
 // due, the earliest of equals.
-func busiest(source Requests, length time.Duration) (Requests, error) {
+func busiest(ctx context.Context, source Requests, length time.Duration) (Requests, error) {
+	// With their sessions filled in, two agents stay in one when its root is cut off.
+	t, err := New(ctx, source, nil)
+	if err != nil {
+		return nil, err
+	}
+	source = interruptible(ctx, t.Requests())
 	var window []time.Duration
 	var start time.Duration
 	most := 0
@@ -80,7 +86,18 @@ func busiest(source Requests, length time.Duration) (Requests, error) {
 		}
 	}
 	return fromZero(first(Transform(source, func() func(*Request) bool {
-		return func(r *Request) bool { return r.At >= start }
+		// A session that is named after a request before the window takes the name of
+		// its first within it.
+		names := map[string]string{}
+		return func(r *Request) bool {
+			if r.At < start && r.Session == r.ID && r.SessionLen > 1 {
+				names[r.Session] = ""
+			} else if name, cut := names[r.Session]; cut && r.At >= start {
+				name = cmp.Or(name, r.ID)
+				names[r.Session], r.Session = name, name
+			}
+			return r.At >= start
+		}
 	}), most)), nil
 }
 

@@ -31,6 +31,7 @@ type Trace struct {
 	warnings    []string
 	examples    []Example
 	added       Added
+	scaled
 
 	// The rest is set by a Builder.
 	sources []Source
@@ -41,7 +42,7 @@ type Trace struct {
 
 // New reads source once, to check and fingerprint it.
 func New(ctx context.Context, source Requests, warnings []string) (*Trace, error) {
-	t := &Trace{source: source, warnings: warnings}
+	t := &Trace{source: source, warnings: warnings, scaled: scaled{survey: new(survey)}}
 	fingerprint, named := sha256.New(), newNames()
 	for r, err := range source {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -81,6 +82,9 @@ func New(ctx context.Context, source Requests, warnings []string) (*Trace, error
 // Requests fills in each request's session and conversation, and drops the links
 // to requests that do not come earlier in that session.
 func (t *Trace) Requests() iter.Seq2[*Request, error] {
+	if t.originals != nil {
+		return t.source
+	}
 	return func(yield func(*Request, error) bool) {
 		walk := t.graph.walk()
 		for given, err := range t.source {
@@ -122,7 +126,7 @@ func (t *Trace) Repeats() int                   { return t.repeats }
 
 func (t *Trace) Period() time.Duration {
 	covered := t.span - t.start
-	return max(t.span, covered+covered/time.Duration(max(t.length-1, 1)))
+	return cmp.Or(t.period, max(t.span, covered+covered/time.Duration(max(t.length-1, 1))))
 }
 
 func (t *Trace) Close() error {

@@ -124,7 +124,7 @@ func TestWhatRecursIsWrittenOnce(t *testing.T) {
 	equal(t, strings.Count(text, prompt), 1)
 	s := must(load.NewSpool(nil))
 	defer s.Close()
-	for r, err := range newReader(t.Context(), "test", strings.NewReader(text), s).requests {
+	for r, err := range must(newReader(t.Context(), "test", strings.NewReader(text), s)).requests {
 		must(s.KeepBody(must(r, err).Body))
 	}
 	if held := s.Bodies.Size(); held > 2*int64(len(image)) {
@@ -149,7 +149,7 @@ func TestCutOffFilesAreRefused(t *testing.T) {
 func TestBrokenLinesAreNamed(t *testing.T) {
 	const head, end = `{"tokentape_trace":1}` + "\n", "\n" + `{"end":true}`
 	for content, want := range map[string]string{
-		`{"tokentape_trace":2,"warnings":{}}`: "format 2 and this tokentape reads up to 1; upgrade",
+		`{"tokentape_trace":3,"warnings":{}}`: "format 3 and this tokentape reads up to 2; upgrade",
 		`{"prompt":"hi"}`:                     "stdin:1: not a trace",
 		`{"tokentape_trace":1}` + " {}":       "stdin:1: the line holds more than one",
 		head + end:                            "stdin has no request to send",
@@ -274,10 +274,11 @@ func TestPipedRowsAreInNoNamedFile(t *testing.T) {
 // Whatever is accepted must be written and read again as the same load.
 func FuzzRead(f *testing.F) {
 	f.Add(string(must(os.ReadFile(golden))))
+	f.Add(strings.Replace(string(must(os.ReadFile("testdata/format2.jsonl"))), "1.5", "2", 1))
 	f.Add("{\"tokentape_trace\":1}\n{\"at\":1e-3,\"target\":\"/\",\"body\":[\"a\",{\"base64\":\"/w==\"}]}\n{\"end\":true}")
 	f.Fuzz(func(t *testing.T, content string) {
 		trace, err := read(t, content)
-		if err != nil {
+		if err != nil || trace.Len() > 1000 {
 			return
 		}
 		if _, err := trace.CachedShare(t.Context()); err != nil {

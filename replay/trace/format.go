@@ -12,18 +12,24 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
-// formatVersion is that of the files that this package writes, and the newest
-// that it reads. docs/trace-format.md describes it.
-const formatVersion = 1
+// formatVersion is the newest that this package reads. It writes the oldest that
+// holds the trace. docs/trace-format.md describes them.
+const formatVersion = 2
 
 // A head is the first line of a trace file.
 type head struct {
-	Version  int      `json:"tokentape_trace"`
+	Version int `json:"tokentape_trace"`
+	// Scale, Seed and Users are of format 2.
+	Scale    float64  `json:"scale,omitempty"`
+	Seed     uint32   `json:"seed,omitempty"`
+	Users    int      `json:"users,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 }
 
@@ -73,6 +79,21 @@ type fields struct {
 	HangUp     seconds  `json:"hang_up,omitempty"`
 	Reference  text     `json:"reference,omitempty"`
 	Audio      seconds  `json:"audio,omitempty"`
+
+	// The rest is of format 2.
+	Session   text       `json:"session,omitempty"`
+	SpawnedBy text       `json:"spawned_by,omitempty"`
+	Joins     []text     `json:"joins,omitempty"`
+	Labels    labels     `json:"labels,omitempty"`
+	ClientIDs []clientID `json:"client_ids,omitempty"`
+}
+
+// version returns the oldest format that has all of f's keys.
+func (f *fields) version() int {
+	if len(f.Session)+len(f.SpawnedBy)+len(f.Joins)+len(f.Labels)+len(f.ClientIDs) > 0 {
+		return 2
+	}
+	return 1
 }
 
 func fieldsOf(r *load.Request) fields {
@@ -81,6 +102,13 @@ func fieldsOf(r *load.Request) fields {
 		Parent: text(r.Parent), Think: seconds(r.Think), ReplyTurn: r.ReplyTurn, Choices: r.Choices,
 		Input: count(r.Input), Output: count(r.Output),
 		HangUp: seconds(r.HangUp), Reference: text(r.Reference), Audio: seconds(r.Audio),
+		Session: text(r.Session), SpawnedBy: text(r.SpawnedBy), Labels: r.Labels,
+	}
+	for _, id := range r.Joins {
+		f.Joins = append(f.Joins, text(id))
+	}
+	for _, id := range r.ClientIDs {
+		f.ClientIDs = append(f.ClientIDs, clientID(id))
 	}
 	if r.Method != http.MethodPost {
 		f.Method = r.Method
@@ -98,7 +126,14 @@ func (f *fields) request() *load.Request {
 		Parent: string(f.Parent), Think: time.Duration(f.Think), ReplyTurn: f.ReplyTurn, Choices: f.Choices,
 		Input: capture.Count(f.Input), Output: capture.Count(f.Output),
 		HangUp: time.Duration(f.HangUp), Reference: string(f.Reference), Audio: time.Duration(f.Audio),
+		Session: string(f.Session), SpawnedBy: string(f.SpawnedBy), Labels: f.Labels,
 	}}
+	for _, id := range f.Joins {
+		r.Joins = append(r.Joins, string(id))
+	}
+	for _, id := range f.ClientIDs {
+		r.ClientIDs = append(r.ClientIDs, capture.ClientID(id))
+	}
 	if f.Headers != nil {
 		r.Header = f.Headers.Lines
 	}
@@ -108,6 +143,44 @@ func (f *fields) request() *load.Request {
 type count struct {
 	Tokens int                 `json:"tokens"`
 	Source capture.CountSource `json:"source"`
+}
+
+type clientID struct {
+	Role  capture.IDRole `json:"role"`
+	Place string         `json:"place"`
+	Hash  string         `json:"hash"`
+}
+
+// labels is written as an object, in its order.
+type labels []capture.Label
+
+func (l labels) MarshalJSON() ([]byte, error) {
+	members := make([]string, len(l))
+	for i, label := range l {
+		// A string always encodes.
+		name, _ := strictjson.Marshal(label.Name)
+		value, _ := text(label.Value).MarshalJSON()
+		members[i] = string(name) + ":" + string(value)
+	}
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
+}
+
+func (l *labels) UnmarshalJSON(data []byte) error {
+	object := gjson.ParseBytes(data)
+	if object.Type == gjson.Null {
+		return nil
+	}
+	valid := object.IsObject()
+	object.ForEach(func(name, encoded gjson.Result) bool {
+		var value text
+		valid = valid && value.UnmarshalJSON([]byte(encoded.Raw)) == nil
+		*l = append(*l, capture.Label{Name: name.Str, Value: string(value)})
+		return valid
+	})
+	if !valid {
+		return errors.New(`"labels" is not an object of strings, such as {"tenant":"acme"}`)
+	}
+	return nil
 }
 
 // headers is written as an array of name and value pairs.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +34,9 @@ func Open(ctx context.Context, sources []string, o Options) (*Trace, error) {
 		return nil, err
 	}
 	var t *load.Trace
-	if err = addSources(ctx, b, sources); err == nil {
+	if i := slices.Index(sources, stdinName); i >= 0 && slices.Contains(sources[i+1:], stdinName) {
+		err = errors.New(`the source "-" is named twice, and standard input can be read only once`)
+	} else if err = addSources(ctx, b, sources); err == nil {
 		t, err = b.Trace(ctx)
 	}
 	if err != nil {
@@ -75,6 +78,9 @@ func addSources(ctx context.Context, b *load.Builder, names []string) error {
 			others = append(others, name)
 		}
 	}
+	b.Merges = len(names) > 1
+	warnOfTwins(b, captures, overlap, "so its requests are sent once; --scale 2 doubles the sessions")
+	warnOfTwins(b, others, sameFile, "so each of its prompts is sent twice and hits the prefix cache; --scale 2 makes copies that differ")
 	if captures != nil {
 		if err := b.AddCaptures(ctx, captures); err != nil {
 			return err
@@ -117,9 +123,12 @@ func addStream(ctx context.Context, b *load.Builder, name string, in io.Reader, 
 	case err != nil:
 		return fmt.Errorf("reading %s: %w", name, err)
 	case b.Format == load.TraceKind || b.Format == "" && holdsTrace(content.Head):
-		file := newReader(ctx, name, content, b.Spool)
-		err := b.AddTrace(ctx, name, file.requests)
-		for _, warning := range file.warnings {
+		file, err := newReader(ctx, name, content, b.Spool)
+		if err != nil {
+			return err
+		}
+		err = b.AddTrace(ctx, name, file.requests, file.scaling())
+		for _, warning := range file.head.Warnings {
 			b.Warnf("%s", warning)
 		}
 		return err

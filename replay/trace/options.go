@@ -44,6 +44,9 @@ type Options struct {
 	// EveryTurn makes a request of each user turn of a row, and not only the first.
 	EveryTurn bool
 
+	// InputScale, if not 0, multiplies the length of each prompt, and of what it shares
+	// with others. It is at most 1. A real prompt is an error, unless ShapeKey is set.
+	InputScale float64
 	// MaxInputLen, if not 0, shortens longer filler prompts to that many tokens,
 	// and leaves out longer real ones.
 	MaxInputLen int
@@ -57,13 +60,18 @@ type Options struct {
 	NoOversample bool
 	// Rate, if not 0, and Burstiness give the requests new times, as Trace.Paced does.
 	Rate, Burstiness float64
-	// Seed decides the repeats, the new times and synthetic prompts.
+	// Scale, if not 0, multiplies the sessions last of all, as Trace.Scaled does.
+	// Users, if not 0, is what Trace.Users returns. Either takes the place of Unlinked,
+	// and implies EveryTurn.
+	Scale float64
+	Users int
+	// Seed decides the repeats, the copies, the new times and synthetic prompts.
 	Seed uint32
 
 	// Model, if not empty, is written into each body.
 	Model string
 	// ShapeKey, if not nil, replaces each body with its shape, hashed under that
-	// key, and leaves out reference transcripts.
+	// key, hashes labels and ids likewise, and leaves out reference transcripts.
 	ShapeKey []byte
 }
 

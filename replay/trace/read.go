@@ -3,6 +3,7 @@ package trace
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,31 +32,40 @@ type reader struct {
 	number int
 	spool  *load.Spool
 
-	warnings []string
-	parts    map[spool.Digest]spool.Extent
+	head  head
+	parts map[spool.Digest]spool.Extent
 	// joined holds bodies of several pieces by their JSON, so that the repeats of
 	// an image are not read and hashed again.
 	joined recent.Map[spool.Digest, *load.Body]
 }
 
-func newReader(ctx context.Context, name string, in io.Reader, s *load.Spool) *reader {
+// newReader reads the file's head.
+func newReader(ctx context.Context, name string, in io.Reader, s *load.Spool) (*reader, error) {
 	r := &reader{ctx: ctx, name: name, in: bufio.NewReaderSize(in, 64<<10), spool: s, parts: map[spool.Digest]spool.Extent{}}
 	r.joined.Limit = spool.RecentPieces
-	return r
+	if err := r.readHead(); err != nil {
+		return nil, r.placed(err)
+	}
+	return r, nil
+}
+
+func (r *reader) placed(err error) error {
+	return fmt.Errorf("%s:%d: %w", r.name, max(r.number, 1), err)
+}
+
+func (r *reader) scaling() load.Scaling {
+	return load.Scaling{Scale: r.head.Scale, Seed: r.head.Seed, Users: r.head.Users}
 }
 
 var errCutOff = errors.New(`the trace is cut off: it lacks its last line, {"end":true}; copy or import it again`)
 
 func (r *reader) requests(yield func(*load.Request, error) bool) {
 	if err := r.read(func(request *load.Request) bool { return yield(request, nil) }); err != nil {
-		yield(nil, fmt.Errorf("%s:%d: %w", r.name, max(r.number, 1), err))
+		yield(nil, r.placed(err))
 	}
 }
 
 func (r *reader) read(emit func(*load.Request) bool) error {
-	if err := r.head(); err != nil {
-		return err
-	}
 	for {
 		data, err := r.expectLine()
 		if err != nil {
@@ -116,26 +126,28 @@ func (r *reader) orCutOff(err error) error {
 	return errCutOff
 }
 
-func (r *reader) head() error {
+func (r *reader) readHead() error {
 	data, err := r.expectLine()
 	if err != nil {
 		return err
 	}
 	// A newer head may have fields that this one lacks.
-	var h head
+	h := &r.head
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	switch err := decoder.Decode(&h); {
+	switch err := decoder.Decode(h); {
 	case h.Version > formatVersion:
 		return fmt.Errorf("the trace has format %d and this tokentape reads up to %d; upgrade tokentape", h.Version, formatVersion)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return r.orCutOff(err)
+	case h.Version > 1 && decoder.InputOffset() == int64(len(data)):
+		// A misspelled "scale" must not pass for none.
+		return cmp.Or(strictjson.Unmarshal(data, h), r.scaling().Check())
 	case err != nil || h.Version < 1:
 		return errors.New(`not a trace, which begins with {"tokentape_trace":1}`)
 	case decoder.More():
 		return strictjson.ErrSeveralValues
 	}
-	r.warnings = h.Warnings
-	return nil
+	return r.scaling().Check()
 }
 
 func (r *reader) end() error {

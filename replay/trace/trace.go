@@ -63,6 +63,22 @@ func (t *Trace) Paced(rate, burstiness float64, seed uint32) (*Trace, error) {
 	return (*Trace)(paced), err
 }
 
+// Scaled returns x times the sessions over about the same span, each with its
+// pauses unchanged. Below 1 it picks whole sessions. A copy is shifted by an offset
+// that seed decides, and its prompts share with other sessions only what different
+// sessions of t share. The result is valid until t is closed.
+func (t *Trace) Scaled(ctx context.Context, x float64, seed uint32) (*Trace, error) {
+	scaled, err := t.inner().Scaled(ctx, x, seed)
+	return (*Trace)(scaled), err
+}
+
+// Scale returns what the sessions were multiplied by, or 0 if they were not.
+func (t *Trace) Scale() float64 { return t.inner().Scaling().Scale }
+
+// Users returns how many sessions a replay is to keep alive, by Options.Users or a
+// trace file, or 0.
+func (t *Trace) Users() int { return t.inner().Scaling().Users }
+
 // Len returns the number of requests, which is at least 1.
 func (t *Trace) Len() int { return t.inner().Len() }
 

@@ -18,26 +18,42 @@ const largePiece = 64 << 10
 
 // Write writes the trace as JSON Lines, in the form that Open reads.
 func (t *Trace) Write(ctx context.Context, out io.Writer) error {
+	originals := t.inner().Originals()
 	buffer := bufio.NewWriterSize(out, 64<<10)
 	w := &writer{
 		encoder: json.NewEncoder(buffer),
 		bodies:  map[spool.Digest]bool{}, pieces: map[spool.Digest]bool{},
 		written: map[spool.Digest]bool{}, encoded: map[spool.Digest]json.RawMessage{},
+		version: 1, sessions: map[string]string{},
 	}
 	w.encoder.SetEscapeHTML(false)
-	if err := t.inner().Each(ctx, w.survey); err != nil {
+	if err := originals.Each(ctx, w.survey); err != nil {
 		return err
 	}
-	if err := w.encoder.Encode(head{formatVersion, t.Warnings()}); err != nil {
+	if err := w.encoder.Encode(headOf(t.inner(), w.version)); err != nil {
 		return err
 	}
-	if err := t.inner().Each(ctx, w.request); err != nil {
+	if err := originals.Each(ctx, w.request); err != nil {
 		return err
 	}
 	if err := w.encoder.Encode(line{End: true}); err != nil {
 		return err
 	}
 	return buffer.Flush()
+}
+
+// headOf returns the head of a file whose requests need that version.
+func headOf(t *load.Trace, version int) head {
+	h, scaling := head{Version: version, Warnings: t.Originals().Warnings()}, t.Scaling()
+	if h.Users = scaling.Users; t.Originals() != t {
+		h.Scale, h.Seed = scaling.Scale, scaling.Seed
+	} else if scaling.Scale != 0 {
+		h.Scale = 1 // the file has only the sessions that were picked
+	}
+	if h.Scale != 0 || h.Users != 0 {
+		h.Version = max(h.Version, 2)
+	}
+	return h
 }
 
 // A writer first surveys the trace for what recurs. Only that becomes a part,
@@ -50,6 +66,26 @@ type writer struct {
 	written        map[spool.Digest]bool
 	// encoded holds the JSON of the bodies that recur.
 	encoded map[spool.Digest]json.RawMessage
+	// version is the format that the surveyed requests need.
+	version int
+	// sessions holds the Session of each request that a later one links to.
+	sessions map[string]string
+}
+
+// fields leaves out a session that a reader would fill in.
+func (w *writer) fields(r *load.Request) *fields {
+	f, implied := fieldsOf(r), r.ID
+	for link := range r.Links() {
+		implied = w.sessions[link]
+		break
+	}
+	if r.Session == implied {
+		f.Session = ""
+	}
+	if r.Dependents > 0 {
+		w.sessions[r.ID] = r.Session
+	}
+	return &f
 }
 
 func note(seen map[spool.Digest]bool, key spool.Digest) (again bool) {
@@ -59,6 +95,7 @@ func note(seen map[spool.Digest]bool, key spool.Digest) (again bool) {
 }
 
 func (w *writer) survey(r *load.Request) error {
+	w.version = max(w.version, w.fields(r).version())
 	if r.Body == nil || r.Body.Form() != load.Exact {
 		return nil
 	}
@@ -79,7 +116,7 @@ func (w *writer) survey(r *load.Request) error {
 }
 
 func (w *writer) request(r *load.Request) (err error) {
-	l := line{fields: new(fieldsOf(r))}
+	l := line{fields: w.fields(r)}
 	switch {
 	case r.Body == nil:
 	case r.Body.Form() == load.Shaped:

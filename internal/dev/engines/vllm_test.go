@@ -17,6 +17,7 @@ func TestVLLM(t *testing.T) {
 	t.Run("replays", e.vllmReplays)
 	t.Run("salt fits a full context", e.vllmFullContext)
 	t.Run("salt covers tools", e.vllmTools)
+	t.Run("scale keeps the cached share", e.vllmScale)
 	t.Run("bench against the client", e.vllmBench)
 }
 

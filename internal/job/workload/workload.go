@@ -12,6 +12,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/version"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -24,11 +25,14 @@ type Description struct {
 	gaps          measure.Distribution
 	input, output counts
 	// turns has the number of requests of each conversation.
-	turns       counts
-	followUps   int
-	hangUps     int
-	audio       time.Duration
-	cachedShare measure.Number
+	turns counts
+	// sessions has the number of requests of each session.
+	sessions         counts
+	subAgents, joins int
+	followUps        int
+	hangUps          int
+	audio            time.Duration
+	cachedShare      measure.Number
 }
 
 // counts is a distribution of whole numbers. It holds each as that many
@@ -66,7 +70,7 @@ func Describe(ctx context.Context, t *trace.Trace) (*Description, error) {
 	open := map[string]conversation{}
 	var previous time.Duration
 	isFirst := true
-	for r, err := range t.Requests() {
+	for r, err := range (*load.Trace)(t).Requests() {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 			return nil, err
 		}
@@ -80,6 +84,13 @@ func Describe(ctx context.Context, t *trace.Trace) (*Description, error) {
 		if r.HangUp > 0 {
 			d.hangUps++
 		}
+		if r.Place == 0 {
+			d.sessions.add(r.SessionLen)
+		}
+		if r.SpawnedBy != "" {
+			d.subAgents++
+		}
+		d.joins += len(r.Joins)
 
 		c := open[r.Conversation]
 		c.turns, c.awaited = c.turns+1, c.awaited+r.Followers
@@ -140,6 +151,16 @@ func (d *Description) Object() render.Object {
 	o.Set("estimated_outputs", d.output.estimates)
 	o.Set("conversations", d.turns.Count())
 	d.turns.setStatistics(&o, "turns")
+	o.Set("sessions", d.sessions.Count())
+	d.sessions.setStatistics(&o, "session_requests")
+	o.Set("sub_agents", d.subAgents)
+	o.Set("joins", d.joins)
+	if x := d.trace.Scale(); x != 0 {
+		o.Set("scale", x)
+	}
+	if n := d.trace.Users(); n != 0 {
+		o.Set("users", n)
+	}
 	o.Set("cached_share", d.cachedShare)
 	if d.audio > 0 {
 		o.Set("audio_seconds", d.audio.Seconds())
@@ -182,6 +203,19 @@ func (d *Description) Table(w io.Writer) error {
 		add("  follow-up turns", strconv.Itoa(d.followUps))
 		add("Conversations", strconv.Itoa(d.turns.Count()))
 	}
+	if d.sessions.Count() < d.trace.Len() || d.trace.Scale() != 0 || d.trace.Users() != 0 {
+		add("Sessions", strconv.Itoa(d.sessions.Count()))
+	}
+	if d.subAgents+d.joins > 0 {
+		add("  sub-agents", strconv.Itoa(d.subAgents))
+		add("  results waited for", strconv.Itoa(d.joins))
+	}
+	if x := d.trace.Scale(); x != 0 {
+		add("Scale", strconv.FormatFloat(x, 'g', 6, 64))
+	}
+	if n := d.trace.Users(); n != 0 {
+		add("Users", strconv.Itoa(n))
+	}
 	if span := d.trace.Span(); span == 0 {
 		add("Span", "0s (all at once)")
 	} else {
@@ -195,10 +229,14 @@ func (d *Description) Table(w io.Writer) error {
 	add("Prompt tokens an unbounded cache hits (%)", render.Decimal(100*d.cachedShare, 1))
 	add("Fingerprint", d.trace.Fingerprint())
 
-	text := render.Columns(rows) + "\n" + render.Columns([][]string{
+	lengths := [][]string{
 		append([]string{"", "total"}, statisticNames...),
 		d.input.row("Input tokens"), d.output.row("Output tokens"), d.turns.row("Turns"),
-	})
+	}
+	if d.sessions.Count() != d.turns.Count() {
+		lengths = append(lengths, d.sessions.row("Requests a session"))
+	}
+	text := render.Columns(rows) + "\n" + render.Columns(lengths)
 	for i, warning := range d.warnings() {
 		if i == 0 {
 			text += "\nWarnings:\n"

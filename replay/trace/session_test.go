@@ -1,0 +1,120 @@
+package trace
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+)
+
+// matches compares got with want, in which each stand-in is a regular expression.
+func matches(t *testing.T, got, want string, standIns ...string) {
+	t.Helper()
+	for i := 0; i < len(standIns); i += 2 {
+		standIns[i] = regexp.QuoteMeta(standIns[i])
+	}
+	if !regexp.MustCompile("^" + strings.NewReplacer(standIns...).Replace(regexp.QuoteMeta(want)) + "$").MatchString(got) {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+// graph gives each request as "ID session [links]".
+func graph(trace *Trace) []string {
+	return column(trace, func(r *Request) string {
+		return r.ID + " " + r.Session + " [" + strings.Join(strings.Fields(r.Parent+" "+r.SpawnedBy+" "+strings.Join(r.Joins, " ")), " ") + "]"
+	})
+}
+
+// Like the first, this golden file is never made again.
+func TestFormat2(t *testing.T) {
+	const golden = "testdata/format2.jsonl"
+	trace := open(t, Options{}, golden)
+	originals := (*Trace)(trace.inner().Originals())
+	equal(t, graph(originals), []string{"ask 5f1c []", "one 5f1c [ask]", "two 5f1c [ask]", "title 5f1c []", "sum 5f1c [ask one two]", "alone alone []"})
+	first := all(originals)[0]
+	equal(t, first.Labels, []capture.Label{{Name: "tenant", Value: "acme"}, {Name: "raw", Value: "\xe9"}})
+	equal(t, first.ClientIDs, []capture.ClientID{
+		{Role: capture.SessionID, Place: "header:session-id", Hash: "5f1c"}, {Role: capture.AgentID, Place: "body:client_metadata.thread_id", Hash: "77aa"},
+	})
+	equal(t, column(originals, func(r *Request) time.Duration { return r.Think }), []time.Duration{0, 250 * ms, 750 * ms, 0, 500 * ms, 0})
+	equal(t, written(t, trace), string(must(os.ReadFile(golden))))
+
+	// The file holds no copies, so every release has to make the same ones.
+	var copies []string
+	for _, r := range all(trace) {
+		if r.ID != original(r.ID) {
+			copies = append(copies, r.ID+" "+r.At.String()+" "+textOf(r))
+		}
+	}
+	equal(t, copies, []string{`alone~1 4.76432643s {"prompt":"practice behind above Hi"}`})
+	equal(t, trace.Fingerprint(), "eb3337b0ad05b47d")
+}
+
+func TestOnlyWhatIsNewNeedsFormat2(t *testing.T) {
+	for want, second := range map[string]Request{
+		`1}`: {Parent: "a", Session: "a"}, `2}"session"`: {Session: "a"}, `2}"spawned_by"`: {SpawnedBy: "a"}, `2}"joins"`: {Joins: []string{"a"}},
+		`2}"labels"`:     {Labels: []capture.Label{{Name: "a"}}},
+		`2}"client_ids"`: {ClientIDs: []capture.ClientID{{Role: capture.AgentID, Place: "body:user", Hash: "1"}}},
+	} {
+		second.ID = "b"
+		matches(t, string(must(os.ReadFile(timed(t, Request{ID: "a"}, second)))), `{"tokentape_trace":`+want[:2]+"…"+want[2:]+"…", "…", "(?s:.*)")
+	}
+	withUsers := saved(t, open(t, Options{Users: 7}, timed(t, Request{ID: "a"})), "t.jsonl")
+	matches(t, string(must(os.ReadFile(withUsers))), `{"tokentape_trace":2,"users":7}…`, "…", "(?s:.*)")
+	equal(t, []int{open(t, Options{}, withUsers).Users(), open(t, Options{Scale: 2}, withUsers).Users()}, []int{7, 0})
+}
+
+func TestBrokenKeysOfFormat2AreNamed(t *testing.T) {
+	for keys, want := range map[[2]string]string{
+		{`,"scale":-1`, ""}:          "stdin:1: the scale must be above 0",
+		{`,"scale":"4"`, ""}:         `stdin:1: "scale" cannot be a JSON string`,
+		{`,"sacle":4`, ""}:           `stdin:1: json: unknown field "sacle"`,
+		{`,"scale":2,"users":2`, ""}: "give only one",
+		{"", `,"labels":["a"]`}:      `stdin:2: "labels" is not an object of strings`,
+		{"", `,"labels":{"a":1}`}:    `stdin:2: "labels" is not an object of strings`,
+		{"", `,"labels":{"":"a"}`}:   "not the name of a label",
+		{"", `,"joins":"a"`}:         `"joins" cannot be a JSON string`,
+		{"", `,"client_ids":[{"role":"agent","hash":"1","place":"header:a\r\nb"}]`}: "needs a role, a hash and a place",
+	} {
+		_, err := read(t, `{"tokentape_trace":2`+keys[0]+"}\n"+`{"target":"/"`+keys[1]+"}\n"+`{"end":true}`)
+		failsWith(t, err, want)
+	}
+}
+
+func TestSessionsSurviveTheChoiceOfLoad(t *testing.T) {
+	path := timed(t, agents(1)...)
+	whole := []string{"s0 s0 []", "s0a s0 [s0]", "s0b s0 [s0]", "s0z s0 [s0 s0a s0b]"}
+	equal(t, graph(open(t, Options{NumPrompts: 6}, path)), append(whole, "s0+1 s0+1 []", "s0a+1 s0+1 [s0+1]"))
+	equal(t, graph(open(t, Options{NumPrompts: 3}, path)), whole[:3])
+	equal(t, graph(open(t, Options{Busiest: 1500 * ms}, path)), []string{"s0a s0a []", "s0b s0a []"})
+	equal(t, graph(open(t, Options{Unlinked: true}, path)), []string{"s0 s0 []", "s0a s0a []", "s0b s0b []", "s0z s0z []"})
+	equal(t, graph(open(t, Options{}, path, path))[7], "2:s0z 2:s0 [2:s0 2:s0a 2:s0b]")
+
+	shortened := open(t, Options{MaxGap: 3900 * ms}, path)
+	equal(t, graph(shortened), whole)
+	equal(t, all(shortened)[3].Think, 200*ms)
+
+	untimed := saved(t, open(t, Options{Rate: 1e300, Burstiness: 1}, path), "untimed.jsonl")
+	equal(t, graph(open(t, Options{NumPrompts: 8}, untimed))[4:], []string{"s0+1 s0+1 []", "s0a+1 s0+1 [s0+1]", "s0b+1 s0+1 [s0+1]", "s0z+1 s0+1 [s0+1 s0a+1 s0b+1]"})
+}
+
+func TestASourceNamedTwiceSaysSo(t *testing.T) {
+	rows, dir := file(t, "rows.jsonl", `{"prompt":"a"}`), recorded(t, capture.Run{}, chat(0, "b", "user: a"))
+	link := filepath.Join(t.TempDir(), "link")
+	equal(t, os.Symlink(rows, link), nil)
+	warns(t, open(t, Options{}, rows, rows), "rows.jsonl is named twice, so each of its prompts is sent twice")
+	warns(t, open(t, Options{}, rows, link), "rows.jsonl is named twice, also by way of "+link)
+	warns(t, open(t, Options{NumPrompts: 2}, "random", "random"), "random is named twice")
+	for _, again := range []string{dir + "/.", must(filepath.Glob(dir + "/*.seg"))[0]} {
+		once := open(t, Options{}, dir, again)
+		warns(t, once, "sent once")
+		equal(t, once.Len(), 1)
+	}
+	equal(t, len(open(t, Options{}, rows, file(t, "rows.jsonl", `{"prompt":"b"}`)).Warnings()), 0)
+	_, err := Open(t.Context(), []string{"-", "-"}, Options{Stdin: strings.NewReader(`{"prompt":"a"}`)})
+	failsWith(t, err, "can be read only once")
+}
