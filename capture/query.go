@@ -47,6 +47,12 @@ func (r *Reader) ExchangesContext(ctx context.Context, q Query) iter.Seq2[*Excha
 	}
 }
 
+// Selects reports whether x is among the exchanges that q asks for.
+func (q *Query) Selects(x *Exchange) bool {
+	start := unixNano(x.Start)
+	return q.overlaps(start, start) && q.matches(x) && (len(q.Runs) == 0 || slices.Contains(q.Runs, x.Run))
+}
+
 func (q *Query) overlaps(first, last int64) bool {
 	return (q.Since.IsZero() || last >= unixNano(q.Since)) && (q.Until.IsZero() || first < unixNano(q.Until))
 }

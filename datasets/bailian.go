@@ -7,11 +7,14 @@ var bailianKind = &kind{
 	name:  "bailian",
 	timed: true,
 	is:    func(r *row) bool { return r.has("chat_id", "timestamp", "input_length", "output_length") },
-	read: func(_ *rowDecoder, r *row, s *Sample) error {
+	read: func(_ *rowDecoder, r *row, s *Sample) (err error) {
 		s.ID = r.get("chat_id").label()
 		if parent := r.get("parent_chat_id").label(); parent != "-1" {
 			s.Parent = parent
 		}
-		return readHashed(r, time.Second, 16, s)
+		if s.At, err = r.time("timestamp", time.Second); err != nil {
+			return err
+		}
+		return readHashed(r, 16, s)
 	},
 }

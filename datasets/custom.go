@@ -32,14 +32,8 @@ func readCustom(dec *rowDecoder, r *row, s *Sample) (err error) {
 			return fmt.Errorf("%q is a list of token ids; a prompt must be text or messages", field)
 		}
 	}
-	for _, name := range outputLengthFields {
-		if r.get(name).isEmpty() {
-			continue
-		}
-		if s.OutputTokens, err = r.count(name); err != nil {
-			return err
-		}
-		break
+	if s.OutputTokens, err = r.anyCount(outputLengthFields...); err != nil {
+		return err
 	}
 	if prompt.isNull() {
 		prompt = value{""}

@@ -117,6 +117,8 @@ func (f *file) read(ctx context.Context, isHeader func(*row) bool, next emit) er
 		return fmt.Errorf("%s: %w: it is neither Parquet nor audio, and has zero bytes, which UTF-8 text has not", f.name, errUnknownKind)
 	case isLibriSpeechList(f.name):
 		return readLibriSpeechList(f, text, next)
+	case isHAR(start):
+		return readHAR(f, text, next)
 	case len(start) == 0 || start[0] == '[' || start[0] == '{':
 		return readJSON(f, text, next)
 	}

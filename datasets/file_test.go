@@ -186,6 +186,9 @@ func FuzzText(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
+	for _, seed := range recordings {
+		f.Add([]byte(seed))
+	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if bytes.HasPrefix(data, []byte(parquetMagic)) {
 			return

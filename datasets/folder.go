@@ -20,6 +20,7 @@ var (
 	audioName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|oga|opus|m4a)$`)
 	imageName    = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|bmp|tiff?)$`)
 	tableName    = regexp.MustCompile(`(?i)\.(parquet|jsonl?|ndjson|csv|tsv)(\.gz|\.zst)?$`)
+	harName      = regexp.MustCompile(`(?i)\.har(\.gz|\.zst)?$`)
 	metadataName = regexp.MustCompile(`(^|/)metadata\.(csv|jsonl|parquet)$`)
 )
 
@@ -93,6 +94,8 @@ func (d *Dataset) useFolder(dir string) error {
 		}
 	}
 	switch {
+	case len(clips)+len(tables) == 0 && len(f.matching(harName.MatchString)) > 0:
+		d.useFiles(f.files(f.matching(harName.MatchString)))
 	case len(clips)+len(tables) == 0:
 		return fmt.Errorf("%s: %w: it holds no Parquet, JSON, CSV or audio files, and captures that lie deep in it need --format capture", dir, errUnknownKind)
 	// In these two, a clip called test.wav must not be taken for a split.

@@ -37,6 +37,7 @@ type indexEntry struct {
 // samples of other files are held in memory.
 func (d *Dataset) Index() (*Index, error) {
 	b := indexBuilder{rowDecoder: &rowDecoder{Dataset: d}}
+	defer b.close()
 	ix := &Index{dataset: d}
 	if d.generator != nil {
 		return ix, nil
@@ -44,6 +45,15 @@ func (d *Dataset) Index() (*Index, error) {
 	for r, err := range d.rows {
 		if err != nil {
 			return nil, err
+		}
+		if d.kind.readMany != nil {
+			for s, err := range b.samples(r) {
+				if err != nil && !errors.Is(err, ErrSkipped) {
+					return nil, err
+				}
+				ix.entries = append(ix.entries, indexEntry{turns: len(s.Turns), sample: &s, err: err})
+			}
+			continue
 		}
 		e, err := b.entry(r, len(ix.entries))
 		if err != nil {

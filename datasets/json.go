@@ -63,7 +63,7 @@ func (r *row) parse(parser *fastjson.Parser) error {
 	if len(r.raw) > maxTreeValues { // a shorter row is not worth counting
 		size.Add(r.raw)
 	}
-	if size.Values > maxValues {
+	if size.Values > maxValues && size.Values-shortListsOfHashIDs(r.raw) > maxValues {
 		return r.wrap(errManyValues)
 	}
 	var ok bool
@@ -77,6 +77,21 @@ func (r *row) parse(parser *fastjson.Parser) error {
 	}
 	r.line += bytes.Count(r.raw[:max(syntax.Offset-1, 0)], []byte("\n"))
 	return r.wrap(fmt.Errorf("not valid JSON: %w", syntax))
+}
+
+// shortListsOfHashIDs counts the numbers in those lists of hash ids that are each
+// within maxValues. A whole session has many such lists, which are read one by one.
+func shortListsOfHashIDs(raw []byte) (values int) {
+	for {
+		_, list, found := bytes.Cut(raw, []byte(`"hash_ids"`))
+		if !found {
+			return values
+		}
+		raw = bytes.TrimLeft(list, "0123456789,:[ \t\r\n")
+		if n := bytes.Count(list[:len(list)-len(raw)], []byte(",")); n < maxValues {
+			values += n
+		}
+	}
 }
 
 func parseJSON(parser *fastjson.Parser, data []byte, size strictjson.Counter) (_ value, ok bool) {

@@ -9,11 +9,16 @@ import (
 type kind struct {
 	name  string
 	timed bool
+	// timeless, if set, reports whether a first row shows that this file has no times.
+	timeless func(r *row) bool
 	// is reports whether a first row looks like this kind. It is nil for the
 	// synthetic ones.
 	is func(r *row) bool
 	// read fills s from a row. It copies what it keeps: the row is reused.
 	read func(dec *rowDecoder, r *row, s *Sample) error
+	// readMany stands in for read where a row holds any number of samples. It calls
+	// add with the reader of each, and stops when that returns false.
+	readMany func(dec *rowDecoder, r *row, add addSample) error
 	// countTurns, if set, spares an index the reading of whole samples.
 	countTurns func(r *row) int
 	// generate is set for a synthetic kind.
@@ -22,9 +27,20 @@ type kind struct {
 	speech bool
 }
 
+type addSample func(read func(*Sample) error) (more bool)
+
 // kinds is in order of recognition: one whose fields include another's comes first.
 var kinds = []*kind{
+	exportKind,
+	harKind,
+	liteLLMKind,
+	otelKind,
+	wekaKind,
+	traceLabKind,
+	dynamoKind,
 	batchKind,
+	requestBodiesKind,
+	aiperfKind,
 	visionArenaKind,
 	shareGPTKind,
 	mtBenchKind,
@@ -40,6 +56,7 @@ var kinds = []*kind{
 	mooncakeKind,
 	azureKind,
 	burstGPTKind,
+	vidurKind,
 	randomKind,
 	prefixRepetitionKind,
 }

@@ -1,45 +1,65 @@
 package datasets
 
 import (
+	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 )
 
-// mooncakeKind is the traces of Moonshot AI's Mooncake paper.
+// mooncakeKind is the traces of Moonshot AI's Mooncake paper, with the session_id
+// and delay that AIPerf and Dynamo add to them.
 var mooncakeKind = &kind{
-	name:  "mooncake",
-	timed: true,
-	is:    func(r *row) bool { return r.has("timestamp", "input_length", "output_length") },
-	read:  func(_ *rowDecoder, r *row, s *Sample) error { return readHashed(r, time.Millisecond, 512, s) },
+	name:     "mooncake",
+	timed:    true,
+	timeless: lacksSchedule,
+	is:       func(r *row) bool { return r.has("input_length", "output_length") },
+	read: func(dec *rowDecoder, r *row, s *Sample) error {
+		if err := dec.schedule(r.value, r.get("session_id").label(), s); err != nil {
+			return err
+		}
+		return readHashed(r, 512, s)
+	},
 }
 
-// readHashed reads the fields that Mooncake and Bailian share, in their own
-// unit of time and size of block.
-func readHashed(r *row, unit time.Duration, blockSize int, s *Sample) (err error) {
-	if s.At, err = r.time("timestamp", unit); err != nil {
-		return err
+func lacksSchedule(r *row) bool {
+	return !r.has("timestamp") && !r.has("session_id") && !r.has("delay") && !r.has("delay_ms")
+}
+
+// schedule reads when a row is due. One without a timestamp is due its delay after
+// the session's previous row, since these files do not say how long replies took.
+func (dec *rowDecoder) schedule(v value, session string, s *Sample) (err error) {
+	s.Session, s.At = session, dec.lastAt[session]
+	for _, name := range []string{"delay", "delay_ms"} {
+		if !v.get(name).isEmpty() {
+			s.Delay = new(time.Duration)
+			if *s.Delay, err = v.time(name, time.Millisecond); err != nil {
+				return err
+			}
+		}
 	}
+	switch {
+	case !v.get("timestamp").isEmpty(), dec.timed && session == "" && s.Delay == nil:
+		s.At, err = v.time("timestamp", time.Millisecond)
+	case s.Delay != nil && *s.Delay >= 1<<62-s.At:
+		err = errors.New("the delays add up to over a century")
+	case s.Delay != nil:
+		s.At += *s.Delay
+	}
+	if dec.lastAt == nil {
+		dec.lastAt = map[string]time.Duration{}
+	}
+	dec.lastAt[session] = s.At
+	return err
+}
+
+// readHashed reads the fields that Mooncake and Bailian share, in their own size of block.
+func readHashed(r *row, blockSize int, s *Sample) error {
 	if err := r.lengths("input_length", "output_length", s); err != nil {
 		return err
 	}
-	ids := r.unpacked(r.get("hash_ids")).items()
-	if blocks := (s.InputTokens + blockSize - 1) / blockSize; len(ids) > blocks {
-		return fmt.Errorf("%d hash ids are too many for %d tokens in blocks of %d; Mooncake's blocks are of 512 tokens and Bailian's of 16, and --format chooses",
-			len(ids), s.InputTokens, blockSize)
+	err := hashIDs(r.unpacked(r.get("hash_ids")), blockSize, s)
+	if errors.Is(err, errManyIDs) {
+		return fmt.Errorf("%w; Mooncake's blocks are of 512 tokens and Bailian's of 16, and --format chooses", err)
 	}
-	s.BlockSize, s.HashIDs = blockSize, make([]int64, len(ids))
-	for i, id := range ids {
-		text := strings.TrimSuffix(id.label(), ".0")
-		if s.HashIDs[i], err = strconv.ParseInt(text, 10, 64); err == nil {
-			continue
-		}
-		unsigned, err := strconv.ParseUint(text, 10, 64) // a real 64-bit hash
-		if err != nil {
-			return fmt.Errorf(`"hash_ids" holds %.40q; it must be a list of whole numbers`, text)
-		}
-		s.HashIDs[i] = int64(unsigned)
-	}
-	return nil
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/skip"
@@ -100,7 +101,9 @@ func (d *Dataset) findFirstSample(source string) error {
 		dec     = &rowDecoder{Dataset: d}
 		skipped = skip.Counts{}
 		example error
+		rows    int
 	)
+	defer dec.close()
 	for r, err := range d.rows {
 		if err != nil {
 			return err
@@ -110,20 +113,42 @@ func (d *Dataset) findFirstSample(source string) error {
 				return r.wrap(fmt.Errorf("%w: %w, or the kind with --format", errUnknownKind, noPromptField(r, "prompt")))
 			}
 		}
-		s, err := dec.sample(r, 0)
-		if err == nil {
-			err = r.wrap(usable(&s))
+		if rows++; rows == 1 {
+			d.settleTimes(r)
 		}
-		if !skipped.Add(err) {
-			d.origin = s.At
-			return err
-		}
-		if example == nil {
-			example = err
+		for s, err := range dec.samples(r) {
+			if err == nil {
+				err = r.wrap(usable(&s))
+			}
+			if !skipped.Add(err) {
+				d.origin = s.At
+				return err
+			}
+			if example == nil {
+				example = err
+			}
 		}
 	}
-	if example == nil {
+	switch {
+	case rows == 0:
 		return fmt.Errorf("%s has no rows", source)
+	case example == nil:
+		return fmt.Errorf("%s is of the kind %s, and records no call of a model", source, d.kind.name)
 	}
 	return fmt.Errorf("%s has no usable row (%s); the first is %s", source, skipped, example.Error())
+}
+
+// timeFields are the names under which prompt files keep a time, in any unit.
+var timeFields = []string{"timestamp", "tstamp", "time", "ts", "datetime", "start_time", "arrival_time", "arrived_at", "created", "created_at", "delay"}
+
+// settleTimes decides by the first row whether the source is timed.
+func (d *Dataset) settleTimes(r *row) {
+	d.timed = d.kind.timed && (d.kind.timeless == nil || !d.kind.timeless(r))
+	if d.timed || r == nil || d.kind.speech {
+		return
+	}
+	if i := slices.IndexFunc(timeFields, func(name string) bool { return !r.get(name).isEmpty() }); i >= 0 {
+		d.warnings = append(d.warnings, fmt.Sprintf(
+			`The rows' %q is not used. To send prompts at their own times, give each row a "timestamp" in milliseconds, and use --format aiperf.`, timeFields[i]))
+	}
 }

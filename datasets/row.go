@@ -61,18 +61,18 @@ func (r *row) wrap(err error) error {
 }
 
 // need fails if one of the fields is not there.
-func (r *row) need(names ...string) error {
+func (v value) need(names ...string) error {
 	for _, name := range names {
-		if !r.has(name) {
-			return r.lacks(name)
+		if !v.has(name) {
+			return v.lacks(name)
 		}
 	}
 	return nil
 }
 
-func (r *row) lacks(name string) error {
+func (v value) lacks(name string) error {
 	const most = 12
-	keys := r.keys()
+	keys := v.keys()
 	found := []string{}
 	for _, key := range keys[:min(len(keys), most)] {
 		found = append(found, fmt.Sprintf("%.40q", key))
@@ -104,11 +104,11 @@ func (v value) textOf(names ...string) (string, error) {
 var maybeThousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
 
 // count returns a field that counts tokens or images.
-func (r *row) count(name string) (int, error) {
-	if err := r.need(name); err != nil {
+func (v value) count(name string) (int, error) {
+	if err := v.need(name); err != nil {
 		return 0, err
 	}
-	s := r.get(name).label()
+	s := v.get(name).label()
 	n, err := strconv.ParseFloat(s, 64) // pandas writes 12.0 in a column with gaps
 	if err != nil || n != math.Trunc(n) || n < 0 || n > maxTokens || strings.Contains(s, ".") && maybeThousands.MatchString(s) {
 		return 0, fmt.Errorf("%q is %.40q; it must be a whole number from 0 to %d, without separators", name, s, maxTokens)
@@ -117,28 +117,31 @@ func (r *row) count(name string) (int, error) {
 }
 
 // time returns a field that gives a time as a number of units.
-func (r *row) time(name string, unit time.Duration) (time.Duration, error) {
-	if err := r.need(name); err != nil {
+func (v value) time(name string, unit time.Duration) (time.Duration, error) {
+	if err := v.need(name); err != nil {
 		return 0, err
 	}
-	s := r.get(name).label()
+	s := v.get(name).label()
 	n, err := strconv.ParseFloat(s, 64)
 	if inRange := n >= 0 && n*float64(unit) < 1<<62; err != nil || !inRange {
-		units := map[time.Duration]string{time.Millisecond: "milliseconds", time.Second: "seconds"}[unit]
-		return 0, fmt.Errorf("%q is %.40q; it must be a number of %s from the start, such as 12.5", name, s, units)
+		return 0, fmt.Errorf("%q is %.40q; it must be a number of %s from the start, such as 12.5", name, s, unitNames[unit])
 	}
 	whole, fraction := math.Modf(n)
 	return time.Duration(whole)*unit + time.Duration(math.Round(fraction*float64(unit))), nil
 }
 
 // lengths reads the token counts of a row of a production trace.
-func (r *row) lengths(input, output string, s *Sample) (err error) {
-	if s.InputTokens, err = r.count(input); err != nil {
+func (v value) lengths(input, output string, s *Sample) (err error) {
+	if s.InputTokens, err = v.count(input); err != nil {
 		return err
 	}
-	if s.OutputTokens, err = r.count(output); err != nil {
+	if s.OutputTokens, err = v.count(output); err != nil {
 		return err
 	}
+	return checkLengths(s)
+}
+
+func checkLengths(s *Sample) error {
 	switch {
 	case s.OutputTokens == 0:
 		return skip.For("no output tokens")
@@ -146,4 +149,22 @@ func (r *row) lengths(input, output string, s *Sample) (err error) {
 		return skip.For("no input tokens")
 	}
 	return nil
+}
+
+// anyCount returns the first of the counts that is there, and else 0.
+func (v value) anyCount(names ...string) (int, error) {
+	for _, name := range names {
+		if !v.get(name).isEmpty() {
+			return v.count(name)
+		}
+	}
+	return 0, nil
+}
+
+// anyTime is time for a field that may be missing or null.
+func (v value) anyTime(name string, unit time.Duration) (time.Duration, error) {
+	if v.get(name).isEmpty() {
+		return 0, nil
+	}
+	return v.time(name, unit)
 }

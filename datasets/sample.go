@@ -3,13 +3,16 @@ package datasets
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/tokentape/tokentape/capture"
 )
 
-// Sample is one row of a dataset, free of any API. It has one of four forms:
-// Turns, Audio, a Body, or only lengths. Copies of a Sample share its slices
-// and media, so repeating one costs no memory; treat them as read-only.
+// Sample is one row of a dataset, free of any API. It has one of five forms:
+// Turns, Audio, a Body, an Exchange, or only lengths. Copies of a Sample share its
+// slices and media, so repeating one costs no memory; treat them as read-only.
 type Sample struct {
-	// Row is the row's place in the source, from 0, skipped rows included.
+	// Row is the row's place in the source, from 0, skipped rows included. Where
+	// a row holds several requests, as a whole session does, each counts as a row.
 	Row int
 	// ID is the source's own name for the row, if any. It need not be unique.
 	ID string
@@ -26,9 +29,13 @@ type Sample struct {
 	// Audio is the clip to transcribe.
 	Audio *Audio
 
-	// Path and Body are the request that a row of an OpenAI batch file spells out.
+	// Path and Body are the request that a row spells out.
 	Path string
 	Body json.RawMessage
+
+	// Exchange is a recorded request and what is known of its reply. Its Run and
+	// Number are unique within the source.
+	Exchange *capture.Exchange
 
 	// InputTokens is the prompt's length where the source states it: in a
 	// production trace, which has no text, and in a synthetic dataset.
@@ -48,6 +55,14 @@ type Sample struct {
 	// At is the time since the source's first row, if the Dataset is Timed. It
 	// steps back where the source is not sorted.
 	At time.Duration
+
+	// Session names a thread of requests, which follow each other in order of At.
+	// For a sub-agent, ParentSession names the thread that started it.
+	Session, ParentSession string
+	// Duration is how long the recorded reply took, or 0 if that is not known.
+	Duration time.Duration
+	// Delay is the wait after the thread's previous reply, where the source states it.
+	Delay *time.Duration
 }
 
 // Role says who speaks a turn.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"github.com/valyala/fastjson"
 )
 
@@ -103,6 +104,30 @@ func (v value) has(names ...string) bool {
 	return true
 }
 
+// hasAny reports whether one of the fields is there and not null.
+func (v value) hasAny(names ...string) bool { return !v.get(names...).isNull() }
+
+// members yields the fields of an object.
+func (v value) members(yield func(key string, child value) bool) {
+	switch object := v.v.(type) {
+	case *fastjson.Value:
+		more := true
+		object.GetObject().Visit(func(key []byte, child *fastjson.Value) { more = more && yield(string(key), jsonValue(child)) })
+	case *jsonText:
+		for _, m := range object.fields() {
+			if !yield(m.key, m.value) {
+				return
+			}
+		}
+	case map[string]any:
+		for key, child := range object {
+			if !yield(key, value{child}) {
+				return
+			}
+		}
+	}
+}
+
 // get returns the first of the fields that is not null.
 func (v value) get(names ...string) value {
 	for _, name := range names {
@@ -178,6 +203,24 @@ func (v value) text() (s string, ok bool) {
 func (v value) label() string {
 	s, _ := v.text()
 	return strings.TrimSpace(s)
+}
+
+// plain returns a string, a number or a boolean as Go's own type, so that it can be
+// put in a list or a map. Anything else of JSON becomes nil.
+func (v value) plain() any {
+	switch v.v.(type) {
+	case *fastjson.Value, *jsonText:
+		data, _ := v.json()
+		switch parsed := gjson.ParseBytes(data); {
+		case parsed.Type == gjson.Number:
+			return json.Number(parsed.Raw)
+		case parsed.Type == gjson.JSON:
+			return nil
+		default:
+			return parsed.Value()
+		}
+	}
+	return v.v
 }
 
 // json returns the value as JSON. Keys keep their order where the source has

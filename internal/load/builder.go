@@ -45,6 +45,8 @@ type Source struct {
 	Skipped    skip.Counts
 
 	namesModels, untimed bool
+	// recorded marks a file of exchanges, which is treated as a capture is.
+	recorded bool
 }
 
 // The kinds of source other than datasets.Kinds.
@@ -53,7 +55,7 @@ const (
 	TraceKind   = "trace"
 )
 
-func (s *Source) isDataset() bool { return s.Kind != CaptureKind && s.Kind != TraceKind }
+func (s *Source) isDataset() bool { return s.Kind != CaptureKind && s.Kind != TraceKind && !s.recorded }
 
 // NewBuilder checks the options and loads their tokenizer.
 func NewBuilder(ctx context.Context, o Options) (b *Builder, err error) {

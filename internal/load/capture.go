@@ -46,7 +46,7 @@ func (b *Builder) AddCaptures(ctx context.Context, paths []string) error {
 	return nil
 }
 
-func (b *Builder) ofExchanges(ctx context.Context, reader *capture.Reader, source *Source) Requests {
+func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source *Source) Requests {
 	return func(yield func(*Request, error) bool) {
 		query := b.Select
 		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked

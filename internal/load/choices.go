@@ -14,7 +14,7 @@ import (
 // A choiceCounter finds the replies with fewer choices than their requests asked
 // for, as Ollama and TGI give. It must see exchanges in the query's order.
 type choiceCounter struct {
-	reader *capture.Reader
+	reader exchangeReader
 	query  capture.Query
 	// next reads the query again with the replies' bodies. Few captures need it.
 	next func() (*capture.Exchange, error, bool)

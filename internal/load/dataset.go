@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,7 +13,9 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
+	"github.com/tokentape/tokentape/internal/analysis/session"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/skip"
 )
 
@@ -32,11 +35,22 @@ func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
 	if err != nil {
 		return err
 	}
+	if dataset.Kind() == "request-bodies" && options.Format == "" && (b.Backend != "" || b.OutputLen != 0) {
+		b.Warnf("%s: With --backend or --output-len only the first prompt of each request is used, and none of its settings.", name)
+		if dataset, err = AsPrompts(ctx, dataset, path, options); err != nil {
+			return err
+		}
+	}
 	defer dataset.Close()
 	source := &Source{Name: name, Kind: dataset.Kind(), Skipped: skip.Counts{}, untimed: !dataset.Timed()}
 
-	rows := &rowReader{Builder: b, source: source, times: map[string]time.Duration{}}
-	list := b.edit(ctx, rows.requests(dataset), source)
+	for _, warning := range dataset.Warnings() {
+		b.Warnf("%s: %s", name, warning)
+	}
+
+	rows := &rowReader{Builder: b, source: source, times: map[string]time.Duration{}, delays: map[string]time.Duration{}}
+	defer rows.recording.close()
+	list := b.edit(ctx, rows.requests(ctx, dataset), source)
 	// The rest of a large file is not worth reading, or downloading.
 	if b.NumPrompts > 0 && source.untimed && b.Busiest == 0 {
 		list = first(list, b.NumPrompts)
@@ -46,8 +60,24 @@ func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
 	if rows.imagesLeftOut > 0 {
 		b.Warnf("The source gives no sizes for the images of %s, so only their text is sent.", counted(rows.imagesLeftOut, "request"))
 	}
-	b.add(source, fromZero(kept))
+	if rows.withoutPrompt > 0 {
+		b.Warnf("%s has no prompt for %s, so filler of the recorded length is sent, which shares no prefix.", name, counted(rows.withoutPrompt, "request"))
+	}
+	b.add(source, fromZero(rows.linked(kept)))
 	return err
+}
+
+// AsPrompts closes a dataset of request bodies, and opens its source as one of prompts.
+func AsPrompts(ctx context.Context, bodies *datasets.Dataset, source string, o datasets.Options) (*datasets.Dataset, error) {
+	defer bodies.Close()
+	o.Format = "custom"
+	for s := range bodies.Samples() {
+		if gjson.GetBytes(s.Body, "messages").Exists() {
+			o.Format = "sharegpt"
+		}
+		break
+	}
+	return datasets.Open(ctx, source, o)
 }
 
 // A rowReader makes requests of the samples of one dataset.
@@ -55,11 +85,17 @@ type rowReader struct {
 	*Builder
 	source *Source
 	// times holds when each request that could be a parent is due.
-	times         map[string]time.Duration
-	imagesLeftOut int
+	times map[string]time.Duration
+	// threaded holds the requests that only their threads and times can link, and
+	// delays the gaps that the source states for them.
+	threaded  []session.Timed
+	delays    map[string]time.Duration
+	recording recording
+
+	imagesLeftOut, withoutPrompt int
 }
 
-func (d *rowReader) requests(dataset *datasets.Dataset) Requests {
+func (d *rowReader) requests(ctx context.Context, dataset *datasets.Dataset) Requests {
 	return func(yield func(*Request, error) bool) {
 		for s, err := range dataset.Samples() {
 			if err != nil {
@@ -75,13 +111,54 @@ func (d *rowReader) requests(dataset *datasets.Dataset) Requests {
 				}
 			}
 		}
+		d.ofRecording(ctx)(yield)
 	}
+}
+
+// schedule gives r the time of its sample, and notes its thread.
+func (d *rowReader) schedule(r *Request, s *datasets.Sample) {
+	r.At = s.At
+	if s.Session == "" || d.Unlinked {
+		return
+	}
+	d.threaded = append(d.threaded, session.Timed{ID: r.ID, Thread: s.Session, Above: s.ParentSession, Start: s.At, End: s.At + s.Duration})
+	if s.Delay != nil {
+		d.delays[r.ID] = *s.Delay
+	}
+}
+
+// linked adds the links of the threads, once all of the source has been read.
+func (d *rowReader) linked(list Requests) Requests {
+	if len(d.threaded) == 0 {
+		return list
+	}
+	links, delays, key := session.ByTimes(d.threaded), d.delays, d.ShapeKey
+	return Transform(list, func() func(*Request) bool {
+		return func(r *Request) bool {
+			link, ok := links[r.ID]
+			if !ok {
+				return true
+			}
+			r.Session, r.Parent, r.SpawnedBy, r.Joins, r.Think = link.Session, link.Parent, link.SpawnedBy, slices.Clone(link.Joins), link.Think
+			if delay, stated := delays[r.ID]; stated && r.Parent != "" {
+				r.Think = delay
+			}
+			if key != nil {
+				r.Session = identity.NewConcealer(key).Value(r.Session)
+			}
+			return true
+		}
+	})
 }
 
 func (d *rowReader) ofSample(s *datasets.Sample) Requests {
 	return func(yield func(*Request, error) bool) {
 		d.source.namesModels = d.source.namesModels || s.Model != ""
 		switch {
+		case s.Exchange != nil:
+			if err := d.recording.add(s); err != nil {
+				yield(nil, err)
+			}
 		case s.Model != "" && d.Select.Model != "" && s.Model != d.Select.Model:
 		case s.Body != nil:
 			yield(d.spelledOut(s))
@@ -89,6 +166,8 @@ func (d *rowReader) ofSample(s *datasets.Sample) Requests {
 			yield(d.clip(s))
 		case len(s.Turns) == 0:
 			yield(d.ofLengths(s))
+		case d.source.Kind == "aiperf":
+			yield(d.ofHistory(s))
 		default:
 			d.ofTurns(s, yield)
 		}
@@ -115,7 +194,7 @@ func (d *rowReader) statedOutput(api dialect.Backend, stated int, source capture
 	return capture.Count{}
 }
 
-// spelledOut takes a row of a batch file as it is.
+// spelledOut takes a row's body as it is.
 func (d *rowReader) spelledOut(s *datasets.Sample) (*Request, error) {
 	if d.Backend != "" || d.OutputLen != 0 {
 		return nil, fmt.Errorf("it spells out a request to %s, which --backend and --output-len do not change", s.Path)
@@ -137,7 +216,11 @@ func (d *rowReader) clip(s *datasets.Sample) (*Request, error) {
 func (d *rowReader) ofLengths(s *datasets.Sample) (*Request, error) {
 	api := d.backend(dialect.ChatBackend)
 	r := Prompt{}.Request(api, dialect.Style{})
-	r.ID, r.At = cmp.Or(s.ID, strconv.Itoa(s.Row)), s.At
+	r.ID = cmp.Or(s.ID, strconv.Itoa(s.Row))
+	d.schedule(r, s)
+	if slices.Contains([]string{"export", "litellm", "otel"}, d.source.Kind) {
+		d.withoutPrompt++
+	}
 	r.Input, r.Output = capture.Count{Tokens: s.InputTokens, Source: capture.FromEngine}, d.statedOutput(api, s.OutputTokens, capture.FromEngine)
 	if s.ID != "" && !d.Unlinked {
 		// These traces do not say when a reply ended, so all the time since the

@@ -65,7 +65,7 @@ func (o *Options) check() error {
 func (o *Options) checkUse(sources []Source) error {
 	var captures, rows, models, times bool
 	for _, s := range sources {
-		captures = captures || s.Kind == CaptureKind
+		captures = captures || s.Kind == CaptureKind || s.recorded
 		rows = rows || s.isDataset()
 		models = models || s.namesModels
 		times = times || !s.untimed

@@ -19,9 +19,7 @@ func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool
 	var parent string
 	number, replyTurn := 0, 0
 	for i, turn := range turns {
-		if input.Tokens += d.count.Text(turn.Text).Tokens; len(turn.Images) > 0 {
-			input.Source = capture.Estimated // only the engine knows what an image costs
-		}
+		d.addTokens(&input, turn)
 		if turn.Role != datasets.User {
 			continue
 		}
@@ -50,6 +48,29 @@ func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool
 		if api == dialect.ChatBackend && reply.Role == datasets.Assistant && reply.ToolCalls == nil {
 			replyTurn = i + 1
 		}
+	}
+}
+
+// ofHistory makes one request of all the turns of a row that has a time of its own.
+func (d *rowReader) ofHistory(s *datasets.Sample) (*Request, error) {
+	api, turns := d.backend(dialect.ChatBackend), playable(s)
+	output := d.statedOutput(api, s.OutputTokens, capture.FromTokenizer)
+	r, err := d.request(strconv.Itoa(s.Row), api, Prompt{Turns: turns, Tools: s.Tools, MaxTokens: cmp.Or(output.Tokens, defaultOutputLen)})
+	r.Input, r.Output = d.count.Text(string(s.Tools)), output
+	for _, turn := range turns {
+		d.addTokens(&r.Input, turn)
+	}
+	// The reply to the turn before goes where playable left room for it.
+	if before := len(turns) - 2; api == dialect.ChatBackend && !d.Unlinked && before > 0 && len(s.Turns) > 1 && s.Turns[len(s.Turns)-2].Role == datasets.User {
+		r.ReplyTurn = before
+	}
+	d.schedule(r, s)
+	return r, err
+}
+
+func (d *rowReader) addTokens(input *capture.Count, turn datasets.Turn) {
+	if input.Tokens += d.count.Text(turn.Text).Tokens; len(turn.Images) > 0 {
+		input.Source = capture.Estimated // only the engine knows what an image costs
 	}
 }
 

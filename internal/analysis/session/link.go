@@ -100,6 +100,9 @@ type request struct {
 	evidence         Evidence
 	weakest          *Evidence
 	replyTurn, tries int
+	// borrowed counts the replies in its history after the parent's.
+	borrowed   int
+	isSideCall bool
 }
 
 // Link must be called in order of start. Without both bodies or the shape, it
@@ -185,6 +188,9 @@ func (l *Linker) remember(r *request, x *capture.Exchange) {
 	}
 	if r.agent != nil {
 		r.agent.running = append(r.agent.running, c)
+		if calls := r.agent.sideCalls; r.isSideCall {
+			r.agent.sideCalls = append(calls[max(0, len(calls)+1-maxAwaited):], c)
+		}
 	}
 	if r.replyID != "" && x.Dialect == dialect.Responses.Name() {
 		l.replies.Put(r.replyID, c)

@@ -29,6 +29,8 @@ type agent struct {
 	running []*call
 	// last is the request that ended last, and lastCaller the last that called a tool.
 	last, lastCaller *call
+	// sideCalls began conversations of their own, for no tool call.
+	sideCalls []*call
 	// main is its latest thread that had tools.
 	main *thread
 }

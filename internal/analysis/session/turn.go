@@ -48,6 +48,7 @@ func (l *Linker) findParent(r *request) {
 				r.parent = c
 			}
 		}
+		r.borrowed = len(r.answers) - 1 - i
 	}
 }
 
@@ -148,6 +149,7 @@ func appendCall(index *recent.Map[uint64, []*call], key uint64, c *call) {
 func (r *request) goByTime() {
 	if r.agent != nil {
 		r.agent.settle(r.start)
+		r.joinSideCalls()
 	}
 	if r.parent != nil || r.spawner != nil {
 		return
@@ -172,11 +174,24 @@ func (r *request) goByTime() {
 	case isOpening && r.hasTools && r.agent.main == nil && last.thread.turns == 1:
 		// A title is asked for beside the first turn, which does not wait for it.
 	case isOpening:
-		r.spawner = last
+		r.spawner, r.isSideCall = last, true
 	case last.substitutes || r.previousID != "":
 		// As a parent it would have a replay put live replies or ids where they never were.
 		r.joins = append(r.joins, last)
 	default:
 		r.parent = last
+	}
+}
+
+// joinSideCalls lets a turn whose history has replies after its parent's wait for
+// the side calls that ended since, as a step of a workflow waits for those that it sums up.
+func (r *request) joinSideCalls() {
+	if r.parent == nil || r.borrowed == 0 {
+		return
+	}
+	for _, c := range r.agent.sideCalls {
+		if c.end > r.parent.end && c.end <= r.start && c.followed == 0 {
+			r.joins = append(r.joins, c)
+		}
 	}
 }

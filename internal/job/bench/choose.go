@@ -73,9 +73,12 @@ func (b *Benchmark) choosePrompts(ctx context.Context, tokens counter) (prompts 
 
 func (c *chooser) open(ctx context.Context, source, format string) (*datasets.Dataset, error) {
 	d := c.Data
-	return datasets.Open(ctx, source, datasets.Options{
-		Format: format, PromptField: d.PromptField, Config: d.Subset, Split: d.Split, Progress: c.Progress,
-	})
+	options := datasets.Options{Format: format, PromptField: d.PromptField, Config: d.Subset, Split: d.Split, Progress: c.Progress}
+	opened, err := datasets.Open(ctx, source, options)
+	if err == nil && opened.Kind() == "request-bodies" {
+		return load.AsPrompts(ctx, opened, source, options)
+	}
+	return opened, err
 }
 
 // wanted is how many prompts to look for.

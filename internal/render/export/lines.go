@@ -39,6 +39,7 @@ type line struct {
 	E2EL     *float64 `json:"e2el_ms"`
 	Lag      *float64 `json:"lag_ms"`
 	LagParts lagParts `json:"lag_parts,omitzero"`
+	ExtraNS  extraNS  `json:"extra_ns,omitzero"`
 
 	Origin      *origin  `json:"origin,omitempty"`
 	Speech      *speech  `json:"speech,omitempty"`
@@ -67,6 +68,12 @@ type lagParts struct {
 	Slot    float64 `json:"slot_ms,omitempty"`
 	Turn    float64 `json:"turn_ms,omitempty"`
 	Connect float64 `json:"connect_ms,omitempty"`
+}
+
+// extraNS is what the timestamps leave off. With it an export gives its capture's own trace.
+type extraNS struct {
+	Due   int `json:"due"`
+	Start int `json:"start"`
 }
 
 type origin struct {
@@ -184,6 +191,7 @@ func lineOf(x *capture.Exchange) *line {
 			message: messageOf(r.Header, r.Size, r.Body),
 		},
 	}
+	l.ExtraNS = extraNS{x.Due.Nanosecond() % 1000, x.Start.Nanosecond() % 1000}
 	if o := x.Origin; o != nil {
 		l.Origin = &origin{o.ID, o.Loop, tokens(o.Pinned)}
 	}
