@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/shape"
 	"github.com/tokentape/tokentape/internal/api/tokenizer"
@@ -47,6 +48,8 @@ type Source struct {
 	namesModels, untimed bool
 	// recorded marks a file of exchanges, which is treated as a capture is.
 	recorded bool
+	// runs are those of a capture.
+	runs []capture.Run
 }
 
 // The kinds of source other than datasets.Kinds.

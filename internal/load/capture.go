@@ -22,6 +22,7 @@ func (b *Builder) AddCaptures(ctx context.Context, paths []string) error {
 		return err
 	}
 	defer reader.Close()
+	source.runs = reader.Runs()
 	kept, err := b.Spool.keep(ctx, b.edit(ctx, b.ofExchanges(ctx, reader, source), source))
 	if err != nil {
 		return err

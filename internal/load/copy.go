@@ -128,8 +128,12 @@ func (c *copier) copyOf(original *Request, n int) *Request {
 	return &r
 }
 
-// Three words are three tokens, and some 700 million marks.
-const markWords = 3
+const (
+	// Three words are three tokens, and some 700 million marks.
+	markWords = 3
+	// A salt takes the place of the first four tokens of a synthetic prompt.
+	generatedMarkWords = markWords + 4
+)
 
 var words = sync.OnceValue(func() *shape.Filler { return shape.NewFiller(nil) })
 
@@ -166,8 +170,11 @@ func (c *copier) marked(r *Request, mark uint64) ([]byte, error) {
 		}
 		return s.JSON(), nil
 	}
-	plain := r.open(data)
-	return plain.Dialect.Mark(plain.Body, strings.TrimSpace(string(words().Append(nil, mark, markWords))), func(prompt dialect.Request) (places []dialect.Place) {
+	plain, length := r.open(data), markWords
+	if r.Body.generated {
+		length = generatedMarkWords
+	}
+	return plain.Dialect.Mark(plain.Body, strings.TrimSpace(string(words().Append(nil, mark, length))), func(prompt dialect.Request) (places []dialect.Place) {
 		for _, o := range exactOutlines(prompt) {
 			places = append(places, o.markPlaces(prompt, c.shared.Shared(o.hashes))...)
 		}

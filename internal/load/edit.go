@@ -25,7 +25,11 @@ const (
 // is for one pass, which counts what it does.
 func (b *Builder) edit(ctx context.Context, list Requests, source *Source) Requests {
 	return func(yield func(*Request, error) bool) {
+		concealer := newConcealer(b.ShapeKey, source.runs)
 		for r, err := range interruptible(ctx, list) {
+			if err == nil && b.ShapeKey != nil {
+				concealer.conceal(r)
+			}
 			if err == nil && !source.isDataset() {
 				err = b.recount(r)
 			}
@@ -146,7 +150,6 @@ func (b *Builder) anonymize(r *Request) error {
 		r.Body = HeldBody(Shaped, shape.WithoutLinks(s.JSON()))
 	}
 	r.Target, r.Header, r.Reference = shape.Target(api, r.Target), filledHeader(api, r.Header), ""
-	r.concealIdentity(b.ShapeKey)
 	return nil
 }
 

@@ -37,11 +37,11 @@ func Oversample(ctx context.Context, t *Trace, n int, draws func() func(n int) i
 		if err != nil {
 			return nil, err
 		}
-		place, known := places[r.Session]
-		if !known {
-			place = len(sessions)
-			places[r.Session], sessions = place, append(sessions, nil)
+		if r.Place == 0 {
+			places[r.Session] = len(sessions)
+			sessions = append(sessions, nil)
 		}
+		place := places[r.Session]
 		sessions[place] = append(sessions[place], r)
 	}
 	return first(func(yield func(*Request, error) bool) {

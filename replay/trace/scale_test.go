@@ -18,6 +18,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/shape"
 	"github.com/tokentape/tokentape/internal/load"
 )
 
@@ -376,4 +377,13 @@ func TestInputScaleRefusesRealText(t *testing.T) {
 	}
 	_, err := Open(t.Context(), []string{"random"}, Options{InputScale: 2})
 	failsWith(t, err, "from 0.001 to 1")
+}
+
+func TestCopiesOfSyntheticPromptsOutlastASalt(t *testing.T) {
+	openings := map[string]bool{}
+	for _, r := range all(open(t, Options{NumPrompts: 2, Scale: 5}, "random")) {
+		salted, _ := shape.NewFiller(nil).Overwrite(promptOf(r), 1)
+		openings[salted[:80]] = true
+	}
+	equal(t, len(openings), 10)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/identity"
 )
 
 // matches compares got with want, in which each stand-in is a regular expression.
@@ -117,4 +118,28 @@ func TestASourceNamedTwiceSaysSo(t *testing.T) {
 	equal(t, len(open(t, Options{}, rows, file(t, "rows.jsonl", `{"prompt":"b"}`)).Warnings()), 0)
 	_, err := Open(t.Context(), []string{"-", "-"}, Options{Stdin: strings.NewReader(`{"prompt":"a"}`)})
 	failsWith(t, err, "can be read only once")
+}
+
+func TestAnonymizingHashesWhatCameFromRequests(t *testing.T) {
+	sent := func(x *capture.Exchange) {
+		x.Labels = []capture.Label{{Name: "tenant", Value: "acme"}, {Name: "zone", Value: "eu-1"}}
+		x.IDs.Client = []capture.ClientID{{Role: capture.SessionID, Place: "header:session-id", Hash: "5f1c"}}
+	}
+	dir := recorded(t, capture.Run{Settings: map[string]string{"text-labels": "zone"}},
+		with(chat(0, "b", "user: a"), sent), with(chat(2, "c", "user: title"), sent),
+		chat(4, "e", "user: d"), chat(6, "g", "user: d", "assistant: e", "user: f"))
+	key := []byte("k")
+	asProxy, plain, hidden := identity.NewConcealer(key), all(open(t, Options{}, dir)), open(t, Options{ShapeKey: key}, dir)
+	hash := asProxy.Value("5f1c")
+	// Shapes are not hashed again.
+	for _, trace := range []*Trace{hidden, open(t, Options{ShapeKey: key}, saved(t, hidden, "t.jsonl"))} {
+		equal(t, column(trace, func(r *Request) string { return r.Session }), []string{hash, hash, plain[2].ID, plain[2].ID})
+		first := all(trace)[0]
+		equal(t, first.Labels, []capture.Label{{Name: "tenant", Value: asProxy.Value("acme")}, {Name: "zone", Value: "eu-1"}})
+		equal(t, first.ClientIDs[0].Hash, hash)
+	}
+	// A trace file does not say where a label came from.
+	if text := written(t, open(t, Options{ShapeKey: key}, saved(t, open(t, Options{}, dir), "t.jsonl"))); regexp.MustCompile(`acme|eu-1|"5f1c"`).MatchString(text) {
+		t.Errorf("a value is left in %s", text)
+	}
 }

@@ -25,6 +25,8 @@ type Settings struct {
 	// Record is "full" or "shape", and Sample the share that a proxy recorded.
 	Record string
 	Sample float64
+	// TextLabels names, between commas, a proxy's labels that took nothing from requests.
+	TextLabels string
 
 	// stored is what Parse was given.
 	stored map[string]string
@@ -69,6 +71,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	f.StringVar(&s.Route, "route", s.Route, "")
 	f.StringVar(&s.Record, "record", s.Record, "")
 	f.Float64Var(&s.Sample, "sample", s.Sample, "")
+	f.StringVar(&s.TextLabels, "text-labels", s.TextLabels, "")
 	return f
 }
 
