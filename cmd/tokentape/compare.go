@@ -16,6 +16,7 @@ type compareFlags struct {
 	failIf   []string
 	markdown string
 	output   outputFlags
+	sessions job.Sessions
 }
 
 func newCompareCommand() *cobra.Command {
@@ -42,11 +43,12 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 			if err != nil {
 				return err
 			}
-			return job.Compare(cmd.Context(), args[0], args[1], options, f.report)
+			return job.Compare(cmd.Context(), args[0], args[1], f.sessions, options, f.report)
 		},
 	}
 	listVar(cmd.Flags(), &f.failIf, "fail-if", `^[\w.]+\s*[<>]`,
 		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800'; repeatable")
+	addSessionFlags(cmd, &f.sessions)
 	f.output.addGoodput(cmd.Flags())
 	cmd.Flags().StringVar(&f.output.json, "json", "", jsonUsage)
 	cmd.Flags().StringVar(&f.output.html, "html", "", htmlUsage)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render/export"
 )
@@ -17,6 +18,7 @@ import (
 func newExportCommand() *cobra.Command {
 	var (
 		selection selectFlags
+		sessions  job.Sessions
 		noBodies  bool
 	)
 	format := "jsonl"
@@ -31,25 +33,31 @@ text: times, token counts and an id for each 512-token block of a prompt.
 
 Of a damaged capture it prints what can be read, and exits with status 1.`,
 		Example: `  tokentape export ./capture --since 15m | jq -r .request.body
-  tokentape export ./capture --no-bodies | jq 'select(.ttft_ms > 500)'
+  tokentape export ./capture --no-bodies --where 'ttft_ms>500' --where tenant=acme
   tokentape export s3://tapes/chat --format mooncake > trace.jsonl`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			mooncake := format == "mooncake"
-			q := selection.query()
-			q.RequestBodies, q.ReplyBodies = mooncake || !noBodies, !mooncake && !noBodies
-			r, err := job.Open(cmd.Context(), args, q)
+			s := selection.selection(sessions)
+			s.RequestBodies, s.ReplyBodies = mooncake || !noBodies, !mooncake && !noBodies
+			r, err := job.Select(cmd.Context(), args, s)
 			if err != nil {
 				return err
 			}
 			defer r.Close()
 			defer job.LowerGCPercent()()
 			job.CatchSIGPIPE()
-			write := export.Lines
+			unknown := 0
+			write, exchanges := export.Lines, query.Filter(r.WithSessions(cmd.Context()), func(x *capture.Exchange) bool {
+				if x.Session == "" && x.Dialect != "" {
+					unknown++
+				}
+				return true
+			})
 			if mooncake {
-				write = writeMooncake
+				write, exchanges = writeMooncake, r.Read(cmd.Context())
 			}
-			written, err := write(cmd.OutOrStdout(), r.Selected(cmd.Context()))
+			written, err := write(cmd.OutOrStdout(), exchanges)
 			if errors.Is(err, syscall.EPIPE) {
 				return nil // the reader, such as head, has had enough
 			}
@@ -59,14 +67,18 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 			if written == 0 {
 				notef("No exchange was exported.")
 			}
-			noteMissing(r, q)
+			for _, warning := range r.SessionWarnings(unknown) {
+				notef("%s", warning)
+			}
+			noteMissing(r.Capture, s.Query)
 			for _, d := range r.Damage() {
 				notef("%s", d)
 			}
-			return damageError(r)
+			return damageError(r.Capture)
 		},
 	}
 	selection.add(cmd)
+	addSessionFlags(cmd, &sessions)
 	choiceVar(cmd, &format, "format", "what to print", "jsonl", "mooncake")
 	cmd.Flags().BoolVar(&noBodies, "no-bodies", false, "leave out the bodies of requests and replies")
 	return cmd

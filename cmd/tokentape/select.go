@@ -2,18 +2,22 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
+	"github.com/tokentape/tokentape/internal/job"
 )
 
 // selectFlags choose a part of a capture.
 type selectFlags struct {
 	since, until timeFlag
 	path, model  string
+	where        whereFlag
 }
 
 func (s *selectFlags) add(cmd *cobra.Command) {
@@ -23,6 +27,33 @@ func (s *selectFlags) add(cmd *cobra.Command) {
 	flags.Var(&s.until, "until", "only exchanges that started before this time, written as for --since")
 	flags.StringVar(&s.path, "path", "", "only requests to this path or one below it, such as /v1/chat/completions")
 	flags.StringVar(&s.model, "only-model", "", "only requests for this model")
+	flags.Var(&s.where, "where", "only exchanges that meet this `condition` on a label or a key of export, such as tenant=acme or 'ttft_ms>500'; repeatable")
+}
+
+// selection is for the commands that read captures themselves.
+func (s *selectFlags) selection(sessions job.Sessions) job.Selection {
+	return job.Selection{Query: s.query(), Where: s.where.parsed, Sessions: sessions}
+}
+
+// addSessionFlags is for the commands that find sessions and send nothing.
+func addSessionFlags(cmd *cobra.Command, s *job.Sessions) {
+	cmd.Flags().BoolVar(&s.Always, "sessions", false, "find sessions without ids by their content even in a large capture, which reads all its bodies")
+	cmd.Flags().StringVar(&s.Label, "session-by", "", "take the value of this `label` for the session")
+}
+
+// whereFlag collects conditions.
+type whereFlag struct {
+	texts  []string
+	parsed query.Where
+}
+
+func (w *whereFlag) Type() string   { return "condition" }
+func (w *whereFlag) String() string { return strings.Join(w.texts, " ") }
+
+func (w *whereFlag) Set(text string) error {
+	parsed, err := query.Parse([]string{text})
+	w.texts, w.parsed = append(w.texts, text), append(w.parsed, parsed...)
+	return errors.Unwrap(err) // the flag's own error quotes the text
 }
 
 func (s *selectFlags) query() capture.Query {
@@ -66,14 +97,9 @@ func parseTime(text string, now time.Time) (time.Time, error) {
 	if strings.ContainsAny(text, "dhms") && ago.Set(strings.TrimSuffix(strings.TrimPrefix(text, "-"), " ago")) == nil {
 		return now.Add(-time.Duration(ago)), nil
 	}
-	text = strings.NewReplacer("/", "-", " UTC", "Z", " +", "+", " -", "-", " ", "T").Replace(strings.ToUpper(text))
-	// Parsing takes a fraction after the seconds without being told.
-	for _, clock := range []string{"2006-1-2T15:04:05", "2006-1-2T15:04", "2006-1-2", "20060102T150405"} {
-		for _, zone := range []string{"", "Z07:00", "Z0700", "Z07"} {
-			if at, err := time.ParseInLocation(clock+zone, text, now.Location()); err == nil {
-				return at, nil
-			}
-		}
+	at, err := query.ParseTime(text, now.Location())
+	if err != nil {
+		return at, fmt.Errorf("%w, or how long ago, such as 15m or 2d", err)
 	}
-	return time.Time{}, errors.New("want a time such as 2026-03-01T14:00:00Z, '2026-03-01 14:00' or 2026-03-01, or how long ago, such as 15m or 2d")
+	return at, nil
 }

@@ -82,7 +82,7 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 		return nil, err
 	}
 	o := s.options
-	o.Select = s.selection.query()
+	o.Select, o.Where = s.selection.query(), s.selection.where.texts
 	if slices.Contains(sources, "-") {
 		o.Stdin = interruptibleStdin(ctx)
 	}

@@ -2,16 +2,18 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"slices"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/compare"
-	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
 // Compare compares two captures or result files, each local or in object storage.
 // The captures stay open until report returns, since a page reads them again.
-func Compare(ctx context.Context, base, new string, o compare.Options, report func(*compare.Comparison) error) error {
+func Compare(ctx context.Context, base, new string, sessions Sessions, o compare.Options, report func(*compare.Comparison) error) error {
+	sessions.Always = sessions.Always || slices.ContainsFunc(o.Limits, compare.Limit.OfSessions)
 	var sources [2]compare.Source
 	for i, location := range []string{base, new} {
 		paths, cleanup, err := Localize(ctx, []string{location}, capture.Query{})
@@ -30,7 +32,12 @@ func Compare(ctx context.Context, base, new string, o compare.Options, report fu
 			return err
 		}
 		defer r.Close()
-		sources[i] = compare.FromCapture(location, r.Runs(), measure.Ahead(ctx, r.Exchanges(capture.Query{}))).WithDamage(r.Damage)
+		c, err := (&Capture{Reader: r}).selectFrom(ctx, Selection{Sessions: sessions})
+		if err != nil {
+			return fmt.Errorf("%s: %w", location, err)
+		}
+		sources[i] = compare.FromCapture(location, r.Runs(), c.Read(ctx)).WithDamage(r.Damage).
+			WithSessions(c.found(ctx, capture.Query{}), c.SessionWarnings)
 	}
 	defer LowerGCPercent()()
 	c, err := compare.Compare(sources[0], sources[1], o)

@@ -43,7 +43,11 @@ func (c *Capture) Close() {
 
 // Selected reads the query's exchanges, ahead on another core, until ctx ends.
 func (c *Capture) Selected(ctx context.Context) iter.Seq2[*capture.Exchange, error] {
-	return measure.Ahead(ctx, c.ExchangesContext(ctx, c.query))
+	return c.readAhead(ctx, c.query)
+}
+
+func (c *Capture) readAhead(ctx context.Context, q capture.Query) iter.Seq2[*capture.Exchange, error] {
+	return measure.Ahead(ctx, c.ExchangesContext(ctx, q))
 }
 
 // LowerGCPercent keeps the heap near what is live until restore is called. While a

@@ -2,11 +2,13 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 )
 
 // A Result is what was measured of a capture.
@@ -18,30 +20,59 @@ type Result struct {
 	Exchanges iter.Seq2[*capture.Exchange, error]
 }
 
-// Summarize measures what q selects of the locations, and passes it to report.
-func Summarize(ctx context.Context, locations []string, q capture.Query, goodput measure.Limits, report func(*Result) error) error {
-	c, err := Open(ctx, locations, q)
+// Summarize measures what s selects of the locations, and passes it to report. If by
+// is not empty, the summary has parts by that field.
+func Summarize(ctx context.Context, locations []string, s Selection, by string, goodput measure.Limits, report func(*Result) error) error {
+	field := query.FieldNamed(by)
+	s.Always = s.Always || field.IsSession()
+	c, err := Select(ctx, locations, s)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	result, err := c.summarize(ctx, c.Runs(), measure.Options{Goodput: goodput, Query: q})
+	o := measure.Options{Goodput: goodput, Query: s.Query}
+	if len(s.Where) > 0 {
+		o.Keep = c.selection.Where.Keeps
+	}
+	if by != "" {
+		if o.By, err = c.group(ctx, field); err != nil {
+			return fmt.Errorf("--by: %w", err)
+		}
+	}
+	result, err := c.summarize(ctx, c.Runs(), o)
 	if err != nil {
 		return err
 	}
 	return report(result)
 }
 
-func (c *Capture) summarize(ctx context.Context, runs []capture.Run, o measure.Options) (*Result, error) {
+func (c *Selected) group(ctx context.Context, field query.Field) (measure.Grouping, error) {
 	defer LowerGCPercent()()
-	exchanges := c.Selected(ctx)
-	summary, err := measure.Summarize(runs, exchanges, o)
-	if err != nil {
-		return nil, err
+	if field.IsSession() {
+		return query.By(field, c.WithSessions(ctx))
 	}
-	damage := measure.DamageWarnings(c.Damage())
-	summary.Warnings = slices.Concat(damage, summary.Warnings)
-	return &Result{summary, damage, exchanges}, nil
+	if err := query.Check(c.records(ctx), field); err != nil {
+		return measure.Grouping{}, err
+	}
+	return query.By(field, c.Read(ctx))
+}
+
+func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.Options) (*Result, error) {
+	defer LowerGCPercent()()
+	tally := measure.NewTally(runs, o)
+	for x, err := range c.found(ctx, c.selection.around()) {
+		switch {
+		case err != nil:
+			return nil, err
+		case c.selection.Selects(x.Exchange):
+			tally.AddFound(x)
+		default:
+			tally.Skip(x)
+		}
+	}
+	summary, damage := tally.Summary(), measure.DamageWarnings(c.Damage())
+	summary.Warnings = slices.Concat(damage, summary.Warnings, c.SessionWarnings(summary.Sessions.Unknown))
+	return &Result{summary, damage, c.Read(ctx)}, nil
 }
 
 // SummarizeRuns measures the runs that were just added to dir, and no others in
@@ -58,7 +89,9 @@ func SummarizeRuns(dir string, runs []capture.Run, goodput measure.Limits) (*Res
 		return nil, err
 	}
 	defer c.Close()
-	result, err := c.summarize(ctx, runs, measure.Options{Goodput: goodput})
+	// A replay has stored its sessions, so none need be looked for.
+	stored := Selected{Capture: c, selection: Selection{Query: q}}
+	result, err := stored.summarize(ctx, runs, measure.Options{Goodput: goodput})
 	if err != nil {
 		return nil, err
 	}

@@ -2,11 +2,13 @@ package load
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 	"github.com/tokentape/tokentape/internal/analysis/session"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/dialect"
@@ -47,10 +49,28 @@ func (b *Builder) AddCaptures(ctx context.Context, paths []string) error {
 	return nil
 }
 
+func (b *Builder) bindWhere(ctx context.Context, reader exchangeReader) (query.Where, error) {
+	where, err := query.Parse(b.Where)
+	if err != nil {
+		return nil, err
+	}
+	q := b.Select
+	q.RequestBodies, q.ReplyBodies = false, false
+	if where, err = where.Bind(reader.ExchangesContext(ctx, q)); err != nil {
+		return nil, fmt.Errorf("--where: %w", err)
+	}
+	return where, nil
+}
+
 func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source *Source) Requests {
 	return func(yield func(*Request, error) bool) {
+		where, err := b.bindWhere(ctx, reader)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
 		query := b.Select
-		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked
+		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked || where.NeedsSessions()
 		linker := session.Linker{By: b.SessionBy}
 		var origin time.Time
 		var masked bool
@@ -62,10 +82,13 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 				return
 			}
 			r := ofExchange(x)
-			if b.link(&linker, x, r); r.Session == r.ID {
+			b.link(&linker, x, r, query.ReplyBodies)
+			if x.Session = r.Session; r.Session == r.ID {
 				r.Session = ""
 			}
 			switch {
+			case !where.Keeps(x):
+				continue
 			case x.Dialect == "" && !b.AllRequests:
 				source.Skipped[notInference]++
 				continue
@@ -95,7 +118,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 
 // link gives r the session and the links of x. It must see the exchanges that are
 // left out too, or a session would fall apart at each.
-func (b *Builder) link(linker *session.Linker, x *capture.Exchange, r *Request) {
+func (b *Builder) link(linker *session.Linker, x *capture.Exchange, r *Request, byContent bool) {
 	if !b.Unlinked {
 		l := linker.Link(x)
 		r.Session, r.Parent, r.SpawnedBy, r.Joins = l.Session, l.Parent, l.SpawnedBy, l.Joins
@@ -104,7 +127,9 @@ func (b *Builder) link(linker *session.Linker, x *capture.Exchange, r *Request) 
 	}
 	// Ids and labels name a session at no cost.
 	bare := *x
-	bare.Request.Body, bare.Request.Shape = nil, nil
+	if !byContent {
+		bare.Request.Body, bare.Request.Shape = nil, nil
+	}
 	r.Session = linker.Link(&bare).Session
 }
 

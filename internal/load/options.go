@@ -18,6 +18,7 @@ type Options struct {
 	Stdin                 io.Reader
 	Tokenizer             string
 	Select                capture.Query
+	Where                 []string
 	AllRequests, Unlinked bool
 	SessionBy             string
 	Dataset               datasets.Options
@@ -72,8 +73,8 @@ func (o *Options) checkUse(sources []Source) error {
 	}
 	q, d := o.Select, o.Dataset
 	switch {
-	case !captures && (!q.Since.IsZero() || !q.Until.IsZero() || q.Path != "" || q.Model != "" && !models || o.AllRequests):
-		return optionsError("--since, --until, --path, --only-model and --all-requests select part of a capture, and no SOURCE is one")
+	case !captures && (!q.Since.IsZero() || !q.Until.IsZero() || q.Path != "" || q.Model != "" && !models || len(o.Where) > 0 || o.AllRequests):
+		return optionsError("--since, --until, --path, --only-model, --where and --all-requests select part of a capture, and no SOURCE is one")
 	case !captures && o.SessionBy != "":
 		return optionsError("--session-by groups the exchanges of a capture, and no SOURCE is one")
 	case !times && (o.Busiest > 0 || o.MaxGap > 0):

@@ -77,7 +77,17 @@ func sideRows(base, new *compare.Side) [][]string {
 	} {
 		rows = append(rows, []string{label, a[i], b[i]})
 	}
+	if base.HasSessions() || new.HasSessions() {
+		rows = append(rows, []string{"Completed sessions", completedSessions(base), completedSessions(new)})
+	}
 	return rows
+}
+
+func completedSessions(s *compare.Side) string {
+	if s.Summary == nil || s.Summary.Sessions.Count() == 0 {
+		return absent
+	}
+	return fmt.Sprintf("%d of %d", s.Summary.Sessions.Completed, s.Summary.Sessions.Count())
 }
 
 func figureRows(figures []compare.Row) [][]string {

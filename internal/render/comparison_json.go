@@ -23,12 +23,17 @@ func Comparison(c *compare.Comparison) Object {
 		})},
 		{"figures", objects(c.Rows, rowObject)},
 		{"pairs", pairsObject(c.Pairs)},
+		{"paired_sessions", OrNull(c.PairedSessions)},
 		{"warnings", append([]string{}, c.Notes...)},
 		{"tokentape_version", version.Number},
 	}
 }
 
 func sideObject(s *compare.Side) Object {
+	var sessions *Object
+	if s.Summary != nil {
+		sessions = sessionCounts(&s.Summary.Sessions)
+	}
 	return Object{
 		{"source", s.Name},
 		{"trace", OrNull(s.Trace)},
@@ -36,6 +41,7 @@ func sideObject(s *compare.Side) Object {
 		{"requests", s.Requests},
 		{"failed", s.Failed},
 		{"gave_up", s.GaveUp},
+		{"sessions", sessions},
 		{"mean_input_tokens", s.InputTokens},
 		{"mean_output_tokens", s.OutputTokens},
 		{"cached_share", s.CachedShare},

@@ -12,6 +12,28 @@ import (
 // Summary gives the keys of vLLM's result file from "duration" on, in its
 // order, and then ours.
 func Summary(s *measure.Summary, o Options) Object {
+	object := figureKeys(s, o)
+	if s.By != "" {
+		object.InsertAfter("lag_parts", Field{"by", s.By}, Field{"groups", objects(s.Parts, o.partObject)})
+	}
+	return object
+}
+
+// partObject is a summary without the keys that are about the runs as a whole.
+func (o Options) partObject(part measure.Part) Object {
+	object := Object{{"value", OrNull(part.Value)}}
+	if part.From != part.To {
+		object = append(object, Field{"from", part.From}, Field{"to", part.To})
+	}
+	if part.Other {
+		object.Set("other", true)
+	}
+	return append(object, slices.DeleteFunc(figureKeys(part.Summary, o), func(f Field) bool {
+		return slices.Contains([]string{"tokentape_version", "runs", "dropped", "websockets"}, f.Key)
+	})...)
+}
+
+func figureKeys(s *measure.Summary, o Options) Object {
 	object := Object{
 		{"duration", s.Seconds()},
 		{"completed", s.Completed},
@@ -92,6 +114,9 @@ func ownKeys(s *measure.Summary, o Options) Object {
 	}
 	if p := s.Pinned; p.Asked > 0 {
 		object.Set("pinned", Object{{"asked", p.Asked}, {"obeyed", p.Obeyed}, {"unchecked", p.Unchecked}, {"estimated", p.Estimated}})
+	}
+	if o.Figures == nil {
+		object.addSessions(&s.Sessions, o)
 	}
 	if len(s.Groups) > 0 {
 		object.Set("breakdown", objects(s.Groups, groupObject))

@@ -22,6 +22,9 @@ var figureTitles = map[measure.Figure]string{
 	measure.FigureTTFA: "Time to First Answer (after reasoning)",
 	measure.FigureLag:  "Lag (from due to sent)",
 
+	measure.FigureSession:     "Session Time (first start to last end)",
+	measure.FigureSessionWait: "Session Wait (with a request open)",
+
 	measure.FigureQueue:      "Client-side Queueing",
 	measure.FigureQueuedE2EL: "Queue-inclusive End-to-end Latency",
 }
@@ -31,6 +34,9 @@ var rowNames = map[measure.Figure]string{
 	measure.FigureLag:        "lag",
 	measure.FigureQueue:      "Client Queue Time",
 	measure.FigureQueuedE2EL: "E2EL incl. Client Queue",
+
+	measure.FigureSession:     "session time",
+	measure.FigureSessionWait: "session wait",
 }
 
 // Table writes a summary in the layout of vllm bench serve. Lines that vLLM
@@ -48,9 +54,13 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	if o.Figures == nil {
 		p.lagParts(s)
 	}
+	if o.Figures == nil && s.Sessions.Linked > 0 {
+		p.sessions(&s.Sessions, o)
+	}
 	p.banner("", '=')
 	p.replyDetails(s)
 	p.section(Breakdown(s.Groups))
+	p.section(Parts(s))
 	p.section(Section{Title: "Warnings", Notes: s.Warnings})
 	return p.flush(w)
 }
@@ -182,34 +192,4 @@ func (p *page) replyDetails(s *measure.Summary) {
 		p.row("Pinned lengths obeyed", strconv.Itoa(s.Pinned.Obeyed)+" of "+strconv.Itoa(s.Pinned.Asked))
 		p.count("Pinned lengths that were estimates", s.Pinned.Estimated)
 	}
-}
-
-// Breakdown is the table by model and endpoint.
-func Breakdown(groups []*measure.Group) Section {
-	if len(groups) == 0 {
-		return Section{}
-	}
-	rows := [][]string{{"Model", "Endpoint", "OK", "Failed", "Cancelled", "Req/s", "Out tok/s", "TTFT", "TPOT", "ITL", "E2EL"}}
-	for _, g := range groups {
-		unnamed := "(none)"
-		if g.Other {
-			unnamed = "(other)"
-		}
-		row := []string{
-			PlainName(cmp.Or(g.Model, unnamed)), PlainName(cmp.Or(g.Endpoint, unnamed)),
-			strconv.Itoa(g.Completed), strconv.Itoa(g.Failed), strconv.Itoa(g.Cancelled),
-			Decimal(g.RequestThroughput(), 2), Decimal(g.OutputThroughput(), 2),
-		}
-		for _, figure := range measure.Figures {
-			switch d := g.Latency[figure]; {
-			case d == nil:
-			case d.Count() == 0:
-				row = append(row, absent)
-			default:
-				row = append(row, Decimal(d.Median(), 1)+" / "+Decimal(d.Percentile(99), 1))
-			}
-		}
-		rows = append(rows, row)
-	}
-	return Section{Title: "By model and endpoint (latencies as median / p99, in ms)", Rows: rows}
 }

@@ -24,6 +24,9 @@ type Options struct {
 	// Select chooses the exchanges of captures. Its Model also chooses among the
 	// rows of a production trace that names models.
 	Select capture.Query
+	// Where holds conditions that a capture's exchanges must meet too, written as
+	// for --where: "tenant=acme", "input_tokens>1000".
+	Where []string
 	// AllRequests also takes the exchanges that are not of a known inference API.
 	AllRequests bool
 	// Unlinked leaves out which request follows which. That saves reading the

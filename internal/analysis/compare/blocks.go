@@ -79,7 +79,7 @@ func newBlocks(requests int, figures []figure, goodput measure.Limits) *blocks {
 	all := make([]block, coarseBlocks+fineBlocks)
 	for i := range all {
 		for _, f := range figures {
-			if f.latency != "" && all[i].latency(f.latency) == nil {
+			if f.latency != "" && !f.ofSessions() && all[i].latency(f.latency) == nil {
 				all[i].latencies = append(all[i].latencies, blockLatency{f.latency, &measure.Distribution{Exact: exactBlockValues}})
 			}
 		}

@@ -51,6 +51,8 @@ type Comparison struct {
 	Notes []string
 	// Pairs is nil if the sides have no request in common.
 	Pairs *Pairs
+	// PairedSessions counts those behind the session figures, if they were paired by name.
+	PairedSessions int
 }
 
 // A Side is what is known of BASE or NEW apart from its figures.
@@ -122,9 +124,7 @@ func Compare(baseSource, newSource Source, o Options) (*Comparison, error) {
 	}
 	c := &Comparison{Base: baseSource.result(base.Side), New: newSource.result(new.Side)}
 	c.Concerns, c.Rises = findConcerns(base, new, replayed), findRises(base, new)
-	for _, f := range figures {
-		c.addRows(f, estimateFigure(f, base, new), o.Limits)
-	}
+	c.addFigures(figures, base, new, o.Limits)
 	if fatal := c.fatalConcern(); fatal != nil {
 		fatal.Invalidates = true
 	} else if !base.mixedTraces && !new.mixedTraces && !reseeded(base, new) {
@@ -133,6 +133,31 @@ func Compare(baseSource, newSource Source, o Options) (*Comparison, error) {
 	c.decide(len(o.Limits) > 0)
 	c.explainMethod(base, new)
 	return c, nil
+}
+
+func (c *Comparison) addFigures(figures []figure, base, new *input, limits []Limit) {
+	// Where every session is one request, its figures would only repeat E2EL.
+	usual := base.followsLinks() && new.followsLinks()
+	var sessions *sessionSides
+	for _, f := range figures {
+		if !f.ofSessions() {
+			c.addRows(f, estimateFigure(f, base, new), limits)
+			continue
+		}
+		asked := slices.ContainsFunc(limits, func(l Limit) bool { return l.figure == f })
+		if !asked && !usual {
+			continue
+		}
+		if sessions == nil {
+			sessions = c.pairSessions(base, new)
+		}
+		// A few sessions must not hold up a verdict that nobody asked of them.
+		if e := sessions.estimate(f); asked || !math.IsNaN(e.change.low) {
+			c.addRows(f, e, limits)
+		} else if e.runs > 0 {
+			c.Rows = append(c.Rows, newRow(f, e))
+		}
+	}
 }
 
 func figuresFor(limits []Limit) []figure {
@@ -164,14 +189,18 @@ func readBoth(index *requestIndex, baseSource, newSource Source, goodput measure
 	return base, new, replayed, err
 }
 
-// addRows adds a row for each limit on the figure, or one without.
-func (c *Comparison) addRows(f figure, e estimate, all []Limit) {
-	row := Row{
+func newRow(f figure, e estimate) Row {
+	return Row{
 		Figure: f.key, Base: measure.Number(e.base), New: measure.Number(e.new),
 		Change: relative(e.new, e.base), Low: relative(e.change.low, e.base), High: relative(e.change.high, e.base),
 		NewLow: measure.Number(e.alone.low), NewHigh: measure.Number(e.alone.high),
 		tail: f.tail(), drifts: e.drifts,
 	}
+}
+
+// addRows adds a row for each limit on the figure, or one without.
+func (c *Comparison) addRows(f figure, e estimate, all []Limit) {
+	row := newRow(f, e)
 	limits := slices.DeleteFunc(slices.Clone(all), func(l Limit) bool { return l.figure != f })
 	switch {
 	case len(limits) > 0:

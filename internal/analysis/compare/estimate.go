@@ -31,9 +31,13 @@ type series struct {
 }
 
 func estimateFigure(f figure, base, new *input) estimate {
-	baseValues, newValues := base.runValues(f), new.runValues(f)
+	return estimateValues(f, base.runValues(f), new.runValues(f), base.blocks, new.blocks)
+}
+
+// estimateValues takes each run's value, and the blocks of the first runs, which may be nil.
+func estimateValues(f figure, baseValues, newValues []float64, base, new *blocks) estimate {
 	e := estimate{logs: !slices.Contains(baseValues, 0) && !slices.Contains(newValues, 0), runs: min(len(baseValues), len(newValues))}
-	a, b := e.series(f, baseValues, base.blocks), e.series(f, newValues, new.blocks)
+	a, b := e.series(f, baseValues, base), e.series(f, newValues, new)
 	e.base, e.new = a.center, b.center
 	alone := b.noise()
 	e.alone, e.aloneVariance = e.around(alone), alone.variance*float64(len(b.values))
@@ -46,7 +50,7 @@ func estimateFigure(f figure, base, new *input) estimate {
 	default:
 		e.pairBlocks(a.blocks, b.blocks)
 		if e.logs && a.blocks.piledUp() && b.blocks.piledUp() {
-			e.allowForBacklog(base.blocks, new.blocks)
+			e.allowForBacklog(base, new)
 		}
 		e.allowForRuns(a.values)
 		e.allowForRuns(b.values)

@@ -42,15 +42,15 @@ var rates = map[string]*rate{
 	"rtfx":                   {(*measure.Summary).RTFx, func(c completion) float64 { return float64(c.audio) }},
 }
 
-var latencyKey = regexp.MustCompile(`^(mean|median|std|max|p\d+(?:\.\d+)?)_([a-z2]+)(?:_ms)?$`)
+var latencyKey = regexp.MustCompile(`^(mean|median|std|max|p\d+(?:\.\d+)?)_([a-z2]+(?:_wait)?)(?:_ms)?$`)
 
 func parseFigure(key string) (figure, error) {
 	if key == werKey || rates[key] != nil {
 		return figure{key: key, rate: rates[key]}, nil
 	}
 	parts := latencyKey.FindStringSubmatch(key)
-	if parts == nil || !slices.Contains(measure.Figures, measure.Figure(parts[2])) {
-		return figure{}, fmt.Errorf("there is no figure %q; name a latency such as p99_ttft_ms or mean_e2el_ms, "+
+	if parts == nil || !slices.Contains(slices.Concat(measure.Figures, measure.SessionFigures), measure.Figure(parts[2])) {
+		return figure{}, fmt.Errorf("there is no figure %q; name a latency such as p99_ttft_ms, mean_e2el_ms or median_session_ms, "+
 			"a rate such as output_throughput or rtfx, or wer", key)
 	}
 	f := figure{key: parts[1] + "_" + parts[2] + "_ms", latency: measure.Figure(parts[2]), statistic: parts[1]}
@@ -74,6 +74,8 @@ var usualKeys = []string{
 	"mean_tpot_ms", "median_tpot_ms", "p99_tpot_ms",
 	"mean_itl_ms", "median_itl_ms", "p99_itl_ms",
 	"mean_e2el_ms", "median_e2el_ms", "p99_e2el_ms",
+	"mean_session_ms", "median_session_ms", "p99_session_ms",
+	"mean_session_wait_ms", "median_session_wait_ms", "p99_session_wait_ms",
 	"request_throughput", goodputKey, "output_throughput", "rtfx", werKey,
 }
 
@@ -83,6 +85,8 @@ func (f figure) of(s *measure.Summary) measure.Number {
 		return f.rate.of(s)
 	case f.key == werKey:
 		return s.Speech.WER()
+	case f.ofSessions():
+		return f.ofValues(s.Sessions.Latency(f.latency))
 	}
 	return f.ofValues(s.Latency[f.latency])
 }
@@ -107,6 +111,8 @@ func (f figure) worse() float64 {
 	}
 	return 1
 }
+
+func (f figure) ofSessions() bool { return slices.Contains(measure.SessionFigures, f.latency) }
 
 func (f figure) tail() bool { return f.percentile > 50 || f.statistic == "max" }
 

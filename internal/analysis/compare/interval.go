@@ -96,6 +96,9 @@ const maxInflation = coarseBlocks
 func blockNoise(d deviations) (n noise, drifts bool) {
 	coarse := slices.DeleteFunc(slices.Clone(d.coarse), math.IsNaN)
 	fine := slices.DeleteFunc(slices.Clone(d.fine), math.IsNaN)
+	if len(d.fine) == 0 && len(coarse) == coarseBlocks { // a few sessions have no short blocks
+		return noiseOfMean(coarse), false
+	}
 	if len(coarse) <= coarseBlocks/2 || len(fine) < fineBlocks/2 {
 		return unknownNoise, false
 	}

@@ -73,6 +73,9 @@ func parseLimit(text string) (Limit, error) {
 	return limit, nil
 }
 
+// OfSessions reports whether the limit is on a latency of sessions.
+func (l Limit) OfSessions() bool { return l.figure.ofSessions() }
+
 // usualChange is the worsening that counts where the user set no limit.
 const usualChange = 0.1
 

@@ -12,6 +12,8 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/query"
+	"github.com/tokentape/tokentape/internal/analysis/session"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 )
 
@@ -24,8 +26,11 @@ type Source struct {
 	results   []*result
 	// ctx ends the reading of results.
 	ctx context.Context
-	// damage may be nil.
+	// damage and found may be nil.
 	damage func() []capture.Damage
+	found  iter.Seq2[measure.Found, error]
+	// sessionWarnings is set with found.
+	sessionWarnings func(unknown int) []string
 }
 
 // FromCapture makes a source of exchanges that can be read more than once, in
@@ -41,10 +46,32 @@ func (s Source) WithDamage(damage func() []capture.Damage) Source {
 	return s
 }
 
+// WithSessions gives the exchanges again with their sessions found, for the one
+// reading that needs those. warnings is told how many have none.
+func (s Source) WithSessions(found iter.Seq2[measure.Found, error], warnings func(unknown int) []string) Source {
+	s.found, s.sessionWarnings = found, warnings
+	return s
+}
+
+func (s Source) withSessions(yield func(measure.Found, error) bool) {
+	if s.found != nil {
+		s.found(yield)
+		return
+	}
+	for x, err := range s.exchanges {
+		if !yield(measure.Found{Exchange: x, Evidence: session.Stored}, err) {
+			return
+		}
+	}
+}
+
 // result returns a copy, so that a Comparison does not keep every request alive.
 func (s Source) result(side Side) *Side {
 	if s.damage != nil {
 		side.Warnings = append(measure.DamageWarnings(s.damage()), side.Warnings...)
+	}
+	if s.found != nil {
+		side.Warnings = slices.Concat(side.Warnings, s.sessionWarnings(side.Summary.Sessions.Unknown))
 	}
 	return &side
 }
@@ -60,9 +87,18 @@ type repeat struct {
 	first, last time.Time
 
 	failed, gaveUp unserved
+	sessions       []measure.Session
 }
 
-func (r *repeat) add(x *capture.Exchange) {
+func newRepeat(runs []capture.Run, o measure.Options) *repeat {
+	r := &repeat{}
+	o.Completed = func(s measure.Session) { r.sessions = append(r.sessions, s) }
+	r.tally = measure.NewTally(runs, o)
+	return r
+}
+
+func (r *repeat) add(found measure.Found) {
+	x := found.Exchange
 	if r.count == 0 || x.Due.Before(r.first) {
 		r.first = x.Due
 	}
@@ -70,7 +106,7 @@ func (r *repeat) add(x *capture.Exchange) {
 		r.last = x.Due
 	}
 	r.count++
-	r.tally.Add(x)
+	r.tally.AddFound(found)
 	r.failed.add(measure.Failed(x))
 	r.gaveUp.add(gaveUp(x))
 }
@@ -96,7 +132,7 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 		name := repeatName(run)
 		if repeats[name] == nil {
 			side.lostShards = side.lostShards || s.lacksShards(run)
-			repeats[name] = &repeat{tally: measure.NewTally(s.runs, options)}
+			repeats[name] = newRepeat(s.runs, options)
 		}
 		repeatOf[run.ID] = repeats[name]
 	}
@@ -109,22 +145,30 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 	counts := func(x *capture.Exchange) bool { return x.Dialect != "" || !onlyInference }
 	kept := func(x *capture.Exchange) bool { return counts(x) && selected(x) }
 	side.Exchanges = s.where(kept)
-	for x, err := range s.exchanges {
+	for found, err := range s.withSessions {
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", s.name, err)
 		}
-		if !counts(x) {
+		x := found.Exchange
+		r := repeatOf[x.Run]
+		switch {
+		case !counts(x):
 			side.notInference++
-			continue
-		}
-		if !selected(x) {
+		case !selected(x):
 			side.leftOut++
+		default:
+			r.add(found)
+			side.addRequest(index, x, r.first)
+			if pooled != nil {
+				pooled.AddFound(found)
+			}
 			continue
 		}
-		repeatOf[x.Run].add(x)
-		side.addRequest(index, x, repeatOf[x.Run].first)
+		if r != nil {
+			r.tally.Skip(found)
+		}
 		if pooled != nil {
-			pooled.Add(x)
+			pooled.Skip(found)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(repeats)) {
@@ -164,18 +208,13 @@ func (s Source) lacksShards(run capture.Run) bool {
 }
 
 func (s Source) where(keep func(*capture.Exchange) bool) iter.Seq2[*capture.Exchange, error] {
-	return func(yield func(*capture.Exchange, error) bool) {
-		for x, err := range s.exchanges {
-			if (err != nil || keep(x)) && !yield(x, err) {
-				return
-			}
-		}
-	}
+	return query.Filter(s.exchanges, keep)
 }
 
 func (s *input) addRepeat(r *repeat) {
 	summary := r.tally.Summary()
 	s.Runs++
+	s.sessions = append(s.sessions, r.sessions)
 	s.Summary = summary
 	s.failed, s.gaveUp = append(s.failed, r.failed), append(s.gaveUp, r.gaveUp)
 	s.values = append(s.values, func(f figure) measure.Number { return f.of(summary) })
@@ -260,6 +299,8 @@ type observations struct {
 	untimed bool
 	// blocks cut the first run. They are only made if a side has no other.
 	blocks *blocks
+	// sessions has those that each run of a capture completed.
+	sessions [][]measure.Session
 	// leftOut counts the exchanges of production that the other side does not repeat.
 	leftOut int
 	// notInference counts the exchanges of unknown routes, if there is inference beside them.

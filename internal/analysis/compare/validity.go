@@ -9,8 +9,8 @@ import (
 
 // A Concern is a way in which the sides differ that is not the engine.
 type Concern struct {
-	// Kind is client, mixed_runs, trace, load, input_length, output_length, cache
-	// or lateness.
+	// Kind is client, mixed_runs, trace, load, input_length, output_length, cache,
+	// lateness or open_loop.
 	Kind string
 	// Text says what differs, and Remedy how to remove the difference.
 	Text, Remedy string
@@ -28,6 +28,8 @@ type effect struct {
 	most float64
 	// likely is what it must be expected to have done, even if no change was seen.
 	likely float64
+	// voids says that the figure does not measure the engine at all.
+	voids bool
 }
 
 // Differences below these are the noise of any two runs.
@@ -130,7 +132,8 @@ func traceConcern(base, new *input, sameTrace bool) *Concern {
 	}
 	concern := &Concern{Kind: "trace", Remedy: sameTraceRemedy, Text: fmt.Sprintf("The traces differ: %s against %s.", base.Trace, new.Trace)}
 	// A fingerprint also changes with the model's name in the bodies.
-	if baseCount == newCount && base.InputTokens == new.InputTokens && !differs(base.rate, new.rate, 1e-4) {
+	sameRate := base.settings.Sessions && new.settings.Sessions || !differs(base.rate, new.rate, 1e-4)
+	if baseCount == newCount && base.InputTokens == new.InputTokens && sameRate {
 		concern.Text += " They agree in the number, rate and prompt length of their requests."
 		concern.effect = onlyShown
 	}
@@ -146,6 +149,9 @@ func reseeded(base, new *input) bool {
 // ranUnpacedAlike reports whether both sides sent all that they could for the same time,
 // so that the slower one sent less. A saved summary has only its length to show it.
 func ranUnpacedAlike(base, new *input) bool {
+	if base.settings.Sessions && new.settings.Sessions && base.settings.Duration != 0 {
+		return base.settings.Duration == new.settings.Duration
+	}
 	if math.IsNaN(base.rate) || math.IsNaN(new.rate) {
 		return !base.byVLLM && !differs(base.seconds, new.seconds, loadTolerance)
 	}
@@ -154,14 +160,19 @@ func ranUnpacedAlike(base, new *input) bool {
 
 func loadConcern(base, new *input) *Concern {
 	none := func(figure) bool { return false }
+	if concern := sessionLoadConcern(base, new); concern != nil {
+		return concern
+	}
+	// With --sessions a slower engine is sent fewer requests a second, for the same load.
+	byRate := !base.settings.Sessions && !new.settings.Sessions
 	// A file has the rate that was asked for and a capture the one that came of it.
-	if (base.Summary == nil) == (new.Summary == nil) && differs(base.rate, new.rate, loadTolerance) {
+	if byRate && (base.Summary == nil) == (new.Summary == nil) && differs(base.rate, new.rate, loadTolerance) {
 		return &Concern{
 			Kind: "load", Remedy: "Use the same --speed or --request-rate on both sides.", effect: workEffect(new.rate/base.rate, none),
 			Text: fmt.Sprintf("The load differs: %s against %s.", rateText(base.rate), rateText(new.rate)),
 		}
 	}
-	if a, b := base.settings.Speed, new.settings.Speed; (base.Summary == nil || new.Summary == nil) && a > 0 && b > 0 && differs(a, b, loadTolerance) {
+	if a, b := base.speed(), new.speed(); (!byRate || base.Summary == nil || new.Summary == nil) && a > 0 && b > 0 && differs(a, b, loadTolerance) {
 		return &Concern{
 			Kind: "load", Remedy: "Use the same --speed on both sides.", effect: workEffect(b/a, none),
 			Text: fmt.Sprintf("The load differs: --speed %g against %g.", a, b),
@@ -175,6 +186,14 @@ func loadConcern(base, new *input) *Concern {
 		}
 	}
 	return nil
+}
+
+// speed is 0 where it is not known.
+func (s *input) speed() float64 {
+	if s.production && s.Summary != nil {
+		return 1
+	}
+	return s.settings.Speed
 }
 
 // open is the most requests that were open at once, as far as is known.
@@ -221,7 +240,7 @@ func outputConcern(base, new *input) *Concern {
 		remedy = "They were pinned, so see each side's report for the lengths that were not obeyed or not known."
 	}
 	return &Concern{
-		Kind: "output_length", Remedy: remedy, effect: workEffect(b/a, func(f figure) bool { return f.latency == measure.FigureE2EL }),
+		Kind: "output_length", Remedy: remedy, effect: workEffect(b/a, func(f figure) bool { return f.latency == measure.FigureE2EL || f.ofSessions() }),
 		Text: fmt.Sprintf("The output lengths differ: %.1f tokens on average against %.1f.", a, b),
 	}
 }
@@ -233,7 +252,7 @@ func cachesDiffer(base, new *input) bool {
 // saltedAlike reports whether both engines began empty and had the same to gain
 // from their caches. A difference in hits is then what a release can get wrong.
 func saltedAlike(base, new *input) bool {
-	return base.settings.Cache == "salt" && new.settings.Cache == "salt" && base.settings.Conversations == new.settings.Conversations
+	return base.settings.Cache == "salt" && new.settings.Cache == "salt" && base.carriesReplies() == new.carriesReplies()
 }
 
 func cacheConcern(base, new *input) *Concern {
@@ -243,8 +262,8 @@ func cacheConcern(base, new *input) *Concern {
 	a, b := float64(base.CachedShare), float64(new.CachedShare)
 	remedy := "Replay both sides with --cache salt."
 	switch {
-	case base.settings.Conversations != new.settings.Conversations:
-		remedy = "Replay both sides with --cache salt, and with --conversations on both or neither."
+	case base.carriesReplies() != new.carriesReplies():
+		remedy = "Replay both sides with --cache salt, and with --sessions or --conversations on both or neither."
 	case base.settings.Dataset != "":
 		remedy = "Restart the engine before each run of bench, or give each run a --seed that it has not seen."
 	}
@@ -274,7 +293,7 @@ func latenessConcern(base, new *input) *Concern {
 			case f.rate != nil:
 				return effect{most: math.Copysign(math.Log1p(gap/1000/base.seconds), e.base-e.new)}
 			// What sends late also reads late, which spreads the gaps and keeps their mean.
-			case f.firstOutput() || f.latency == measure.FigureE2EL || f.latency == measure.FigureLag || f.latency == measure.FigureITL && f.tail():
+			case f.firstOutput() || f.ofSessions() || f.latency == measure.FigureE2EL || f.latency == measure.FigureLag || f.latency == measure.FigureITL && f.tail():
 				explained := e.new - math.Copysign(min(gap, math.Abs(e.new-e.base)), e.new-e.base)
 				return effect{most: math.Log(e.new / explained)}
 			default:
@@ -296,6 +315,8 @@ func (ef effect) undermines(limit Limit, e estimate, value interval, verdict Ver
 	}
 	worsening, clearly := sign*math.Log(e.new/e.base), math.Log1p(usualChange)
 	switch {
+	case ef.voids:
+		return true
 	case limit.kind == onValue:
 		// The base has no part in such a limit.
 		return false

@@ -28,7 +28,7 @@ func (p *peaks) add(x *capture.Exchange) {
 	if x.Outcome == capture.Unreachable {
 		return
 	}
-	start := time.Duration(x.Start.UnixMicro()) * time.Microsecond
+	start := unixTime(x.Start)
 	for len(p.open) > 0 && p.open[0].At <= start {
 		p.open.Next()
 	}

@@ -120,11 +120,15 @@ func LostShards(shard capture.Shard, runs []capture.Run, q capture.Query) (missi
 	return missing, dead
 }
 
-func selectionWarnings(s *Summary, q capture.Query) []string {
+func selectionWarnings(s *Summary, stored []capture.Run, o Options) []string {
 	var w warnings
-	selected := q.Path != "" || q.Model != "" || !q.Since.IsZero() || !q.Until.IsZero()
+	q := o.Query
+	selected := o.Keep != nil || q.Path != "" || q.Model != "" || !q.Since.IsZero() || !q.Until.IsZero()
 	w.add(s.Exchanges() == 0 && !selected, "There are no exchanges to measure.")
 	w.add(s.Exchanges() == 0 && selected, "No exchange matches the selection.")
+	shapes := slices.ContainsFunc(stored, func(run capture.Run) bool { return settings.Parse(run.Settings).Record == "shape" })
+	w.add(s.Exchanges() == 0 && o.Keep != nil && shapes,
+		"In a shape-only capture, ids and the labels that come from requests are keyed hashes, which --by and export show.")
 	return w
 }
 

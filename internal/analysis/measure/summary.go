@@ -21,6 +21,11 @@ type Summary struct {
 	// Groups break the totals down by model and endpoint, the largest first. It is
 	// empty unless there are several.
 	Groups []*Group
+	// Parts break them down by the field By, if one was asked for.
+	By    string
+	Parts []Part
+
+	Sessions Sessions
 
 	Outcomes map[capture.Outcome]int
 	// Errors are the kinds of failure, the most common first.

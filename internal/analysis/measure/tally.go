@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/session"
 )
 
 // Clients choose model names and paths, and engines error types, so their
@@ -28,6 +29,13 @@ type Options struct {
 	// Query is what selected the exchanges. The drops and warnings of runs that it
 	// excludes are left out.
 	Query capture.Query
+	// Keep, if set, says which exchanges are measured. The others only show that
+	// their sessions go beyond the selection.
+	Keep func(*capture.Exchange) bool
+	// By, if it has a field, gives the summary its Parts.
+	By Grouping
+	// Completed, if set, is called for each session that is in the session times.
+	Completed func(Session)
 }
 
 // Summarize reads exchanges in order of start and keeps none of them.
@@ -56,6 +64,11 @@ type Tally struct {
 	gaps []time.Duration
 	// other takes the exchanges of unknown routes. It is nil until there is one.
 	other *Tally
+	// exact is each latency's Distribution.Exact. It is 0 except in a part.
+	exact int
+	// Only the tally of the whole has these two.
+	sessions *sessionTally
+	parts    []*Tally
 }
 
 type groupKey struct {
@@ -65,8 +78,18 @@ type groupKey struct {
 
 // NewTally starts a summary of exchanges from the given runs.
 func NewTally(runs []capture.Run, o Options) *Tally {
+	t := newTally(runs, o, 0)
+	t.sessions, t.parts = newSessionTally(runs, o), make([]*Tally, len(o.By.Parts))
+	return t
+}
+
+func newTally(runs []capture.Run, o Options, exact int) *Tally {
 	return &Tally{
-		summary: &Summary{Totals: newTotals(Figures, 0), Runs: runs, Outcomes: map[capture.Outcome]int{}, Limits: o.Goodput},
+		summary: &Summary{
+			Totals: newTotals(Figures, exact), Runs: runs, Outcomes: map[capture.Outcome]int{}, Limits: o.Goodput,
+			Lateness: Distribution{Exact: exact}, GaveUp: Distribution{Exact: exact},
+		},
+		exact:   exact,
 		options: o,
 		spans:   newSpans(runs),
 		groups:  map[groupKey]*Group{},
@@ -82,15 +105,36 @@ func newTotals(figures []Figure, exact int) Totals {
 	return totals
 }
 
-// Add counts an exchange. Only the peaks need them in order of start.
-func (t *Tally) Add(x *capture.Exchange) {
+// Add counts an exchange. Only the peaks and the sessions need them in order of start.
+func (t *Tally) Add(x *capture.Exchange) { t.AddFound(Found{x, session.Stored}) }
+
+// AddFound is Add for an exchange whose Session a reader has found.
+func (t *Tally) AddFound(found Found) {
+	x := found.Exchange
+	if t.options.Keep != nil && !t.options.Keep(x) {
+		t.Skip(found)
+		return
+	}
+	part := 0
+	if len(t.parts) > 0 {
+		part = t.options.By.Of(x)
+		t.addToPart(part, x)
+	}
+	t.sessions.add(found, part)
+	t.addExchange(x)
+}
+
+// Skip takes an exchange that is not to be measured, and so cuts its session.
+func (t *Tally) Skip(found Found) { t.sessions.add(found, notSelected) }
+
+func (t *Tally) addExchange(x *capture.Exchange) {
 	t.summary.Lost.Add(x)
 	if x.Dialect != "" {
 		t.add(x)
 		return
 	}
 	if t.other == nil {
-		t.other = NewTally(t.summary.Runs, t.options)
+		t.other = newTally(t.summary.Runs, t.options, t.exact)
 	}
 	t.other.add(x)
 }
@@ -149,7 +193,7 @@ func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
 		}
 		s.inOrder[i].Add(values...)
 		// A lone group's latencies are the summary's until a second one comes.
-		if len(s.Groups) > 1 && i < len(groupFigures) {
+		if len(s.Groups) > 1 && t.exact == 0 && i < len(groupFigures) {
 			group.inOrder[i].Add(values...)
 		}
 	}
@@ -188,7 +232,7 @@ func (t *Tally) group(x *capture.Exchange) *Group {
 
 // fillLoneGroup gives the only group its latencies, which were kept just once.
 func (t *Tally) fillLoneGroup() {
-	if len(t.groups) == 1 {
+	if len(t.groups) == 1 && t.exact == 0 {
 		for i, d := range t.last.inOrder {
 			*d = *t.summary.inOrder[i].clone(exactGroupValues)
 		}
@@ -197,11 +241,24 @@ func (t *Tally) fillLoneGroup() {
 
 // Summary ends the tally.
 func (t *Tally) Summary() *Summary {
-	s := t.summary
-	if t.other != nil && s.Exchanges() == 0 {
-		t.other.summary.Lost = s.Lost
-		return t.other.Summary()
+	var s *Summary
+	onlyOther := t.other != nil && t.summary.Exchanges() == 0
+	if onlyOther {
+		t.other.summary.Lost = t.summary.Lost
+		s = t.other.finish()
+	} else {
+		s = t.finish()
 	}
+	if t.sessions != nil {
+		s.Sessions = t.sessions.finish()
+		s.Warnings = append(s.Warnings, s.Sessions.warnings()...)
+		t.fillParts(s, onlyOther)
+	}
+	return s
+}
+
+func (t *Tally) finish() *Summary {
+	s := t.summary
 	if s.Completed > 0 {
 		s.Outcomes[capture.OK] = s.Completed
 	}
@@ -234,14 +291,14 @@ func (t *Tally) Summary() *Summary {
 
 	stored := s.Runs
 	s.Runs = slices.DeleteFunc(slices.Clone(stored), func(run capture.Run) bool {
-		return !t.spans.saw(run.ID) && excludes(t.options.Query, run)
+		return !t.spans.saw(run.ID) && (t.options.Keep != nil || excludes(t.options.Query, run))
 	})
 	for _, run := range s.Runs {
 		s.Dropped += run.Dropped
 		s.WebSockets += run.WebSockets
 	}
 	t.cache.fill(s)
-	s.Warnings = slices.Concat(selectionWarnings(s, t.options.Query), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.counts, t.spans.paced()), t.cache.warnings(s))
+	s.Warnings = slices.Concat(selectionWarnings(s, stored, t.options), runWarnings(s, stored, t.options.Query), figureWarnings(s, t.counts, t.spans.paced()), t.cache.warnings(s))
 	return s
 }
 

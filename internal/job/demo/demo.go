@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/job"
@@ -52,7 +51,7 @@ func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any
 	if err := record(ctx, recorded); err != nil {
 		return err
 	}
-	if err := job.Summarize(ctx, []string{recorded}, capture.Query{}, measure.Limits{}, report); err != nil {
+	if err := job.Summarize(ctx, []string{recorded}, job.Selection{}, "", measure.Limits{}, report); err != nil {
 		return err
 	}
 
@@ -62,7 +61,7 @@ func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any
 	}
 
 	notef("3/3 Comparing, as this would: tokentape compare %s %s --html %s", recorded, replayed, page)
-	return job.Compare(ctx, recorded, replayed, compare.Options{}, func(c *compare.Comparison) error {
+	return job.Compare(ctx, recorded, replayed, job.Sessions{}, compare.Options{}, func(c *compare.Comparison) error {
 		if err := savePage(page, c); err != nil {
 			return err
 		}

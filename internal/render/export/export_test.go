@@ -13,8 +13,10 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
@@ -53,6 +55,8 @@ func engine(tokens int) capture.Count {
 func streamed() *capture.Exchange {
 	return &capture.Exchange{
 		Run: "r", Number: 3, Due: epoch, Start: epoch.Add(2 * ms), Lag: capture.Lag{Connect: 1500 * time.Microsecond},
+		Session: "s", Upstream: "a:1", Labels: []capture.Label{{Name: "tenant", Value: "acme"}},
+		IDs:     capture.IDs{Request: "q", Trace: "t", Reply: "r1", PreviousReply: "r0", Client: []capture.ClientID{{Role: capture.AgentID, Place: "header:thread-id", Hash: "ab"}}},
 		Dialect: "chat", Model: "m", Outcome: capture.OK, Usage: capture.Usage{Input: engine(7), Output: engine(3)},
 		Request: capture.Request{Method: "POST", Target: "/v1/chat/completions", Header: []capture.Header{{Name: "Accept", Value: "*/*"}}, Size: 6, Body: []byte("<é>\n\"")},
 		Reply: capture.Reply{
@@ -73,16 +77,18 @@ func TestLines(t *testing.T) {
 	if n, err := Lines(&out, sequence(streamed(), failed)); n != 2 || err != nil {
 		t.Fatal(n, err)
 	}
-	want := bytes.NewBufferString(strings.ReplaceAll(`{"run":"r","number":3,"due":"2026-03-01T12:00:00.000000Z","start":"2026-03-01T12:00:00.002000Z",
-		"dialect":"chat","model":"m","outcome":"ok","input_tokens":7,"output_tokens":3,"cached_tokens":null,
+	want := bytes.NewBufferString(strings.ReplaceAll(`{"run":"r","number":3,"id":"r/3","session":"s","due":"2026-03-01T12:00:00.000000Z","start":"2026-03-01T12:00:00.002000Z",
+		"dialect":"chat","model":"m","path":"/v1/chat/completions","upstream":"a:1","labels":{"tenant":"acme"},
+		"ids":{"request":"q","trace":"t","reply":"r1","previous_reply":"r0","client":[{"role":"agent","place":"header:thread-id","hash":"ab"}]},
+		"outcome":"ok","status":200,"finish_reason":"stop","input_tokens":7,"output_tokens":3,"cached_tokens":null,
 		"token_sources":{"input":"engine","output":"engine"},"ttft_ms":200,"tpot_ms":20,"e2el_ms":240,"lag_ms":2,"lag_parts":{"connect_ms":1.5},
 		"kernel_times":false,"held_back":false,
 		"request":{"method":"POST","target":"/v1/chat/completions","headers":[["Accept","*/*"]],"size":6,"body":"<é>\n\""},
 		"reply":{"status":200,"streamed":true,"finish_reason":"stop","head_ms":10,"first_frame_ms":200,"finish_ms":240,"end_ms":241,
 		"chunks":[{"at_us":200000,"size":1},{"at_us":240000,"size":2}],"events":[{"at_us":200000,"reasoning":true},{"at_us":240000}],
 		"headers":[],"size":3,"body_base64":"/wEC"}}
-{"run":"r","number":0,"due":"2026-03-01T12:00:00.000000Z","start":"2026-03-01T12:00:00.000000Z","dialect":"","model":"",
-		"outcome":"unreachable","error":{"message":"refused"},"input_tokens":null,"output_tokens":null,"cached_tokens":null,"token_sources":{},
+{"run":"r","number":0,"id":"r/0","session":null,"due":"2026-03-01T12:00:00.000000Z","start":"2026-03-01T12:00:00.000000Z","dialect":"","model":"","path":"",
+		"outcome":"unreachable","status":null,"error":{"message":"refused"},"input_tokens":null,"output_tokens":null,"cached_tokens":null,"token_sources":{},
 		"ttft_ms":null,"tpot_ms":null,"e2el_ms":null,"lag_ms":null,"origin":{"id":"a/1","loop":0},
 		"speech":{"audio_seconds":1.5,"word_edits":0,"reference_words":0},"kernel_times":false,"held_back":false,"lost":["request_body"],
 		"request":{"method":"","target":"","headers":[],"size":0},
@@ -90,6 +96,22 @@ func TestLines(t *testing.T) {
 `, "\n\t\t", ""))
 	if diff := cmp.Diff(want.String(), out.String()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestEveryFlatKeyIsAField(t *testing.T) {
+	x, out := streamed(), new(bytes.Buffer)
+	x.Reply.ReasoningTokens, x.Usage.Cached = 1, engine(2)
+	if _, err := Lines(out, sequence(x)); err != nil {
+		t.Fatal(err)
+	}
+	for key, value := range gjson.Parse(out.String()).Map() {
+		if value.Type == gjson.JSON {
+			continue
+		}
+		if where, err := query.Parse([]string{key + "=" + value.String()}); err != nil || !where.Keeps(x) {
+			t.Errorf("%s=%s does not select it: %v", key, value, err)
+		}
 	}
 }
 

@@ -13,20 +13,30 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
 // A line is one exchange. docs/capture-format.md explains its keys. What was not
 // observed is null, and what does not apply is left out.
 type line struct {
-	Run     string          `json:"run"`
-	Number  uint64          `json:"number"`
-	Due     timestamp       `json:"due"`
-	Start   timestamp       `json:"start"`
-	Dialect string          `json:"dialect"`
-	Model   string          `json:"model"`
-	Outcome capture.Outcome `json:"outcome"`
-	Error   failure         `json:"error,omitzero"`
+	Run      string            `json:"run"`
+	Number   uint64            `json:"number"`
+	ID       string            `json:"id"`
+	Session  *string           `json:"session"`
+	Due      timestamp         `json:"due"`
+	Start    timestamp         `json:"start"`
+	Dialect  string            `json:"dialect"`
+	Model    string            `json:"model"`
+	Path     string            `json:"path"`
+	Upstream string            `json:"upstream,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	IDs      givenIDs          `json:"ids,omitzero"`
+
+	Outcome      capture.Outcome `json:"outcome"`
+	Status       *int            `json:"status"`
+	FinishReason string          `json:"finish_reason,omitempty"`
+	Error        failure         `json:"error,omitzero"`
 
 	InputTokens     *int         `json:"input_tokens"`
 	OutputTokens    *int         `json:"output_tokens"`
@@ -50,6 +60,20 @@ type line struct {
 
 	Request request `json:"request"`
 	Reply   reply   `json:"reply"`
+}
+
+type givenIDs struct {
+	Request       string     `json:"request,omitempty"`
+	Trace         string     `json:"trace,omitempty"`
+	Reply         string     `json:"reply,omitempty"`
+	PreviousReply string     `json:"previous_reply,omitempty"`
+	Client        []clientID `json:"client,omitempty"`
+}
+
+type clientID struct {
+	Role  capture.IDRole `json:"role"`
+	Place string         `json:"place"`
+	Hash  string         `json:"hash"`
 }
 
 type failure struct {
@@ -178,6 +202,8 @@ func lineOf(x *capture.Exchange) *line {
 	usage, r := &x.Usage, &x.Reply
 	l := &line{
 		Run: x.Run, Number: x.Number, Due: timestamp(x.Due), Start: timestamp(x.Start),
+		ID: x.ID(), Session: render.OrNull(x.Session), Path: query.Path(x), Upstream: x.Upstream, Labels: labelsOf(x), IDs: idsOf(x),
+		Status: render.OrNull(r.Status), FinishReason: r.FinishReason,
 		Dialect: x.Dialect, Model: x.Model, Outcome: x.Outcome, Error: failure{x.ErrorType, x.ErrorMessage},
 		InputTokens: tokens(usage.Input), OutputTokens: tokens(usage.Output), CachedTokens: tokens(usage.Cached), ReasoningTokens: r.ReasoningTokens,
 		TokenSources: tokenSources{usage.Input.Source, usage.Output.Source, usage.Cached.Source},
@@ -199,6 +225,25 @@ func lineOf(x *capture.Exchange) *line {
 		l.Speech = &speech{known(s.Duration.Seconds(), s.Duration > 0), s.Edits, s.Words}
 	}
 	return l
+}
+
+func labelsOf(x *capture.Exchange) map[string]string {
+	if len(x.Labels) == 0 {
+		return nil
+	}
+	labels := make(map[string]string, len(x.Labels))
+	for _, l := range x.Labels {
+		labels[l.Name] = l.Value
+	}
+	return labels
+}
+
+func idsOf(x *capture.Exchange) givenIDs {
+	ids := givenIDs{Request: x.IDs.Request, Trace: x.IDs.Trace, Reply: x.IDs.Reply, PreviousReply: x.IDs.PreviousReply}
+	for _, id := range x.IDs.Client {
+		ids.Client = append(ids.Client, clientID(id))
+	}
+	return ids
 }
 
 func messageOf(header []capture.Header, size int64, body []byte) message {

@@ -1,0 +1,264 @@
+package measure
+
+import (
+	"cmp"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/session"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
+)
+
+// The latencies of a session: from its first start to its last end, and the part of
+// that in which it had a request open.
+const (
+	FigureSession     Figure = "session"
+	FigureSessionWait Figure = "session_wait"
+)
+
+// SessionFigures lists them in the order of a report.
+var SessionFigures = []Figure{FigureSession, FigureSessionWait}
+
+// SessionMargin is how far beyond a window of time to look for the rest of a session.
+const SessionMargin = time.Hour
+
+// Evidence lists the ways of finding a session in the order of a report.
+var Evidence = [...]session.Evidence{
+	session.Stored, session.ByLabel, session.ByID, session.ByReplyID, session.ByHistory, session.ByQuote, session.Alone,
+}
+
+// A Found is an exchange, and how its Session is known.
+type Found struct {
+	*capture.Exchange
+	Evidence session.Evidence
+}
+
+// Sessions are the figures of the sessions that have a selected exchange.
+type Sessions struct {
+	// Failed counts those with a request that failed, and Cut those others that were
+	// not selected, sent or recorded from their beginning to their end.
+	Completed, Failed, Cut int
+	// Linked counts those that have several requests.
+	Linked int
+	// Found counts them by Evidence.
+	Found [len(Evidence)]int
+	// Unknown counts the exchanges whose sessions were not looked for.
+	Unknown int
+
+	time, wait Distribution
+}
+
+// Count is the number of sessions.
+func (s *Sessions) Count() int { return s.Completed + s.Failed + s.Cut }
+
+// Latency returns one of SessionFigures, of the completed sessions.
+func (s *Sessions) Latency(f Figure) *Distribution {
+	if f == FigureSessionWait {
+		return &s.wait
+	}
+	return &s.time
+}
+
+func (s *Sessions) warnings() []string {
+	var w warnings
+	w.add(s.Linked > 0 && s.Cut > 0,
+		"%d of %d sessions were cut short by the selection, a cancelled request or the limits of the run. They are not in the session times, which may so be too low: long sessions are cut more often.", s.Cut, s.Count())
+	return w
+}
+
+// A Session is one that completed.
+type Session struct {
+	// Name is a hash of its name, which is the same in every replay of it.
+	Name uint64
+	// Start is in Unix time.
+	Start, Time, Wait time.Duration
+}
+
+// Latency returns one of SessionFigures.
+func (s Session) Latency(f Figure) time.Duration {
+	if f == FigureSessionWait {
+		return s.Wait
+	}
+	return s.Time
+}
+
+var sessionSeed = maphash.MakeSeed()
+
+// notSelected is the part of the exchanges that are in no figure.
+const notSelected = MaxParts
+
+// A sessionTally takes exchanges in order of start. It lets go of a replay's session
+// once it has all the requests, and keeps a few words of any other to the end.
+type sessionTally struct {
+	total Sessions
+	parts []Sessions
+	open  map[uint64]openSession
+	runs  map[string]sessionRun
+	// completed may be nil.
+	completed func(Session)
+
+	// These are of the sessions whose size is not known.
+	longestPause, lastEnd, missingUntil time.Duration
+}
+
+type sessionRun struct {
+	// repeat keeps apart the sessions that have one name in several repeats of a replay.
+	repeat  uint64
+	sampled bool
+}
+
+type openSession struct {
+	Session
+	// parts has a bit for each part that has one of its exchanges.
+	parts uint64
+	// seen counts its exchanges, and size is how many there should be, or 0.
+	seen, size int32
+	// evidence is an index of Evidence.
+	evidence uint8
+	// failed is of the selected exchanges.
+	failed, broken bool
+	// These are of the exchange that ended last.
+	cancelled, calledTool bool
+}
+
+func unixTime(t time.Time) time.Duration { return time.Duration(t.UnixMicro()) * time.Microsecond }
+
+func newSessionTally(runs []capture.Run, o Options) *sessionTally {
+	t := &sessionTally{parts: make([]Sessions, len(o.By.Parts)), open: map[uint64]openSession{}, runs: map[string]sessionRun{}, completed: o.Completed}
+	for _, run := range runs {
+		r := sessionRun{sampled: settings.Parse(run.Settings).Sampled() < 1}
+		if run.Kind != capture.ProxyRun {
+			r.repeat = maphash.String(sessionSeed, Repeat(run))
+		}
+		t.runs[run.ID] = r
+		if run.Missing > 0 {
+			t.missingUntil = max(t.missingUntil, unixTime(run.MissingUntil))
+		}
+	}
+	return t
+}
+
+func (t *sessionTally) add(found Found, part int) {
+	x := found.Exchange
+	if x.Session == "" {
+		if x.Dialect != "" && part != notSelected {
+			t.total.Unknown++
+		}
+		return
+	}
+	run, name := t.runs[x.Run], maphash.String(sessionSeed, x.Session)
+	key := name ^ run.repeat
+	s, known := t.open[key]
+	if !known {
+		s.Name = name
+		if x.Origin != nil && found.Evidence == session.Stored {
+			s.size, s.broken = int32(max(x.Origin.SessionLen, 1)), x.Origin.Resumed
+		}
+	}
+	// A call that counts tokens is in no figure, but a replay counts it in the size.
+	if s.seen++; x.Dialect != "" {
+		// Without ids, a proxy samples single requests.
+		s.broken = s.broken || run.sampled && len(x.IDs.Client) == 0 || s.parts == 0 && s.size == 0 && continues(x)
+		s.failed = s.failed || Failed(x) && part != notSelected
+		s.evidence = uint8(slices.Index(Evidence[:], found.Evidence))
+		t.addTimes(&s, x)
+		s.parts |= 1 << part
+	}
+	if s.seen != s.size {
+		t.open[key] = s
+		return
+	}
+	if known {
+		delete(t.open, key)
+	}
+	t.close(&s)
+}
+
+// continues reports whether the request itself says that its session began earlier.
+func continues(x *capture.Exchange) bool {
+	return x.IDs.PreviousReply != "" || slices.ContainsFunc(x.IDs.Client, func(id capture.ClientID) bool { return id.Role == capture.ParentID })
+}
+
+func (t *sessionTally) addTimes(s *openSession, x *capture.Exchange) {
+	start := unixTime(x.Start)
+	if s.parts == 0 {
+		s.Start = start
+	}
+	end, reached := start+End(x), s.Start+s.Time
+	if s.size == 0 {
+		t.longestPause, t.lastEnd = max(t.longestPause, start-reached), max(t.lastEnd, end)
+	}
+	if end < reached {
+		return
+	}
+	s.Time, s.Wait = end-s.Start, s.Wait+end-max(start, reached)
+	s.cancelled = x.Outcome == capture.Cancelled
+	s.calledTool = slices.Contains(toolFinishes, x.Reply.FinishReason)
+}
+
+var toolFinishes = []string{"tool_calls", "tool_use", "function_call"}
+
+// whole reports whether the session was seen from its beginning to its end.
+func (t *sessionTally) whole(s *openSession) bool {
+	switch {
+	case s.broken || s.cancelled:
+		return false
+	case s.size > 0:
+		return s.seen == s.size
+	case s.calledTool && t.lastEnd-(s.Start+s.Time) < SessionMargin:
+		return false // the recording ends while the tool runs
+	default:
+		return t.missingUntil == 0 || s.Start > t.missingUntil+min(t.longestPause, SessionMargin)
+	}
+}
+
+func (t *sessionTally) close(s *openSession) {
+	selected := s.parts &^ (1 << notSelected)
+	if selected == 0 {
+		return
+	}
+	whole := selected == s.parts && t.whole(s)
+	t.total.count(s, whole)
+	if whole && !s.failed && t.completed != nil {
+		t.completed(s.Session)
+	}
+	for i := range t.parts {
+		if s.parts&(1<<i) != 0 {
+			t.parts[i].count(s, whole && s.parts == 1<<i)
+		}
+	}
+}
+
+func (s *Sessions) count(one *openSession, whole bool) {
+	evidence := one.evidence
+	if max(one.seen, one.size) > 1 {
+		s.Linked++
+	} else if Evidence[evidence] == session.Stored {
+		evidence = uint8(slices.Index(Evidence[:], session.Alone))
+	}
+	s.Found[evidence]++
+	switch {
+	case one.failed:
+		s.Failed++
+	case !whole:
+		s.Cut++
+	default:
+		s.Completed++
+		s.time.Add(one.Time)
+		s.wait.Add(one.Wait)
+	}
+}
+
+// finish closes the sessions in a fixed order, so that sums round alike each time.
+func (t *sessionTally) finish() Sessions {
+	left := slices.AppendSeq(make([]openSession, 0, len(t.open)), maps.Values(t.open))
+	t.open = nil
+	slices.SortFunc(left, func(a, b openSession) int { return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Time, b.Time)) })
+	for i := range left {
+		t.close(&left[i])
+	}
+	return t.total
+}
