@@ -19,6 +19,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/store/spool"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -58,6 +59,8 @@ type replayer struct {
 	// engine is the first replica, which speaks for all.
 	engine *engine.Client
 	editPlan
+	// sessions is nil without Users.
+	sessions *load.Sessions
 	// listedModel is for the requests that name none.
 	listedModel string
 	// meter is nil unless this process samples the engine's metrics.
@@ -92,6 +95,11 @@ func (r *replayer) inspect(ctx context.Context) error {
 		}
 		r.listedModel = model.ID
 	}
+	if r.Users > 0 {
+		if r.sessions, err = (*load.Trace)(r.trace).Sessions(ctx); err != nil {
+			return err
+		}
+	}
 	if err := r.planEdits(ctx); err != nil {
 		return err
 	}
@@ -111,6 +119,9 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	}
 	run := capture.Run{Kind: capture.ReplayRun, Settings: r.settings(), Trace: r.trace.Fingerprint()}
 	run.Warnings = slices.Concat(r.trace.Warnings(), r.trialWarnings)
+	if r.sessions != nil {
+		run.Warnings = append(run.Warnings, r.sessions.Warnings()...)
+	}
 	start, err := r.prepareRun(ctx, number, &run)
 	if err != nil {
 		return capture.Run{}, err
@@ -131,7 +142,7 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 // settings returns what shaped the load, by flag name.
 func (r *replayer) settings() map[string]string {
 	stored := settings.Settings{
-		Load:  settings.Load{Speed: r.Speed, MaxConcurrency: r.MaxConcurrency, Duration: r.Duration, Model: r.Model, Sessions: r.Sessions, Users: r.Users},
+		Load:  settings.Load{Speed: r.Speed, MaxConcurrency: r.MaxConcurrency, Duration: r.Duration, Model: r.Model, Sessions: r.Sessions, Scale: r.trace.Scale(), Users: r.Users},
 		Cache: string(r.Cache), PinOutput: r.PinOutput, Conversations: r.Conversations,
 		Engine: r.Engine, Endpoint: withoutQuery(r.Endpoint), ExtraBody: digest(r.ExtraBody),
 	}.Map()

@@ -71,7 +71,13 @@ func (r *replayer) newRun(d decision, store func(*capture.Exchange)) *activeRun 
 type workload func(*feeder)
 
 // wholeTrace is the workload that the options ask for.
-func wholeTrace(f *feeder) { f.feed(newSchedule(f.ctx, f.trace, &f.Options)) }
+func wholeTrace(f *feeder) {
+	if f.Users > 0 {
+		playUsers(f)
+	} else {
+		f.feed(newSchedule(f.ctx, f.trace, &f.Options))
+	}
+}
 
 // execute sends a workload and waits for the replies.
 func (a *activeRun) execute(outer context.Context, work workload) (err error) {

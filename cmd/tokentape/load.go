@@ -76,10 +76,13 @@ func (l *loadFlags) open(ctx context.Context, sources []string) (t *trace.Trace,
 	if l.limits, err = l.output.parse(); err != nil {
 		return nil, err
 	}
+	// Even an open loop needs them: for sessions, shards, and to say which turns left early.
+	l.source.keepLinks = true
 	if t, err = l.source.open(ctx, sources); err != nil {
 		return nil, err
 	}
 	o.Conversations, o.CountTokens, o.OnProgress = l.source.conversations, t.TokenCounter(), newProgress().show
+	o.Sessions, o.Users = l.source.sessions, t.Users()
 	if paced := l.source.options; paced.Rate > 0 {
 		o.Settings = settings.Settings{Load: settings.Load{RequestRate: paced.Rate, Burstiness: paced.Burstiness}}.Map()
 	}

@@ -27,6 +27,7 @@ unless a flag edits them. Ctrl-C stops sending and reports what was measured.
 ` + sourceHelp,
 		Example: `  tokentape replay ./capture --base-url http://127.0.0.1:8000
   tokentape replay ./capture --base-url http://127.0.0.1:8000 --pin-output --runs 3 --out ./base
+  tokentape replay ./capture --base-url http://127.0.0.1:8000 --pin-output --users 200 --duration 10m
   tokentape replay sharegpt.json --base-url http://127.0.0.1:8000 --conversations --request-rate 2 --duration 5m
   srun -n 8 tokentape replay trace.jsonl.zst --base-url http://gpu1:8000 --shard auto --out /shared/run`,
 		Args: cobra.MinimumNArgs(1),
@@ -52,7 +53,6 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 	if c.options.Shard, err = c.shard.resolve(c.job.Out, os.Getenv); err != nil {
 		return err
 	}
-	c.source.keepLinks = c.options.Shard != nil
 	t, err := c.open(ctx, sources)
 	if err != nil {
 		return err
@@ -62,7 +62,10 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 	if err := o.Check(t); err != nil {
 		return &exitError{exitUsage, err}
 	}
-	if o.Speed != 1 && t.Span() == 0 && !o.Conversations {
+	if o.Users > 0 && c.source.options.Rate != 0 {
+		return usageErrorf("--users sets the load by itself, so it does not go with --request-rate")
+	}
+	if o.Speed != 1 && t.Span() == 0 && !o.Conversations && !o.Sessions {
 		return usageErrorf("every request of the trace is due at once, so --speed has no times to divide; pace it with --request-rate")
 	}
 	return c.job.Replay(ctx, t, o, c.limits, func(result *job.Result) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,8 +13,10 @@ import (
 
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job/sweep"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/replay"
+	"github.com/tokentape/tokentape/replay/trace"
 )
 
 type sweepCommand struct {
@@ -28,13 +31,15 @@ func newSweepCommand() *cobra.Command {
 		Use:   "sweep SOURCE... --base-url URL --goodput LIMIT...",
 		Short: "Find the most load at which an engine meets latency limits",
 		Long: `Search for the highest request rate, or for a timed trace the highest speed, at
-which enough requests meet the --goodput limits. Or walk a list of rates or
-concurrencies. Each step starts cold with the engine drained, and ends early once
-it has plainly failed.
+which enough requests meet the --goodput limits. With --scale, search for how many
+times the source's sessions; with --users, for how many sessions at once. Or walk
+a list of rates or concurrencies. Each step starts cold with the engine drained,
+and ends early once it has plainly failed.
 
 ` + sourceHelp,
 		Example: `  tokentape sweep prompts.jsonl --base-url http://127.0.0.1:8000 --goodput ttft:500 tpot:50
   tokentape sweep ./capture --busiest 2m --pin-output --base-url http://127.0.0.1:8000 --goodput ttft:1000
+  tokentape sweep ./capture --users 16 --pin-output --base-url http://127.0.0.1:8000 --goodput ttft:2000
   tokentape sweep random --base-url http://127.0.0.1:8000 --concurrencies 1 4 16 64 --json curve.json`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, sources []string) error { return c.run(cmd.Context(), sources) },
@@ -43,13 +48,15 @@ it has plainly failed.
 	const numbers = `^[\d.,]+$`
 	flags.StringVar(&c.attainment, "attainment", "99%", "the `share` of requests that must meet the limits")
 	listVar(flags, &c.rates, "rates", numbers, "walk these `rates`, in requests a second, in place of a search")
-	listVar(flags, &c.concurrencies, "concurrencies", numbers, "walk these `numbers` of requests in flight, in place of a search")
+	listVar(flags, &c.concurrencies, "concurrencies", numbers, "walk these `numbers` of requests in flight, or with --sessions of users, in place of a search")
 	c.add(cmd, loadUsage{
 		speed:    "for a timed trace, start the search at speed `X`",
 		duration: "the length of a step (default 30s, or longer where the limits or the replies are long)",
 		cache:    "leave the engine's prefix cache, make each step cold with a salt, or call its reset route (default salt)",
 	})
 	flags.Lookup("request-rate").Usage = "start the search at `R` requests a second, and ignore the source's own times"
+	flags.Lookup("scale").Usage = "search for the most times the source's sessions, from `X`; implies --sessions"
+	flags.Lookup("users").Usage = "search for the most sessions at once, from `N`; implies --sessions"
 	// With random gaps, the verdict of a short step would depend on the draw.
 	c.source.options.Burstiness, flags.Lookup("burstiness").DefValue = math.Inf(1), "inf"
 	return cmd
@@ -60,15 +67,31 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
+	// Each step scales the source's own sessions anew.
+	if o.Scale = c.source.options.Scale; o.Scale > 0 {
+		c.source.options.Scale = 1
+	}
 	t, err := c.open(ctx, sources)
 	if err != nil {
 		return err
 	}
 	defer t.Close()
+	if originals := (*trace.Trace)((*load.Trace)(t).Originals()); originals != t {
+		o.Scale, t = cmp.Or(o.Scale, 1)*t.Scale(), originals
+	}
+	o.Replay = c.options
 	switch axis, flags := o.Axis(t), c.source.cmd.Flags(); {
-	case flags.Changed("speed") && axis != sweep.Speed:
+	case o.Replay.Conversations && (o.Replay.Sessions || axis == sweep.Scale || axis == sweep.Users):
+		return usageErrorf("--conversations keeps the recorded times, so it goes with none of --sessions, --scale and --users")
+	case (flags.Changed("scale") || flags.Changed("users")) && (o.Rates != nil || o.Concurrencies != nil):
+		return usageErrorf("--scale and --users say where a search starts; to walk a list, give --sessions with --rates or --concurrencies")
+	case axis == sweep.Users && (o.Rates != nil || o.Arrivals.Rate != 0):
+		return usageErrorf("users set the load by themselves, so they go with neither --rates nor --request-rate")
+	case axis == sweep.Scale && t.Span() == 0:
+		return usageErrorf("every request of the trace is due at once, so --scale has no span to fill; pace it with --request-rate, or search with --users")
+	case flags.Changed("speed") && (axis == sweep.Rate || axis == sweep.Concurrency):
 		return usageErrorf("--speed is for a source that is swept at its own times; --request-rate starts a search of rates")
-	case o.Rates != nil && flags.Changed("speed"):
+	case o.Rates != nil && flags.Changed("speed") && axis == sweep.Speed:
 		return usageErrorf("--speed says where a search starts, and --rates takes the place of one")
 	case flags.Changed("burstiness") && axis != sweep.Rate:
 		return usageErrorf("--burstiness needs --request-rate, or a source without times that is swept by rate")
@@ -77,7 +100,7 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	if err := (replay.Options{Endpoint: c.options.Endpoint}).Check(t); err != nil {
 		return &exitError{exitUsage, err}
 	}
-	o.Replay, o.Limits, o.Engine = c.options, c.limits, c.engine
+	o.Limits, o.Engine = c.limits, c.engine
 	return sweep.Run(ctx, c.job, t, o, func(result *sweep.Result) error {
 		return errors.Join(c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
 			writePage(c.output.html, func(w io.Writer) error { return result.HTML(w, engineHost(o.Replay.BaseURL)) }))

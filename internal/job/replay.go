@@ -38,8 +38,12 @@ func Engines(o replay.Options) string {
 func describeLoad(t *trace.Trace, o replay.Options) string {
 	text := strconv.Itoa(t.Len()) + " requests"
 	switch seconds := t.Span().Seconds() / o.Speed; {
+	case o.Users > 0:
+		text = fmt.Sprintf("the sessions of %d users for %s", o.Users, o.Duration)
 	case o.Duration > 0:
 		text += ", looped or cut to " + o.Duration.String() + ","
+	case o.Sessions:
+		text += ", as sessions,"
 	case seconds > 0:
 		text += fmt.Sprintf(" over %.1f s", seconds)
 	case o.MaxConcurrency == 0:

@@ -50,6 +50,7 @@ var parts = []part{
 	{"clients", (*rig).clients},
 	{"burst", (*rig).burst},
 	{"lateness", (*rig).lateness},
+	{"sessions", (*rig).sessions},
 	{"report", (*rig).report},
 	{"linking", (*rig).linking},
 	{"sharegpt", (*rig).dataset},

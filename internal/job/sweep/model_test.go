@@ -55,7 +55,7 @@ func (m *model) send(ctx context.Context, t *trace.Trace, o replay.Options) ([]c
 	if err != nil {
 		return nil, err
 	}
-	origin, engine, client := time.Now(), make([]time.Duration, m.slots), make([]time.Duration, o.MaxConcurrency)
+	origin, engine, client := time.Now(), make([]time.Duration, m.slots), make([]time.Duration, max(o.MaxConcurrency, o.Users))
 	var sent time.Duration
 	var number uint64
 	for loop, more := 0, true; more; loop++ {
@@ -64,6 +64,9 @@ func (m *model) send(ctx context.Context, t *trace.Trace, o replay.Options) ([]c
 			allowed := due
 			if len(client) > 0 {
 				allowed = max(due, client[0])
+			}
+			if o.Users > 0 {
+				due = allowed
 			}
 			if more = ctx.Err() == nil && due < o.Duration && (t.Span() > 0 || allowed < o.Duration); !more {
 				break

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/render/html"
@@ -24,6 +26,10 @@ func (s Step) describeLoad() string {
 		return "speed " + shortest(s.Load)
 	case Concurrency:
 		return "concurrency " + shortest(s.Load)
+	case Scale:
+		return "scale " + shortest(s.Load)
+	case Users:
+		return english.Plural(int(s.Load), "user", "")
 	}
 	return shortest(s.Load) + " req/s"
 }
@@ -57,8 +63,13 @@ func (r *Result) headline() string {
 		return fmt.Sprintf("No load was found at which %s.", goal)
 	}
 	load := render.Decimal(best.Rate, 2) + " req/s"
-	if r.Axis != Rate {
+	switch r.Axis {
+	case Speed, Concurrency:
 		load += " (" + best.describeLoad() + ")"
+	case Scale:
+		load = fmt.Sprintf("%s times the source's sessions (%s)", shortest(best.Load), load)
+	case Users:
+		load = fmt.Sprintf("%s (%s)", english.Plural(int(best.Load), "concurrent session", ""), load)
 	}
 	if r.LimitedBy() != "engine" {
 		load = "at least " + load

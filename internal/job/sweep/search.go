@@ -3,6 +3,8 @@ package sweep
 import (
 	"math"
 	"strconv"
+
+	"github.com/tokentape/tokentape/replay"
 )
 
 const (
@@ -15,8 +17,9 @@ const (
 )
 
 // search multiplies or divides start until one load passes and another fails,
-// and then bisects between them. It tries no load under floor.
-func search(start, floor float64, try func(load float64) (passed bool, err error)) error {
+// and then bisects between them. It tries no load under floor, and after the first
+// only those that round gives.
+func search(start, floor float64, round func(float64) float64, try func(load float64) (passed bool, err error)) error {
 	passes, fails := 0.0, math.Inf(1)
 	load := start
 	for range maxSteps {
@@ -33,11 +36,14 @@ func search(start, floor float64, try func(load float64) (passed bool, err error
 		case fails <= passes*precision || passes == 0 && fails <= floor:
 			return nil
 		case passes == 0:
-			load = max(rounded(fails/stride), floor)
+			load = max(round(fails/stride), floor)
 		case math.IsInf(fails, 1):
-			load = rounded(passes * stride)
+			load = round(passes * stride)
 		default:
-			load = rounded(math.Sqrt(passes * fails))
+			load = round(math.Sqrt(passes * fails))
+		}
+		if load == passes || load == fails {
+			return nil
 		}
 	}
 	return nil
@@ -48,3 +54,5 @@ func rounded(load float64) float64 {
 	load, _ = strconv.ParseFloat(strconv.FormatFloat(load, 'g', 3, 64), 64)
 	return load
 }
+
+func wholeUsers(load float64) float64 { return min(math.Round(load), replay.MaxUsers) }

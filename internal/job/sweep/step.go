@@ -33,13 +33,17 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 		return false, err
 	}
 	e := &evaluator{limits: s.Limits, attainment: s.Attainment, duration: o.Duration}
-	if step.Axis != Concurrency {
+	if !step.Axis.closedLoop() {
 		if e.planned, err = dueWithin(ctx, t, o.Speed, o.Duration); err != nil {
 			return false, err
 		}
 	}
 	if s.watchesQueue() {
 		e.queue = newQueueTrend(e.planned, o.Duration)
+	}
+	if o.Sessions {
+		// A faster engine gets further into each session than the recorded one did.
+		e.planned = 0
 	}
 
 	stepCtx, stop := context.WithCancelCause(ctx)
@@ -70,7 +74,7 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 		step.Rate = measure.Number(load)
 	case Speed:
 		step.Rate = measure.Ratio(float64(e.planned), o.Duration.Seconds())
-	case Concurrency:
+	case Concurrency, Scale, Users:
 		step.Rate = step.Summary.RequestThroughput()
 	}
 	s.result.Steps = append(s.result.Steps, step)
@@ -96,6 +100,11 @@ func (s *sweeper) load(ctx context.Context, load float64) (t *trace.Trace, o rep
 	switch s.result.Axis {
 	case Speed:
 		o.Speed = load
+	case Scale:
+		o.Speed = s.speed()
+		t, err = t.Scaled(ctx, load, s.Arrivals.Seed)
+	case Users:
+		o.Speed, o.Users = s.speed(), int(load)
 	case Rate:
 		stored := settings.Parse(o.Settings)
 		stored.RequestRate, stored.Burstiness = load, s.Arrivals.Burstiness

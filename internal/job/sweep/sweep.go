@@ -23,12 +23,15 @@ import (
 type Options struct {
 	// Replay is how each step is sent. Its Duration is a step's, chosen by the
 	// sweep if zero. Its Speed is where a search of speeds starts, and its Cache
-	// is salt if empty.
+	// is salt if empty. Its Users is where a search of users starts.
 	Replay replay.Options
 	Limits measure.Limits
 	// Attainment is the share of requests that must meet the limits.
 	Attainment float64
-	// Rates or Concurrencies, if given, are walked in place of a search.
+	// Scale, if not 0, is where a search of scales starts. The trace has none itself.
+	Scale float64
+	// Rates or Concurrencies, if given, are walked in place of a search. With
+	// Replay.Sessions the latter count sessions, not requests.
 	Rates         []float64
 	Concurrencies []int
 	// Arrivals paces a trace that has no times. With a Rate, that is where the
@@ -46,13 +49,25 @@ const (
 	Rate        Axis = "request_rate"
 	Speed       Axis = "speed"
 	Concurrency Axis = "concurrency"
+	Scale       Axis = "scale"
+	Users       Axis = "users"
 )
+
+// ofSessions reports whether the axis counts sessions.
+func (a Axis) ofSessions() bool { return a == Scale || a == Users }
+
+// closedLoop reports whether the engine's own pace decides when all requests are due.
+func (a Axis) closedLoop() bool { return a == Concurrency || a == Users }
 
 // Axis returns what a sweep of t varies.
 func (o *Options) Axis(t *trace.Trace) Axis {
 	switch {
+	case o.Replay.Users > 0, o.Replay.Sessions && len(o.Concurrencies) > 0:
+		return Users
 	case len(o.Concurrencies) > 0:
 		return Concurrency
+	case o.Scale != 0, o.Replay.Sessions && t.Span() > 0 && o.Arrivals.Rate == 0:
+		return Scale
 	case t.Span() > 0 && o.Arrivals.Rate == 0:
 		return Speed
 	}
@@ -64,7 +79,8 @@ type Step struct {
 	Axis Axis
 	// Load is the step's value on the axis.
 	Load float64
-	// Rate is the requests a second that were offered or, at a concurrency, served.
+	// Rate is the requests a second that were offered or, where that depends on the
+	// engine, served.
 	Rate    measure.Number
 	Verdict Verdict
 	// Attainment is the share of the Judged requests that met the limits.
@@ -85,19 +101,30 @@ type Result struct {
 	Warnings []string
 }
 
-// Best returns the step with the highest rate that passed, or nil.
+// Best returns the step that passed with the most sessions, where those are varied,
+// else with the highest rate. It is nil if none passed.
 func (r *Result) Best() *Step {
 	var best *Step
 	for i := range r.Steps {
-		if s := &r.Steps[i]; s.Verdict == Met && (best == nil || s.Rate > best.Rate) {
+		if s := &r.Steps[i]; s.Verdict == Met && (best == nil || s.merit() > best.merit()) {
 			best = s
 		}
 	}
 	return best
 }
 
+func (s *Step) merit() float64 {
+	if s.Axis.ofSessions() {
+		return s.Load
+	}
+	return float64(s.Rate)
+}
+
 const (
 	minStep = 30 * time.Second
+	// A step at a scale covers the trace by default, up to longestScaleStep. Sessions
+	// pile up as they begin, so the trace's first seconds are its lightest.
+	longestScaleStep = 10 * time.Minute
 	// A step has to hold a few requests to mean anything.
 	minRequests = 4
 )
@@ -156,15 +183,22 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 	}
 	// At a load 5% over capacity the wait grows by 5% of the time that passes, so
 	// it takes twenty times a limit to break it. Slots need some replies' time to fill.
-	s.result.Duration = cmp.Or(s.Replay.Duration, max(minStep, 20*waitLimit(s.Limits), 10*unloaded).Round(time.Second))
+	length := max(minStep, 20*waitLimit(s.Limits), 10*unloaded).Round(time.Second)
+	if s.result.Axis == Scale {
+		length = max(length, time.Duration(math.Ceil(min(longestScaleStep.Seconds(), s.trace.Period().Seconds()/s.speed())))*time.Second)
+	}
+	s.result.Duration = cmp.Or(s.Replay.Duration, length)
 	if limit := waitLimit(s.Limits); limit > 0 {
 		// Or a stalled engine would hold up a step that has long since failed.
 		s.Replay.Timeout = min(cmp.Or(s.Replay.Timeout, math.MaxInt64), max(minStep, s.result.Duration, 2*limit))
 	}
 
 	perRate := 1.0
-	if s.result.Axis == Speed {
+	switch s.result.Axis {
+	case Speed:
 		perRate = 1 / meanRate(s.trace)
+	case Scale:
+		perRate = 1 / meanRate(s.trace) / s.speed()
 	}
 	var loads []float64
 	for _, rate := range s.Rates {
@@ -177,11 +211,16 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 	if loads == nil {
 		// One request at a time is a rate that any engine can serve.
 		start := cmp.Or(s.Arrivals.Rate, rounded(min(100, 1/unloaded.Seconds())))
-		if s.result.Axis == Speed {
-			start = cmp.Or(s.Replay.Speed, 1)
+		switch s.result.Axis {
+		case Speed:
+			start = s.speed()
+		case Scale:
+			start = cmp.Or(s.Scale, 1)
+		case Users:
+			return search(float64(s.Replay.Users), 1, wholeUsers, try)
 		}
 		floor := rounded(minRequests / s.result.Duration.Seconds() * perRate)
-		return search(max(start, floor), floor, try)
+		return search(max(start, floor), floor, rounded, try)
 	}
 	for _, load := range loads {
 		if _, err := try(load); err != nil {
@@ -190,3 +229,5 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 	}
 	return nil
 }
+
+func (s *sweeper) speed() float64 { return cmp.Or(s.Replay.Speed, 1) }

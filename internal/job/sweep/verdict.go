@@ -38,7 +38,7 @@ type evaluator struct {
 	limits     measure.Limits
 	attainment float64
 	duration   time.Duration
-	// planned is the number of requests that the step sends; 0 in a closed loop.
+	// planned is the number of requests that the step sends; 0 if that depends on the engine.
 	planned int
 	// queue is nil unless the step is watched for a growing queue.
 	queue *queueTrend
@@ -72,7 +72,8 @@ func (e *evaluator) add(x *capture.Exchange) {
 	if x.Dialect != "" && !e.sawInference {
 		e.sawInference, e.judged, e.missed, e.capped = true, 0, 0, 0
 	}
-	if x.Dialect == "" && e.sawInference {
+	// A history that the engine had not seen comes of how the step begins, not of its load.
+	if x.Dialect == "" && e.sawInference || x.Origin != nil && x.Origin.Resumed {
 		return
 	}
 	if e.queue != nil {

@@ -63,13 +63,17 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 	add(slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Load < best.Load && s.Verdict != Met }),
 		"A lower load failed than the one that passed, so the steps are noisy. Give a longer --duration.")
 	limit := waitLimit(r.Limits)
-	add(r.Axis != Concurrency && !s.watchesQueue() && 10*limit > r.Duration,
+	add(!r.Axis.closedLoop() && !s.watchesQueue() && 10*limit > r.Duration,
 		"Steps of %s are too short for a slowly growing queue to break a limit of %s, so the rate may be too high. Give --duration %s or more.", r.Duration, limit, 20*limit)
 	add(r.Attainment < 1 && (&evaluator{attainment: r.Attainment}).allowed(best.Judged) == 0,
 		"The best step had only %d requests, too few to show that %s meet the limits. Give a longer --duration.", best.Judged, percent(r.Attainment))
 	add(s.evenlySpaced(),
 		"Requests were evenly spaced. Independent users arrive in bursts and meet the limits only at a lower rate: --burstiness 1 finds that one.")
-	if covered := best.Load * float64(r.Duration) / float64(s.trace.Span()); r.Axis == Speed && covered < 1 {
+	speed := best.Load
+	if r.Axis == Scale {
+		speed = s.speed()
+	}
+	if covered := speed * float64(r.Duration) / float64(s.trace.Span()); (r.Axis == Speed || r.Axis == Scale) && covered < 1 {
 		add(true, "The best step sent only the first %.0f%% of the trace's span. Choose the part that matters with --busiest, or give a longer --duration.", 100*covered)
 	}
 	for _, warning := range best.Summary.Warnings[len(best.Damage):] {
