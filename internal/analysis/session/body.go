@@ -17,10 +17,12 @@ import (
 
 // A bodyReader outlines exchanges that have their bodies. A conversation sends
 // all its messages again at every turn, so each is parsed once and then known by
-// a fast hash of its bytes. It keeps no text.
+// a fast hash of its bytes. It keeps no text past the next request.
 type bodyReader struct {
 	messages recent.Map[uint64, *message]
 	frames   recent.Map[uint64, *frame]
+	// systemPhrases holds the phrases of system prompts, with which many threads begin.
+	systemPhrases recent.Map[uint64, []uint64]
 	// first stands before each request's first message.
 	first message
 	// turns is reused for each request.
@@ -71,6 +73,9 @@ func (t turn) read(api *dialect.Dialect) dialect.Turn {
 	} else {
 		r, _ = api.ReadMessage(t.source)
 	}
+	if t.index >= len(r.Turns) { // the request as a whole is past a limit
+		return dialect.Turn{}
+	}
 	return r.Turns[t.index]
 }
 
@@ -84,7 +89,7 @@ func (b *bodyReader) read(o *outline, x *capture.Exchange) {
 	if o.kind, o.hasTools, o.previousID = f.tools, f.tools != 0, f.previousID; !o.hasTools && b.turns[0].system {
 		o.kind = b.turns[0].text
 	}
-	texts := &bodyTexts{api: api, turns: b.turns}
+	texts := &bodyTexts{reader: b, api: api, turns: b.turns, parsed: map[int][]string{}}
 	for rest := b.turns; len(rest) > 0; {
 		if t := rest[0]; !t.assistant {
 			o.whole, o.hasTools = combine(o.whole, t.text), o.hasTools || t.hasTools
@@ -175,18 +180,14 @@ func (b *bodyReader) split(api *dialect.Dialect, body []byte) *frame {
 	}
 	key := combine(maphash.Bytes(seed, before)+ofAPI, maphash.Bytes(seed, after))
 	f, known := b.frames.Get(key)
-	if known && len(f.turns) == 0 {
-		return f
-	}
-	source := slices.Concat(before, after)
 	if !known {
-		if f = readFrame(api, source); f == nil {
+		if f = readFrame(api, slices.Concat(before, after)); f == nil {
 			return nil
 		}
 		b.frames.Put(key, f)
 	}
 	for i, d := range f.turns {
-		b.turns = slices.Insert(b.turns, i, turn{d, source, true, i})
+		b.turns = slices.Insert(b.turns, i, turn{d, body, true, i})
 	}
 	return f
 }
@@ -253,60 +254,4 @@ func hashSpoken(text string) uint64 {
 		return 0
 	}
 	return hashText(text)
-}
-
-// bodyTexts is valid until the next request is read.
-type bodyTexts struct {
-	api *dialect.Dialect
-	// turns are the new ones, which are parsed into parts when first needed.
-	turns  []turn
-	parts  []string
-	answer dialect.Reply
-}
-
-func (b *bodyTexts) newTexts() []string {
-	for _, t := range b.turns {
-		for _, p := range t.read(b.api).Parts {
-			if p.Kind.IsText() && p.Kind != dialect.Tools {
-				b.parts = append(b.parts, p.Text)
-			}
-		}
-	}
-	b.turns = nil
-	return b.parts
-}
-
-func (b *bodyTexts) phrases(reach int) (list []uint64) {
-	for _, text := range b.newTexts() {
-		list = hashText.Ends(list, text, reach)
-	}
-	slices.Sort(list)
-	return list
-}
-
-// fragments looks only at a short last text, as there are two for each word.
-func (b *bodyTexts) fragments() []uint64 {
-	texts := b.newTexts()
-	if len(texts) == 0 || len(texts[len(texts)-1]) > 2*quote.Reach {
-		return nil
-	}
-	last := texts[len(texts)-1]
-	list := hashText.Fragments(hashText.Phrases(nil, last), last)
-	slices.Sort(list)
-	return list
-}
-
-func (b *bodyTexts) contains(s string) bool {
-	return slices.ContainsFunc(b.newTexts(), func(text string) bool { return strings.Contains(text, s) })
-}
-
-func (b *bodyTexts) arguments() []quote.Excerpt { return hashText.Arguments(b.answer.Arguments) }
-
-func (b *bodyTexts) reply() (excerpt quote.Excerpt, short string) {
-	const maxShort = 256
-	text := dialect.Spoken(b.answer.Text)
-	if len(text) <= maxShort {
-		short = strings.Clone(text)
-	}
-	return hashText.Excerpt(text), short
 }

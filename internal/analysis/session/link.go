@@ -133,6 +133,7 @@ func (l *Linker) begin(origin time.Time) {
 	l.origin, l.labels = origin.Add(-time.Second), map[string]bool{}
 	l.histories.Limit, l.failures.Limit, l.replies.Limit = 2*remembered, remembered, remembered
 	l.agents.Limit, l.bodies.messages.Limit, l.bodies.frames.Limit = remembered, remembered, remembered/8
+	l.bodies.systemPhrases.Limit = 1024
 }
 
 // place settles the request's session.
@@ -166,7 +167,7 @@ func (r *request) enterThread() {
 		r.thread = &thread{kind: r.kind, hasTools: r.hasTools}
 	}
 	if r.thread.turns++; r.thread.turns == 1 && (r.hasTools || r.calledTool) {
-		r.thread.asked = asked(r.texts.phrases(promptReach))
+		r.thread.asked = asked(r.texts.phrases(askedReach))
 	}
 	if r.agent != nil && r.hasTools {
 		r.agent.main = r.thread

@@ -41,21 +41,6 @@ type answer struct {
 	first, turn int
 }
 
-// texts gives what an exchange may quote and what may be quoted of it. Few
-// exchanges are asked for all of it, so bodies are only searched on demand.
-type texts interface {
-	// phrases returns, sorted, those within reach of the ends of the request's new
-	// texts, which follow the assistant's last turn.
-	phrases(reach int) []uint64
-	// fragments returns those phrases and their parts, or nil where only hashes were kept.
-	fragments() []uint64
-	// contains reports whether a new text holds s.
-	contains(s string) bool
-	arguments() []quote.Excerpt
-	// reply returns the excerpt of the reply's text, and the text itself if it is short.
-	reply() (excerpt quote.Excerpt, short string)
-}
-
 const assistant = "assistant"
 
 // seed is random, so no client can choose histories that hash alike.
@@ -104,11 +89,3 @@ func (o *outline) readShape(data []byte) {
 		o.kind, o.hasTools, o.held, o.made, o.texts = l.Agent, l.Tools, l.Held, l.Made, &shapeTexts{*l}
 	}
 }
-
-type shapeTexts struct{ links shape.Links }
-
-func (s *shapeTexts) phrases(int) []uint64           { return s.links.Phrases }
-func (s *shapeTexts) fragments() []uint64            { return nil }
-func (s *shapeTexts) contains(string) bool           { return false }
-func (s *shapeTexts) arguments() []quote.Excerpt     { return s.links.Arguments }
-func (s *shapeTexts) reply() (quote.Excerpt, string) { return s.links.Text, "" }

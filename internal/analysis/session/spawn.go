@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tokentape/tokentape/internal/api/quote"
@@ -75,8 +76,9 @@ func (s *offers) sweep(now time.Duration) {
 	}
 }
 
-// promptReach is how many bytes at each end of a prompt's texts are searched for a task.
-const promptReach = 4 << 10
+// A prompt's texts are searched for a task within promptReach bytes of their ends,
+// and compared with another first prompt's within askedReach.
+const promptReach, askedReach = 4 << 10, 1 << 10
 
 // findSpawner looks for the tool call that r's prompt quotes.
 func (l *Linker) findSpawner(r *request) {
@@ -85,7 +87,8 @@ func (l *Linker) findSpawner(r *request) {
 		return
 	}
 	phrases := r.texts.phrases(promptReach)
-	o := l.offers.take(r, phrases, func(o *offer) bool { return allowed(o) && !r.resembles(o, phrases) })
+	opening := sync.OnceValue(func() []uint64 { return r.texts.phrases(askedReach) })
+	o := l.offers.take(r, phrases, func(o *offer) bool { return allowed(o) && !r.resembles(o, opening()) })
 	if o == nil && r.parent == nil && r.ownID == "" {
 		o = l.offers.take(r, r.texts.fragments(), func(o *offer) bool { return allowed(o) && o.from.thread.kind != r.kind })
 	}

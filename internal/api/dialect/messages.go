@@ -93,13 +93,13 @@ func readBlock(d *Decoder, block gjson.Result) {
 		case "type":
 			d.thought = d.thought || v.Str == "redacted_thinking" || v.Str == "signature_delta"
 		case "text":
-			d.emit(0, answerText, v.Str)
+			d.emitString(0, answerText, v)
 		case "thinking":
-			d.emit(0, reasoningText, v.Str)
+			d.emitString(0, reasoningText, v)
 		case "name":
 			d.call(0, v.Str, block.Get("id").Str)
 		case "partial_json":
-			d.emit(0, toolText, v.Str)
+			d.emitString(0, toolText, v)
 		}
 		return true
 	})

@@ -44,7 +44,7 @@ func (r *repeat) remember(frame string) {
 	r.found, r.effects = span{}, 0
 }
 
-// match returns the text of a frame that repeats the last, if it has no escapes.
+// match returns the text of a frame that repeats the last, unless it has a \u escape.
 func (r *repeat) match(frame string) (text string, ok bool) {
 	if len(r.frame) == 0 {
 		return "", false
@@ -53,5 +53,17 @@ func (r *repeat) match(frame string) (text string, ok bool) {
 	if text, ok = strings.CutPrefix(frame, last[:r.text.start]); ok {
 		text, ok = strings.CutSuffix(text, last[r.text.end:])
 	}
-	return text, ok && text != "" && !strings.ContainsAny(text, `"\`)
+	if !ok || text == "" {
+		return "", false
+	}
+	for i := range len(text) {
+		if text[i] == '"' || text[i] == '\\' {
+			if skipString(frame, r.text.start-1) != r.text.start+len(text)+1 {
+				return "", false
+			}
+			text, _, ok = readString(frame, r.text.start-1)
+			break
+		}
+	}
+	return text, ok
 }
