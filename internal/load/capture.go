@@ -83,9 +83,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 			}
 			r := ofExchange(x)
 			b.link(&linker, x, r, query.ReplyBodies)
-			if x.Session = r.Session; r.Session == r.ID {
-				r.Session = ""
-			}
+			x.Session = r.Session
 			switch {
 			case !where.Keeps(x):
 				continue

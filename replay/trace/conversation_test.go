@@ -96,3 +96,36 @@ func TestUnlinkedLooksForNoConversation(t *testing.T) {
 	equal(t, links(fromFile), []string{"-", "-"})
 	equal(t, len(fromFile.Warnings()), 0)
 }
+
+func TestACapturesSubAgentsAreLinked(t *testing.T) {
+	const (
+		task, result = "Count the lighthouses.", "There are eleven."
+		spawn        = `{"role":"assistant","tool_calls":[{"id":"1","function":{"name":"f","arguments":"{\"task\":\"` + task + `\"}"}}]}`
+	)
+	for _, shaped := range []bool{false, true} {
+		list := []*capture.Exchange{
+			chat(0, spawn, "user: q"), chat(1.5, result, "user: "+task), chat(2, "no", "user: other"), chat(3.25, "done", "user: q", spawn, "tool: "+result),
+		}
+		list[2].IDs.Client = []capture.ClientID{{Role: capture.SessionID, Place: "header:session-id", Hash: "abc"}}
+		list[2].Labels = []capture.Label{{Name: "job", Value: "nightly"}}
+		for _, x := range list {
+			if shaped {
+				shapeOnly(x)
+			}
+		}
+		dir := recorded(t, capture.Run{ID: "r"}, list...)
+		graph := func(o Options) []string {
+			return column(open(t, o, dir), func(r *Request) string {
+				return fmt.Sprint(r.Session, " ", []string{r.Parent, r.SpawnedBy}, r.Joins, r.Think)
+			})
+		}
+		equal(t, graph(Options{}), []string{"r/0 [ ] [] 0s", "r/0 [ r/0] [] 500ms", "abc [ ] [] 0s", "r/0 [r/0 ] [r/1] 750ms"})
+		equal(t, graph(Options{Unlinked: true})[2], "abc [ ] [] 0s")
+		equal(t, graph(Options{SessionBy: "job"})[2], "nightly [ ] [] 0s")
+		_, err := Open(t.Context(), []string{dir}, Options{SessionBy: "jbo"})
+		failsWith(t, err, `no exchange has the label "jbo"; there are job`)
+		if text := written(t, open(t, Options{ShapeKey: []byte("key")}, dir)); strings.Contains(text, "phrases") {
+			t.Errorf("the trace holds hashes of phrases:\n%s", text)
+		}
+	}
+}
