@@ -88,9 +88,9 @@ func (l *Linker) findSpawner(r *request) {
 	}
 	phrases := r.texts.phrases(promptReach)
 	opening := sync.OnceValue(func() []uint64 { return r.texts.phrases(askedReach) })
-	o := l.offers.take(r, phrases, func(o *offer) bool { return allowed(o) && !r.resembles(o, opening()) })
+	o := l.offers.take(r, phrases, allowed, func(o *offer) bool { return r.resembles(o, opening()) })
 	if o == nil && r.parent == nil && r.ownID == "" {
-		o = l.offers.take(r, r.texts.fragments(), func(o *offer) bool { return allowed(o) && o.from.thread.kind != r.kind })
+		o = l.offers.take(r, r.texts.fragments(), allowed, func(o *offer) bool { return o.from.thread.kind == r.kind })
 	}
 	switch {
 	case o == nil:
@@ -164,15 +164,18 @@ func (o *offer) echoes(phrases []uint64) bool {
 	})
 }
 
-// take returns the likeliest open offer that the phrases quote, or nil.
-func (s *offers) take(r *request, phrases []uint64, allowed func(*offer) bool) *offer {
+// take returns the likeliest open offer that the phrases quote, or nil. It gives
+// up on a phrase after maxDoubts offers that were doubtful, as all are where
+// thousands send one task.
+func (s *offers) take(r *request, phrases []uint64, allowed, doubtful func(*offer) bool) *offer {
+	const maxDoubts = 64
 	var best *offer
 	var top rank
 	var quoted []*offer
 	for _, phrase := range phrases {
-		twins := s.byPhrase[phrase]
-		for _, o := range twins[max(0, len(twins)-maxTwins):] {
-			if o.opens > r.start || o.closes() < r.start {
+		twins, doubts := s.byPhrase[phrase], 0
+		for _, o := range slices.Backward(twins[max(0, len(twins)-maxTwins):]) {
+			if o.opens > r.start || o.closes() < r.start || !allowed(o) {
 				continue
 			}
 			// One call may start several sub-agents alike, while its caller waits.
@@ -181,8 +184,14 @@ func (s *offers) take(r *request, phrases []uint64, allowed func(*offer) bool) *
 				continue
 			}
 			quoted = append(quoted, o)
-			if next := r.rank(o, found); (best == nil || slices.Compare(next[:], top[:]) > 0) && allowed(o) {
+			next := r.rank(o, found)
+			if best != nil && slices.Compare(next[:], top[:]) < 0 {
+				continue
+			}
+			if !doubtful(o) {
 				best, top = o, next
+			} else if doubts++; doubts == maxDoubts {
+				break
 			}
 		}
 	}

@@ -2,6 +2,12 @@ package shape
 
 import (
 	"bytes"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"crypto/subtle"
+	"encoding/binary"
 	"encoding/json"
 	"slices"
 
@@ -29,12 +35,29 @@ type Links struct {
 // maxPhrases bounds the size of Links, and the time that they take.
 const maxPhrases = 512
 
-// phraseHash is not chained, unlike a block's: a quote may stand anywhere.
-func (c *chain) phraseHash() quote.Hash {
-	one := &chain{mac: c.mac}
+func newPhraseCipher(key []byte) cipher.Block {
+	mac := hmac.New(sha256.New, key)
+	mac.Write([]byte("phrases"))
+	block, _ := aes.NewCipher(mac.Sum(nil)) // 32 bytes are a valid key
+	return block
+}
+
+// phraseHash is CBC-MAC of a text's length and the text, cut to 48 bits. On a text
+// of a few words it is many times as fast as HMAC. Unlike a block's hash it does
+// not cover what comes before, since a quote may stand anywhere.
+func phraseHash(block cipher.Block) quote.Hash {
+	var sum, next [aes.BlockSize]byte
 	return func(text string) uint64 {
-		one.reset()
-		return one.add('q', text)
+		clear(sum[:])
+		binary.BigEndian.PutUint64(sum[:], uint64(len(text)))
+		block.Encrypt(sum[:], sum[:])
+		for text != "" {
+			n := copy(next[:], text)
+			subtle.XORBytes(sum[:n], sum[:n], next[:n])
+			block.Encrypt(sum[:], sum[:])
+			text = text[n:]
+		}
+		return binary.BigEndian.Uint64(sum[:]) >> 16
 	}
 }
 

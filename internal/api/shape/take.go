@@ -2,6 +2,7 @@ package shape
 
 import (
 	"bytes"
+	"crypto/cipher"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/quote"
 )
 
 // A Source is a request and what is known of its reply.
@@ -30,6 +32,7 @@ type Source struct {
 // A Taker takes the shapes of requests. It is safe for concurrent use.
 type Taker struct {
 	key       []byte
+	phrases   cipher.Block
 	count     func(string) int
 	templates templates
 }
@@ -37,7 +40,7 @@ type Taker struct {
 // NewTaker returns a Taker whose hashes depend on key. Without a count of
 // tokens, which may be nil, it estimates them.
 func NewTaker(key []byte, count func(text string) int) *Taker {
-	return &Taker{key: bytes.Clone(key), count: count}
+	return &Taker{key: bytes.Clone(key), phrases: newPhraseCipher(key), count: count}
 }
 
 var roles = []string{"", "system", "developer", "user", "assistant", "tool"}
@@ -60,6 +63,7 @@ type Draft struct {
 	outline   outline
 	history   chain
 	links     Links
+	phrases   quote.Hash
 	// room is how much the fill may still grow.
 	room float64
 }
@@ -84,7 +88,7 @@ func (d *Draft) Finish(begun []byte, promptTokens int, reply dialect.Reply) json
 // end sets what depends on the reply.
 func (d *Draft) end(s *Shape, promptTokens int, reply dialect.Reply) {
 	if d.outline.roles {
-		s.Links = d.links.withReply(reply, d.history.phraseHash())
+		s.Links = d.links.withReply(reply, d.phrases)
 	}
 	if reply.HasText && d.outline.roles {
 		s.Next, s.Called = d.history.remember("assistant", reply.Text, reply.Calls), reply.ToolCall
@@ -132,7 +136,8 @@ func (t *Taker) draft(src *content.Request, omitted *Omitted) (*Draft, *Shape, e
 		roles:       s.Turns[0].Role != "", turns: len(s.Turns), tokens: s.Tokens(), nonASCII: p.nonASCII,
 	}}
 	if d.outline.roles {
-		d.links = linksOfRequest(r, s.Turns[0], p.history.phraseHash())
+		d.phrases = phraseHash(t.phrases)
+		d.links = linksOfRequest(r, s.Turns[0], d.phrases)
 	}
 	if t.count == nil && !p.incomparable && !r.Batch {
 		d.templates = &t.templates
