@@ -9,7 +9,9 @@ import (
 	"crypto/subtle"
 	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/quote"
@@ -109,23 +111,34 @@ func WithoutLinks(data []byte) []byte {
 	return data
 }
 
-// ParseKeys reads from a stored shape only the Role and Key of each turn, Next,
-// Called and Links. It passes over the blocks, on which Parse spends its time.
+// ParseKeys reads from a shape the Role and Key of the turns that have a role, and
+// what follows the turns. It passes over the blocks, on which Parse spends its time.
 func ParseKeys(data []byte) (*Shape, error) {
-	const blocksKey = `"blocks":[[`
-	var kept []byte
-	for rest := data; rest != nil; {
-		before, blocks, found := bytes.Cut(rest, []byte(blocksKey))
-		if kept, rest = append(kept, before...), nil; found {
-			// Blocks hold only numbers, and are the last member of their part.
-			if end := bytes.IndexByte(blocks, '}'); end >= 0 {
-				kept, rest = bytes.TrimSuffix(kept, []byte(",")), blocks[end:]
-			}
-		}
-	}
-	var s Shape
-	if err := json.Unmarshal(kept, &s); err != nil {
+	if !bytes.HasPrefix(data, []byte(`{"dialect":"`)) { // another program has respelled it
 		return Parse(data)
+	}
+	links := bytes.LastIndex(data, []byte(linksKey))
+	if links < 0 {
+		links = len(data)
+	}
+	end := bytes.LastIndexByte(data[:links], ']')
+	var s Shape
+	if err := json.Unmarshal(append([]byte(`{"turns":[]`), data[end+1:]...), &s); err != nil {
+		return nil, fmt.Errorf("reading a shape: %w", err)
+	}
+	for rest, found := data[:end+1], true; found; {
+		_, rest, found = bytes.Cut(rest, []byte("{"))
+		if turn, ok := bytes.CutPrefix(rest, []byte(`"role":"`)); ok {
+			role, key, _ := bytes.Cut(turn, []byte(`","key":`))
+			key = key[:max(0, bytes.IndexAny(key, ",}"))]
+			n, err := strconv.ParseUint(string(key), 10, 64)
+			if err != nil {
+				return nil, fmt.Errorf("reading a shape: %w", err)
+			}
+			s.Turns = append(s.Turns, Turn{Role: string(role), Key: n})
+		} else if bytes.HasPrefix(rest, []byte(`"key":`)) {
+			s.Turns = append(s.Turns, Turn{})
+		}
 	}
 	return &s, nil
 }

@@ -41,13 +41,14 @@ func TestParseKeysAndWithoutLinks(t *testing.T) {
 	if err != nil || bare.Links != nil || bare.Next != want.Next || bare.Model != want.Model || !strings.Contains(string(data), "phrases") {
 		t.Errorf("without links: %+v, %v", bare, err)
 	}
-	for _, turn := range want.Turns {
-		for i := range turn.Parts {
-			turn.Parts[i].Blocks = nil
-		}
+	for i := range want.Turns {
+		want.Turns[i].Parts = nil
 	}
 	got, err := ParseKeys(data)
-	if diff := cmp.Diff(want.Turns, got.Turns) + cmp.Diff(want.Links, got.Links); err != nil || diff != "" {
-		t.Errorf("%v (-want +got):\n%s", err, diff)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want.Turns, got.Turns) + cmp.Diff(want.Links, got.Links); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
