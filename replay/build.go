@@ -24,6 +24,8 @@ type draft struct {
 	// history holds the engine's own replies that the body carries.
 	history []reply
 	missed  missedEdits
+	// upstream is the replica that holds the history of a stateful turn.
+	upstream string
 }
 
 // request builds an entry. Parent is the turn before it, which has ended, and own
@@ -41,11 +43,12 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 		}
 		a.edit(&d, parent)
 	}
-	r.Method, r.Target, r.API = e.Method, a.target(d.api, e.Target), d.api
+	d.continueStored(parent)
+	r.Method, r.Target, r.API, r.Upstream = e.Method, a.target(d.api, e.Target), d.api, d.upstream
 	r.Header, r.Body, r.HangUp = a.userHeader.merge(header), d.body, e.HangUp
 	r.Origin, r.Session = &capture.Origin{ID: e.ID, Loop: e.loop, Pinned: d.pinned, Resumed: e.resumed}, e.session()
 	r.Input, r.Reference, r.Audio, r.Labels = e.Input, e.Reference, e.Audio, e.Labels
-	if e.Input.Source == capture.FromEngine || e.Input.Source != "" && d.history != nil {
+	if e.Input.Source == capture.FromEngine || e.Input.Source != "" && (d.history != nil || e.Stateful) {
 		// That count was another engine's, or of a prompt with other replies in it.
 		r.Input.Source = capture.Estimated
 	}
@@ -62,7 +65,7 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 }
 
 func (a *activeRun) edit(d *draft, parent *turn) {
-	if parent != nil {
+	if parent != nil && a.followsLinks() {
 		d.carryHistory(parent)
 	}
 	if a.Model != "" || d.NeedsModel {

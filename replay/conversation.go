@@ -20,6 +20,7 @@ type turn struct {
 	text string
 	// usable says that text can stand in for the recorded reply.
 	usable bool
+	stored storedReply
 }
 
 // A reply is the engine's own text for one turn of a body.
@@ -30,6 +31,7 @@ type reply struct {
 
 func (t *turn) keep(x *capture.Exchange, r dialect.Reply) {
 	t.text, t.usable = r.Text, x.Outcome == capture.OK && r.HasText && !r.ToolCall && !r.Partial
+	t.stored = storedReplyOf(x, r)
 }
 
 // historyFor returns the replies to put in a follower's body, or nil if it has

@@ -64,7 +64,10 @@ func (f *feeder) add(l linked) bool {
 	case links != nil:
 		reserved := f.sender.ReserveAside()
 		whenEnded(links, func(last time.Duration) {
-			ready := last + f.scale(l.Think)
+			ready := last
+			if f.followsLinks() {
+				ready += f.scale(l.Think)
+			}
 			if f.Sessions {
 				l.due = ready
 			}
@@ -87,11 +90,16 @@ func (f *feeder) waitsFor(l linked) []*ending {
 	if f.followsLinks() {
 		return l.links
 	}
+	if l.Stateful && l.parent != nil {
+		return []*ending{&l.parent.ending}
+	}
 	return nil
 }
 
 // isAwaited reports whether waitsFor may return the entry's end for a later one.
-func (f *feeder) isAwaited(l linked) bool { return l.own != nil && f.followsLinks() }
+func (f *feeder) isAwaited(l linked) bool {
+	return l.own != nil && (f.followsLinks() || f.mayBeContinued(l.entry))
+}
 
 // pushAside does not block. The entry leaves when it is both due and ready.
 func (f *feeder) pushAside(reserved send.Reservation, l linked, ready time.Duration) {

@@ -28,6 +28,8 @@ const (
 	noTextToSalt
 	recordedHistory
 	emptyReply
+	rebuiltHistory
+	otherCalls
 )
 
 var missedEditWarnings = map[missedEdits]string{
@@ -54,6 +56,9 @@ var missedEditWarnings = map[missedEdits]string{
 	recordedHistory: "%d of %d requests were later turns sent with their recorded history, as after a tool call or a failed turn.",
 	emptyReply: "%d of %d requests carry an empty reply in their history, as when a model spends its whole cap on reasoning. " +
 		"Their prompts are shorter than those of a real conversation.",
+	rebuiltHistory: "%d of %d requests were stateful turns sent with their rebuilt history and no previous_response_id, since the turn before them failed or was not sent.",
+	otherCalls: "%d of %d requests were stateful turns whose tool outputs did not match the calls in the engine's own reply. " +
+		"Spare outputs were sent as the user's words, and spare calls got empty outputs.",
 }
 
 // missedEditCounts counts the requests for each bit of missedEdits.

@@ -37,6 +37,8 @@ type apiPlan struct {
 	withdrawn []string
 	// stopsEarly says that the engine cannot be told to go on to the cap.
 	stopsEarly bool
+	// storesNothing says that the engine cannot continue a reply of its own.
+	storesNothing bool
 }
 
 // planEdits asks the engine what it is and tries the fields that edits will add.
@@ -74,6 +76,10 @@ func (r *replayer) planEdits(ctx context.Context) error {
 			if dialect.HasField(added.Optional, name) || name != dialect.NewCapField && name != dialect.OldCapField {
 				plan.withdrawn = append(plan.withdrawn, name)
 			}
+		}
+		if example.API == dialect.Responses && (*load.Trace)(r.trace).Stateful() {
+			found.notStored = r.Trial.once(storingTrial, func() finding { return r.newTrial(example, plan, added).tryStoring(ctx, found.without()) }).notStored
+			plan.storesNothing = found.notStored != ""
 		}
 		apis[example.API] = plan
 		r.trialWarnings = append(r.trialWarnings, found.warnings(example.API)...)

@@ -51,6 +51,8 @@ type finding struct {
 	// ignoredCap is a name of the cap that did nothing, where the other one works.
 	ignoredCap string
 	stopsEarly bool
+	// notStored says what the engine does in place of continuing a reply.
+	notStored string
 }
 
 func (f finding) without() []string {
@@ -79,6 +81,9 @@ func (f finding) warnings(api *dialect.Dialect) (warnings []string) {
 	if f.stopsEarly {
 		add("The engine ignores %s in %s requests, so their replies may end before their caps.", dialect.IgnoreEOSField, api.Name())
 	}
+	if f.notStored != "" {
+		add("The engine %s, so stateful turns were sent with their rebuilt history.", f.notStored)
+	}
 	return warnings
 }
 
@@ -100,6 +105,8 @@ type trial struct {
 	request dialect.Trial
 	// capField is the name of the cap that is on trial, if another could take its place.
 	capField string
+	// padding lengthens the prompt.
+	padding string
 }
 
 func (r *replayer) newTrial(example load.Example, plan apiPlan, added load.Added) *trial {
@@ -249,7 +256,7 @@ func (t *trial) model() string {
 // word, so that it warms none that is measured.
 func (t *trial) send(ctx context.Context, without []string, tight bool) (x *capture.Exchange) {
 	request := t.request
-	request.Text, request.Cap = newSalt()+" "+briefPrompt, load.TrialCap
+	request.Text, request.Cap = newSalt()+" "+briefPrompt+t.padding, load.TrialCap
 	if tight {
 		request.Text, request.Cap = newSalt()+" "+longPrompt, tightCap
 		without = append(slices.Clip(without), dialect.IgnoreEOSField, "min_tokens")

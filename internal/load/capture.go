@@ -74,8 +74,10 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 		linker := session.Linker{By: b.SessionBy}
 		var origin time.Time
 		var masked bool
-		choices := choiceCounter{reader: reader, query: query}
+		choices := choiceCounter{replyReader{reader: reader, query: query}}
 		defer choices.close()
+		stored := storedReplies{replyReader: choices.replyReader}
+		defer stored.close()
 		for x, err := range reader.ExchangesContext(ctx, query) {
 			if err != nil {
 				yield(nil, err)
@@ -96,7 +98,14 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 			case r.Check() != nil:
 				source.Skipped[notValid]++
 				continue
-			case origin.IsZero():
+			}
+			if err := b.rebuild(ctx, &stored, x, r); source.Skipped.Add(err) {
+				continue
+			} else if err != nil {
+				yield(nil, err)
+				return
+			}
+			if origin.IsZero() {
 				origin = x.Due
 			}
 			if x.Masked.Request && !masked {

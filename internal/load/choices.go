@@ -3,7 +3,6 @@ package load
 import (
 	"bytes"
 	"context"
-	"iter"
 	"strconv"
 
 	"github.com/tokentape/tokentape/capture"
@@ -13,13 +12,7 @@ import (
 
 // A choiceCounter finds the replies with fewer choices than their requests asked
 // for, as Ollama and TGI give. It must see exchanges in the query's order.
-type choiceCounter struct {
-	reader exchangeReader
-	query  capture.Query
-	// next reads the query again with the replies' bodies. Few captures need it.
-	next func() (*capture.Exchange, error, bool)
-	stop func()
-}
+type choiceCounter struct{ replyReader }
 
 // ifFewer returns how many choices came, or 0 if that is all or is not known.
 func (c *choiceCounter) ifFewer(ctx context.Context, x *capture.Exchange) int {
@@ -49,27 +42,5 @@ func (c *choiceCounter) count(ctx context.Context, x *capture.Exchange) int {
 		}
 		return len(seen)
 	}
-	if c.query.ReplyBodies {
-		return content.Answer(x).Choices
-	}
-	if c.next == nil {
-		query := c.query
-		query.RequestBodies, query.ReplyBodies = false, true
-		c.next, c.stop = iter.Pull2(c.reader.ExchangesContext(ctx, query))
-	}
-	for {
-		whole, err, ok := c.next()
-		if !ok || err != nil {
-			return 0
-		}
-		if whole.Run == x.Run && whole.Number == x.Number {
-			return content.Answer(whole).Choices
-		}
-	}
-}
-
-func (c *choiceCounter) close() {
-	if c.stop != nil {
-		c.stop()
-	}
+	return c.answer(ctx, x).Choices
 }

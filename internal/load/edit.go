@@ -44,13 +44,15 @@ func (b *Builder) edit(ctx context.Context, list Requests, source *Source) Reque
 }
 
 func (b *Builder) editOne(r *Request) error {
-	if b.Unlinked && r.HasLinks() {
+	if b.Unlinked && r.Stateful {
+		r.SpawnedBy, r.Joins = "", nil
+	} else if b.Unlinked && r.HasLinks() {
 		if r.Parent, r.SpawnedBy, r.Joins = "", "", nil; r.Think == 0 {
 			b.Warnf("The trace has follow-up turns, and without --conversations they do not wait for the replies before them.")
 		}
 	}
-	var err error
-	if !b.shrinks() {
+	err := b.dropUnknownState(r)
+	if err == nil && !b.shrinks() {
 		err = b.fit(r)
 	}
 	if err == nil && b.Model != "" && r.Body != nil {

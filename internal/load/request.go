@@ -34,6 +34,8 @@ type Fields struct {
 	Joins              []string
 	Labels             []capture.Label
 	ClientIDs          []capture.ClientID
+	Stateful           bool
+	OwnItems           int
 
 	// The Trace fills in the rest. Dependents counts the links to the request, and
 	// Place, from 0, says which of its session's SessionLen requests it is.
@@ -86,7 +88,7 @@ func (r *Request) Check() error {
 		return errors.New("it has no id")
 	case r.At < 0 || r.Think < 0 || r.HangUp < 0 || r.Audio < 0:
 		return errors.New("it has a negative time")
-	case r.ReplyTurn < 0 || r.Choices < 0 || r.Input.Tokens < 0 || r.Output.Tokens < 0:
+	case r.ReplyTurn < 0 || r.OwnItems < 0 || r.Choices < 0 || r.Input.Tokens < 0 || r.Output.Tokens < 0:
 		return errors.New("it has a negative count")
 	case r.Method != "" && !isToken(r.Method):
 		return fmt.Errorf("%.40q is not an HTTP method", r.Method)

@@ -27,6 +27,7 @@ type Trace struct {
 	length      int
 	start, span time.Duration
 	needsModel  bool
+	stateful    bool
 	fingerprint string
 	warnings    []string
 	examples    []Example
@@ -65,6 +66,7 @@ func New(ctx context.Context, source Requests, warnings []string) (*Trace, error
 		}
 		t.span = r.At
 		t.needsModel = t.needsModel || r.NeedsModel
+		t.stateful = t.stateful || r.Stateful
 		t.keepExample(r)
 	}
 	if t.length == 0 {

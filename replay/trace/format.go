@@ -86,11 +86,13 @@ type fields struct {
 	Joins     []text     `json:"joins,omitempty"`
 	Labels    labels     `json:"labels,omitempty"`
 	ClientIDs []clientID `json:"client_ids,omitempty"`
+	Stateful  bool       `json:"stateful,omitempty"`
+	OwnItems  int        `json:"own_items,omitempty"`
 }
 
 // version returns the oldest format that has all of f's keys.
 func (f *fields) version() int {
-	if len(f.Session)+len(f.SpawnedBy)+len(f.Joins)+len(f.Labels)+len(f.ClientIDs) > 0 {
+	if len(f.Session)+len(f.SpawnedBy)+len(f.Joins)+len(f.Labels)+len(f.ClientIDs)+f.OwnItems > 0 || f.Stateful {
 		return 2
 	}
 	return 1
@@ -102,7 +104,7 @@ func fieldsOf(r *load.Request) fields {
 		Parent: text(r.Parent), Think: seconds(r.Think), ReplyTurn: r.ReplyTurn, Choices: r.Choices,
 		Input: count(r.Input), Output: count(r.Output),
 		HangUp: seconds(r.HangUp), Reference: text(r.Reference), Audio: seconds(r.Audio),
-		Session: text(r.Session), SpawnedBy: text(r.SpawnedBy), Labels: r.Labels,
+		Session: text(r.Session), SpawnedBy: text(r.SpawnedBy), Labels: r.Labels, Stateful: r.Stateful, OwnItems: r.OwnItems,
 	}
 	for _, id := range r.Joins {
 		f.Joins = append(f.Joins, text(id))
@@ -126,7 +128,7 @@ func (f *fields) request() *load.Request {
 		Parent: string(f.Parent), Think: time.Duration(f.Think), ReplyTurn: f.ReplyTurn, Choices: f.Choices,
 		Input: capture.Count(f.Input), Output: capture.Count(f.Output),
 		HangUp: time.Duration(f.HangUp), Reference: string(f.Reference), Audio: time.Duration(f.Audio),
-		Session: string(f.Session), SpawnedBy: string(f.SpawnedBy), Labels: f.Labels,
+		Session: string(f.Session), SpawnedBy: string(f.SpawnedBy), Labels: f.Labels, Stateful: f.Stateful, OwnItems: f.OwnItems,
 	}}
 	for _, id := range f.Joins {
 		r.Joins = append(r.Joins, string(id))

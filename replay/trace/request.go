@@ -51,6 +51,11 @@ type Request struct {
 	// after a tool call. The replies of earlier ancestors are at their children's
 	// ReplyTurn.
 	ReplyTurn int
+	// Stateful marks a turn of the Responses API that had a previous_response_id. Body
+	// has its rebuilt history instead. A replay waits for the parent and, if the engine
+	// stored its reply, sends that reply's id and only the last OwnItems of the input.
+	Stateful bool
+	OwnItems int
 	// Conversation is the ID of the conversation's first turn, which is the
 	// request's own if it has no parent. The Trace fills it in.
 	Conversation string
@@ -92,6 +97,7 @@ func (r *Request) internal() *load.Request {
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn,
 		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
 		Session: r.Session, SpawnedBy: r.SpawnedBy, Joins: r.Joins, Labels: r.Labels, ClientIDs: r.ClientIDs,
+		Stateful: r.Stateful, OwnItems: r.OwnItems,
 	}}
 }
 
@@ -101,5 +107,6 @@ func public(r *load.Request) *Request {
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn, Conversation: r.Conversation, Followers: r.Followers,
 		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
 		Session: r.Session, SpawnedBy: r.SpawnedBy, Joins: r.Joins, Labels: r.Labels, ClientIDs: r.ClientIDs,
+		Stateful: r.Stateful, OwnItems: r.OwnItems,
 	}
 }

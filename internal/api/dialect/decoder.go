@@ -165,6 +165,6 @@ func (d *Decoder) Held() int {
 
 // DropText frees the text and stops gathering it.
 func (d *Decoder) DropText() {
-	d.reply.HasText = false
+	d.reply.HasText, d.reply.Items = false, nil
 	d.answers.dropTexts()
 }

@@ -27,6 +27,9 @@ type Reply struct {
 	// Calls names the tools, if HasText. CallIDs and Arguments have an entry for each.
 	Calls, CallIDs, Arguments []string
 
+	// Items holds the JSON of a Responses reply's output, less its reasoning, if HasText.
+	Items []string
+
 	// Choices counts the answers that began.
 	Choices int
 	// Renumbered says that the frames of one answer came under several indexes, or

@@ -209,7 +209,7 @@ func splits(body string) [][]string {
 }
 
 func TestReplies(t *testing.T) {
-	derived := cmpopts.IgnoreFields(Reply{}, "Streamed", "HasText", "TextSize", "Choices", "Empty")
+	derived := cmpopts.IgnoreFields(Reply{}, "Streamed", "HasText", "TextSize", "Choices", "Empty", "Items")
 	for _, c := range replyCases {
 		t.Run(c.name, func(t *testing.T) {
 			head := headOf(200, c.contentType)

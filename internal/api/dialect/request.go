@@ -23,6 +23,9 @@ type Request struct {
 	Batch bool
 	// Tools is the JSON of the tools on offer, which engines add to the prompt.
 	Tools string
+	// Stateful says that the turns follow a history that the engine has stored.
+	// Instructed then says that the first holds instructions, which it does not store.
+	Stateful, Instructed bool
 
 	items int
 	// For writing: thinks turns on Anthropic's thinking, and userParts gives even a

@@ -51,6 +51,7 @@ func readResponsesFrame(d *Decoder, v gjson.Result) {
 	case "response.output_item.done":
 		// Only here does an item show that it holds reasoning which was not streamed.
 		d.thought = d.thought || v.Get("item.type").Str == "reasoning" && v.Get("item.encrypted_content").Str != ""
+		d.keepItem(v.Get("item"))
 		d.passOver()
 	case "response.created", "response.in_progress", "response.queued":
 		d.setModel(v.Get("response.model"))
@@ -107,12 +108,20 @@ func endResponse(d *Decoder, response gjson.Result) {
 	}
 	d.setModel(response.Get("model"))
 	d.setID(response.Get("id"))
+	// Some servers leave it out here, having streamed each item.
+	if output := response.Get("output"); d.reply.HasText && output.Get("0").Exists() {
+		d.reply.Items = nil
+		each(output, func(_ int, item gjson.Result) { d.keepItem(item) })
+	}
 	d.close(cmp.Or(response.Get("incomplete_details.reason").Str, status))
 	d.readUsage(response.Get("usage"), allChoices)
 }
 
 func readResponsesInput(r *Request, v gjson.Result) {
 	r.addSystem(v.Get("instructions"))
+	if r.Stateful = v.Get(PreviousReplyField).Str != ""; r.Stateful {
+		r.Instructed = len(r.Turns) > 0
+	}
 	input := v.Get("input")
 	if input.Type == gjson.String {
 		t := Turn{Role: "user"}

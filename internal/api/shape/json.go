@@ -25,7 +25,7 @@ func (s *Shape) begin() []byte {
 		data, _ := json.Marshal(v)
 		b = append(b, bytes.TrimSuffix(data, []byte(end))...)
 	}
-	appendOpen(Shape{Dialect: s.Dialect, Model: s.Model, Settings: s.Settings, Batch: s.Batch, Turns: []Turn{}}, "]}")
+	appendOpen(Shape{Dialect: s.Dialect, Model: s.Model, Settings: s.Settings, Batch: s.Batch, Repeated: s.Repeated, Turns: []Turn{}}, "]}")
 	for _, t := range s.Turns {
 		appendOpen(Turn{Role: t.Role, Key: t.Key}, "}")
 		if len(t.Parts) > 0 {

@@ -17,6 +17,8 @@ type Shape struct {
 	Settings dialect.Settings `json:"settings,omitempty"`
 	// Batch says that each turn is a prompt of its own.
 	Batch bool `json:"batch,omitempty"`
+	// Repeated counts the first parts of a stateful turn: its tools and instructions.
+	Repeated int `json:"repeated,omitempty"`
 	// Turns has one entry for each of the request's, and of its fill's.
 	Turns []Turn `json:"turns"`
 

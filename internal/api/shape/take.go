@@ -112,6 +112,7 @@ func (t *Taker) draft(src *content.Request, omitted *Omitted) (*Draft, *Shape, e
 		Model:    src.Model(),
 		Settings: src.Dialect.Settings(src.ContentType, src.Body),
 		Batch:    r.Batch,
+		Repeated: repeatedParts(r),
 		Turns:    make([]Turn, 0, len(r.Turns)),
 	}
 	mac := hmac.New(sha256.New, t.key)
@@ -139,7 +140,7 @@ func (t *Taker) draft(src *content.Request, omitted *Omitted) (*Draft, *Shape, e
 		d.phrases = phraseHash(t.phrases)
 		d.links = linksOfRequest(r, s.Turns[0], d.phrases)
 	}
-	if t.count == nil && !p.incomparable && !r.Batch {
+	if t.count == nil && !p.incomparable && !r.Batch && !r.Stateful {
 		d.templates = &t.templates
 	}
 	return d, s, nil

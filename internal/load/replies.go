@@ -1,0 +1,46 @@
+package load
+
+import (
+	"context"
+	"iter"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
+	"github.com/tokentape/tokentape/internal/api/dialect"
+)
+
+// A replyReader gives the replies of a query that may not have asked for their bodies.
+type replyReader struct {
+	reader exchangeReader
+	query  capture.Query
+	// next reads the query again with the replies' bodies. Few captures need it.
+	next func() (*capture.Exchange, error, bool)
+	stop func()
+}
+
+// answer is content.Answer. It must see exchanges in the query's order, each once at most.
+func (r *replyReader) answer(ctx context.Context, x *capture.Exchange) dialect.Reply {
+	if r.query.ReplyBodies {
+		return content.Answer(x)
+	}
+	if r.next == nil {
+		query := r.query
+		query.RequestBodies, query.ReplyBodies = false, true
+		r.next, r.stop = iter.Pull2(r.reader.ExchangesContext(ctx, query))
+	}
+	for {
+		whole, err, ok := r.next()
+		if !ok || err != nil {
+			return dialect.Reply{}
+		}
+		if whole.Run == x.Run && whole.Number == x.Number {
+			return content.Answer(whole)
+		}
+	}
+}
+
+func (r *replyReader) close() {
+	if r.stop != nil {
+		r.stop()
+	}
+}
