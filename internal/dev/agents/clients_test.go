@@ -11,6 +11,8 @@ type client struct {
 	name string
 	// optional marks one that .ci/tools does not install.
 	optional bool
+	// sendsIDs marks one that names its session or its agents.
+	sendsIDs bool
 	// stateful marks one that sends previous_response_id in place of its history.
 	stateful bool
 	// program is the path in node_modules of what runs.
@@ -40,7 +42,7 @@ var clients = []client{
 
 // codex names no model. For its default one it sends additional_tools and agent_message items.
 var codex = client{
-	name: "codex", program: "@openai/codex/bin/codex.js",
+	name: "codex", sendsIDs: true, program: "@openai/codex/bin/codex.js",
 	setup: func(url string) setup {
 		return setup{
 			files: map[string]string{".codex/config.toml": fmt.Sprintf(`model_provider = "t"
@@ -89,7 +91,7 @@ func agentsSDK(api string) client {
 func glob(n int) call { return call{"glob", jsonOf(object{"pattern": fmt.Sprintf("*.%d", n)})} }
 
 var openCode = client{
-	name: "opencode", optional: true, program: "opencode-linux-x64/bin/opencode",
+	name: "opencode", optional: true, sendsIDs: true, program: "opencode-linux-x64/bin/opencode",
 	setup: func(url string) setup {
 		env := []string{"OPENCODE_CONFIG_CONTENT=" + jsonOf(object{
 			"autoupdate": false, "share": "disabled", "enabled_providers": []string{"t"}, "model": "t/m",
