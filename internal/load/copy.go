@@ -73,6 +73,8 @@ func newCopier(ctx context.Context, t *Trace, table *sessionTable) (*copier, err
 		warnf("The source is one session, so its copies are taken to share its tools and system prompt, where it shows them, and nothing else.")
 	} else if same := len(prompted) - c.shared.Owners(); 10*same > len(prompted) {
 		warnf("In %d of %s, every prompt is also another session's, so their copies share all of it too and hit the prefix cache.", same, counted(len(prompted), "session"))
+	} else if gain := c.shared.SharedMisses(); len(table.sessions) == t.length && count >= 20 && gain > 0.05 {
+		warnf("Each session of the source is one request, so copies share all that any two requests did. If those were turns of one conversation, the cached share is up to %.0f points above what new users would give.", 100*gain)
 	}
 	return c, err
 }

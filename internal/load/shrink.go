@@ -2,7 +2,6 @@ package load
 
 import (
 	"math"
-	"slices"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
@@ -49,32 +48,32 @@ func (b *Builder) shrink(r *Request) error {
 
 // shrink makes the prompt and its blocks about factor times as long.
 func (f *filler) shrink(factor float64) {
-	if len(f.HashIDs) == 0 {
-		f.Tokens = max(1, int(math.Round(factor*float64(f.Tokens))))
-		return
+	const tolerance = 0.02
+	length := factor * float64(f.BlockTokens)
+	switch {
+	case len(f.HashIDs) == 0:
+	case length >= smallBlock && math.Abs(math.Round(length)-length) <= tolerance*length:
+		factor, f.BlockTokens = math.Round(length)/float64(f.BlockTokens), int(math.Round(length))
+	default:
+		f.recut(length)
 	}
-	// Blocks are joined until their new length is a few tokens, and nearly whole.
-	const shortest, tolerance = 4, 0.02
-	joined, length := 1, factor*float64(f.BlockTokens)
-	for length < shortest || math.Abs(math.Round(length)-length) > tolerance*length {
-		joined++
-		length = factor * float64(f.BlockTokens) * float64(joined)
+	f.shorten(max(1, int(math.Round(factor*float64(f.Tokens)))))
+}
+
+// smallBlock is the fewest tokens that tell one block of filler from all others.
+const smallBlock = 4
+
+// recut is for blocks whose new length is far from a whole number of tokens. Small
+// blocks take their place, each named after the old one in which it ends.
+func (f *filler) recut(length float64) {
+	old := f.blocks()
+	named := min(len(f.HashIDs), len(old))
+	f.HashIDs, f.BlockTokens = nil, smallBlock
+	for end := smallBlock; float64(end) <= length*float64(named); end += smallBlock {
+		within := min(int(math.Ceil(float64(end)/length)), named) - 1
+		f.HashIDs = append(f.HashIDs, mixID(int64(end), old[within].Hash))
 	}
-	blocks := float64(f.Tokens) / float64(f.BlockTokens)
-	var ids []int64
-	for group := range slices.Chunk(f.HashIDs, joined) {
-		id := group[0]
-		for _, next := range group[1:] {
-			id = mixID(id, uint64(next))
-		}
-		if len(group) < joined && float64(len(f.HashIDs)) < blocks {
-			f.Seed = mixID(f.Seed, uint64(id))
-		} else {
-			ids = append(ids, id)
-		}
-	}
-	f.HashIDs, f.BlockTokens = ids, int(math.Round(length))
-	f.shorten(max(1, min(f.Tokens, int(math.Round(blocks/float64(joined)*float64(f.BlockTokens))))))
+	f.Seed = mixID(0, old[len(old)-1].Hash)
 }
 
 // mixID returns a new id or seed of filler, within what jq's numbers hold.

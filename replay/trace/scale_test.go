@@ -355,7 +355,7 @@ func TestInputScaleKeepsTheSharing(t *testing.T) {
 	})
 }
 
-func TestInputScaleJoinsSmallBlocks(t *testing.T) {
+func TestInputScaleOfBlocksBelowOneToken(t *testing.T) {
 	row := func(id string, shared int) string {
 		ids := make([]int, 400)
 		for i := range ids {
@@ -366,8 +366,8 @@ func TestInputScaleJoinsSmallBlocks(t *testing.T) {
 		return fmt.Sprintf(`{"id":%q,"target":%q,"filler":{"backend":"openai-chat","tokens":6500,"block_tokens":16,"hash_ids":%s}}`, id, chatPath, must(json.Marshal(ids)))
 	}
 	words := wordsByID(t, open(t, Options{InputScale: 0.03}, file(t, "t.jsonl", `{"tokentape_trace":1}`, row("a", 400), row("b", 203), `{"end":true}`)))
-	near(t, "the length", len(words["a"]), 195, 4)
-	near(t, "words in common", common(words["a"], words["b"]), 97, 10)
+	near(t, "the length", len(words["a"]), 195, 0)
+	near(t, "words in common", common(words["a"], words["b"]), 97, 4)
 }
 
 func TestInputScaleRefusesRealText(t *testing.T) {
@@ -386,4 +386,15 @@ func TestCopiesOfSyntheticPromptsOutlastASalt(t *testing.T) {
 		openings[salted[:80]] = true
 	}
 	equal(t, len(openings), 10)
+}
+
+func TestCopiesOfUnlinkedTurnsSaySo(t *testing.T) {
+	var rows []string
+	for i := range 20 {
+		const row = `{"timestamp":%d,"input_length":%d,"output_length":1,"hash_ids":[%s]}`
+		rows = append(rows, fmt.Sprintf(row, 2*i, 1024, fmt.Sprint(i, ",", 100+i)), fmt.Sprintf(row, 2*i+1, 1024, fmt.Sprint(i, ",", 200+i)))
+	}
+	// One block in four missed in the source, and hits in every copy.
+	warns(t, open(t, Options{Scale: 2}, file(t, "turns.jsonl", rows...)), "up to 25 points")
+	equal(t, len(open(t, Options{Scale: 2}, timed(t, agents(20)...)).Warnings()), 0)
 }

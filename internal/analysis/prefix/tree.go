@@ -9,6 +9,8 @@ import "slices"
 type Tree struct {
 	// edges holds each by the hash of its first block.
 	edges map[uint64]*edge
+	// blocks counts those of all prompts, and shared the distinct ones of Everyone.
+	blocks, shared int
 }
 
 // Everyone is the owner of what several have.
@@ -33,6 +35,7 @@ const heldBlocks = 32
 func (t *Tree) Add(hashes []uint64, owner int, again func() ([]uint64, error)) error {
 	var before *edge
 	start, at := 0, 0
+	t.blocks += len(hashes)
 	for at < len(hashes) {
 		e := t.edges[hashes[at]]
 		if e == nil {
@@ -43,8 +46,8 @@ func (t *Tree) Add(hashes []uint64, owner int, again func() ([]uint64, error)) e
 				return err
 			}
 		}
-		if e.owner != owner {
-			e.owner = Everyone
+		if e.owner != owner && e.owner != Everyone {
+			e.owner, t.shared = Everyone, t.shared+e.end-at
 		}
 		before, start, at = e, at, e.end
 	}
@@ -96,6 +99,10 @@ func (t *Tree) Shared(hashes []uint64) (blocks int) {
 	}
 	return min(blocks, len(hashes))
 }
+
+// SharedMisses returns the part of all blocks that were the first of their kind, and
+// that another owner then had too.
+func (t *Tree) SharedMisses() float64 { return float64(t.shared) / float64(max(t.blocks, 1)) }
 
 // Owners counts those that have a block of their own.
 func (t *Tree) Owners() int {
