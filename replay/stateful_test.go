@@ -248,6 +248,43 @@ func TestATurnWhoseParentWasNotRecordedIsNotRefused(t *testing.T) {
 	engine.want(t, 1, "Rules Seen", "Rules Seen new Bye")
 }
 
+func TestHistoryIsRebuiltFromTurnsThatAreLeftOut(t *testing.T) {
+	engine := &storingEngine{name: "new"}
+	tr := openTrace(t, recordStateful(t, proxy.Options{}, 1, 0), trace.Options{Unlinked: true, Where: []string{"input_tokens>4"}})
+	playTrace(t, Options{BaseURL: engine.start(t)}, tr).wantWarning(t, "1 of 2 requests were stateful turns sent with their rebuilt history")
+	engine.want(t, 1, "Rules Hello old Look look Seen", "Rules Hello old Look look Seen new Bye")
+}
+
+func TestStatefulTurnsOfTheFirstRelease(t *testing.T) {
+	older := t.TempDir()
+	w, err := capture.Create(older, capture.Run{}, capture.WriterOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, x := range readBack(t, recordStateful(t, proxy.Options{}, 1, 0)).exchanges {
+		x.IDs = capture.IDs{}
+		w.Write(x)
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	engine := &storingEngine{name: "new"}
+	playTrace(t, Options{BaseURL: engine.start(t)}, openTrace(t, older, trace.Options{Unlinked: true}))
+	engine.want(t, 3, promptsWith("new")...)
+}
+
+func TestStatefulTurnsOfUsers(t *testing.T) {
+	engine := &storingEngine{name: "new", delay: 5 * ms}
+	tr := openTrace(t, recordStateful(t, proxy.Options{}, 2, 0), trace.Options{})
+	for o := (Options{BaseURL: engine.start(t), Users: 3, Duration: 200 * ms}); engine.continued == 0; o.Duration *= 2 {
+		for _, x := range playTrace(t, o, tr).exchanges {
+			if x.Outcome != capture.OK || o.Duration > 10*time.Second {
+				t.Fatalf("%s after %v: %s", x.Outcome, o.Duration, x.Request.Body)
+			}
+		}
+	}
+}
+
 func TestStatefulShapes(t *testing.T) {
 	key := []byte("a key for this test and no other")
 	for name, tr := range map[string]*trace.Trace{

@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -86,7 +87,11 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 			r := ofExchange(x)
 			b.link(&linker, x, r, query.ReplyBodies)
 			x.Session = r.Session
+			partial, err := b.rebuild(ctx, &stored, x, r)
 			switch {
+			case err != nil && !errors.Is(err, skip.Err):
+				yield(nil, err)
+				return
 			case !where.Keeps(x):
 				continue
 			case x.Dialect == "" && !b.AllRequests:
@@ -98,15 +103,13 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 			case r.Check() != nil:
 				source.Skipped[notValid]++
 				continue
-			}
-			if err := b.rebuild(ctx, &stored, x, r); source.Skipped.Add(err) {
+			case source.Skipped.Add(err):
 				continue
-			} else if err != nil {
-				yield(nil, err)
-				return
-			}
-			if origin.IsZero() {
+			case origin.IsZero():
 				origin = x.Due
+			}
+			if partial {
+				b.Warnf(noHistory)
 			}
 			if x.Masked.Request && !masked {
 				masked = true

@@ -22,7 +22,7 @@ import (
 const (
 	noInput    = "a stateful turn with no input, whose history is not in the source"
 	notRebuilt = "a stateful turn whose history is too large or cannot be read"
-	noHistory  = "Some turns have a previous_response_id whose reply is not in the source, so their history cannot be rebuilt. " +
+	noHistory  = "Some turns have a previous_response_id whose reply is not in the source, or is before --since, so their history cannot be rebuilt. " +
 		"They are sent without that id, and their conversations' prompts are shorter than they were."
 )
 
@@ -65,46 +65,49 @@ type storedReply struct {
 }
 
 // rebuild gives r, the request of x, its history and its parent if it is a stateful
-// turn. It must be called in order of start, with the request's body or shape.
-func (b *Builder) rebuild(ctx context.Context, stored *storedReplies, x *capture.Exchange, r *Request) (err error) {
+// turn, and reports whether that history lacks its beginning. It must see exchanges in
+// order of start, those that are left out too, with the request's body or shape.
+func (b *Builder) rebuild(ctx context.Context, stored *storedReplies, x *capture.Exchange, r *Request) (partial bool, err error) {
 	if x.Dialect != dialect.Responses.Name() || r.Body == nil {
-		return nil
+		return false, nil
 	}
-	id, previous, stores := x.IDs.Reply, x.IDs.PreviousReply, true
+	previous, stores := x.IDs.PreviousReply, true
 	if r.Body.form == Exact {
 		previous, stores = dialect.StoredState(content.RequestOf(x).Body)
 	}
-	parent, known := stored.byID[previous]
-	if known && parent.request.form == r.Body.form {
+	if parent, known := stored.byID[previous]; known && parent.request.form == r.Body.form {
 		if r.Parent != parent.requestID {
 			r.Parent, r.Think = parent.requestID, max(0, x.Due.Add(x.Lag.Turn).Sub(parent.end))
 		}
-		r.Session, err = parent.session, b.addHistory(r, parent)
+		r.Session, partial, err = parent.session, parent.partial, b.addHistory(r, parent)
 	} else if previous != "" {
-		parent.partial, err = true, b.withoutState(r)
+		partial, err = true, b.withoutState(r)
 	}
-	if err != nil || !stores || !stored.wants(ctx, x) {
-		return err
+	if err == nil && stores && stored.wants(ctx, x) {
+		err = stored.add(ctx, b.Spool, x, r, partial)
 	}
+	return partial, err
+}
 
-	own := storedReply{
+func (s *storedReplies) add(ctx context.Context, into *Spool, x *capture.Exchange, r *Request, partial bool) (err error) {
+	id, own := x.IDs.Reply, storedReply{
 		requestID: r.ID, session: r.Session, end: x.Start.Add(measure.End(x)),
-		partial: parent.partial, tokens: x.Usage.Output.Tokens - x.Reply.ReasoningTokens,
+		header: r.Header, partial: partial, tokens: x.Usage.Output.Tokens - x.Reply.ReasoningTokens,
 	}
 	if r.Body.form == Exact {
-		reply := stored.answer(ctx, x)
+		reply := s.answer(ctx, x)
 		if !reply.HasText {
 			return nil
 		}
 		id, own.text = reply.ID, spool.DigestOf([]byte(reply.Text))
-		if own.output, err = b.Spool.KeepBody(HeldBody(Exact, reply.History())); err != nil {
+		if own.output, err = into.KeepBody(HeldBody(Exact, reply.History())); err != nil {
 			return err
 		}
 	}
 	if id != "" {
-		r.Body, err = b.Spool.KeepBody(r.Body)
-		own.request, own.header = r.Body, r.Header
-		stored.byID[id] = own
+		r.Body, err = into.KeepBody(r.Body)
+		own.request = r.Body
+		s.byID[id] = own
 	}
 	return err
 }
@@ -171,12 +174,12 @@ func (b *Builder) dropUnknownState(r *Request) error {
 	if previous, _ := dialect.StoredState(r.open(body).Body); previous == "" {
 		return err
 	}
+	b.Warnf(noHistory)
 	return b.withoutState(r)
 }
 
 // withoutState makes a first turn of a stateful one whose history is not known.
 func (b *Builder) withoutState(r *Request) error {
-	b.Warnf(noHistory)
 	body, err := r.Body.load()
 	if r.Input, r.Stateful = (capture.Count{}), false; err != nil || r.Body.form != Exact {
 		return err

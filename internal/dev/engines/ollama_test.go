@@ -28,6 +28,7 @@ func TestOllama(t *testing.T) {
 		}
 	})
 	t.Run("listens only on loopback", func(t *testing.T) { checkLoopback(t, e.url) })
+	t.Run("stateful turns get their history", func(t *testing.T) { e.checkRebuilt(t, "ignores previous_response_id") })
 	t.Run("records each API", func(t *testing.T) { checkRecorded(t, production, calls) })
 
 	for _, cache := range []string{"keep", "salt"} {

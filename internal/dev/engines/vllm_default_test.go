@@ -51,6 +51,8 @@ func TestVLLMWithoutCachedTokens(t *testing.T) {
 		}
 	})
 
+	t.Run("stateful turns get their history", func(t *testing.T) { e.checkRebuilt(t, "refuses the id of its own reply") })
+
 	t.Run("ignore_eos works on chat and not on Responses", func(t *testing.T) {
 		replay := func(path string, body object) result {
 			return e.replay(t, e.record(t, func(url string) { post(t, url+path, body) }), "--pin-output")

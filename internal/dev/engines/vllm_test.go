@@ -11,6 +11,7 @@ import (
 )
 
 func TestVLLM(t *testing.T) {
+	t.Setenv("VLLM_ENABLE_RESPONSES_API_STORE", "1")
 	e := newTarget(t, testenv.VLLM(t, "--enable-prompt-tokens-details"))
 	t.Run("listens only on loopback", func(t *testing.T) { checkLoopback(t, e.url) })
 	t.Run("records each API", e.vllmRecords)
@@ -18,6 +19,7 @@ func TestVLLM(t *testing.T) {
 	t.Run("salt fits a full context", e.vllmFullContext)
 	t.Run("salt covers tools", e.vllmTools)
 	t.Run("scale keeps the cached share", e.vllmScale)
+	t.Run("stateful turns continue its replies", e.vllmStoring)
 	t.Run("bench against the client", e.vllmBench)
 }
 

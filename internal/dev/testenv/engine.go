@@ -22,8 +22,8 @@ func offline(t testing.TB, program string, args ...string) *exec.Cmd {
 		"HOME=" + home, "TMPDIR=" + home, "PATH=" + os.Getenv("PATH"),
 		"VLLM_NO_USAGE_STATS=1", "DO_NOT_TRACK=1", "HF_HUB_OFFLINE=1", "OLLAMA_NO_CLOUD=1",
 	}
-	// Older builds of OpenBLAS need these on some processors.
-	for _, name := range []string{"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"} {
+	// Older builds of OpenBLAS need the first two on some processors. A test may set the last.
+	for _, name := range []string{"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "VLLM_ENABLE_RESPONSES_API_STORE"} {
 		if value, set := os.LookupEnv(name); set {
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
