@@ -18,6 +18,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
+	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
 
@@ -56,9 +58,15 @@ type Options struct {
 	Capture string
 	// Buffer bounds the memory for recording, in bytes.
 	Buffer int64
-	// Sample is the share of exchanges that is stored, picked at random. Zero
-	// means all. The metrics count all in any case.
+	// Sample is the share of sessions that is stored, and of the exchanges that have
+	// no session's id. Zero means all. The metrics count all in any case.
 	Sample float64
+	// Labels are given as NAME=SOURCE, where SOURCE is header:NAME, body:PATH,
+	// text:VALUE or key, a short hash of the request's credential.
+	Labels []string
+	// KeepHeaders names further request headers to store, which a replay then sends.
+	// Those that carry credentials are refused.
+	KeepHeaders []string
 	// ShapeKey, if not empty, makes the capture hold keyed hashes and sizes in
 	// place of any content. It is never stored.
 	ShapeKey []byte
@@ -114,13 +122,17 @@ func New(o Options) (*Proxy, error) {
 		o.TLS = o.TLS.Clone()
 		o.TLS.NextProtos = []string{"http/1.1"}
 	}
+	rules, err := identity.NewRules(o.Labels, o.KeepHeaders, query.IsField)
+	if err != nil {
+		return nil, err
+	}
 	pool, err := upstream.NewPool(o.Upstream, upstream.Options{CAFile: o.UpstreamCA, Control: keepReserve})
 	if err != nil {
 		return nil, err
 	}
 	p := &Proxy{options: o, pool: pool, metrics: newMetrics(), clients: map[*client]struct{}{}}
 	p.faults = o.Log.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute})
-	if p.recording, err = startRecording(o, p.metrics.count); err != nil {
+	if p.recording, err = startRecording(o, rules, p.metrics.count); err != nil {
 		pool.Close()
 		return nil, err
 	}

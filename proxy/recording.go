@@ -1,7 +1,7 @@
 package proxy
 
 import (
-	"math/rand/v2"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -9,6 +9,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/store/spool"
 	"github.com/tokentape/tokentape/internal/wire/observe"
 )
@@ -17,7 +18,7 @@ import (
 type recording struct {
 	recorder *observe.Recorder
 	writer   *capture.Writer
-	sample   float64
+	sampler  *sampler
 	log      zerolog.Logger
 
 	warnOfLoss, warnOfDrop, warnOfPanic, warnOfSpill, warnOfWebSocket sync.Once
@@ -26,8 +27,8 @@ type recording struct {
 }
 
 // startRecording gives every exchange to count, and the sampled ones to the capture.
-func startRecording(o Options, count func(*capture.Exchange)) (*recording, error) {
-	s := settings.Settings{Record: "full"}
+func startRecording(o Options, rules *identity.Rules, count func(*capture.Exchange)) (*recording, error) {
+	s := settings.Settings{Record: "full", TextLabels: strings.Join(rules.TextLabels(), ",")}
 	var shapeKey []byte
 	if len(o.ShapeKey) > 0 {
 		shapeKey, s.Record = o.ShapeKey, "shape"
@@ -44,19 +45,18 @@ func startRecording(o Options, count func(*capture.Exchange)) (*recording, error
 	if err != nil {
 		return nil, err
 	}
-	r := &recording{writer: writer, sample: o.Sample, log: o.Log}
-	sink := func(x *capture.Exchange) {
+	r := &recording{writer: writer, sampler: newSampler(o.Sample), log: o.Log}
+	filter := func(x *capture.Exchange) bool {
 		count(x)
-		r.store(x)
+		return r.sampler.keeps(x)
 	}
 	r.recorder = observe.NewRecorder(observe.Options{
-		Buffer: half, ShapeKey: shapeKey, KeepCredentials: o.KeepCredentials, Sink: sink, Panicked: r.panicked,
+		Buffer: half, ShapeKey: shapeKey, KeepCredentials: o.KeepCredentials, Identity: rules,
+		Filter: filter, Sink: r.store, Panicked: r.panicked,
 		Spill: spool.In(o.Capture), SpillFailed: r.spillFailed, SlowUploads: true, Drain: r.drain,
 	})
 	return r, nil
 }
-
-func (r *recording) sampled() bool { return r.sample == 1 || rand.Float64() < r.sample }
 
 func (r *recording) begin(req observe.Request) *observe.Tap {
 	tap := r.recorder.Begin(req)
@@ -71,7 +71,7 @@ func (r *recording) begin(req observe.Request) *observe.Tap {
 
 // drop counts an exchange that never reached store, if it would have been stored.
 func (r *recording) drop() {
-	if r.sampled() {
+	if r.sampler.draw() {
 		r.writer.Update(func(run *capture.Run) { run.Dropped++ })
 	}
 }
@@ -107,9 +107,6 @@ func (r *recording) drain() {
 }
 
 func (r *recording) store(x *capture.Exchange) {
-	if !r.sampled() {
-		return
-	}
 	if x.Lost != (capture.Lost{}) && x.Outcome == capture.OK {
 		r.warnOfLoss.Do(func() {
 			r.log.Warn().Msg("an exchange did not fit in the recording buffer and is kept in part: raise --buffer, of which a request may take three eighths and a reply a quarter; the metrics count further ones")

@@ -18,6 +18,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/tokentape/tokentape/internal/analysis/query"
+	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/store/s3"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 	"github.com/tokentape/tokentape/proxy"
@@ -46,7 +48,8 @@ Each flag can also be set by a variable: --max-size is TOKENTAPE_MAX_SIZE.
 The flag wins over the variable.`,
 		Example: `  tokentape proxy --upstream http://127.0.0.1:8000
   tokentape proxy --upstream http://127.0.0.1:8000 --listen :8080 --admin :9090 --max-age 7d
-  tokentape proxy --upstream http://127.0.0.1:8000 --record shape --ship s3://bucket/prod`,
+  tokentape proxy --upstream http://127.0.0.1:8000 --record shape --ship s3://bucket/prod
+  tokentape proxy --upstream http://127.0.0.1:8000 --label tenant=header:X-Tenant --label caller=key`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flagsFromEnv(cmd.Flags()); err != nil {
@@ -72,7 +75,9 @@ The flag wins over the variable.`,
 	f.StringVar(&p.shapeKeyFile, "shape-key-file", "", "`file` with the secret that keys the hashes of shapes (default: random for this run)")
 	f.BoolVar(&p.KeepCredentials, "keep-credentials", false, "store the credentials in bodies and paths unmasked, so that a replay sends them")
 	choiceVar(cmd, &p.websocket, "websocket", "relay WebSockets unrecorded, or answer 426 so that clients use HTTP", "relay", "refuse")
-	f.Float64Var(&p.Sample, "sample", 1, "`share` of the exchanges to store")
+	f.Float64Var(&p.Sample, "sample", 1, "`share` of the traffic to store, in whole sessions where requests have ids")
+	f.Var(commaFlag{&p.Labels, "="}, "label", "label each exchange, as `NAME=SOURCE`: header:X-Tenant, body:metadata.team, text:eu-1, or key for a hash of the API key (repeatable)")
+	f.Var(commaFlag{&p.KeepHeaders, ""}, "keep-header", "also store the request header of this `name`, which a replay then sends (repeatable)")
 	sizeVar(f, &p.MaxSize, "max-size", 10<<30, "delete the oldest segments to keep the folder at this size (0: no limit)")
 	durationVar(f, &p.MaxAge, "max-age", 0, "delete segments older than this, such as 7d (0: no limit)")
 	f.StringVar(&p.ship, "ship", "", "upload each closed segment to this `s3://bucket/prefix`")
@@ -100,6 +105,27 @@ func flagsFromEnv(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
+// A commaFlag is repeatable and takes lists, so that one variable can hold several items.
+type commaFlag struct {
+	items *[]string
+	// mark is in each item. A part without it belongs to the one before, comma and all.
+	mark string
+}
+
+func (c commaFlag) Type() string   { return "string" }
+func (c commaFlag) String() string { return strings.Join(*c.items, ",") }
+
+func (c commaFlag) Set(list string) error {
+	for i, part := range strings.Split(list, ",") {
+		if i > 0 && !strings.Contains(part, c.mark) {
+			(*c.items)[len(*c.items)-1] += "," + part
+		} else {
+			*c.items = append(*c.items, part)
+		}
+	}
+	return nil
+}
+
 func (p *proxyFlags) check() error {
 	switch {
 	case p.Upstream == "":
@@ -120,6 +146,9 @@ func (p *proxyFlags) check() error {
 		return usageErrorf("--keep-credentials needs --record full; a shape holds none")
 	case p.shapeKeyFile != "" && p.record != "shape":
 		return usageErrorf("--shape-key-file needs --record shape; without it, whole prompts are stored")
+	}
+	if _, err := identity.NewRules(p.Labels, p.KeepHeaders, query.IsField); err != nil {
+		return usageErrorf("%w", err)
 	}
 	url, err := upstream.ParseURL(p.Upstream)
 	switch {

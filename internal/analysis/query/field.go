@@ -113,6 +113,11 @@ func FieldNamed(name string) Field {
 	return f
 }
 
+// IsField reports whether a name is built in, so that a label of that name would be hidden.
+func IsField(name string) bool {
+	return FieldNamed(name).kind != labelKind || strings.HasPrefix(name, labelPrefix)
+}
+
 // Label is the field of a label, whatever its name.
 func Label(label string) Field {
 	return Field{Name: label, kind: labelKind, text: func(x *capture.Exchange) string {

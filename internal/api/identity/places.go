@@ -6,6 +6,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // A place is where a known client puts an id. Its holder is the value of a header,
@@ -96,7 +97,7 @@ func (p *place) holderIn(member gjson.Result) string {
 	if !member.IsObject() {
 		return ""
 	}
-	return gjson.Get(member.Raw, p.inner).Str
+	return dialect.StringMember(member.Raw, p.inner)
 }
 
 func (p *place) idIn(holder string) string {
@@ -105,7 +106,7 @@ func (p *place) idIn(holder string) string {
 		if !strings.HasPrefix(holder, "{") {
 			return ""
 		}
-		return gjson.Get(holder, p.key).Str
+		return dialect.StringMember(holder, p.key)
 	case p.suffix != "":
 		holder, _, _ = strings.Cut(holder, ":")
 	}

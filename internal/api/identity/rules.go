@@ -87,6 +87,16 @@ func NewRules(labels, keepHeaders []string, isField func(name string) bool) (*Ru
 	return r, nil
 }
 
+// TextLabels names the labels that take nothing from a request.
+func (r *Rules) TextLabels() (names []string) {
+	for _, l := range r.labels {
+		if l.text != "" {
+			names = append(names, l.name)
+		}
+	}
+	return names
+}
+
 // read notes a header or a member, whichever is not empty.
 func (r *Rules) read(header, member string) {
 	if header != "" {
