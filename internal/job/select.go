@@ -129,17 +129,18 @@ func (c *Selected) found(ctx context.Context, q capture.Query) iter.Seq2[measure
 	s := &c.selection
 	q.RequestBodies, q.ReplyBodies = c.byContent || s.RequestBodies, c.byContent || s.ReplyBodies
 	return func(yield func(measure.Found, error) bool) {
-		linker := session.Linker{By: s.Label}
+		linker, namer := session.Linker{By: s.Label}, session.Namer{By: s.Label}
 		for x, err := range c.readAhead(ctx, q) {
 			if err != nil {
 				yield(measure.Found{}, err)
 				return
 			}
-			evidence := session.Stored
-			labelled := s.Label != "" && slices.ContainsFunc(x.Labels, func(l capture.Label) bool { return l.Name == s.Label })
-			if labelled || x.Session == "" && (c.byContent || len(x.IDs.Client) > 0) {
+			var evidence session.Evidence
+			if c.byContent && x.Session == "" {
 				link := linker.Link(x)
 				x.Session, evidence = link.Session, link.Evidence
+			} else {
+				x.Session, evidence = namer.Name(x)
 			}
 			if !s.RequestBodies {
 				x.Request.Body, x.Request.Shape = nil, nil

@@ -59,7 +59,7 @@ func (d *Distribution) Add(values ...time.Duration) {
 
 	if d.count <= d.Exact {
 		// One last step of growth leaves no trail of ever larger copies.
-		if d.count > cap(d.values) && d.count > d.Exact/16 {
+		if d.count > cap(d.values) && d.count > exactValues/16 {
 			d.values = append(make([]time.Duration, 0, d.Exact), d.values...)
 		}
 		d.values, d.sorted = append(d.values, values...), false
