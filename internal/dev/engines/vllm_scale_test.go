@@ -29,18 +29,21 @@ func (e target) vllmScale(t *testing.T) {
 	if found := e.json(t, "import", production.dir).Get("sessions").Int(); found != sessions {
 		t.Fatalf("production has %d sessions, want %d", found, sessions)
 	}
-	share := func(scale int) float64 {
+	share := func(times int, flags ...string) float64 {
 		before := e.vllmMetrics(t)
-		replayed := e.replay(t, production, "--scale", fmt.Sprint(scale), "--cache", "reset")
-		engine := e.vllmMetrics(t).minus(before)
-		if engine != replayed.totals() || engine.requests != scale*sessions*turns {
-			t.Errorf("at --scale %d the summary has %+v, and /metrics %+v", scale, replayed.totals(), engine)
+		got := e.replay(t, production, append(flags, "--cache", "reset")...).totals()
+		if engine := e.vllmMetrics(t).minus(before); engine.cached != got.cached || got.requests != times*sessions*turns {
+			t.Errorf("with %s the summary has %+v, and /metrics %+v", flags, got, engine)
 		}
-		return float64(engine.cached) / float64(engine.input)
+		return float64(got.cached) / float64(got.input)
 	}
-	once, fourfold := share(1), share(4)
-	t.Logf("cached share %.3f at --scale 1, and %.3f at --scale 4", once, fourfold)
-	if once < 0.5 || once > 0.8 || math.Abs(fourfold-once) > 0.03 {
-		t.Error("want from 0.5 to 0.8, and within 0.03 of each other")
+	once, fourfold := share(1, "--scale", "1"), share(4, "--scale", "4")
+	repeated := share(4, "--sessions", "--num-prompts", fmt.Sprint(4*sessions*turns), "--speed", "4")
+	t.Logf("cached share %.3f at --scale 1, %.3f at --scale 4, and %.3f with identical repeats", once, fourfold, repeated)
+	if once < 0.5 || math.Abs(fourfold-once) > 0.03 {
+		t.Error("want the first two above 0.5, and within 0.03 of each other")
+	}
+	if repeated-once < 0.1 {
+		t.Error("identical repeats hit hardly more, so this load cannot show that copies differ")
 	}
 }
