@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/valyala/fastjson"
 )
 
 // hashIDs reads the ids of a prompt's blocks, once its length is known.
@@ -20,6 +22,12 @@ func hashIDs(list value, blockSize int, s *Sample) (err error) {
 	}
 	s.BlockSize, s.HashIDs = blockSize, make([]int64, len(ids))
 	for i, id := range ids {
+		// A corpus of sessions has a hundred million, so the usual one is not made text first.
+		if parsed, ok := id.v.(*fastjson.Value); ok {
+			if s.HashIDs[i], err = parsed.Int64(); err == nil {
+				continue
+			}
+		}
 		text := strings.TrimSuffix(id.label(), ".0")
 		if s.HashIDs[i], err = strconv.ParseInt(text, 10, 64); err == nil {
 			continue

@@ -61,6 +61,9 @@ func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
 		b.Warnf("The source gives no sizes for the images of %s, so only their text is sent.", counted(rows.imagesLeftOut, "request"))
 	}
 	if rows.withoutPrompt > 0 {
+		if q := b.Select; len(b.Where) > 0 || q.Path != "" || !q.Since.IsZero() || !q.Until.IsZero() {
+			return optionsError(name + " has calls without their prompts, among which --where, --since, --until and --path cannot select; filter the file first")
+		}
 		b.Warnf("%s has no prompt for %s, so filler of the recorded length is sent, which shares no prefix.", name, counted(rows.withoutPrompt, "request"))
 	}
 	b.add(source, fromZero(rows.linked(kept)))

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/dev/testenv"
+	"github.com/tokentape/tokentape/internal/render/export"
 )
 
 // plan gives "time in/out" of each request and then its links, by their places in
@@ -254,6 +256,8 @@ func TestLiteLLM(t *testing.T) {
 	equal(t, gjson.Get(textOf(r[1]), "stream").Bool(), true)
 	equal(t, r[4].Target+textOf(r[4]), `/v1/embeddings{"model":"e","input":["x"]}`)
 	warns(t, trace, "no prompt for 2 requests")
+	_, err := Open(t.Context(), []string{trace.Sources()[0].Name}, Options{Where: []string{"model=m"}})
+	failsWith(t, err, "has calls without their prompts")
 	warns(t, trace, "LiteLLM's cache: 1")
 }
 
@@ -286,6 +290,7 @@ func TestHAR(t *testing.T) {
 	}
 	equal(t, open(t, Options{}, filepath.Dir(path)).Fingerprint(), trace.Fingerprint())
 	equal(t, open(t, Options{Select: capture.Query{Since: second.Start}}, path).Len(), 1)
+	equal(t, ids(open(t, Options{Where: []string{"output_tokens=9"}}, path)), ids(trace)[:1])
 	for text, want := range map[string]string{archive[:strings.LastIndex(archive, `"response"`)]: "cut short", archive + archive: "more follows the archive"} {
 		_, err := Open(t.Context(), []string{file(t, "a.har", text)}, Options{})
 		failsWith(t, err, want)
@@ -384,6 +389,15 @@ func otlpValue(v any) map[string]any {
 	return map[string]any{"stringValue": v}
 }
 
+func TestAStepWaitsForThoseThatRanSideBySide(t *testing.T) {
+	span := func(tokens, second int) string {
+		return fmt.Sprintf(`{"trace_id":"t","span_id":"%d","start_time":"2026-01-01T00:00:0%dZ","end_time":"2026-01-01T00:00:0%dZ","attributes":`+
+			`{"gen_ai.usage.input_tokens":%[1]d,"gen_ai.usage.output_tokens":1,"gen_ai.prompt":"step %[1]d"}}`, tokens, second, second+2)
+	}
+	trace := open(t, Options{}, file(t, "spans", span(1, 0), span(2, 2), span(3, 3), span(4, 7)))
+	equal(t, plan(trace), []string{"0s 1/1", "2s 2/1 ^0 after 0s", "3s 3/1 ^0 after 1s", "7s 4/1 ^2 +1 after 2s"})
+}
+
 func TestSpansWithoutContent(t *testing.T) {
 	span := func(id, second int) string {
 		return fmt.Sprintf(`{"context":{"trace_id":"t","span_id":"%d"},"start_time":"2026-01-01T00:00:0%dZ","end_time":"2026-01-01T00:00:0%dZ",`+
@@ -392,4 +406,46 @@ func TestSpansWithoutContent(t *testing.T) {
 	trace := open(t, Options{}, file(t, "spans", span(1, 0), span(2, 2), span(3, 3), span(4, 7)))
 	equal(t, plan(trace), []string{"0s 1/1", "2s 2/1 <0 after 0s", "3s 3/1 <0 after 1s", "7s 4/1 <2 +1 after 2s"})
 	warns(t, trace, "no prompt for 4 requests")
+}
+
+func TestAnExportGivesTheTraceOfItsCapture(t *testing.T) {
+	for name, keep := range map[string]func(*capture.Exchange){"bodies": func(*capture.Exchange) {}, "shapes": shapeOnly} {
+		exchanges := []*capture.Exchange{
+			with(chat(0, "one", "user: <a> & \u2028"), func(x *capture.Exchange) { x.Due = x.Due.Add(-1234); x.Start = x.Start.Add(567) }),
+			with(chat(1, "", "user: left"), func(x *capture.Exchange) { x.Outcome = capture.Cancelled }),
+			with(chat(3, "two", "user: <a> & \u2028", "assistant: one", "user: b"), func(x *capture.Exchange) {
+				x.Labels = []capture.Label{{Name: "tenant", Value: "a"}}
+			}),
+			with(chat(4, "named", "user: c"), func(x *capture.Exchange) {
+				x.IDs.Client = []capture.ClientID{{Role: capture.AgentID, Place: "header:x-session-id", Hash: "ab"}}
+			}),
+		}
+		for _, x := range exchanges {
+			keep(x)
+		}
+		dir := recorded(t, capture.Run{}, append(exchanges,
+			with(chat(5, "", "user: lost"), func(x *capture.Exchange) { x.Request.Body, x.Lost.RequestBody = nil, true }),
+			with(chat(6, ""), func(x *capture.Exchange) {
+				x.Dialect, x.Request.Target, x.Request.Body, x.Speech = "transcription", "/v1/audio/transcriptions", []byte{0xff, 0}, &capture.Speech{Duration: 1001 * ms}
+			}))...)
+		reader := must(capture.Open(dir))
+		defer reader.Close()
+		exported := func(bodies bool) []string {
+			var out bytes.Buffer
+			must(export.Lines(&out, reader.Exchanges(capture.Query{RequestBodies: bodies, ReplyBodies: bodies})))
+			return strings.Split(strings.TrimSpace(out.String()), "\n")
+		}
+		lines, want := exported(true), open(t, Options{}, dir)
+		equal(t, all(want)[2].Parent, ids(want)[0])
+		slices.Reverse(lines)
+		equal(t, written(t, open(t, Options{}, file(t, name, lines...))), written(t, want))
+
+		edited := must(sjson.SetRaw(lines[2], "request.body", `{ "messages": [] }`))
+		if name == "bodies" {
+			equal(t, column(open(t, Options{}, file(t, name, edited, edited)), textOf), []string{`{"messages":[]}`, `{"messages":[]}`})
+		}
+		bare := open(t, Options{}, file(t, name, exported(false)...))
+		equal(t, times(bare), times(want)[:4])
+		warns(t, bare, "no prompt for 4 requests")
+	}
 }

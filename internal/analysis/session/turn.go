@@ -2,6 +2,7 @@ package session
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -149,7 +150,9 @@ func appendCall(index *recent.Map[uint64, []*call], key uint64, c *call) {
 func (r *request) goByTime() {
 	if r.agent != nil {
 		r.agent.settle(r.start)
-		r.joinSideCalls()
+		if r.parent != nil && r.borrowed > 0 {
+			r.joinSideCalls(r.parent)
+		}
 	}
 	if r.parent != nil || r.spawner != nil {
 		return
@@ -172,7 +175,7 @@ func (r *request) goByTime() {
 	isOpening := r.whole != 0 && len(r.answers) == 0 && r.previousID == ""
 	switch {
 	case isOpening && r.hasTools && r.agent.main == nil && last.thread.turns == 1:
-		// A title is asked for beside the first turn, which does not wait for it.
+		return // a title is asked for beside the first turn, which does not wait for it
 	case isOpening:
 		r.spawner, r.isSideCall = last, true
 	case last.substitutes || r.previousID != "":
@@ -181,17 +184,18 @@ func (r *request) goByTime() {
 	default:
 		r.parent = last
 	}
+	if !r.agent.hasID { // it may be many agents, whose results this one sums up
+		r.joinSideCalls(last)
+	}
 }
 
-// joinSideCalls lets a turn whose history has replies after its parent's wait for
-// the side calls that ended since, as a step of a workflow waits for those that it sums up.
-func (r *request) joinSideCalls() {
-	if r.parent == nil || r.borrowed == 0 {
-		return
-	}
-	for _, c := range r.agent.sideCalls {
-		if c.end > r.parent.end && c.end <= r.start && c.followed == 0 {
+// joinSideCalls lets a step of a workflow wait for those that ran side by side
+// before it, and that nothing waits for yet. It waits for linked already.
+func (r *request) joinSideCalls(linked *call) {
+	r.agent.sideCalls = slices.DeleteFunc(r.agent.sideCalls, func(c *call) bool {
+		if c.end <= r.start && c.followed == 0 && c != linked {
 			r.joins = append(r.joins, c)
 		}
-	}
+		return c.end <= r.start
+	})
 }
