@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/session"
 )
 
@@ -46,7 +48,7 @@ func (r *rig) linking() error {
 }
 
 // readSessions prints how many exchanges a capture has and, if told to link them,
-// how many sessions, turns, spawns and joins.
+// how many sessions, turns, spawns and joins. It reads ahead, as report does.
 func readSessions(args []string) error {
 	reader, err := capture.Open(args[0])
 	if err != nil {
@@ -55,7 +57,7 @@ func readSessions(args []string) error {
 	defer reader.Close()
 	var linker session.Linker
 	var exchanges, sessions, turns, spawns, joins int
-	for x, err := range reader.Exchanges(capture.Query{RequestBodies: true, ReplyBodies: true}) {
+	for x, err := range measure.Ahead(context.Background(), reader.Exchanges(capture.Query{RequestBodies: true, ReplyBodies: true})) {
 		if err != nil {
 			return err
 		}
