@@ -189,8 +189,8 @@ func (l *Linker) remember(r *request, x *capture.Exchange) {
 	}
 	if r.agent != nil {
 		r.agent.running = append(r.agent.running, c)
-		if calls := r.agent.sideCalls; r.isSideCall {
-			r.agent.sideCalls = append(calls[max(0, len(calls)+1-maxAwaited):], c)
+		if a := r.agent; r.isSideCall {
+			a.sideCalls = append(a.sideCalls[max(0, len(a.sideCalls)+1-maxAwaited):], c)
 		}
 	}
 	if r.replyID != "" && x.Dialect == dialect.Responses.Name() {

@@ -284,7 +284,8 @@ func TestScripts(t *testing.T) {
 			a := s.root("A", job).as("s", "session", "s", "agent", "s")
 			a.send(0, delegate(north))
 			b := a.child("B", "").as("s", "session", "s", "agent", "b", "parent", "s")
-			b.history = append(a.history[:2:2], said{role: "user", text: north})
+			b.history = a.history[:2:2]
+			b.user(north)
 			a.results("started").send(1, look("wait"))
 			b.send(2.5, text(counted), "spawn A1")
 			a.results(counted).send(4, text("Done."), "join B1")

@@ -133,12 +133,11 @@ func (c *client) send(second float64, reply said, links ...string) *step {
 }
 
 // fail adds a step that gets a status, and leaves the history as it was.
-func (c *client) fail(second float64, status int, links ...string) *step {
+func (c *client) fail(second float64, status int, links ...string) {
 	history, previous := c.history, c.previous
 	one := c.send(second, text(""), links...)
 	one.x.Outcome, one.x.Reply.Status, one.x.Reply.Body, one.x.IDs.Reply = capture.HTTPError, status, []byte(`{"error":{"message":"no"}}`), ""
 	c.history, c.previous = history, previous
-	return one
 }
 
 type object = map[string]any
