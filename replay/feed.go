@@ -130,7 +130,6 @@ func (f *feeder) push(reserved send.Reservation, l linked, ready time.Duration) 
 		f.fail(err)
 		return
 	}
-	// Closures over l would keep each turn of a conversation until its last had ended.
 	switch own := l.own; {
 	case f.isAwaited(l):
 		r.Done = func(x *capture.Exchange, reply dialect.Reply) {
