@@ -102,7 +102,8 @@ func (r *Request) Check() error {
 	}
 	for _, id := range r.ClientIDs {
 		name, inHeader := strings.CutPrefix(id.Place, "header:")
-		if id.Role == "" || id.Hash == "" || !(inHeader && isToken(name) || strings.HasPrefix(id.Place, "body:")) {
+		placed := inHeader && isToken(name) || strings.HasPrefix(id.Place, "body:")
+		if id.Role == "" || id.Hash == "" || !placed {
 			return fmt.Errorf(`the client id at %.80q needs a role, a hash and a place such as "header:x-session-id"`, id.Place)
 		}
 	}
