@@ -114,7 +114,7 @@ func (c client) run(t *testing.T, url string) {
 	for _, args := range setup.runs {
 		cmd := exec.CommandContext(ctx, command[0], append(command[1:], args...)...)
 		cmd.Dir, cmd.WaitDelay = home, time.Minute
-		cmd.Env = append(setup.env, "HOME="+home, "NODE_PATH="+modules, "PATH="+filepath.Dir(node)+":/usr/bin:/bin", "DO_NOT_TRACK=1", "HF_HUB_OFFLINE=1")
+		cmd.Env = append([]string{"HOME=" + home, "NODE_PATH=" + modules, "PATH=" + filepath.Dir(node) + ":/usr/bin:/bin", "DO_NOT_TRACK=1", "HF_HUB_OFFLINE=1"}, setup.env...)
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", c.name, err, out)
 		}
