@@ -101,7 +101,7 @@ func apiOfBody(body value) (*dialect.Dialect, error) {
 }
 
 func isAnthropic(body value) bool {
-	has := func(items []value, is func(value) bool) bool { return slices.ContainsFunc(items, is) }
+	has := slices.ContainsFunc[[]value]
 	return body.hasAny("system", "stop_sequences", "anthropic_version") || body.get("thinking").has("budget_tokens") ||
 		has(body.get("tools").items(), func(tool value) bool { return tool.has("input_schema") }) ||
 		has(body.get("messages").items(), func(message value) bool {

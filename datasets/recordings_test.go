@@ -115,3 +115,9 @@ func TestASessionMayHaveMoreHashIDsThanARowHasValues(t *testing.T) {
 	request := fmt.Sprintf(`{"t":0,"in":%d,"out":1,"hash_ids":%s}`, maxValues/2, listOf("1", maxValues/2))
 	equal(t, len(all(t, open(t, writeRows(t, `{"block_size":1,"requests":`+listOf(request, 3)+`}`), Options{}))), 3)
 }
+
+func TestALogKeepsControlCharacters(t *testing.T) {
+	const messages = `[{"role":"user","content":"\u001b[31m\"é\u0000","list":[[],{},1.0,null]}]`
+	samples := all(t, open(t, writeRows(t, `{"call_type":"completion","startTime":1,"stream":false,"messages":`+messages+`}`), Options{}))
+	equal(t, string(samples[0].Exchange.Request.Body), `{"messages":`+messages+`}`)
+}

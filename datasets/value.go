@@ -12,6 +12,8 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fastjson"
+
+	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
 // value is a piece of a row, so that one reader of a kind serves JSON, CSV and
@@ -211,10 +213,10 @@ func (v value) plain() any {
 	switch v.v.(type) {
 	case *fastjson.Value, *jsonText:
 		data, _ := v.json()
-		switch parsed := gjson.ParseBytes(data); {
-		case parsed.Type == gjson.Number:
+		switch parsed := gjson.ParseBytes(data); parsed.Type {
+		case gjson.Number:
 			return json.Number(parsed.Raw)
-		case parsed.Type == gjson.JSON:
+		case gjson.JSON:
 			return nil
 		default:
 			return parsed.Value()
@@ -236,5 +238,35 @@ func (v value) json() (json.RawMessage, error) {
 		return json.Marshal(v.v)
 	}
 	data := parsed.MarshalTo(nil)
+	if fastjson.ValidateBytes(data) == nil {
+		return data, nil
+	}
+	data = appendJSON(nil, parsed)
 	return data, fastjson.ValidateBytes(data)
+}
+
+// appendJSON is for text with control characters, such as a terminal's colours,
+// which fastjson escapes as Go does and JSON does not.
+func appendJSON(data []byte, v *fastjson.Value) []byte {
+	quote := func(text []byte) []byte {
+		quoted, _ := strictjson.Marshal(string(text))
+		return quoted
+	}
+	switch v.Type() {
+	case fastjson.TypeString:
+		return append(data, quote(v.GetStringBytes())...)
+	case fastjson.TypeArray:
+		data = append(data, '[')
+		for _, item := range v.GetArray() {
+			data = append(appendJSON(data, item), ',')
+		}
+		return append(bytes.TrimSuffix(data, []byte(",")), ']')
+	case fastjson.TypeObject:
+		data = append(data, '{')
+		v.GetObject().Visit(func(key []byte, child *fastjson.Value) {
+			data = append(appendJSON(append(append(data, quote(key)...), ':'), child), ',')
+		})
+		return append(bytes.TrimSuffix(data, []byte(",")), '}')
+	}
+	return v.MarshalTo(data)
 }
