@@ -136,11 +136,15 @@ func (c *Selected) found(ctx context.Context, q capture.Query) iter.Seq2[measure
 				return
 			}
 			var evidence session.Evidence
+			played := x.Session
 			if c.byContent && x.Session == "" {
 				link := linker.Link(x)
 				x.Session, evidence = link.Session, link.Evidence
 			} else {
 				x.Session, evidence = namer.Name(x)
+			}
+			if evidence != session.ByLabel {
+				played = ""
 			}
 			if !s.RequestBodies {
 				x.Request.Body, x.Request.Shape = nil, nil
@@ -148,7 +152,7 @@ func (c *Selected) found(ctx context.Context, q capture.Query) iter.Seq2[measure
 			if !s.ReplyBodies {
 				x.Reply.Body = nil
 			}
-			if !yield(measure.Found{Exchange: x, Evidence: evidence}, nil) {
+			if !yield(measure.Found{Exchange: x, Evidence: evidence, Played: played}, nil) {
 				return
 			}
 		}

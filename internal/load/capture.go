@@ -72,7 +72,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 		}
 		query := b.Select
 		query.RequestBodies, query.ReplyBodies = true, !b.Unlinked || where.NeedsSessions()
-		linker := session.Linker{By: b.SessionBy}
+		linkers := newLinkers(b.SessionBy)
 		var origin time.Time
 		var masked bool
 		choices := choiceCounter{replyReader{reader: reader, query: query}}
@@ -85,8 +85,9 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 				return
 			}
 			r := ofExchange(x)
-			b.link(&linker, x, r, query.ReplyBodies)
-			x.Session = r.Session
+			run := replayOf(x)
+			b.link(linkers.of(run), x, r, query.ReplyBodies)
+			x.Session, r.Session = r.Session, linkers.distinct(run, r.Session)
 			partial, err := b.rebuild(ctx, &stored, x, r)
 			switch {
 			case err != nil && !errors.Is(err, skip.Err):
@@ -120,7 +121,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 				return
 			}
 		}
-		if err := linker.Check(); err != nil {
+		if err := linkers.check(); err != nil {
 			yield(nil, optionsError(err.Error()))
 		}
 	}

@@ -57,4 +57,9 @@ func (t *Tally) fillParts(s *Summary, onlyOther bool) {
 		part.Summary.Warnings = slices.Concat(figureWarnings(part.Summary, tally.counts, tally.spans.paced()), part.Summary.Sessions.warnings())
 		s.Parts = append(s.Parts, part)
 	}
+	var w warnings
+	w.add(s.Sessions.split > 0 && s.Sessions.split < s.Sessions.Completed,
+		"%d of %d completed sessions have requests in several groups of --by. They are in no group's session time, which may so be too low: long sessions are split more often.",
+		s.Sessions.split, s.Sessions.Completed)
+	s.Warnings = append(s.Warnings, w...)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"hash/maphash"
 	"maps"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -34,6 +35,8 @@ var Evidence = [...]session.Evidence{
 type Found struct {
 	*capture.Exchange
 	Evidence session.Evidence
+	// Played is the session that a replay stored, where a label has taken its place.
+	Played string
 }
 
 // Sessions are the figures of the sessions that have a selected exchange.
@@ -49,6 +52,9 @@ type Sessions struct {
 	Unknown int
 
 	time, wait Distribution
+	// split counts the completed ones that are in several parts, and openLoop those
+	// whose turns a replay sent at their recorded times.
+	split, openLoop int
 }
 
 // Count is the number of sessions.
@@ -66,6 +72,8 @@ func (s *Sessions) warnings() []string {
 	var w warnings
 	w.add(s.Linked > 0 && s.Cut > 0,
 		"%d of %d sessions were cut short by the selection, a cancelled request or the limits of the run. They are not in the session times, which may so be too low: long sessions are cut more often.", s.Cut, s.Count())
+	w.add(s.openLoop > 0,
+		"The turns of %d sessions left at their recorded times, so the session times are the trace's and not the engine's. Replay with --sessions.", s.openLoop)
 	return w
 }
 
@@ -97,6 +105,8 @@ type sessionTally struct {
 	parts []Sessions
 	open  map[uint64]openSession
 	runs  map[string]sessionRun
+	// unseen counts the requests still to come of each session that is Found.Played.
+	unseen map[uint64]int
 	// completed may be nil.
 	completed func(Session)
 
@@ -106,8 +116,8 @@ type sessionTally struct {
 
 type sessionRun struct {
 	// repeat keeps apart the sessions that have one name in several repeats of a replay.
-	repeat  uint64
-	sampled bool
+	repeat            uint64
+	sampled, openLoop bool
 }
 
 type openSession struct {
@@ -116,10 +126,12 @@ type openSession struct {
 	parts uint64
 	// seen counts its exchanges, and size is how many there should be, or 0.
 	seen, size int32
+	// unfinished counts the sessions of a replay that a label put in it, and that lack requests.
+	unfinished int32
 	// evidence is an index of Evidence.
 	evidence uint8
 	// failed is of the selected exchanges.
-	failed, broken bool
+	failed, broken, openLoop bool
 	// These are of the exchange that ended last.
 	cancelled, calledTool bool
 }
@@ -127,9 +139,10 @@ type openSession struct {
 func unixTime(t time.Time) time.Duration { return time.Duration(t.UnixMicro()) * time.Microsecond }
 
 func newSessionTally(runs []capture.Run, o Options) *sessionTally {
-	t := &sessionTally{parts: make([]Sessions, len(o.By.Parts)), open: map[uint64]openSession{}, runs: map[string]sessionRun{}, completed: o.Completed}
+	t := &sessionTally{parts: make([]Sessions, len(o.By.Parts)), open: map[uint64]openSession{}, runs: map[string]sessionRun{}, unseen: map[uint64]int{}, completed: o.Completed}
 	for _, run := range runs {
-		r := sessionRun{sampled: settings.Parse(run.Settings).Sampled() < 1}
+		set := settings.Parse(run.Settings)
+		r := sessionRun{sampled: set.Sampled() < 1, openLoop: run.Kind == capture.ReplayRun && !set.Sessions && !set.Conversations}
 		if run.Kind != capture.ProxyRun {
 			r.repeat = maphash.String(sessionSeed, Repeat(run))
 		}
@@ -153,10 +166,13 @@ func (t *sessionTally) add(found Found, part int) {
 	key := name ^ run.repeat
 	s, known := t.open[key]
 	if !known {
-		s.Name = name
+		s.Name, s.openLoop = name, run.openLoop
 		if x.Origin != nil && found.Evidence == session.Stored {
 			s.size, s.broken = int32(max(x.Origin.SessionLen, 1)), x.Origin.Resumed
 		}
+	}
+	if found.Played != "" && x.Origin != nil {
+		t.countPlayed(&s, maphash.String(sessionSeed, found.Played)^run.repeat, x.Origin)
 	}
 	// A call that counts tokens is in no figure, but a replay counts it in the size.
 	if s.seen++; x.Dialect != "" {
@@ -175,6 +191,19 @@ func (t *sessionTally) add(found Found, part int) {
 		delete(t.open, key)
 	}
 	t.close(&s)
+}
+
+// countPlayed notes a request of one of the replay's own sessions that s is made of.
+func (t *sessionTally) countPlayed(s *openSession, played uint64, origin *capture.Origin) {
+	unseen, begun := t.unseen[played]
+	if !begun {
+		unseen = origin.SessionLen
+		s.unfinished++
+	}
+	if t.unseen[played] = unseen - 1; unseen <= 1 {
+		delete(t.unseen, played)
+		s.unfinished--
+	}
 }
 
 // continues reports whether the request itself says that its session began earlier.
@@ -204,7 +233,7 @@ var toolFinishes = []string{"tool_calls", "tool_use", "function_call"}
 // whole reports whether the session was seen from its beginning to its end.
 func (t *sessionTally) whole(s *openSession) bool {
 	switch {
-	case s.broken || s.cancelled:
+	case s.broken || s.cancelled || s.unfinished > 0:
 		return false
 	case s.size > 0:
 		return s.seen == s.size
@@ -222,6 +251,12 @@ func (t *sessionTally) close(s *openSession) {
 	}
 	whole := selected == s.parts && t.whole(s)
 	t.total.count(s, whole)
+	if whole && !s.failed && bits.OnesCount64(selected) > 1 {
+		t.total.split++
+	}
+	if whole && !s.failed && s.openLoop && s.seen > 1 {
+		t.total.openLoop++
+	}
 	if whole && !s.failed && t.completed != nil {
 		t.completed(s.Session)
 	}

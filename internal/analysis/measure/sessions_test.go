@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/session"
 )
 
 func inSession(name string) edit { return func(x *capture.Exchange) { x.Session = name } }
@@ -99,11 +100,40 @@ func TestParts(t *testing.T) {
 		t.Fatal(s.Parts)
 	}
 	m, n := s.Parts[0].Summary, s.Parts[1].Summary
+	if !strings.Contains(fmt.Sprint(s.Warnings), "1 of 2 completed sessions have requests in several groups") {
+		t.Error(s.Warnings)
+	}
 	near(t, "m's mean TTFT", m.Latency[FigureTTFT].Mean(), 150, 0)
 	near(t, "m's rate, over the whole", m.RequestThroughput(), 3.0/2, 0)
 	near(t, "n's rate, over its period", n.RequestThroughput(), 1/0.5, 0)
 	near(t, "m's session", m.Sessions.Latency(FigureSession).Mean(), 500, 0)
 	if got := counts(s) + "; " + counts(m) + "; " + counts(n); got != "2 completed, 0 failed, 0 cut; 1 completed, 0 failed, 1 cut; 0 completed, 0 failed, 1 cut" {
 		t.Error(got)
+	}
+}
+
+func TestALabelsSessionIsCutIfAReplayCutAPartOfIt(t *testing.T) {
+	tally := NewTally(nil, Options{})
+	for i, r := range []struct {
+		label, played string
+		size          int
+	}{{"whole", "a", 2}, {"whole", "lone", 0}, {"whole", "a", 2}, {"cut", "b", 2}, {"cut", "c", 2}} {
+		tally.AddFound(Found{Exchange: with(stream(100*i, 10), ofTrace(r.label, r.size)), Evidence: session.ByLabel, Played: r.played})
+	}
+	s := tally.Summary()
+	if got := counts(s); got != "1 completed, 0 failed, 1 cut" {
+		t.Error(got)
+	}
+	near(t, "the whole session", s.Sessions.Latency(FigureSession).Max(), 210, 0)
+}
+
+func TestSessionTimesOfAnOpenLoopAreCalledTheTraces(t *testing.T) {
+	for set, want := range map[string]bool{"": true, "sessions": false, "conversations": false} {
+		run := capture.Run{ID: "run", Kind: capture.ReplayRun, Ended: epoch, Settings: map[string]string{set: "true"}}
+		s := summarize([]capture.Run{run}, Options{},
+			with(stream(0, 100), inRun("run"), ofTrace("a", 2)), with(stream(500, 100), inRun("run"), ofTrace("a", 2)))
+		if strings.Contains(fmt.Sprint(s.Warnings), "are the trace's") != want {
+			t.Errorf("%q: %q", set, s.Warnings)
+		}
 	}
 }

@@ -106,7 +106,7 @@ func newTotals(figures []Figure, exact int) Totals {
 }
 
 // Add counts an exchange. Only the peaks and the sessions need them in order of start.
-func (t *Tally) Add(x *capture.Exchange) { t.AddFound(Found{x, session.Stored}) }
+func (t *Tally) Add(x *capture.Exchange) { t.AddFound(Found{Exchange: x, Evidence: session.Stored}) }
 
 // AddFound is Add for an exchange whose Session a reader has found.
 func (t *Tally) AddFound(found Found) {

@@ -2,6 +2,9 @@ package session
 
 import (
 	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/recent"
@@ -20,7 +23,7 @@ type Namer struct {
 func (n *Namer) Name(x *capture.Exchange) (string, Evidence) {
 	for _, label := range x.Labels {
 		if label.Name == n.By && label.Value != "" {
-			return label.Value, ByLabel
+			return labelled(x, label.Value)
 		}
 	}
 	if x.Session != "" {
@@ -43,4 +46,22 @@ func (n *Namer) Name(x *capture.Exchange) (string, Evidence) {
 		n.spawned.Put(own, name)
 	}
 	return name, ByID
+}
+
+// playMarks matches what a replay adds to a name for each copy, repeat and loop.
+var playMarks = regexp.MustCompile(`([~+@][0-9]+)*$`)
+
+// labelled returns the session that a label's value names. A replay's copies, repeats
+// and loops all carry the original's labels, and yet each is a session of its own.
+func labelled(x *capture.Exchange, value string) (string, Evidence) {
+	if x.Origin == nil {
+		return value, ByLabel
+	}
+	if marks, ok := strings.CutPrefix(x.Session, value); ok && marks == playMarks.FindString(marks) {
+		return x.Session, Stored
+	}
+	if value += playMarks.FindString(x.Origin.ID); x.Origin.Loop > 0 {
+		value += "@" + strconv.Itoa(x.Origin.Loop)
+	}
+	return value, ByLabel
 }

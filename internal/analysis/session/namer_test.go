@@ -33,3 +33,26 @@ func TestANamerAgreesWithALinker(t *testing.T) {
 		}
 	}
 }
+
+func TestALabelKeepsAReplaysCopiesApart(t *testing.T) {
+	linker, namer := Linker{By: "task"}, Namer{By: "task"}
+	for i, test := range []struct {
+		stored, origin string
+		loop           int
+		want           string
+		evidence       Evidence
+	}{
+		{"job", "r/1", 0, "job", Stored}, {"job~2@1", "r/1~2", 1, "job~2@1", Stored},
+		// The replay went by other sessions than the label's.
+		{"jobs", "r/1", 0, "job", ByLabel}, {"s~2", "r/1~2", 0, "job~2", ByLabel}, {"s+1~2@3", "r/1+1~2", 3, "job+1~2@3", ByLabel},
+	} {
+		at := time.Unix(int64(i), 0)
+		x := &capture.Exchange{
+			Number: uint64(i), Due: at, Start: at, Dialect: "chat", Outcome: capture.OK, Session: test.stored,
+			Origin: &capture.Origin{ID: test.origin, Loop: test.loop}, Labels: []capture.Label{{Name: "task", Value: "job"}},
+		}
+		if named, evidence := namer.Name(x); named != test.want || evidence != test.evidence || linker.Link(x).Session != test.want {
+			t.Errorf("%+v: named %q by %s", test, named, evidence)
+		}
+	}
+}

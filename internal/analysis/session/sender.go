@@ -75,7 +75,7 @@ func (l *Linker) sender(x *capture.Exchange) (s sender) {
 	s.named = ByID
 	switch {
 	case label != "":
-		s.session, s.named = label, ByLabel
+		s.session, s.named = labelled(x, label)
 	case x.Session != "":
 		s.session, s.named = x.Session, Stored
 	case s.agent != nil && s.agent.session != "":
