@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 	"github.com/valyala/fastjson"
@@ -55,7 +57,8 @@ func readHAREntry(dec *rowDecoder, r *row, s *Sample) (err error) {
 	return nil
 }
 
-// harMessage returns a header as lines, and a body. An archive holds bodies unzipped.
+// harMessage returns a header as lines, and a body. Browsers save bodies unzipped,
+// and some recorders as they came.
 func harMessage(message, content value) (header, body []byte) {
 	text, _ := content.get("text").text()
 	contentType := content.get("mimeType").label()
@@ -78,10 +81,10 @@ func harMessage(message, content value) (header, body []byte) {
 	}
 	if content.get("encoding", "_encoding").label() == "base64" {
 		var err error
-		if body, err = base64.StdEncoding.DecodeString(text); err != nil {
+		if body, err = harBytes(text); err != nil {
 			return nil, nil
 		}
-		if encoding != "" && message.has("postData") && !json.Valid(body) {
+		if encoding != "" && !json.Valid(body) && (message.has("postData") || !utf8.Valid(body)) {
 			add("Content-Encoding", encoding)
 		}
 	} else if message.has("postData") && (strings.HasPrefix(contentType, "multipart/") || encoding != "" && !json.Valid(body)) {
@@ -89,6 +92,16 @@ func harMessage(message, content value) (header, body []byte) {
 	}
 	add("Content-Type", cmp.Or(contentType, "application/json"))
 	return header, body
+}
+
+// harBytes decodes base64, or the JSON list of pieces in base64 that Polly.JS writes.
+func harBytes(text string) (data []byte, err error) {
+	if !strings.HasPrefix(text, "[") {
+		return base64.StdEncoding.DecodeString(text)
+	}
+	var pieces [][]byte
+	err = json.Unmarshal([]byte(text), &pieces)
+	return slices.Concat(pieces...), err
 }
 
 // isHAR reports whether JSON that may be cut short begins an archive.

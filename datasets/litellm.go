@@ -81,19 +81,24 @@ func readLiteLLM(dec *rowDecoder, r *row, s *Sample) (err error) {
 
 // isCensored reports whether LiteLLM took text out of what it logged.
 func isCensored(data []byte) bool {
-	return bytes.Contains(data, []byte(`"redacted-by-litellm"`)) || bytes.Contains(data, []byte("(litellm_truncated "))
+	return slices.ContainsFunc([]string{`"redacted-by-litellm"`, "(litellm_truncated ", "[base64_data truncated: "}, func(mark string) bool {
+		return bytes.Contains(data, []byte(mark))
+	})
 }
 
 // liteLLMBody puts a request together again, or returns nil if its prompt was not
 // logged. Only known fields are taken, as the others may be keys and addresses.
 func liteLLMBody(r *row, log value, api *dialect.Dialect, model string) ([]byte, error) {
 	sent := r.unpacked(log.get("proxy_server_request"))
+	if len(sent.keys()) == 0 { // where earlier releases kept it
+		sent = r.unpacked(r.unpacked(log.get("metadata")).get("proxy_server_request"))
+	}
 	if sent.has("body") {
 		sent = sent.get("body")
 	}
 	parameters := r.unpacked(log.get("model_parameters"))
 	promptField := cmp.Or(map[*dialect.Dialect]string{dialect.Completions: "prompt", dialect.Embeddings: "input", dialect.Responses: "input"}[api], "messages")
-	prompt := sent.get(promptField)
+	prompt, system := sent.get(promptField), value{}
 	if prompt.isNull() {
 		prompt = r.unpacked(log.get("messages"))
 		messages, isList := prompt.list()
@@ -105,6 +110,17 @@ func liteLLMBody(r *row, log value, api *dialect.Dialect, model string) ([]byte,
 			prompt = value{[]any{map[string]any{"role": "user", "content": prompt.label()}}}
 		case isList && len(messages) == 1 && messages[0].has("content") && (api == dialect.Completions || api == dialect.Embeddings):
 			prompt = messages[0].get("content")
+		case isList && api == dialect.Messages && messages[0].get("role").label() == "system":
+			// The log puts "system" among the messages, where this API refuses it.
+			var rest []any
+			for _, message := range messages[1:] {
+				data, err := message.json()
+				if err != nil {
+					return nil, fmt.Errorf("a message is not valid JSON: %w", err)
+				}
+				rest = append(rest, data)
+			}
+			prompt, system = value{rest}, messages[0].get("content")
 		}
 	}
 	var fields jsonFields
@@ -112,6 +128,7 @@ func liteLLMBody(r *row, log value, api *dialect.Dialect, model string) ([]byte,
 		fields.set("model", value{model})
 	}
 	fields.set(promptField, prompt)
+	fields.set("system", system)
 	for _, name := range requestFields {
 		if !slices.Contains([]string{"model", "messages", "prompt", "input", "metadata", "stream", "stream_options"}, name) {
 			for _, from := range []value{sent, parameters, parameters.get("extra_body")} {

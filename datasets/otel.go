@@ -54,6 +54,8 @@ func (sp *span) callsModel() bool {
 		return slices.Contains([]string{"chat", "text_completion", "generate_content", "completion", "acompletion", "embeddings", "embedding"}, operation)
 	case slices.Contains([]string{"invoke_agent", "create_agent", "execute_tool"}, named):
 		return false
+	case !sp.attribute("gen_ai.agent.name", "agent_name").isNull() && sp.attribute("gen_ai.request.model", "gen_ai.response.model").isNull():
+		return false // Pydantic AI's "agent run"
 	}
 	return !sp.attribute(slices.Concat(otelInputTokens, []string{"gen_ai.input.messages", "gen_ai.prompt", "gen_ai.prompt.0.content"})...).isNull()
 }
@@ -66,7 +68,7 @@ func (dec *rowDecoder) readSpan(sp *span, s *Sample) error {
 	var errs [4]error
 	var request dialect.Request
 	c.interval, errs[0] = sp.times()
-	c.input, errs[1] = sp.count(otelInputTokens...)
+	c.input, errs[1] = sp.inputTokens()
 	c.output, errs[2] = sp.count(otelOutputTokens...)
 	request.Cap, errs[3] = sp.count("gen_ai.request.max_tokens")
 	if err := cmp.Or(errs[:]...); err != nil {
@@ -104,6 +106,20 @@ func (dec *rowDecoder) readSpan(sp *span, s *Sample) error {
 	}
 	dec.record(&c, s)
 	return nil
+}
+
+// inputTokens returns the length of the whole prompt. Some libraries pass on
+// Anthropic's count, which leaves out what was cached, and so is less than that.
+func (sp *span) inputTokens() (int, error) {
+	var errs [3]error
+	var input, read, written int
+	input, errs[0] = sp.count(otelInputTokens...)
+	read, errs[1] = sp.count("gen_ai.usage.cache_read.input_tokens", "gen_ai.usage.cache_read_input_tokens")
+	written, errs[2] = sp.count("gen_ai.usage.cache_creation.input_tokens", "gen_ai.usage.cache_creation_input_tokens", "gen_ai.usage.cache_write_input_tokens")
+	if input < read+written {
+		input = min(input+read+written, maxTokens)
+	}
+	return input, cmp.Or(errs[:]...)
 }
 
 // isRepeat finds a span that was exported twice, or that a second library opened

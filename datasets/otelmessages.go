@@ -16,7 +16,7 @@ import (
 // prompt returns the span's input as the turns of OpenAI's chat API.
 func (sp *span) prompt() ([]dialect.Turn, error) {
 	turns, err := sp.turns(sp.attribute("gen_ai.input.messages", "gen_ai.prompt"), "gen_ai.prompt.", User)
-	instructions := sp.attribute("gen_ai.system_instructions")
+	instructions := sp.attribute("gen_ai.system_instructions", "gen_ai.system.instructions")
 	if err != nil || instructions.isNull() || len(turns) > 0 && turns[0].Role == string(System) {
 		return turns, err
 	}
@@ -83,7 +83,7 @@ func (sp *span) numbered(prefix string, fields ...string) (objects []value) {
 		object := map[string]any{}
 		for _, field := range fields {
 			if v := sp.attribute(prefix + strconv.Itoa(len(objects)) + "." + field); !v.isNull() {
-				object[field] = v.plain()
+				object[field] = v.v
 			}
 		}
 		if len(object) == 0 {

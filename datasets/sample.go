@@ -46,6 +46,9 @@ type Sample struct {
 	// may be partial. Equal ids stand for equal text.
 	HashIDs   []int64
 	BlockSize int
+	// PreambleTokens is how much of such a prompt is the tools and the system
+	// prompt that it begins with, where the source states it.
+	PreambleTokens int
 	// NumImages is how many images a prompt of only lengths carried.
 	NumImages int
 	// Model is the model that a production trace recorded, if any.

@@ -55,7 +55,7 @@ func readWeka(dec *rowDecoder, r *row, add addSample) (err error) {
 	default:
 		return fmt.Errorf(`"hash_id_scope" is %.40q; it must be "local" or "global"`, scope)
 	}
-	return w.thread(requests, w.name, "", 0)
+	return w.thread(r.value, requests, w.name, "", 0)
 }
 
 func (w *wekaSession) requestsOf(v value) ([]value, error) {
@@ -75,7 +75,12 @@ func (w *wekaSession) requestsOf(v value) ([]value, error) {
 }
 
 // thread reads one agent's requests, whose times count from origin.
-func (w *wekaSession) thread(requests []value, name, parent string, origin time.Duration) error {
+func (w *wekaSession) thread(agent value, requests []value, name, parent string, origin time.Duration) error {
+	tools, toolsErr := agent.anyCount("tool_tokens")
+	system, systemErr := agent.anyCount("system_tokens")
+	if err := cmp.Or(toolsErr, systemErr); err != nil {
+		return err
+	}
 	for i, request := range requests {
 		at, err := request.time("t", time.Second)
 		switch at += origin; {
@@ -89,6 +94,10 @@ func (w *wekaSession) thread(requests []value, name, parent string, origin time.
 				s.Session, s.ParentSession, s.At = name, parent, at
 				if err := w.request(requests[i:], s); err != nil {
 					return fmt.Errorf("request %d of %.80q: %w", i+1, name, err)
+				}
+				// A shorter prompt is a side call, such as for a title.
+				if s.InputTokens > tools+system {
+					s.PreambleTokens = tools + system
 				}
 				return nil
 			})
@@ -115,7 +124,7 @@ func (w *wekaSession) subagent(marker value, parent string, at time.Duration) er
 		origin = at
 	}
 	w.agents++
-	return w.thread(requests, w.name+"/"+strconv.Itoa(w.agents), parent, origin)
+	return w.thread(marker, requests, w.name+"/"+strconv.Itoa(w.agents), parent, origin)
 }
 
 // request reads the first of a thread's remaining requests.

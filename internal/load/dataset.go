@@ -47,6 +47,11 @@ func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
 	for _, warning := range dataset.Warnings() {
 		b.Warnf("%s: %s", name, warning)
 	}
+	// These are kept by the clock, and their writers start a new file now and then.
+	if slices.Contains([]string{"dynamo", "tracelab", "litellm", "otel", "har", "export"}, source.Kind) &&
+		slices.ContainsFunc(b.sources, func(other Source) bool { return other.Kind == source.Kind }) {
+		b.Warnf("The %s sources all start at 0, and no session goes from one to another. If they are parts of one recording, name their folder instead.", source.Kind)
+	}
 
 	rows := &rowReader{Builder: b, source: source, times: map[string]time.Duration{}, delays: map[string]time.Duration{}}
 	defer rows.recording.close()
@@ -65,6 +70,9 @@ func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
 			return optionsError(name + " has calls without their prompts, among which --where, --since, --until and --path cannot select; filter the file first")
 		}
 		b.Warnf("%s has no prompt for %s, so filler of the recorded length is sent, which shares no prefix.", name, counted(rows.withoutPrompt, "request"))
+	}
+	if rows.partlyLogged > 0 {
+		b.Warnf("%s holds too little text for the recorded length of %s, as when tools or a system prompt were not logged. They are sent as logged, so the load is lighter than it was.", name, counted(rows.partlyLogged, "prompt"))
 	}
 	b.add(source, fromZero(rows.linked(kept)))
 	return err
@@ -95,7 +103,7 @@ type rowReader struct {
 	delays    map[string]time.Duration
 	recording recording
 
-	imagesLeftOut, withoutPrompt int
+	imagesLeftOut, withoutPrompt, partlyLogged int
 }
 
 func (d *rowReader) requests(ctx context.Context, dataset *datasets.Dataset) Requests {
@@ -159,6 +167,7 @@ func (d *rowReader) ofSample(s *datasets.Sample) Requests {
 		d.source.namesModels = d.source.namesModels || s.Model != ""
 		switch {
 		case s.Exchange != nil:
+			d.correctInput(s.Exchange)
 			if err := d.recording.add(s); err != nil {
 				yield(nil, err)
 			}
@@ -239,6 +248,10 @@ func (d *rowReader) ofLengths(s *datasets.Sample) (*Request, error) {
 	f := filler{Backend: api, Tokens: s.InputTokens, MaxTokens: r.Output.Tokens, BlockTokens: s.BlockSize, HashIDs: s.HashIDs}
 	if api.Dialect().Generates() {
 		f.MaxTokens = cmp.Or(f.MaxTokens, defaultOutputLen)
+	}
+	// Only copies of sessions need it, and a trace without sessions keeps to format 1.
+	if !d.Unlinked {
+		f.Preamble = s.PreambleTokens
 	}
 	if len(f.HashIDs)*f.BlockTokens < f.Tokens {
 		// The row's number alone would give two files the same prompts. The seed is

@@ -20,6 +20,8 @@ type filler struct {
 	// HashIDs name the prompt's first blocks. Equal ids give equal text.
 	BlockTokens int     `json:"block_tokens,omitempty"`
 	HashIDs     []int64 `json:"hash_ids,omitempty"`
+	// Preamble is how many of the first tokens stand for tools and a system prompt.
+	Preamble int `json:"preamble_tokens,omitempty"`
 	// Seed names the text after those blocks.
 	Seed int64 `json:"seed,omitempty"`
 }
@@ -51,6 +53,8 @@ func (f *filler) check() error {
 	switch {
 	case f.Tokens < 1 || f.Tokens > maxFillerTokens:
 		return fmt.Errorf("a prompt of %d tokens cannot be built; it must have from 1 to %d", f.Tokens, maxFillerTokens)
+	case f.Preamble < 0 || f.Preamble > f.Tokens:
+		return errors.New(`the filler's "preamble_tokens" must be from 0 to its "tokens"`)
 	case f.MaxTokens < 0 || len(f.HashIDs) > 0 && f.BlockTokens < 1:
 		return errors.New(`the filler has a negative cap, or "hash_ids" without "block_tokens"`)
 	}
@@ -64,7 +68,7 @@ func (f *filler) body() (*Body, error) {
 
 // shorten keeps the prompt's beginning, and so what it shares with others.
 func (f *filler) shorten(tokens int) {
-	f.Tokens = tokens
+	f.Tokens, f.Preamble = tokens, min(f.Preamble, tokens)
 	if len(f.HashIDs) > 0 {
 		f.HashIDs = f.HashIDs[:min(len(f.HashIDs), (tokens-1)/f.BlockTokens+1)]
 	}

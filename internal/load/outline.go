@@ -70,6 +70,9 @@ func (f *filler) outline() (o outline) {
 	for seed := range f.stretches {
 		o.add(seed, "")
 	}
+	if len(f.HashIDs) > 0 {
+		o.preamble = min(f.Preamble/f.BlockTokens, len(f.HashIDs), len(o.hashes))
+	}
 	return o
 }
 

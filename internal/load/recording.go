@@ -93,6 +93,30 @@ func (c *recording) ExchangesContext(ctx context.Context, q capture.Query) iter.
 	}
 }
 
+// correctInput counts a prompt again if its recorded length is that of another body:
+// the one before an edit of an export, or the whole of which a log has a part.
+func (d *rowReader) correctInput(x *capture.Exchange) {
+	body, size, tokens := x.Request.Body, int(x.Request.Size), x.Usage.Input.Tokens
+	switch d.source.Kind {
+	case "export":
+		// Another model's name, or spaces that jq dropped, leave the engine's count the better one.
+		if change := len(body) - size; size == 0 || body == nil || 10*max(change, -change) <= size {
+			return
+		}
+	case "litellm", "otel":
+		// Text takes about four bytes a token, and a chat template adds some tokens.
+		const template = 100
+		elsewhere := func(field string) bool { return bytes.Contains(body, []byte(field)) }
+		if len(body) >= 2*(tokens-template) || slices.ContainsFunc([]string{`"image_url"`, `"source"`, `"file_id"`, `"previous_response_id"`}, elsewhere) {
+			return
+		}
+		d.partlyLogged++
+	default:
+		return
+	}
+	x.Usage.Input = cmp.Or(d.count.Prompt(ofExchange(x).open(body)), x.Usage.Input)
+}
+
 // ofRecording makes requests of the exchanges among the samples, as of a capture's.
 func (d *rowReader) ofRecording(ctx context.Context) Requests {
 	return func(yield func(*Request, error) bool) {

@@ -57,6 +57,7 @@ func (f *filler) shrink(factor float64) {
 	default:
 		f.recut(length)
 	}
+	f.Preamble = int(factor * float64(f.Preamble))
 	f.shorten(max(1, int(math.Round(factor*float64(f.Tokens)))))
 }
 

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bytes"
+	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -110,6 +111,23 @@ func TestWekaTimesAndScopes(t *testing.T) {
 		twins := all(open(t, Options{}, file(t, "twins", session("a", scope, 0, 0), session("a", scope, 0, 0))))
 		equal(t, sharedWords(twins[0], twins[1]), shared)
 		equal(t, []string{twins[0].Session, twins[1].Session}, []string{"a", "a+2"})
+	}
+}
+
+func TestCopiesOfAWekaSessionShareItsPreambles(t *testing.T) {
+	path := file(t, "one", `{"id":"a","block_size":16,"tool_tokens":24,"system_tokens":16,"requests":[
+		{"t":0,"in":80,"out":1,"hash_ids":[1,2,3,4,5],"api_time":1},
+		{"t":2,"type":"subagent","tool_tokens":16,"requests":[{"t":0,"in":64,"out":2,"hash_ids":[6,7,8,9]}]},
+		{"t":3,"in":32,"out":3,"hash_ids":[10,11]}]}`)
+	for factor, want := range map[float64][]int{1: {32, 16, 0}, 0.5: {16, 8, 0}} {
+		saved := file(t, "saved", written(t, open(t, Options{InputScale: factor}, path)))
+		plays := make([][]*Request, 3)
+		for _, r := range all(must(open(t, Options{}, saved).Scaled(t.Context(), 2, 0))) {
+			plays[r.Output.Tokens-1] = append(plays[r.Output.Tokens-1], r)
+		}
+		for i, pair := range plays {
+			equal(t, sharedWords(pair[0], pair[1]), want[i])
+		}
 	}
 }
 
@@ -261,6 +279,63 @@ func TestLiteLLM(t *testing.T) {
 	warns(t, trace, "LiteLLM's cache: 1")
 }
 
+func TestWhatLiteLLMChangesInItsLog(t *testing.T) {
+	const ask = `{"role":"user","content":"a"}`
+	row := func(fields string) *Trace {
+		return open(t, Options{}, file(t, "log", `{"startTime":1,"stream":false,"completion_tokens":1,`+fields+`}`))
+	}
+	equal(t, column(row(`"call_type":"anthropic_messages","messages":[{"role":"system","content":"s"},`+ask+`]`), func(r *Request) string {
+		return gjson.Get(textOf(r), `[system,messages.#.role]`).Raw
+	}), []string{`["s",["user"]]`})
+	equal(t, column(row(`"call_type":"acompletion","messages":"{}","metadata":{"proxy_server_request":`+quoted(`{"messages":[`+ask+`]}`)+`}`), textOf),
+		[]string{`{"messages":[` + ask + `]}`})
+	warns(t, row(`"call_type":"acompletion","prompt_tokens":900,"messages":[{"role":"user","content":[`+
+		`{"type":"image_url","image_url":{"url":"data:image/png;base64,[base64_data truncated: 1.2KB]"}}]}]`), "no prompt for 1 request")
+
+	partial := row(`"call_type":"acompletion","prompt_tokens":9000,"messages":[` + ask + `]`)
+	warns(t, partial, "too little text for the recorded length of 1 prompt")
+	equal(t, all(partial)[0].Input, capture.Count{Tokens: 1, Source: capture.Estimated})
+}
+
+func TestAnEditedPromptIsCountedAgain(t *testing.T) {
+	body := func(model string, words int) string {
+		return fmt.Sprintf(`{"model":%q,"prompt":%q}`, model, strings.Repeat("the ", words))
+	}
+	input := func(edited string) capture.Count {
+		return all(open(t, Options{}, file(t, "export", fmt.Sprintf(`{"due":"2026-01-01T00:00:00Z","input_tokens":107,`+
+			`"request":{"method":"POST","target":"/v1/completions","size":%d,"body":%s}}`, len(body("m", 100)), edited))))[0].Input
+	}
+	equal(t, input(body("another", 100)), capture.Count{Tokens: 107, Source: capture.FromEngine})
+	for _, words := range []int{20, 500} {
+		if got := input(body("m", words)); got.Source != capture.Estimated || math.Abs(float64(got.Tokens-words)) > 0.3*float64(words) {
+			t.Errorf("%d words count as %v", words, got)
+		}
+	}
+}
+
+func TestPartsOfOneLog(t *testing.T) {
+	dir, paths := t.TempDir(), []string{}
+	for i := range 2 {
+		paths = append(paths, filepath.Join(dir, fmt.Sprintf("log.%06d.jsonl", i)))
+		equal(t, os.WriteFile(paths[i], fmt.Appendf(nil, `{"call_type":"completion","session_id":"s","startTime":%d,"prompt_tokens":2,"completion_tokens":1}`, 1+60*i), 0o600), nil)
+	}
+	equal(t, plan(open(t, Options{}, dir)), []string{"0s 2/1", "1m0s 2/1 <0 after 1m0s"})
+	warns(t, open(t, Options{}, paths...), "The litellm sources all start at 0")
+}
+
+func TestHARWithAZippedReply(t *testing.T) {
+	var zipped bytes.Buffer
+	w := gzip.NewWriter(&zipped)
+	must(w.Write([]byte(`{"choices":[{"text":"b","finish_reason":"stop"}],"usage":{"prompt_tokens":40,"completion_tokens":9}}`)))
+	equal(t, w.Close(), nil)
+	data := zipped.Bytes()
+	for _, text := range []string{base64.StdEncoding.EncodeToString(data), string(must(json.Marshal([][]byte{data[:10], data[10:]})))} {
+		equal(t, plan(open(t, Options{}, file(t, "a.har", `{"log":{"entries":[{"startedDateTime":"2026-01-01T00:00:00Z",`+
+			`"request":{"method":"POST","url":"http://a/v1/completions","postData":{"text":"{\"prompt\":\"a\"}"}},"response":{"status":200,`+
+			`"headers":[{"name":"content-encoding","value":"gzip"}],"content":{"encoding":"base64","text":`+quoted(text)+`}}}]}}`))), []string{"0s 40/9"})
+	}
+}
+
 func TestHAR(t *testing.T) {
 	equal(t, column(open(t, Options{}, form("one.har")), textOf), []string{`{"model":"m","messages":[{"role":"user","content":"Name a river."}]}`})
 
@@ -334,7 +409,7 @@ func TestSpansInEveryLayout(t *testing.T) {
 	}}
 	for _, a := range numbered[1:] {
 		a["gen_ai.prompt.0.role"], a["gen_ai.prompt.0.content"], a["gen_ai.prompt.1.role"], a["gen_ai.prompt.1.content"] = "system", "Be brief.", "user", "Rain?"
-		a["llm.request.functions.0.name"], a["llm.request.functions.0.parameters"] = "weather", "{}"
+		a["llm.request.functions.0.name"], a["llm.request.functions.0.parameters"] = "weather", map[string]any{}
 	}
 	for _, spans := range [][]map[string]any{current, numbered} {
 		var flat, otlp, structured []string
@@ -396,6 +471,17 @@ func TestAStepWaitsForThoseThatRanSideBySide(t *testing.T) {
 	}
 	trace := open(t, Options{}, file(t, "spans", span(1, 0), span(2, 2), span(3, 3), span(4, 7)))
 	equal(t, plan(trace), []string{"0s 1/1", "2s 2/1 ^0 after 0s", "3s 3/1 ^0 after 1s", "7s 4/1 ^2 +1 after 2s"})
+}
+
+func TestCountsOfSpans(t *testing.T) {
+	span := func(second int, attributes string) string {
+		return fmt.Sprintf(`{"span_id":"%d","start_time":"2026-01-01T00:00:0%[1]dZ","attributes":{"gen_ai.usage.output_tokens":1,%s}}`, second, attributes)
+	}
+	equal(t, plan(open(t, Options{}, file(t, "spans",
+		span(0, `"gen_ai.usage.input_tokens":900,"gen_ai.usage.cache_read.input_tokens":800`),
+		span(1, `"gen_ai.usage.input_tokens":3,"gen_ai.usage.cache_read_input_tokens":800,"gen_ai.usage.cache_creation_input_tokens":100`),
+		span(2, `"gen_ai.usage.input_tokens":7,"gen_ai.agent.name":"a","gen_ai.request.model":"m"`),
+		span(3, `"gen_ai.usage.input_tokens":1810,"agent_name":"a"`)))), []string{"0s 900/1", "1s 903/1", "2s 7/1"})
 }
 
 func TestSpansWithoutContent(t *testing.T) {
