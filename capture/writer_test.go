@@ -202,7 +202,7 @@ func TestQueueShedsRepliesThenRequestsThenExchanges(t *testing.T) {
 	}
 	for q.push(big()) {
 	}
-	if bodiesAfter(0) != [2]int{} || q.size > q.limit || len(q.exchanges) < 300 {
+	if bodiesAfter(0) != [2]int{} || q.size > q.limit || q.size+footprint(&Exchange{}) <= q.limit {
 		t.Errorf("refused at %d exchanges of %d bytes", len(q.exchanges), q.size)
 	}
 }

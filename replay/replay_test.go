@@ -382,7 +382,7 @@ func TestStoredSettings(t *testing.T) {
 			want: map[string]string{"speed": "2.0", "cache": "keep", "model": "served", "note": ""},
 		},
 	} {
-		r := replayer{Options: c.o.withDefaults(), listedModel: c.listed}
+		r := replayer{Options: c.o.withDefaults(), listedModel: c.listed, trace: traceOf(t, spaced(1, 0)...)}
 		if got := r.settings(); !maps.Equal(got, c.want) {
 			t.Errorf("case %d stores %v, want %v", i, got, c.want)
 		}
