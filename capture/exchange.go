@@ -244,6 +244,9 @@ type Origin struct {
 	// Resumed marks a turn whose history the engine had not seen, since its session
 	// was taken up part-way.
 	Resumed bool
+	// RecordedReference says that Speech counts its edits from the transcript that was
+	// recorded, which has errors of its own.
+	RecordedReference bool
 }
 
 // Speech holds what is known of a request's audio and its transcription.

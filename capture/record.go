@@ -34,6 +34,7 @@ const (
 	flagIdentity
 	flagSessionLen
 	flagResumed
+	flagRecordedReference
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -121,7 +122,8 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		bit(x.Lost.RequestBody, flagLostRequestBody) | bit(x.Lost.ReplyBody, flagLostReplyBody) | bit(x.Lost.Times, flagLostTimes) |
 		bit(b.replyAmongRequests, flagReplyAmongRequests) | bit(x.Masked.Request, flagMaskedRequest) | bit(x.Masked.Reply, flagMaskedReply) |
 		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts) |
-		bit(identity, flagIdentity) | bit(sessionLen, flagSessionLen) | bit(x.Origin != nil && x.Origin.Resumed, flagResumed))
+		bit(identity, flagIdentity) | bit(sessionLen, flagSessionLen) | bit(x.Origin != nil && x.Origin.Resumed, flagResumed) |
+		bit(x.Origin != nil && x.Origin.RecordedReference, flagRecordedReference))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
@@ -328,6 +330,7 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 		d.identity(x)
 	}
 	if x.Origin != nil {
+		x.Origin.RecordedReference = has(flagRecordedReference)
 		if x.Origin.Resumed = has(flagResumed); has(flagSessionLen) {
 			x.Origin.SessionLen = d.int()
 		}

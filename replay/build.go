@@ -37,7 +37,7 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 	}
 	d.apiPlan = a.apis[d.api]
 	header := a.refreshIDs(&d)
-	if parent != nil || e.Body != nil && (a.Model != "" || e.NeedsModel || a.PinOutput || a.Cache != KeepCache || d.extra != nil || d.withdrawn != nil) {
+	if parent != nil || e.Body != nil && (a.Model != "" || e.NeedsModel || a.PinOutput || a.Greedy || a.Cache != KeepCache || d.extra != nil || d.withdrawn != nil) {
 		if plain := content.Open(nil, header, d.body); plain.Err == nil {
 			d.body, header = plain.Body, content.PlainHeader(header)
 		}
@@ -52,6 +52,7 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 		// That count was another engine's, or of a prompt with other replies in it.
 		r.Input.Source = capture.Estimated
 	}
+	r.Origin.RecordedReference = e.RecordedReference && e.Reference != ""
 	if e.SessionLen > 1 {
 		r.Origin.SessionLen = e.SessionLen
 	}
@@ -82,10 +83,13 @@ func (a *activeRun) edit(d *draft, parent *turn) {
 		d.pin()
 		d.setFields(d.extra)
 	}
+	if a.Greedy && (d.api == nil || d.api.Generates()) {
+		d.makeGreedy()
+	}
 	if a.Cache == SaltCache {
 		a.saltDraft(d)
 	}
-	if a.PinOutput && d.missed&notPinned == 0 && d.api.Generates() || a.Cache != KeepCache {
+	if a.PinOutput && d.missed&notPinned == 0 && d.api.Generates() || a.Greedy || a.Cache != KeepCache {
 		d.body = d.api.AskUsage(d.contentType, d.body, d.support)
 	}
 }
@@ -126,6 +130,13 @@ func (d *draft) setFields(fields []dialect.Field) {
 		d.body = edited
 	} else {
 		d.missed |= noFields
+	}
+}
+
+func (d *draft) makeGreedy() {
+	var greedy bool
+	if d.body, greedy = d.api.Greedy(d.contentType, d.body, d.support); !greedy {
+		d.missed |= notGreedy
 	}
 }
 

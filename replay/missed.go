@@ -30,6 +30,7 @@ const (
 	emptyReply
 	rebuiltHistory
 	otherCalls
+	notGreedy
 )
 
 var missedEditWarnings = map[missedEdits]string{
@@ -59,6 +60,8 @@ var missedEditWarnings = map[missedEdits]string{
 	rebuiltHistory: "%d of %d requests were stateful turns sent with their rebuilt history and no previous_response_id, since the turn before them failed or was not sent.",
 	otherCalls: "%d of %d requests were stateful turns whose tool outputs did not match the calls in the engine's own reply. " +
 		"Spare outputs were sent as the user's words, and spare calls got empty outputs.",
+	notGreedy: "%d of %d requests could not be made greedy: their API is unknown, the engine or their thinking allows no temperature, or --extra-body sets it. " +
+		"Their answers may differ by chance.",
 }
 
 // missedEditCounts counts the requests for each bit of missedEdits.

@@ -72,7 +72,10 @@ type Options struct {
 	Trial *Trial
 	// PinOutput asks for each reply to be as long as the recorded one.
 	PinOutput bool
-	// Cache is KeepCache if empty, or SaltCache when there are several runs.
+	// Greedy asks for temperature 0 and a fixed seed, so that the answers of two
+	// replays can be compared word for word. With SaltCache, all such runs share their salts.
+	Greedy bool
+	// Cache is KeepCache if empty, or SaltCache when there are several runs without Greedy.
 	Cache Cache
 	// Sessions sends the first request of a session at its time, and every other when
 	// its links have ended and its think time has passed. One without links keeps its
@@ -107,7 +110,7 @@ const (
 	// KeepCache leaves it as it is, so a repeated run finds it warm.
 	KeepCache Cache = "keep"
 	// SaltCache gives each request a cache_salt, or opens its prompt with a tag,
-	// that is new for each run and loop.
+	// that is new for each run and loop, but see Options.Greedy.
 	SaltCache Cache = "salt"
 	// ResetCache calls the engine's reset route before each run.
 	ResetCache Cache = "reset"
@@ -181,7 +184,7 @@ func (o Options) withDefaults() Options {
 	o.Runs = cmp.Or(o.Runs, 1)
 	o.Sessions = o.Sessions || o.Users > 0
 	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
-	if o.Runs > 1 {
+	if o.Runs > 1 && !o.Greedy {
 		o.Cache = cmp.Or(o.Cache, SaltCache)
 	}
 	o.Cache = cmp.Or(o.Cache, KeepCache)

@@ -44,7 +44,7 @@ type apiPlan struct {
 // planEdits asks the engine what it is and tries the fields that edits will add.
 // Without such edits it sends nothing.
 func (r *replayer) planEdits(ctx context.Context) error {
-	if r.PinOutput || r.Cache != KeepCache {
+	if r.PinOutput || r.Greedy || r.Cache != KeepCache {
 		r.described = r.engine.Describe(ctx)
 	}
 	// Check has passed all three.
@@ -56,12 +56,18 @@ func (r *replayer) planEdits(ctx context.Context) error {
 	if r.Cache == SaltCache {
 		r.filler = shape.NewFiller(r.CountTokens)
 	}
+	if r.Greedy && r.Cache == SaltCache {
+		r.trialWarnings = append(r.trialWarnings, sharedSaltWarning)
+	}
 	added := (*load.Trace)(r.trace).Added()
 	apis := map[*dialect.Dialect]apiPlan{}
 	for _, example := range (*load.Trace)(r.trace).Examples() {
 		plan := apiPlan{support: dialect.Support{Engine: r.kind}, extra: extra}
 		for _, field := range extra {
 			plan.support.Without = append(plan.support.Without, field.Name)
+		}
+		if r.Greedy {
+			plan.support.Without = append(plan.support.Without, example.API.NestedGreedyFields(extra)...)
 		}
 		found := r.Trial.once(example.API, func() finding { return r.newTrial(example, plan, added).run(ctx) })
 		if err := ctx.Err(); err != nil {

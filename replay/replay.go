@@ -143,7 +143,7 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 func (r *replayer) settings() map[string]string {
 	stored := settings.Settings{
 		Load:  settings.Load{Speed: r.Speed, MaxConcurrency: r.MaxConcurrency, Duration: r.Duration, Model: r.Model, Sessions: r.Sessions, Scale: r.trace.Scale(), Users: r.Users},
-		Cache: string(r.Cache), PinOutput: r.PinOutput, Conversations: r.Conversations,
+		Cache: string(r.Cache), PinOutput: r.PinOutput, Greedy: r.Greedy, Conversations: r.Conversations,
 		Engine: r.Engine, Endpoint: withoutQuery(r.Endpoint), ExtraBody: digest(r.ExtraBody),
 	}.Map()
 	if len(r.Replicas) > 0 {

@@ -11,10 +11,20 @@ import (
 
 func newSalt() string { return fmt.Sprintf("%012x", rand.Uint64()>>16) }
 
+// greedySalt must stay the same from release to release, as other tags get other answers.
+const greedySalt = "greedy"
+
+const sharedSaltWarning = "Greedy runs share their salts, so the engine's cache may hold these prompts from an earlier one. --cache reset makes each run cold."
+
 // saltDraft keeps a request from what earlier runs and loops left in the cache.
 func (a *activeRun) saltDraft(d *draft) {
 	h := fnv.New64a()
-	fmt.Fprint(h, d.loop, a.salt)
+	// A warm-up has no number, and keeps a salt of its own.
+	if a.Greedy && a.number > 0 {
+		fmt.Fprint(h, d.loop, greedySalt)
+	} else {
+		fmt.Fprint(h, d.loop, a.salt)
+	}
 	// Tokenizers cut digits singly or in threes, so nine of them make the same
 	// number of tokens whatever they are.
 	salt := dialect.Salt{Tag: fmt.Sprintf("%09d ", h.Sum64()%1e9)}

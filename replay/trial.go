@@ -116,8 +116,11 @@ func (r *replayer) newTrial(example load.Example, plan apiPlan, added load.Added
 	if r.PinOutput {
 		fields = append(fields, api.ForcingFields(plan.support, load.TrialCap)...)
 	}
+	if r.Greedy {
+		fields = append(fields, api.GreedyFields(plan.support)...)
+	}
 	unstreamed := slices.ContainsFunc(plan.extra, func(f dialect.Field) bool { return f.Name == "stream" && string(f.Value) != "true" })
-	if (r.PinOutput && api != dialect.Transcription || r.Cache != KeepCache) && !unstreamed {
+	if (r.PinOutput && api != dialect.Transcription || r.Greedy || r.Cache != KeepCache) && !unstreamed {
 		fields = append(fields, api.UsageFields()...)
 	}
 	if r.Cache == SaltCache && api.TakesCacheSalt(plan.support) {

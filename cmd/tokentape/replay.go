@@ -36,9 +36,10 @@ unless a flag edits them. Ctrl-C stops sending and reports what was measured.
 	c.add(cmd, loadUsage{
 		speed:    "divide the trace's times by `X`",
 		duration: "loop or cut the trace to send for this long",
-		cache:    "leave the engine's prefix cache, make each run cold with a salt, or call its reset route (default keep; salt with several runs)",
+		cache:    "leave the engine's prefix cache, make each run cold with a salt, or call its reset route (default keep; salt with several runs, unless --greedy)",
 	})
 	cmd.Flags().IntVar(&c.options.Runs, "runs", 1, "send the trace `N` times, so that compare can see the noise between runs")
+	cmd.Flags().BoolVar(&c.options.Greedy, "greedy", false, "ask for temperature 0 and a fixed seed, so that compare can match answers word for word")
 	c.shard.add(cmd)
 	return cmd
 }

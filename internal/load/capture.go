@@ -117,6 +117,9 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 				b.Warnf("Credentials were masked in some recorded requests, so the engine may refuse them. To replay them, record with `proxy --keep-credentials`.")
 			}
 			r.At, r.Choices = x.Due.Sub(origin), choices.ifFewer(ctx, x)
+			// No exchange is asked for both its choices and its transcript, so they share a reader.
+			r.Reference = choices.transcript(ctx, x)
+			r.RecordedReference = r.Reference != ""
 			if !yield(r, nil) {
 				return
 			}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
@@ -17,7 +18,7 @@ type choiceCounter struct{ replyReader }
 // ifFewer returns how many choices came, or 0 if that is all or is not known.
 func (c *choiceCounter) ifFewer(ctx context.Context, x *capture.Exchange) int {
 	request, key := content.RequestOf(x), []byte(`"n"`)
-	if x.Outcome != capture.OK || !bytes.Contains(request.Body, key) && !bytes.Contains(x.Request.Shape, key) {
+	if x.Outcome != capture.OK || request.Dialect == dialect.Transcription || !bytes.Contains(request.Body, key) && !bytes.Contains(x.Request.Shape, key) {
 		return 0
 	}
 	settings := request.Dialect.Settings(request.ContentType, request.Body)

@@ -152,6 +152,7 @@ func (b *Builder) anonymize(r *Request) error {
 		r.Body = HeldBody(Shaped, shape.WithoutLinks(s.JSON()))
 	}
 	r.Target, r.Header, r.Reference = shape.Target(api, r.Target), filledHeader(api, r.Header), ""
+	r.RecordedReference = false
 	return nil
 }
 

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"iter"
+	"strings"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
@@ -37,6 +38,16 @@ func (r *replyReader) answer(ctx context.Context, x *capture.Exchange) dialect.R
 			return content.Answer(whole)
 		}
 	}
+}
+
+// transcript returns what a recogniser heard in x's audio, or "". A translation is
+// none, and a shape has no audio to hear again.
+func (r *replyReader) transcript(ctx context.Context, x *capture.Exchange) string {
+	if x.Outcome != capture.OK || x.Dialect != dialect.Transcription.Name() || x.Request.Shape != nil ||
+		strings.HasSuffix(dialect.BarePath(x.Request.Target), "/translations") {
+		return ""
+	}
+	return strings.TrimSpace(r.answer(ctx, x).Text)
 }
 
 func (r *replyReader) close() {

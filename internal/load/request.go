@@ -36,6 +36,7 @@ type Fields struct {
 	ClientIDs          []capture.ClientID
 	Stateful           bool
 	OwnItems           int
+	RecordedReference  bool
 
 	// The Trace fills in the rest. Dependents counts the links to the request, and
 	// Place, from 0, says which of its session's SessionLen requests it is.

@@ -61,6 +61,9 @@ func figureKeys(s *measure.Summary, o Options) Object {
 			{"wer", s.Speech.WER()},
 		}...)
 	}
+	if s.Speech.Recorded > 0 {
+		object = append(object, Object{{"wer_recorded_share", s.Speech.RecordedShare()}}...)
+	}
 	return append(object, ownKeys(s, o)...)
 }
 

@@ -216,3 +216,22 @@ func TestATokenizerReplacesOnlyEstimates(t *testing.T) {
 		{Tokens: must(tokenizer.Load(t.Context(), words)).Count("Hello there"), Source: capture.FromTokenizer},
 	})
 }
+
+func TestAnAnonymizedTraceHasNoTranscript(t *testing.T) {
+	dir := recorded(t, capture.Run{}, with(chat(0, "", "user: q"), func(x *capture.Exchange) {
+		x.Dialect, x.Request.Target, x.Reply.Body = "transcription", "/v1/audio/transcriptions", []byte(`{"text":"confidential"}`)
+		x.Request.Header = []capture.Header{{Name: "Content-Type", Value: "multipart/form-data; boundary=b"}}
+		x.Request.Body = []byte("--b\r\nContent-Disposition: form-data; name=\"file\"; filename=\"a.wav\"\r\n\r\naudio\r\n--b--\r\n")
+	}))
+	for _, o := range []Options{{}, {ShapeKey: []byte("key")}} {
+		tr := must(Open(t.Context(), []string{dir}, o))
+		defer tr.Close()
+		var file strings.Builder
+		if err := tr.Write(t.Context(), &file); err != nil {
+			t.Fatal(err)
+		}
+		if has := strings.Contains(file.String(), "confidential"); has != (o.ShapeKey == nil) {
+			t.Errorf("with the key %q the file is %s", o.ShapeKey, &file)
+		}
+	}
+}

@@ -88,11 +88,13 @@ type fields struct {
 	ClientIDs []clientID `json:"client_ids,omitempty"`
 	Stateful  bool       `json:"stateful,omitempty"`
 	OwnItems  int        `json:"own_items,omitempty"`
+
+	RecordedReference bool `json:"recorded_reference,omitempty"`
 }
 
 // version returns the oldest format that has all of f's keys.
 func (f *fields) version() int {
-	if len(f.Session)+len(f.SpawnedBy)+len(f.Joins)+len(f.Labels)+len(f.ClientIDs)+f.OwnItems > 0 || f.Stateful {
+	if len(f.Session)+len(f.SpawnedBy)+len(f.Joins)+len(f.Labels)+len(f.ClientIDs)+f.OwnItems > 0 || f.Stateful || f.RecordedReference {
 		return 2
 	}
 	return 1
@@ -105,6 +107,7 @@ func fieldsOf(r *load.Request) fields {
 		Input: count(r.Input), Output: count(r.Output),
 		HangUp: seconds(r.HangUp), Reference: text(r.Reference), Audio: seconds(r.Audio),
 		Session: text(r.Session), SpawnedBy: text(r.SpawnedBy), Labels: r.Labels, Stateful: r.Stateful, OwnItems: r.OwnItems,
+		RecordedReference: r.RecordedReference,
 	}
 	for _, id := range r.Joins {
 		f.Joins = append(f.Joins, text(id))
@@ -129,6 +132,7 @@ func (f *fields) request() *load.Request {
 		Input: capture.Count(f.Input), Output: capture.Count(f.Output),
 		HangUp: time.Duration(f.HangUp), Reference: string(f.Reference), Audio: time.Duration(f.Audio),
 		Session: string(f.Session), SpawnedBy: string(f.SpawnedBy), Labels: f.Labels, Stateful: f.Stateful, OwnItems: f.OwnItems,
+		RecordedReference: f.RecordedReference,
 	}}
 	for _, id := range f.Joins {
 		r.Joins = append(r.Joins, string(id))

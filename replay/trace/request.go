@@ -71,8 +71,10 @@ type Request struct {
 	Choices int
 	// HangUp is how long after the start the recorded client left, or 0 if it stayed.
 	HangUp time.Duration
-	// Reference is the true transcript of the request's audio, if it is known.
-	Reference string
+	// Reference is the transcript of the request's audio, if it is known. It is the true
+	// one, unless RecordedReference says that it is what the recorded engine heard.
+	Reference         string
+	RecordedReference bool
 	// Audio is the length of the request's audio, if it is known.
 	Audio time.Duration
 }
@@ -97,7 +99,7 @@ func (r *Request) internal() *load.Request {
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn,
 		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
 		Session: r.Session, SpawnedBy: r.SpawnedBy, Joins: r.Joins, Labels: r.Labels, ClientIDs: r.ClientIDs,
-		Stateful: r.Stateful, OwnItems: r.OwnItems,
+		Stateful: r.Stateful, OwnItems: r.OwnItems, RecordedReference: r.RecordedReference,
 	}}
 }
 
@@ -107,6 +109,6 @@ func public(r *load.Request) *Request {
 		Parent: r.Parent, Think: r.Think, ReplyTurn: r.ReplyTurn, Conversation: r.Conversation, Followers: r.Followers,
 		Input: r.Input, Output: r.Output, Choices: r.Choices, HangUp: r.HangUp, Reference: r.Reference, Audio: r.Audio,
 		Session: r.Session, SpawnedBy: r.SpawnedBy, Joins: r.Joins, Labels: r.Labels, ClientIDs: r.ClientIDs,
-		Stateful: r.Stateful, OwnItems: r.OwnItems,
+		Stateful: r.Stateful, OwnItems: r.OwnItems, RecordedReference: r.RecordedReference,
 	}
 }

@@ -123,6 +123,7 @@ func Compare(baseSource, newSource Source, o Options) (*Comparison, error) {
 		return nil, err
 	}
 	c := &Comparison{Base: baseSource.result(base.Side), New: newSource.result(new.Side)}
+	base.isReference = replayed && base.production && new.recordedShare == 1
 	c.Concerns, c.Rises = findConcerns(base, new, replayed), findRises(base, new)
 	c.addFigures(figures, base, new, o.Limits)
 	if fatal := c.fatalConcern(); fatal != nil {
@@ -140,6 +141,12 @@ func (c *Comparison) addFigures(figures []figure, base, new *input, limits []Lim
 	usual := base.followsLinks() && new.followsLinks()
 	var sessions *sessionSides
 	for _, f := range figures {
+		if f.key == werKey && len(limits) == 0 && new.recordedShare == 1 {
+			if e := estimateFigure(f, base, new); e.runs > 0 {
+				c.addRows(f, e, []Limit{recordedWERLimit(f)})
+			}
+			continue
+		}
 		if !f.ofSessions() {
 			c.addRows(f, estimateFigure(f, base, new), limits)
 			continue

@@ -31,6 +31,9 @@ type series struct {
 }
 
 func estimateFigure(f figure, base, new *input) estimate {
+	if f.key == werKey && base.isReference {
+		return estimateAgainstRecording(f, new)
+	}
 	return estimateValues(f, base.runValues(f), new.runValues(f), base.blocks, new.blocks)
 }
 

@@ -35,6 +35,7 @@ type result struct {
 
 	Version        string         `json:"tokentape_version"`
 	Model          string         `json:"model_id"`
+	Backend        any            `json:"backend"`
 	Outcomes       map[string]int `json:"outcomes"`
 	Warnings       []string       `json:"warnings"`
 	RequestRate    any            `json:"request_rate"`

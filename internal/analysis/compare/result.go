@@ -78,6 +78,7 @@ func (s Source) readResults(index *requestIndex) (*input, error) {
 	}
 	side.InputTokens = overRuns(func(r *result) measure.Number { return r.number("total_input_tokens") / r.number("completed") })
 	side.OutputTokens = overRuns(func(r *result) measure.Number { return r.number("total_output_tokens") / r.number("completed") })
+	side.speech = speechOfResult(first, side.OutputTokens)
 	side.CachedShare = overRuns(func(r *result) measure.Number { return r.number("cached_share") })
 	side.MeanLateness = overRuns(func(r *result) measure.Number { return orAbsent(r.LagParts.Mean) })
 	side.Lateness = overRuns(func(r *result) measure.Number { return orAbsent(r.LagParts.P99) })

@@ -234,6 +234,7 @@ func (s *input) describe(runs []capture.Run) {
 	s.OutputTokens = measure.Ratio(summary.Output.Sum, int64(summary.Output.Counted()))
 	s.CachedShare = summary.Cache.Share()
 	s.MeanLateness, s.Lateness = summary.Lateness.Mean(), summary.Lateness.Percentile(99)
+	s.speech = speechOfSummary(summary)
 	s.Warnings = summary.Warnings
 	s.peak = float64(summary.PeakConcurrency)
 	s.seconds = float64(summary.Seconds()) / float64(s.Runs)
@@ -282,6 +283,7 @@ type conditions struct {
 	concurrency, peak float64
 	// seconds is the mean length of a run.
 	seconds float64
+	speech
 }
 
 // observations are what the intervals and the pairs are made from.

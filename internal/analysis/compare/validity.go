@@ -10,7 +10,7 @@ import (
 // A Concern is a way in which the sides differ that is not the engine.
 type Concern struct {
 	// Kind is client, mixed_runs, trace, load, input_length, output_length, cache,
-	// lateness or open_loop.
+	// lateness, open_loop or reference.
 	Kind string
 	// Text says what differs, and Remedy how to remove the difference.
 	Text, Remedy string
@@ -95,7 +95,7 @@ func findConcerns(base, new *input, replayed bool) []*Concern {
 	sameTrace := replayed || base.Trace != "" && base.Trace == new.Trace
 	for _, concern := range []*Concern{
 		traceConcern(base, new, sameTrace), loadConcern(base, new), inputConcern(base, new, sameTrace),
-		outputConcern(base, new), cacheConcern(base, new), latenessConcern(base, new),
+		outputConcern(base, new), cacheConcern(base, new), latenessConcern(base, new), referenceConcern(base, new),
 	} {
 		if concern == nil {
 			continue
@@ -227,7 +227,8 @@ func inputConcern(base, new *input, sameTrace bool) *Concern {
 }
 
 func outputConcern(base, new *input) *Concern {
-	a, b := float64(base.OutputTokens), float64(new.OutputTokens)
+	// The work of a transcription is set by its audio.
+	a, b := float64(base.generatedTokens), float64(new.generatedTokens)
 	if !differs(a, b, lengthTolerance) {
 		return nil
 	}
@@ -252,7 +253,7 @@ func cachesDiffer(base, new *input) bool {
 // saltedAlike reports whether both engines began empty and had the same to gain
 // from their caches. A difference in hits is then what a release can get wrong.
 func saltedAlike(base, new *input) bool {
-	return base.settings.Cache == "salt" && new.settings.Cache == "salt" && base.carriesReplies() == new.carriesReplies()
+	return base.settings.FreshSalt() && new.settings.FreshSalt() && base.carriesReplies() == new.carriesReplies()
 }
 
 func cacheConcern(base, new *input) *Concern {
@@ -262,6 +263,8 @@ func cacheConcern(base, new *input) *Concern {
 	a, b := float64(base.CachedShare), float64(new.CachedShare)
 	remedy := "Replay both sides with --cache salt."
 	switch {
+	case base.settings.Greedy || new.settings.Greedy:
+		remedy = "Judge latency by replays with --pin-output --cache salt, and without --greedy."
 	case base.carriesReplies() != new.carriesReplies():
 		remedy = "Replay both sides with --cache salt, and with --sessions or --conversations on both or neither."
 	case base.settings.Dataset != "":

@@ -124,6 +124,8 @@ func cacheAdvice(runs []capture.Run) string {
 	for _, run := range runs {
 		switch s := settings.Parse(run.Settings); {
 		case run.Kind != capture.ReplayRun || s.StartedCold():
+		case s.Greedy:
+			return " If an earlier run left them there, replay with --cache reset."
 		case s.Dataset != "":
 			return " If an earlier run left them there, restart the engine or use another --seed."
 		default:

@@ -150,10 +150,17 @@ type Speech struct {
 	// Timed counts the clips of known length, which is Audio in all.
 	Timed int
 	Audio time.Duration
-	// Scored counts the transcripts that had a reference.
-	Scored       int
-	Edits, Words int64
+	// Scored counts the transcripts that had a reference. For Recorded of them it was
+	// the recorded transcript.
+	Scored, Recorded int
+	Edits, Words     int64
+	// TranscriptTokens sums the lengths of the CountedTranscripts that have one.
+	TranscriptTokens   int64
+	CountedTranscripts int
 }
+
+// RecordedShare is the share of the references that were recorded transcripts.
+func (s Speech) RecordedShare() Number { return Ratio(s.Recorded, s.Scored) }
 
 // Seconds is the length of the audio.
 func (s Speech) Seconds() Number {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/session"
+	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // Clients choose model names and paths, and engines error types, so their
@@ -379,6 +380,13 @@ func (s *Speech) add(x *capture.Exchange) {
 		s.Scored++
 		s.Edits += int64(x.Speech.Edits)
 		s.Words += int64(x.Speech.Words)
+		if x.Origin != nil && x.Origin.RecordedReference {
+			s.Recorded++
+		}
+	}
+	if x.Dialect == dialect.Transcription.Name() && x.Usage.Output.Source != "" {
+		s.CountedTranscripts++
+		s.TranscriptTokens += int64(x.Usage.Output.Tokens)
 	}
 }
 

@@ -17,6 +17,8 @@ type Settings struct {
 	// Cache is "keep", "salt" or "reset".
 	Cache                    string
 	PinOutput, Conversations bool
+	// Greedy says that the requests asked for the likeliest tokens.
+	Greedy bool
 	// Engine and Endpoint are set where the user named them. ExtraBody is a digest.
 	Engine, Endpoint, ExtraBody string
 	// Replicas and Route are set where several engines shared the load.
@@ -63,6 +65,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	f.StringVar(&s.Seed, "seed", s.Seed, "")
 	f.StringVar(&s.Cache, "cache", s.Cache, "")
 	f.BoolVar(&s.PinOutput, "pin-output", s.PinOutput, "")
+	f.BoolVar(&s.Greedy, "greedy", s.Greedy, "")
 	f.BoolVar(&s.Conversations, "conversations", s.Conversations, "")
 	f.StringVar(&s.Engine, "engine", s.Engine, "")
 	f.StringVar(&s.Endpoint, "endpoint", s.Endpoint, "")
@@ -111,4 +114,7 @@ func (s Settings) Sampled() float64 {
 }
 
 // StartedCold reports whether the engine's cache held nothing of use to the run.
-func (s Settings) StartedCold() bool { return s.Cache == "salt" || s.Cache == "reset" }
+func (s Settings) StartedCold() bool { return s.FreshSalt() || s.Cache == "reset" }
+
+// FreshSalt reports whether the run had a salt that no other has. Greedy runs share theirs.
+func (s Settings) FreshSalt() bool { return s.Cache == "salt" && !s.Greedy }

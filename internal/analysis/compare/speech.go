@@ -1,0 +1,73 @@
+package compare
+
+import (
+	"fmt"
+
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+)
+
+// speech is what a side's transcripts change about a comparison.
+type speech struct {
+	// recordedShare is the share of the scored clips whose reference was the recorded
+	// transcript. It is absent without a word error rate.
+	recordedShare measure.Number
+	// generatedTokens is the mean length of the replies that are not transcripts.
+	generatedTokens measure.Number
+	// isReference says that the other side was scored against this one's transcripts.
+	isReference bool
+}
+
+func speechOfSummary(s *measure.Summary) speech {
+	return speech{
+		recordedShare:   s.Speech.RecordedShare(),
+		generatedTokens: measure.Ratio(s.Output.Sum-s.Speech.TranscriptTokens, int64(s.Output.Counted()-s.Speech.CountedTranscripts)),
+	}
+}
+
+// speechOfResult takes a file with audio to hold only transcripts, unless it names
+// another backend.
+func speechOfResult(r *result, outputTokens measure.Number) speech {
+	s := speech{recordedShare: measure.Absent, generatedTokens: outputTokens}
+	if r.number(werKey).Known() {
+		s.recordedShare = measure.Number(r.numbers["wer_recorded_share"])
+	}
+	if r.Backend == "openai-audio" || r.Backend == nil && r.number("rtfx") > 0 {
+		s.generatedTokens = measure.Absent
+	}
+	return s
+}
+
+// referenceConcern keeps apart word error rates that count different things.
+func referenceConcern(base, new *input) *Concern {
+	against := func(s *input) string {
+		switch s.recordedShare {
+		case 0:
+			return "true transcripts"
+		case 1:
+			return "the recorded transcripts"
+		}
+		return "both true and recorded transcripts"
+	}
+	if !(base.recordedShare + new.recordedShare).Known() || against(base) == against(new) {
+		return nil
+	}
+	return &Concern{
+		Kind: "reference", Remedy: "Replay the same dataset or capture on both sides.",
+		Text:   fmt.Sprintf("The word error rates have different references: %s in base and %s in new.", against(base), against(new)),
+		effect: func(f figure, _ estimate) effect { return effect{voids: f.key == werKey} },
+	}
+}
+
+// estimateAgainstRecording is for a base whose transcripts are the reference. Its
+// word error rate is 0, without noise.
+func estimateAgainstRecording(f figure, new *input) estimate {
+	e := estimateValues(f, []float64{0}, new.runValues(f), nil, new.blocks)
+	e.change, e.changeVariance = e.alone, e.aloneVariance
+	return e
+}
+
+// recordedWERLimit stands in for the usual limit. Against recorded transcripts the
+// base is at or near 0, and 10% more than that would fail on a few words.
+func recordedWERLimit(f figure) Limit {
+	return Limit{figure: f, text: ">+0.1", kind: onDifference, amount: usualChange}
+}
