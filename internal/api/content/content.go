@@ -85,7 +85,20 @@ func (r *Request) Prompt() (dialect.Request, error) {
 // Answer decodes the stored reply of an exchange, with its text. It is the zero
 // Reply if the body was not kept or cannot be read.
 func Answer(x *capture.Exchange) dialect.Reply {
-	decoder := dialect.ByName(x.Dialect).NewDecoder(&x.Reply, true)
+	return feed(dialect.ByName(x.Dialect).NewDecoder(&x.Reply, true), x)
+}
+
+// Choices is Answer with each choice put together. There are none unless the Reply has text.
+func Choices(x *capture.Exchange) (dialect.Reply, []dialect.Choice) {
+	decoder := dialect.ByName(x.Dialect).NewAssembler(&x.Reply)
+	reply := feed(decoder, x)
+	if !reply.HasText {
+		return reply, nil
+	}
+	return reply, decoder.Choices()
+}
+
+func feed(decoder *dialect.Decoder, x *capture.Exchange) dialect.Reply {
 	z, err := NewInflater(x.Reply.Header, func(p []byte) error {
 		decoder.Feed(p)
 		return nil

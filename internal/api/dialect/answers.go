@@ -215,6 +215,7 @@ func (d *Decoder) finish(choice int, reason string) int {
 		as.open--
 		d.progress.Finish, d.usage.finishedSince = true, true
 	}
+	d.assembly.finish(choice, reason)
 	if reason != "" && reason != d.reply.FinishReason {
 		d.reply.FinishReason = identifier(reason)
 	}

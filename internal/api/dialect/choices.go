@@ -146,6 +146,7 @@ func readMessage(d *Decoder, choice int, message gjson.Result) (understood bool)
 		switch key.Str {
 		case "content", "refusal", "text":
 			d.emitString(choice, answerText, v)
+			d.assembly.refuse(choice, v.Str != "" && key.Str == "refusal")
 			understood = readParts(d, choice, answerText, v) && understood
 		case "reasoning", "reasoning_content", "reasoning_text", "thinking":
 			// Some releases of vLLM send the same text under two of these names.
@@ -158,6 +159,7 @@ func readMessage(d *Decoder, choice int, message gjson.Result) (understood bool)
 			// Speech is output too, though only its transcript is text.
 			if d.emit(choice, answerText, v.Get("transcript").Str); v.Get("data").Str != "" {
 				d.markOutput(choice, answerText)
+				d.assembly.otherOutput(choice)
 			}
 		case "tool_calls":
 			each(v, func(_ int, call gjson.Result) { readCall(d, choice, call) })
@@ -172,6 +174,9 @@ func readMessage(d *Decoder, choice int, message gjson.Result) (understood bool)
 	if d.emitString(choice, reasoningText, reasoning); reasoning.Str == "" {
 		readParts(d, choice, reasoningText, details)
 	}
+	if !understood {
+		d.assembly.otherOutput(choice)
+	}
 	return understood
 }
 
@@ -184,6 +189,7 @@ func readCall(d *Decoder, choice int, function gjson.Result) {
 		function = custom
 		defer d.emit(choice, toolText, custom.Get("input").Str)
 	}
+	d.assembly.addChatCall(choice, call, function, d.Streamed())
 	if name := function.Get("name").Str; name != "" {
 		d.call(choice, name, call.Get("id").Str)
 	}

@@ -44,6 +44,8 @@ type Decoder struct {
 	answers  answers
 	usage    usage
 	repeat   repeat
+	// assembly is nil except in an assembler.
+	assembly *assembly
 }
 
 // NewDecoder begins to decode a reply. Of an unknown API it reads only errors.

@@ -64,7 +64,7 @@ func (d *Decoder) readFrame(data []byte, isError bool) {
 
 func (d *Decoder) readJSON(frame string) {
 	switch text, repeats := d.repeat.match(frame); {
-	case repeats:
+	case repeats && (d.assembly == nil || d.repeat.text.kind != toolText): // only parsing tells whose arguments they are
 		d.emit(d.repeat.text.choice, d.repeat.text.kind, text)
 	case d.refused:
 		d.fail(gjson.Parse(frame))

@@ -28,6 +28,7 @@ func readMessagesFrame(d *Decoder, v gjson.Result) {
 	case "content_block_delta":
 		delta := v.Get("delta")
 		readBlock(d, delta)
+		d.assembly.addBlock(v, delta)
 		switch delta.Get("type").Str {
 		case "text_delta", "thinking_delta":
 			d.blank(0, BlankToken)
@@ -35,7 +36,9 @@ func readMessagesFrame(d *Decoder, v gjson.Result) {
 			d.passOver()
 		}
 	case "content_block_start":
-		readBlock(d, v.Get("content_block"))
+		block := v.Get("content_block")
+		readBlock(d, block)
+		d.assembly.addBlock(v, block)
 		d.passOver()
 	case "content_block_stop":
 		d.passOver()
@@ -67,6 +70,7 @@ func readMessagesReply(d *Decoder, v gjson.Result) {
 	d.setID(v.Get("id"))
 	each(v.Get("content"), func(_ int, block gjson.Result) {
 		readBlock(d, block)
+		d.assembly.addBlock(block, block)
 		d.emit(0, toolText, block.Get("input").Raw)
 	})
 	d.close(v.Get("stop_reason").Str)

@@ -29,6 +29,7 @@ var Responses = &Dialect{
 
 func readResponsesFrame(d *Decoder, v gjson.Result) {
 	kind := v.Get("type").Str
+	d.assembly.addResponsesFrame(kind, v)
 	delta := func(kind textKind) {
 		d.emit(0, kind, v.Get("delta").Str)
 		if v.Get("delta").Type == gjson.String {

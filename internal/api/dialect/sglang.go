@@ -66,6 +66,9 @@ func readSGLang(d *Decoder, choice int, v gjson.Result) {
 		d.markOutput(choice, answerText)
 	}
 	d.addText(choice, answerText, newSGLangText(d.answers.at(choice), v, tokens.Tokens))
+	if d.assembly != nil && !v.Get("text").Exists() { // without a tokenizer it sends only ids
+		d.assembly.otherOutput(choice)
+	}
 	d.countOutput(choice, tokens)
 	d.countInput(countOf(meta.Get("prompt_tokens")), countOf(meta.Get("cached_tokens")))
 	if reason := meta.Get("finish_reason"); reason.IsObject() {
