@@ -192,7 +192,7 @@ func (m *merger) popCursor() {
 // does not select it.
 func (m *merger) take(c *cursor) *Exchange {
 	var selected *Exchange
-	if m.query.overlaps(c.start, c.start) {
+	if m.query.takesStart(c.start) {
 		x, refs, err := m.decoder.exchange(c.record, c.start)
 		if err != nil {
 			m.dropBlock(c, err)

@@ -14,6 +14,9 @@ type Query struct {
 	// Since and Until bound Start: Since is included and Until is not. A zero
 	// time is no bound.
 	Since, Until time.Time
+	// StartsAt, if set, selects by Start too. It is asked before an exchange is
+	// decoded, so a thin sample of a large capture is quick to read.
+	StartsAt func(time.Time) bool
 	// Path selects a request path and the paths below it: "/v1/audio" selects
 	// "/v1/audio/transcriptions".
 	Path  string
@@ -50,7 +53,11 @@ func (r *Reader) ExchangesContext(ctx context.Context, q Query) iter.Seq2[*Excha
 // Selects reports whether x is among the exchanges that q asks for.
 func (q *Query) Selects(x *Exchange) bool {
 	start := unixNano(x.Start)
-	return q.overlaps(start, start) && q.matches(x) && (len(q.Runs) == 0 || slices.Contains(q.Runs, x.Run))
+	return q.takesStart(start) && q.matches(x) && (len(q.Runs) == 0 || slices.Contains(q.Runs, x.Run))
+}
+
+func (q *Query) takesStart(start int64) bool {
+	return q.overlaps(start, start) && (q.StartsAt == nil || q.StartsAt(time.Unix(0, start)))
 }
 
 func (q *Query) overlaps(first, last int64) bool {

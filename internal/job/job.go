@@ -19,6 +19,8 @@ type Job struct {
 	Out string
 	// Temporary makes an empty Out a folder that is removed at the end.
 	Temporary bool
+	// SkipAnswers makes Report leave the bodies unread.
+	SkipAnswers bool
 	// Notef, if set, is told how the job goes and where its capture is.
 	Notef func(format string, args ...any)
 }
@@ -55,7 +57,7 @@ func (j Job) Report(dir string, runs []capture.Run, sendErr error, goodput measu
 	if len(runs) == 0 {
 		return false, sendErr
 	}
-	result, err := SummarizeRuns(dir, runs, goodput)
+	result, err := summarizeRuns(dir, runs, goodput, !j.SkipAnswers)
 	if err != nil {
 		return true, errors.Join(sendErr, err)
 	}

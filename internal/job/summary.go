@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/answer"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
 )
@@ -39,7 +40,7 @@ func Summarize(ctx context.Context, locations []string, s Selection, by string, 
 			return fmt.Errorf("--by: %w", err)
 		}
 	}
-	result, err := c.summarize(ctx, c.Runs(), o)
+	result, err := c.summarize(ctx, c.Runs(), o, true)
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,30 @@ func (c *Selected) group(ctx context.Context, field query.Field) (measure.Groupi
 	return query.By(field, c.Read(ctx))
 }
 
-func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.Options) (*Result, error) {
+func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.Options, withAnswers bool) (*Result, error) {
+	answers := answer.NewTally(runs, len(o.By.Parts))
+	if withAnswers {
+		o.Measured = answers.Add
+	}
+	summary, err := c.measure(ctx, runs, o)
+	if err != nil {
+		return nil, err
+	}
+	if withAnswers {
+		if err := answers.Judge(c.selection.Query, func(q capture.Query) query.Exchanges { return c.readAhead(ctx, q) }); err != nil {
+			return nil, err
+		}
+		summary.Answers = answers.Whole
+		for _, part := range summary.Parts {
+			part.Summary.Answers = answers.Parts[part.Index]
+		}
+	}
+	damage := measure.DamageWarnings(c.Damage())
+	summary.Warnings = slices.Concat(damage, summary.Warnings, c.SessionWarnings(summary.Sessions.Unknown))
+	return &Result{summary, damage, c.Read(ctx)}, nil
+}
+
+func (c *Selected) measure(ctx context.Context, runs []capture.Run, o measure.Options) (*measure.Summary, error) {
 	defer LowerGCPercent()()
 	tally := measure.NewTally(runs, o)
 	for x, err := range c.found(ctx, c.selection.around()) {
@@ -70,14 +94,16 @@ func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.
 			tally.Skip(x)
 		}
 	}
-	summary, damage := tally.Summary(), measure.DamageWarnings(c.Damage())
-	summary.Warnings = slices.Concat(damage, summary.Warnings, c.SessionWarnings(summary.Sessions.Unknown))
-	return &Result{summary, damage, c.Read(ctx)}, nil
+	return tally.Summary(), nil
 }
 
 // SummarizeRuns measures the runs that were just added to dir, and no others in
-// it. It takes no context, since it must still work after Ctrl-C.
+// it. It takes no context, since it must still work after Ctrl-C. It reads no answers.
 func SummarizeRuns(dir string, runs []capture.Run, goodput measure.Limits) (*Result, error) {
+	return summarizeRuns(dir, runs, goodput, false)
+}
+
+func summarizeRuns(dir string, runs []capture.Run, goodput measure.Limits, withAnswers bool) (*Result, error) {
 	ctx, q := context.Background(), capture.Query{}
 	runs = slices.Clone(runs)
 	for i := range runs {
@@ -91,7 +117,7 @@ func SummarizeRuns(dir string, runs []capture.Run, goodput measure.Limits) (*Res
 	defer c.Close()
 	// A replay has stored its sessions, so none need be looked for.
 	stored := Selected{Capture: c, selection: Selection{Query: q}}
-	result, err := stored.summarize(ctx, runs, measure.Options{Goodput: goodput})
+	result, err := stored.summarize(ctx, runs, measure.Options{Goodput: goodput}, withAnswers)
 	if err != nil {
 		return nil, err
 	}

@@ -118,6 +118,9 @@ func ownKeys(s *measure.Summary, o Options) Object {
 	if p := s.Pinned; p.Asked > 0 {
 		object.Set("pinned", Object{{"asked", p.Asked}, {"obeyed", p.Obeyed}, {"unchecked", p.Unchecked}, {"estimated", p.Estimated}})
 	}
+	if s.Answers != nil {
+		object.addAnswers(s.Answers)
+	}
 	if o.Figures == nil {
 		object.addSessions(&s.Sessions, o)
 	}

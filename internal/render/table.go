@@ -59,8 +59,12 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	}
 	p.banner("", '=')
 	p.replyDetails(s)
+	if o.Figures == nil {
+		p.answerCounts(s)
+	}
 	p.section(Breakdown(s.Groups))
 	p.section(Parts(s))
+	p.section(answersByPart(s))
 	p.section(Section{Title: "Warnings", Notes: s.Warnings})
 	return p.flush(w)
 }

@@ -31,6 +31,8 @@ type Part struct {
 	Period bool
 	// Summary is set in the parts of a Summary. It has no Groups and no Runs.
 	Summary *Summary
+	// Index is set with it, to the part's place in its Grouping.
+	Index int
 }
 
 func (t *Tally) addToPart(part int, x *capture.Exchange) {
@@ -48,7 +50,7 @@ func (t *Tally) fillParts(s *Summary, onlyOther bool) {
 			continue
 		}
 		part := t.options.By.Parts[i]
-		part.Summary = tally.Summary()
+		part.Summary, part.Index = tally.Summary(), i
 		if !part.Period {
 			part.Summary.Duration = s.Duration
 		}

@@ -26,6 +26,8 @@ type Summary struct {
 	Parts []Part
 
 	Sessions Sessions
+	// Answers is nil unless they were read.
+	Answers *Answers
 
 	Outcomes map[capture.Outcome]int
 	// Errors are the kinds of failure, the most common first.

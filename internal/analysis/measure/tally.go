@@ -37,6 +37,8 @@ type Options struct {
 	By Grouping
 	// Completed, if set, is called for each session that is in the session times.
 	Completed func(Session)
+	// Measured, if set, is called for each exchange that is, with its place in By.Parts.
+	Measured func(x *capture.Exchange, part int)
 }
 
 // Summarize reads exchanges in order of start and keeps none of them.
@@ -120,6 +122,9 @@ func (t *Tally) AddFound(found Found) {
 	if len(t.parts) > 0 {
 		part = t.options.By.Of(x)
 		t.addToPart(part, x)
+	}
+	if t.options.Measured != nil {
+		t.options.Measured(x, part)
 	}
 	t.sessions.add(found, part)
 	t.addExchange(x)

@@ -26,7 +26,7 @@ type Output struct {
 // Run prepares a benchmark, warms the engine, and does the measured run.
 func Run(ctx context.Context, client *engine.Client, o Options, to Output) error {
 	var closeErr error
-	j := job.Job{Out: to.Capture, Temporary: true}
+	j := job.Job{Out: to.Capture, Temporary: true, SkipAnswers: true}
 	err := j.Run(ctx, o.Replay, func(sending replay.Options) (bool, error) {
 		o.Replay = sending
 		b, err := Prepare(ctx, client, o)

@@ -16,7 +16,7 @@ func Report(w io.Writer, subject string, side Side, showErrors bool) error {
 	s := side.Summary
 	p := page{Kind: "report", Subject: subject, Warnings: s.Warnings, Tiles: tiles(s)}
 	p.setVerdict(side)
-	p.add(failures(s, showErrors))
+	p.add(failures(s, showErrors), answerCounts(s))
 	p.add(sides{side}.sections()...)
 	p.add(latencies(s), section{Title: "By model and endpoint", Note: "Latencies are median / p99, in ms.", Table: render.Breakdown(s.Groups).Rows})
 	return p.write(w)
@@ -45,10 +45,14 @@ func (p *page) setVerdict(side Side) {
 	if s.Cancelled > 0 {
 		p.Reasons = append(p.Reasons, fmt.Sprintf("Clients left %d early, %d of them before any output.", s.Cancelled, s.GaveUp.Count()))
 	}
+	malformed := s.Answers != nil && s.Answers.Malformed > 0
+	if malformed {
+		p.Reasons = append(p.Reasons, fmt.Sprintf("%d of %d judged answers were malformed.", s.Answers.Malformed, s.Answers.Judged))
+	}
 	if side.Series.Stalled > 0 {
 		p.Reasons = append(p.Reasons, fmt.Sprintf("%d stalled in the middle of their output.", side.Series.Stalled))
 	}
-	if p.Tone == good && (s.GaveUp.Count() > 0 || side.Series.Stalled > 0) {
+	if p.Tone == good && (s.GaveUp.Count() > 0 || side.Series.Stalled > 0 || malformed) {
 		p.Tone = doubtful
 	}
 }
@@ -88,6 +92,11 @@ func failures(s *measure.Summary, showErrors bool) section {
 		out.Table = append(out.Table, row[:len(out.Table[0])])
 	}
 	return out
+}
+
+func answerCounts(s *measure.Summary) section {
+	counts := render.AnswerCounts(s)
+	return section{Title: "Answers", Note: strings.Join(counts.Notes, " "), Table: append([][]string{{"", "Count"}}, counts.Rows...)}
 }
 
 func latencies(s *measure.Summary) section {
