@@ -126,22 +126,26 @@ func TestEachCheckIsCaughtInFivePercent(t *testing.T) {
 			if slices.Contains(api.checks, UnknownTool) {
 				honest = append(honest, api.play(honestCalls[0], stream))
 			}
-			for _, check := range api.checks {
-				var exchanges []*capture.Exchange
-				for i := range 500 {
-					x := *honest[i%len(honest)]
-					if i%20 == 7 {
-						x = *api.play(spoiled[check][i/20%len(spoiled[check])], stream)
+			// Each check spoils another of every 20 answers.
+			var exchanges []*capture.Exchange
+			want := map[string]int{}
+			for i := range 500 {
+				x := *honest[i%len(honest)]
+				if i%20 < len(api.checks) {
+					check := api.checks[i%20]
+					x = *api.play(spoiled[check][i/20%len(spoiled[check])], stream)
+					if check == ArgumentsJSON && name == "messages" && !stream {
+						check = ArgumentsSchema // the input is a JSON string, and no object
 					}
-					exchanges = append(exchanges, &x)
+					if got := verdict(&x); got != string(check) {
+						t.Errorf("%s, stream %v: got %q, want %s, for %.300s", name, stream, got, check, x.Reply.Body)
+					}
+					want[string(check)]++
 				}
-				want := check
-				if check == ArgumentsJSON && name == "messages" && !stream {
-					want = ArgumentsSchema // the input is a JSON string, and no object
-				}
-				if a := tally(t, exchanges); a.Judged != 500 || a.MalformedShare() != 0.05 || !maps.Equal(a.Failed, map[string]int{string(want): 25}) {
-					t.Errorf("%s, stream %v, %s: %+v", name, stream, check, a)
-				}
+				exchanges = append(exchanges, &x)
+			}
+			if a := tally(t, exchanges); a.Judged != 500 || a.Malformed != 25*len(api.checks) || !maps.Equal(a.Failed, want) {
+				t.Errorf("%s, stream %v: %+v", name, stream, a)
 			}
 		}
 	}
@@ -260,7 +264,12 @@ func TestLoopsOfAnyPeriodAndPlace(t *testing.T) {
 // The engines ran models with random weights, so nearly every reply ends at its cap.
 // The test takes that excuse away, to show the checks real frames.
 func TestRepliesOfRealEngines(t *testing.T) {
-	deserved := map[string]string{}
+	// These hold no text, or U+FFFD.
+	deserved := map[string]string{
+		"replies/llamacpp-chat-stream-empty-reply": "empty", "replies/llamacpp-chat-stream-invalid-utf8": "empty",
+		"more/transformers/03-chat-mct": "broken_characters", "more/vllm/01-chat-stream": "broken_characters",
+		"more/vllm/02-chat": "broken_characters", "more/vllm/06-comp": "broken_characters", "more/vllm/07-resp-stream": "broken_characters",
+	}
 	dir, judged := testenv.Data(t, "engine"), 0
 	for _, table := range []string{"replies/llamacpp-REQUESTS.tsv", "more/ollama/REQUESTS.tsv", "more/transformers/REQUESTS.tsv", "more/vllm/REQUESTS.tsv"} {
 		rows, err := os.ReadFile(filepath.Join(dir, table))
@@ -302,6 +311,10 @@ func recorded(path, target, request string) *capture.Exchange {
 	}
 	defer reply.Body.Close()
 	body, err := io.ReadAll(reply.Body)
+	if strings.Contains(path, "/more/") { // saved without their transfer framing
+		_, body, _ = bytes.Cut(raw, []byte("\r\n\r\n"))
+		err = nil
+	}
 	x := exchange(dialect.ByPath(target).Name(), request, string(body))
 	x.Reply.Header[0].Value = reply.Header.Get("Content-Type")
 	decoded := content.Answer(x)

@@ -95,11 +95,12 @@ func compile(text string) (s *schema) {
 		if c.AddResource(location, doc) != nil {
 			break
 		}
-		if root, err := c.Compile(location); err == nil {
-			if s = (&schema{root: root}); !s.meter(root, map[*jsonschema.Schema]bool{}) {
-				return nil
-			}
+		root, err := c.Compile(location)
+		if s = (&schema{root: root}); err == nil && s.meter(root, map[*jsonschema.Schema]bool{}) {
 			return s
+		}
+		if !errors.As(err, new(*jsonschema.SchemaValidationError)) {
+			break
 		}
 	}
 	return nil
