@@ -95,7 +95,7 @@ func TestAnswersOfALargeCaptureAreSampled(t *testing.T) {
 	dirs := recordAnswers(t, 2000, 128<<10, nil)
 	object, table := reportOf(t, dirs, Selection{}, "")
 	again, _ := reportOf(t, dirs, Selection{}, "model")
-	// 1,024 of 1,800 fit. The true share is 1 in 17, with a standard error of 0.005.
+	// 1,024 of 1,800 fit. The true share is 1 in 17.
 	share := object.Get("malformed_share").Num
 	if !strings.Contains(table, "on a sample, 1024 of 1800") || share < 0.04 || share > 0.08 || again.Get("answer_counts").Raw != object.Get("answer_counts").Raw ||
 		object.Get("finish_reasons.length").Int() != 100 || object.Get("answer_counts.not_judged.unreadable").Int() != 0 {

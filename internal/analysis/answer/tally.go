@@ -126,14 +126,16 @@ func (t *Tally) draw(x *capture.Exchange, part int) {
 	}
 }
 
-// rankOf mixes an exchange's id with SplitMix64, so that no rhythm of the traffic shows in a sample.
+// rankOf mixes an exchange's id with SplitMix64, so that no rhythm of the traffic shows in
+// a sample. Neighbours are drawn together, as their bodies are unpacked together.
 func rankOf(x *capture.Exchange) uint64 {
+	const neighbours = 8
 	h := fnv.New64a()
 	_, _ = h.Write([]byte(x.Run)) // it never fails
-	z := h.Sum64() + (x.Number+1)*0x9e3779b97f4a7c15
+	z := h.Sum64() + (x.Number/neighbours+1)*0x9e3779b97f4a7c15
 	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
 	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return z ^ z>>31
+	return (z^z>>31)/neighbours*neighbours + x.Number%neighbours
 }
 
 // Judge is the second pass. It calls read, unless there is nothing to judge, with q
