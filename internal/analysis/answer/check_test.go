@@ -318,7 +318,7 @@ func recorded(path, target, request string) *capture.Exchange {
 	x := exchange(dialect.ByPath(target).Name(), request, string(body))
 	x.Reply.Header[0].Value = reply.Header.Get("Content-Type")
 	decoded := content.Answer(x)
-	if x.Reply.FinishReason = decoded.FinishReason; err != nil || reply.StatusCode != 200 || decoded.Failed || !decoded.Finished {
+	if x.Reply.FinishReason = decoded.FinishReason; err != nil || reply.StatusCode != http.StatusOK || decoded.Failed || !decoded.Finished {
 		return nil
 	}
 	return x

@@ -42,8 +42,7 @@ func (d *Dialect) ReadContract(body []byte) (c Contract, ok bool) {
 	c.Raw = d.historyKey() == "" && d != OllamaGenerate
 	var stops, echoes bool
 	rank := len(g.caps)
-	var read func(key, v gjson.Result) bool
-	read = func(key, v gjson.Result) bool {
+	read := func(key, v gjson.Result) bool {
 		if i, n := slices.Index(g.caps, key.Str), countOf(v).Tokens; i >= 0 && i < rank && n > 0 {
 			rank, c.Cap = i, n
 		}
