@@ -28,13 +28,17 @@ func newCompareCommand() *cobra.Command {
 
 Each figure gets a 95% interval and a verdict: worse, not_worse, inconclusive, or
 invalid where something other than the engine would explain the difference. More
-failures are worse in themselves. Make three runs a side (replay --runs 3): one
-run cannot show how much runs vary.
+failures, malformed answers or answers cut by their cap are worse in themselves.
+Make three runs a side (replay --runs 3): one run cannot show how much runs vary.
+
+Answers are paired, and their drift is how often they differ beyond how often the
+base differs from itself. That takes runs without --pin-output.
 
 With --fail-if, the exit status is 3 for worse and 4 for inconclusive or invalid.
 Without it, each figure may worsen by 10% and the status is 0.`,
 		Example: `  tokentape compare runs/old runs/new
   tokentape compare runs/old runs/new --fail-if 'p99_ttft_ms>+10%' --fail-if 'output_throughput<-5%'
+  tokentape compare answers/old answers/new --fail-if 'answer_drift>5%' --fail-if 'malformed_share>+1%'
   tokentape compare ./capture runs/new --markdown comment.md --html compare.html
   tokentape compare old.json new.json --json -`,
 		Args: cobra.ExactArgs(2),

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 
@@ -37,7 +38,8 @@ func Compare(ctx context.Context, base, new string, sessions Sessions, o compare
 			return fmt.Errorf("%s: %w", location, err)
 		}
 		sources[i] = compare.FromCapture(location, r.Runs(), c.Read(ctx)).WithDamage(r.Damage).
-			WithSessions(c.found(ctx, capture.Query{}), c.SessionWarnings)
+			WithSessions(c.found(ctx, capture.Query{}), c.SessionWarnings).
+			WithBodies(func(q capture.Query) iter.Seq2[*capture.Exchange, error] { return c.readAhead(ctx, q) })
 	}
 	defer LowerGCPercent()()
 	c, err := compare.Compare(sources[0], sources[1], o)

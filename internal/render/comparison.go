@@ -16,6 +16,8 @@ import (
 // ComparisonText is all that follows a comparison's verdict and reason.
 type ComparisonText struct {
 	Sides, Differences, Figures, Notes, Slices, Worst, BaseWarnings, NewWarnings Section
+	// Answers are the sections on what the sides said.
+	Answers []Section
 }
 
 // WordComparison puts a comparison into words, for any format.
@@ -33,6 +35,7 @@ func WordComparison(c *compare.Comparison) ComparisonText {
 		Differences:  Section{Title: "Differences besides the engine", Notes: concerns},
 		Figures:      Section{Rows: figureRows(c.Rows)},
 		Notes:        Section{Title: "Notes", Notes: c.Notes},
+		Answers:      comparedAnswers(c.Answers),
 		BaseWarnings: Section{Title: "Warnings on base", Notes: c.Base.Warnings},
 		NewWarnings:  Section{Title: "Warnings on new", Notes: c.New.Warnings},
 	}
@@ -46,7 +49,7 @@ func WordComparison(c *compare.Comparison) ComparisonText {
 
 // sections leaves out those that are empty.
 func (t ComparisonText) sections() []Section {
-	all := []Section{t.Sides, t.Differences, t.Figures, t.Notes, t.Slices, t.Worst, t.BaseWarnings, t.NewWarnings}
+	all := slices.Concat([]Section{t.Sides, t.Differences, t.Figures, t.Notes}, t.Answers, []Section{t.Slices, t.Worst, t.BaseWarnings, t.NewWarnings})
 	return slices.DeleteFunc(all, func(s Section) bool { return len(s.Rows) < 2 && len(s.Notes) == 0 })
 }
 
@@ -101,6 +104,13 @@ func figureRows(figures []compare.Row) [][]string {
 		if r.OnValue {
 			low, high = Decimal(r.NewLow, places), Decimal(r.NewHigh, places)
 		}
+		base, new, change := Decimal(r.Base, places), Decimal(r.New, places), percent(r.Change)
+		if r.InPoints {
+			base, new, change = sharePercent(r.Base), sharePercent(r.New), points(r.Change)
+			if low, high = points(r.Low), points(r.High); r.OnValue {
+				low, high = sharePercent(r.NewLow), sharePercent(r.NewHigh)
+			}
+		}
 		interval := low + " to " + high
 		if low == absent {
 			interval = absent
@@ -111,7 +121,7 @@ func figureRows(figures []compare.Row) [][]string {
 		} else if r.RunsNeeded > 0 {
 			verdict += fmt.Sprintf(" (about %d runs)", r.RunsNeeded)
 		}
-		rows = append(rows, []string{r.Figure, Decimal(r.Base, places), Decimal(r.New, places), percent(r.Change), interval, r.Limit, verdict})
+		rows = append(rows, []string{r.Figure, base, new, change, interval, r.Limit, verdict})
 	}
 	return rows
 }

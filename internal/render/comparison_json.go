@@ -23,6 +23,7 @@ func Comparison(c *compare.Comparison) Object {
 		})},
 		{"figures", objects(c.Rows, rowObject)},
 		{"pairs", pairsObject(c.Pairs)},
+		{"answers", comparedAnswersObject(c.Answers)},
 		{"paired_sessions", OrNull(c.PairedSessions)},
 		{"warnings", append([]string{}, c.Notes...)},
 		{"tokentape_version", version.Number},

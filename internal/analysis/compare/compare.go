@@ -51,6 +51,8 @@ type Comparison struct {
 	Notes []string
 	// Pairs is nil if the sides have no request in common.
 	Pairs *Pairs
+	// Answers is nil unless both sides are captures that hold some.
+	Answers *Answers
 	// PairedSessions counts those behind the session figures, if they were paired by name.
 	PairedSessions int
 }
@@ -103,7 +105,9 @@ type Row struct {
 	// Limit, such as ">+10%", and Verdict are empty for a figure that is only shown.
 	Limit string
 	// OnValue says that the limit is on New itself and not on the change.
-	OnValue    bool
+	OnValue bool
+	// InPoints marks a share of the answers, whose Change, Low and High are New − Base.
+	InPoints   bool
 	Verdict    Verdict
 	RunsNeeded int
 
@@ -131,7 +135,14 @@ func Compare(baseSource, newSource Source, o Options) (*Comparison, error) {
 	} else if !base.mixedTraces && !new.mixedTraces && !reseeded(base, new) {
 		c.Pairs = pairRequests(index, base, new)
 	}
+	if c.fatalConcern() == nil {
+		if c.Answers, err = readAnswers(index, baseSource, newSource, base, new); err != nil {
+			return nil, err
+		}
+	}
+	c.judgeAnswers(o.Limits)
 	c.decide(len(o.Limits) > 0)
+	c.explainAnswers()
 	c.explainMethod(base, new)
 	return c, nil
 }
@@ -174,7 +185,7 @@ func figuresFor(limits []Limit) []figure {
 		figures = append(figures, f)
 	}
 	for _, limit := range limits {
-		if !slices.Contains(figures, limit.figure) {
+		if !slices.Contains(figures, limit.figure) && !limit.figure.ofAnswers() {
 			figures = append(figures, limit.figure)
 		}
 	}

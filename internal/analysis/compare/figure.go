@@ -31,6 +31,9 @@ type rate struct {
 const (
 	werKey     = "wer"
 	goodputKey = "request_goodput"
+
+	malformedKey = "malformed_share"
+	driftKey     = "answer_drift"
 )
 
 var rates = map[string]*rate{
@@ -45,13 +48,13 @@ var rates = map[string]*rate{
 var latencyKey = regexp.MustCompile(`^(mean|median|std|max|p\d+(?:\.\d+)?)_([a-z2]+(?:_wait)?)(?:_ms)?$`)
 
 func parseFigure(key string) (figure, error) {
-	if key == werKey || rates[key] != nil {
+	if key == werKey || key == malformedKey || key == driftKey || rates[key] != nil {
 		return figure{key: key, rate: rates[key]}, nil
 	}
 	parts := latencyKey.FindStringSubmatch(key)
 	if parts == nil || !slices.Contains(slices.Concat(measure.Figures, measure.SessionFigures), measure.Figure(parts[2])) {
 		return figure{}, fmt.Errorf("there is no figure %q; name a latency such as p99_ttft_ms, mean_e2el_ms or median_session_ms, "+
-			"a rate such as output_throughput or rtfx, or wer", key)
+			"a rate such as output_throughput or rtfx, or wer, malformed_share or answer_drift", key)
 	}
 	f := figure{key: parts[1] + "_" + parts[2] + "_ms", latency: measure.Figure(parts[2]), statistic: parts[1]}
 	if f.statistic == "median" {
@@ -113,6 +116,9 @@ func (f figure) worse() float64 {
 }
 
 func (f figure) ofSessions() bool { return slices.Contains(measure.SessionFigures, f.latency) }
+
+// ofAnswers tells the figures that come from Answers, and not from a summary.
+func (f figure) ofAnswers() bool { return f.key == malformedKey || f.key == driftKey }
 
 func (f figure) tail() bool { return f.percentile > 50 || f.statistic == "max" }
 

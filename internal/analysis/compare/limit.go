@@ -26,8 +26,8 @@ const (
 
 var limitForm = regexp.MustCompile(`^([\w.]+)([<>])([-+]?)(\d+\.?\d*|\.\d+)(%|ms)?$`)
 
-// ParseLimit reads "p99_ttft_ms>+10%", "output_throughput<-5%", "p99_ttft_ms>800"
-// or "wer>+0.01".
+// ParseLimit reads "p99_ttft_ms>+10%", "output_throughput<-5%", "p99_ttft_ms>800",
+// "wer>+0.01" or "answer_drift>5%".
 func ParseLimit(text string) (Limit, error) {
 	limit, err := parseLimit(strings.ToLower(strings.Join(strings.Fields(text), "")))
 	if err != nil {
@@ -59,6 +59,8 @@ func parseLimit(text string) (Limit, error) {
 		return Limit{}, fmt.Errorf("that would fail on an improvement; write it as '%s%s10%%'", f.key, worse)
 	case unit == "ms" && f.latency == "":
 		return Limit{}, fmt.Errorf("%s is not in milliseconds", f.key)
+	case f.ofAnswers():
+		return limit.inPoints(sign != "", unit == "%")
 	case unit == "%" && sign == "":
 		return Limit{}, fmt.Errorf("a percentage is a change and needs its sign, as in '%s%s%s%%'; a limit on the value itself has no %%", f.key, worse, digits)
 	case unit == "%" && limit.amount <= -100:
@@ -71,6 +73,21 @@ func parseLimit(text string) (Limit, error) {
 		limit.kind = onValue
 	}
 	return limit, nil
+}
+
+// inPoints reads the amount as a share of the answers. Those shares are often 0 in
+// the base, so a percentage is not of the base's. Drift is a change already.
+func (l Limit) inPoints(signed, percent bool) (Limit, error) {
+	if percent {
+		l.amount /= 100
+	}
+	if l.kind = onValue; signed && l.figure.key == malformedKey {
+		l.kind = onDifference
+	}
+	if l.amount >= 1 || l.amount < 0 && l.kind == onValue {
+		return Limit{}, fmt.Errorf("%s is a share of the answers, so its limit is from 0 to below 1, as in '%[1]s>0.05' or '%[1]s>5%%'", l.figure.key)
+	}
+	return l, nil
 }
 
 // OfSessions reports whether the limit is on a latency of sessions.

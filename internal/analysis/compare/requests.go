@@ -43,8 +43,13 @@ func requestID(x *capture.Exchange) string {
 }
 
 func (index *requestIndex) has(x *capture.Exchange) bool {
-	_, found := index.numbers[maphash.String(index.seed, requestID(x))]
+	_, found := index.find(x)
 	return found
+}
+
+func (index *requestIndex) find(x *capture.Exchange) (number int, found bool) {
+	n, found := index.numbers[maphash.String(index.seed, requestID(x))]
+	return int(n), found
 }
 
 // add returns the number of the exchange's request, and gives it one if it is new.
@@ -101,6 +106,8 @@ type request struct {
 	model, input int32
 	sums         [len(pairFigures)]float32
 	counts       [len(pairFigures)]uint16
+	// session is a hash of its session's name, or of its own without one.
+	session uint32
 	// unserved says that in some run it failed or its client gave up.
 	sent, unserved bool
 }
@@ -112,8 +119,9 @@ func (s *observations) addRequest(index *requestIndex, x *capture.Exchange, runB
 	}
 	r := &s.requests[number]
 	if !r.sent {
-		*r = request{sent: true, model: index.model(x.Model), at: max(x.Due.Sub(runBegan), 0)}
+		*r = request{sent: true, model: index.model(x.Model), at: max(x.Due.Sub(runBegan), 0), session: sessionHash(x)}
 	}
+	s.hasAnswers, s.bodyBytes = s.hasAnswers || isAnswer(x), s.bodyBytes+x.Request.Size+x.Reply.Size
 	r.input = cmp.Or(r.input, int32(x.Usage.Input.Tokens))
 	if gaveUp(x) || measure.Failed(x) {
 		r.unserved = true
@@ -124,6 +132,21 @@ func (s *observations) addRequest(index *requestIndex, x *capture.Exchange, runB
 			r.counts[i]++
 		}
 	}
+}
+
+func (s *observations) sent(number int) bool {
+	return number < len(s.requests) && s.requests[number].sent
+}
+
+// sessionHash is also the same for every loop of a request, since those are alike too.
+func sessionHash(x *capture.Exchange) uint32 {
+	switch {
+	case x.Session != "":
+		return uint32(hashText(x.Session))
+	case x.Origin != nil:
+		return uint32(hashText(x.Origin.ID))
+	}
+	return uint32(hashText(x.ID()))
 }
 
 func (r *request) mean(figure int) measure.Number {

@@ -29,6 +29,8 @@ type Source struct {
 	// damage and found may be nil.
 	damage func() []capture.Damage
 	found  iter.Seq2[measure.Found, error]
+	// bodies is nil if the answers cannot be read.
+	bodies Bodies
 	// sessionWarnings is set with found.
 	sessionWarnings func(unknown int) []string
 }
@@ -144,7 +146,7 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 	onlyInference := hasInference(s.where(selected))
 	counts := func(x *capture.Exchange) bool { return x.Dialect != "" || !onlyInference }
 	kept := func(x *capture.Exchange) bool { return counts(x) && selected(x) }
-	side.Exchanges = s.where(kept)
+	side.Exchanges, side.kept = s.where(kept), kept
 	for found, err := range s.withSessions {
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", s.name, err)
@@ -294,6 +296,11 @@ type observations struct {
 	failed, gaveUp []unserved
 	// requests go by their numbers in the requestIndex.
 	requests []request
+	// kept tells the exchanges of a capture that were measured.
+	kept func(*capture.Exchange) bool
+	// hasAnswers says that any of them generated or transcribed, and bodyBytes is the size of all.
+	hasAnswers bool
+	bodyBytes  int64
 	// first reads the first run again, which has firstCount requests.
 	first      iter.Seq2[*capture.Exchange, error]
 	firstCount int

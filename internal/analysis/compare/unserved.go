@@ -11,15 +11,17 @@ import (
 // notableRise is a share of requests that is large enough to move a p99.
 const notableRise = 0.01
 
-// A Rise is a growth in the share of requests that got no answer.
+const normalQuantile = 1.96
+
+// A Rise is a growth in the share of requests that got no answer, or a bad one.
 type Rise struct {
-	// Kind is failed or gave_up.
+	// Kind is failed, gave_up, malformed or cut.
 	Kind string
 	Text string
 	// Change is the new share less the base's, and Low and High are its 95% interval.
 	Change, Low, High measure.Number
 	// Verdict is Worse if the interval is above 0. Otherwise it is Inconclusive for
-	// a Change of a point or more, and NotWorse for less.
+	// a point or more of unserved requests, and else NotWorse.
 	Verdict    Verdict
 	RunsNeeded int
 }
@@ -29,6 +31,8 @@ type unserved struct {
 	count, requests int
 	// positions are their places in the order of sending. A result file may lack them.
 	positions []int32
+	// sessionVariance, which answers have in their place, is that of count as the sessions show it.
+	sessionVariance float64
 }
 
 func (u *unserved) add(isUnserved bool) {
@@ -56,20 +60,30 @@ func findRises(base, new *input) []Rise {
 		if !(rise.Change > 0) {
 			continue
 		}
-		a, b := sum(kind.base), sum(kind.new)
-		rise.Kind = kind.name
-		rise.Text = fmt.Sprintf("%s: %d of %d, up from %d of %d (%+.2f points, 95%% interval %+.2f to %+.2f).",
-			kind.what, b.count, b.requests, a.count, a.requests, 100*rise.Change, 100*rise.Low, 100*rise.High)
-		rises = append(rises, rise)
+		rises = append(rises, rise.named(kind.name, kind.what, kind.base, kind.new))
 	}
 	return rises
 }
 
+func (r Rise) named(kind, what string, base, new []unserved) Rise {
+	a, b := sum(base), sum(new)
+	r.Kind = kind
+	r.Text = fmt.Sprintf("%s: %d of %d, up from %d of %d (%+.2f points, 95%% interval %+.2f to %+.2f).",
+		what, b.count, b.requests, a.count, a.requests, 100*r.Change, 100*r.Low, 100*r.High)
+	return r
+}
+
+func (r Rise) ofAnswers() bool { return r.Kind == malformedRise || r.Kind == cutRise }
+
 // estimateRise gives Newcombe's interval for the difference of two shares, which
 // holds at a count of 0, with every count divided by the dispersion.
-func estimateRise(base, new []unserved) Rise {
+func estimateRise(base, new []unserved) Rise { return estimateRiseAmong(1, base, new) }
+
+// estimateRiseAmong gives one of tests intervals that hold together 95 times in 100.
+func estimateRiseAmong(tests int, base, new []unserved) Rise {
 	a, b := sum(base), sum(new)
 	factor, quantile := dispersion(base, new)
+	quantile *= widening(tests)
 	before := wilson(a.share(), float64(a.requests)/factor, quantile)
 	after := wilson(b.share(), float64(b.requests)/factor, quantile)
 	change := b.share() - a.share()
@@ -125,7 +139,9 @@ func dispersion(sides ...[]unserved) (factor, quantile float64) {
 	var freedom float64
 	for _, runs := range sides {
 		for _, run := range runs {
-			if run.count > 0 && len(run.positions) == run.count {
+			if run.sessionVariance > 0 {
+				within.amount, within.per = within.amount+run.sessionVariance, within.per+run.binomialVariance()
+			} else if run.count > 0 && len(run.positions) == run.count {
 				within.amount, within.per = within.amount+run.blockVariance(), within.per+run.binomialVariance()
 			}
 		}
@@ -137,7 +153,6 @@ func dispersion(sides ...[]unserved) (factor, quantile float64) {
 			between.per, freedom = between.per+total.binomialVariance(), freedom+n-1
 		}
 	}
-	const normalQuantile = 1.96
 	factor = 1
 	if within.per > 0 {
 		factor = max(factor, within.amount/within.per)

@@ -13,10 +13,13 @@ func (c *Comparison) decide(limited bool) {
 		return slices.DeleteFunc(slices.Clone(c.Rows), func(r Row) bool { return r.Verdict != verdict })
 	}
 	var rises, concerns []string
-	undecidedRise := false
+	undecidedRise, leftOut := false, ""
 	for _, rise := range c.Rises {
 		if rise.Verdict == Worse {
 			rises = append(rises, rise.Text)
+			if !rise.ofAnswers() {
+				leftOut = " The latencies leave those requests out."
+			}
 		}
 		undecidedRise = undecidedRise || rise.Verdict == Inconclusive
 	}
@@ -34,7 +37,7 @@ func (c *Comparison) decide(limited bool) {
 	case fatal != nil:
 		c.Verdict, c.Reason = Invalid, fatal.Text+" "+fatal.Remedy
 	case len(rises) > 0:
-		c.Verdict, c.Reason = Worse, strings.Join(rises, " ")+" The latencies leave those requests out."
+		c.Verdict, c.Reason = Worse, strings.Join(rises, " ")+leftOut
 	case c.New.Failed == c.New.Requests || c.Base.Failed == c.Base.Requests:
 		c.Verdict, c.Reason = Invalid, "Every request of one side failed. See its report for why."
 	case len(worse) > 0:
@@ -117,6 +120,10 @@ func names(rows []Row, values bool) string {
 		switch {
 		case !values:
 			words = append(words, row.Figure)
+		case row.InPoints && !row.New.Known():
+			words = append(words, fmt.Sprintf("%s (%.1f%% to %.1f%%)", row.Figure, 100*row.NewLow, 100*row.NewHigh))
+		case row.InPoints:
+			words = append(words, fmt.Sprintf("%s (%.1f%%)", row.Figure, 100*row.New))
 		case row.OnValue || !row.Change.Known():
 			words = append(words, fmt.Sprintf("%s (%.5g)", row.Figure, row.New))
 		default:
@@ -169,9 +176,9 @@ func (c *Comparison) explainMethod(base, new *input) {
 	}
 	for _, rise := range c.Rises {
 		switch {
-		case rise.Verdict == NotWorse:
+		case rise.Verdict == NotWorse && rise.Change < notableRise:
 			note("%s That little may be chance.", rise.Text)
-		case rise.Verdict == Inconclusive && c.Verdict != Inconclusive:
+		case rise.Verdict == NotWorse || rise.Verdict == Inconclusive && c.Verdict != Inconclusive:
 			note("%s That may be chance.", rise.Text)
 		}
 	}

@@ -28,6 +28,10 @@ func Comparison(w io.Writer, c *compare.Comparison) error {
 		p.Warnings = append(p.Warnings, "In new: "+warning)
 	}
 	p.add(section{Title: "Figures", Table: text.Figures.Rows}, section{Title: "The two sides", Table: text.Sides.Rows})
+	for _, answers := range text.Answers {
+		p.Warnings = append(p.Warnings, answers.Notes...)
+		p.add(section{Title: answers.Title, Table: answers.Rows})
+	}
 	if c.Base.Summary != nil && c.New.Summary != nil {
 		var both sides
 		for _, compared := range []*compare.Side{c.Base, c.New} {
