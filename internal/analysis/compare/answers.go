@@ -148,7 +148,8 @@ func countAnswers(requests []answered, side func(*answered) []digest) SideAnswer
 			if d.natural() && d.finish != "" {
 				s.FinishReasons[d.finish]++
 			}
-			if d.natural() {
+			// Other requests have other caps, so only those of both sides count.
+			if d.natural() && len(r.base) > 0 && len(r.new) > 0 {
 				cut.add(d.repeat, r.cluster, d.state == cutByCap)
 			}
 		}
@@ -182,6 +183,9 @@ func (s runShares) counts() (runs []unserved) {
 func (a *Answers) addTexts(r *answered) {
 	const equal = len(PartedWithin) + 1
 	for j := range r.new {
+		if !r.new[j].exact {
+			continue
+		}
 		latest := -1
 		for i := range r.base {
 			if comparable, differ := r.compare(&r.base[i], &r.new[j]); differ&inText != 0 {

@@ -92,6 +92,11 @@ func TestAnEngineThatIsAsFastButRunsOnIsWorse(t *testing.T) {
 	}
 }
 
+func TestOtherTrafficWithLowerCapsIsNoRise(t *testing.T) {
+	monday, tuesday := load{production: true}.answering(always(scripted{})), load{production: true, trace: "2"}.answering(always(scripted{finish: "length"}))
+	want(t, mustCompare(t, monday, tuesday, Options{}), NotWorse, "")
+}
+
 func TestACheckThatSpoilsOneAnswerInTwentyIsWorse(t *testing.T) {
 	base := load{requests: 500}.answering(always(goodCall))
 	for check, bad := range map[answer.Check]scripted{

@@ -102,6 +102,13 @@ func readAnswers(index *requestIndex, baseSource, newSource Source, base, new *i
 	return a, nil
 }
 
+func (s *observations) noteAnswer(x *capture.Exchange) {
+	s.bodyBytes += x.Request.Size + x.Reply.Size
+	if !s.hasUnpinned && isAnswer(x) {
+		s.hasAnswers, s.hasUnpinned = true, answer.SkipOf(x) != answer.Pinned
+	}
+}
+
 // isAnswer tells, without its bodies, whether an exchange generated or transcribed anything.
 func isAnswer(x *capture.Exchange) bool {
 	skip := answer.SkipOf(x)
@@ -137,7 +144,7 @@ func (r *answerReader) read(source Source, side *input) (digests []digest, err e
 		}
 		runs[run.ID] = &runInfo{run.ID, repeats[name], settings.Parse(run.Settings)}
 	}
-	for x, err := range source.bodies(capture.Query{RequestBodies: true, ReplyBodies: true}) {
+	for x, err := range source.bodies(capture.Query{RequestBodies: true, ReplyBodies: side.hasUnpinned}) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the answers of %s: %w", source.name, err)
 		}

@@ -161,7 +161,8 @@ func (tallies *driftTallies) add(r *answered) (excess float64) {
 			within.add(r.compare(&r.base[i], &r.base[j]))
 		}
 	}
-	for k, kind := range driftKinds {
+	for k := range driftKinds {
+		kind := &driftKinds[k]
 		if across[k].pairs == 0 {
 			continue
 		}
@@ -185,7 +186,7 @@ func (tallies *driftTallies) add(r *answered) (excess float64) {
 	return excess
 }
 
-func (r *answered) addShifts(t *driftTally, kind driftKind, weight float64) {
+func (r *answered) addShifts(t *driftTally, kind *driftKind, weight float64) {
 	for i := range r.base {
 		for j := range r.new {
 			if _, differ := r.compare(&r.base[i], &r.new[j]); differ&kind.counts != 0 {
@@ -207,8 +208,8 @@ func (t *driftTally) netShift() share {
 		}
 	}
 	largest.sizes = t.differ.sizes
-	// Three kinds have outcomes, and the largest of each was picked.
-	s := largest.estimate(3 * len(t.shifts))
+	// Three kinds have outcomes, and the largest move of each was picked, in either direction.
+	s := largest.estimate(3 * 2 * len(t.shifts))
 	if s.value < 0 {
 		s.value, s.interval = -s.value, interval{-s.high, -s.low}
 	}

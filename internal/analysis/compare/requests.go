@@ -121,7 +121,7 @@ func (s *observations) addRequest(index *requestIndex, x *capture.Exchange, runB
 	if !r.sent {
 		*r = request{sent: true, model: index.model(x.Model), at: max(x.Due.Sub(runBegan), 0), session: sessionHash(x)}
 	}
-	s.hasAnswers, s.bodyBytes = s.hasAnswers || isAnswer(x), s.bodyBytes+x.Request.Size+x.Reply.Size
+	s.noteAnswer(x)
 	r.input = cmp.Or(r.input, int32(x.Usage.Input.Tokens))
 	if gaveUp(x) || measure.Failed(x) {
 		r.unserved = true

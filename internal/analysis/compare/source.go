@@ -298,9 +298,10 @@ type observations struct {
 	requests []request
 	// kept tells the exchanges of a capture that were measured.
 	kept func(*capture.Exchange) bool
-	// hasAnswers says that any of them generated or transcribed, and bodyBytes is the size of all.
-	hasAnswers bool
-	bodyBytes  int64
+	// hasAnswers says that any of them generated or transcribed, and hasUnpinned that any
+	// did so freely. bodyBytes is the size of all.
+	hasAnswers, hasUnpinned bool
+	bodyBytes               int64
 	// first reads the first run again, which has firstCount requests.
 	first      iter.Seq2[*capture.Exchange, error]
 	firstCount int
