@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"math"
 	"slices"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
@@ -121,7 +120,8 @@ func (a *Answers) judgeMalformed(row *Row, limit Limit) {
 	}
 	threshold := limit.threshold(before)
 	if row.Verdict, row.beyond = limit.judge(before, value), after > threshold; row.Verdict == Inconclusive {
-		runVariance := math.Pow((value.high-value.low)/2/normalQuantile, 2) * float64(len(new))
+		standardError := (value.high - value.low) / 2 / normalQuantile
+		runVariance := standardError * standardError * float64(len(new))
 		row.RunsNeeded = estimate{new: after, runs: len(new)}.runsToDecide(threshold, runVariance)
 	}
 }

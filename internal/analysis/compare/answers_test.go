@@ -201,7 +201,9 @@ func TestPinnedRunsNameTheCommandThatCanJudge(t *testing.T) {
 func TestAChangedCountOfPromptTokensIsNamed(t *testing.T) {
 	salted := map[string]string{"cache": "salt"}
 	salt := func(side, tokens int) func(int, int) scripted {
-		return func(run, _ int) scripted { return scripted{prompt: fmt.Sprintf("%09d ", 10*side+run), promptTokens: tokens} }
+		return func(run, _ int) scripted {
+			return scripted{prompt: fmt.Sprintf("%09d ", 10*side+run), promptTokens: tokens}
+		}
 	}
 	estimated := func(_ int, x *capture.Exchange) { x.Usage.Input.Source = capture.Estimated }
 	masked := func(_ int, x *capture.Exchange) { x.Masked.Request = true }
