@@ -10,7 +10,7 @@ import (
 // A Concern is a way in which the sides differ that is not the engine.
 type Concern struct {
 	// Kind is client, mixed_runs, trace, load, input_length, output_length, cache,
-	// lateness, open_loop or reference.
+	// lateness, open_loop, reference or answers.
 	Kind string
 	// Text says what differs, and Remedy how to remove the difference.
 	Text, Remedy string
