@@ -10,6 +10,7 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render"
+	"github.com/tokentape/tokentape/internal/render/html"
 )
 
 type compareFlags struct {
@@ -17,6 +18,8 @@ type compareFlags struct {
 	markdown string
 	output   outputFlags
 	sessions job.Sessions
+
+	showAnswers bool
 }
 
 func newCompareCommand() *cobra.Command {
@@ -52,6 +55,7 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 	}
 	listVar(cmd.Flags(), &f.failIf, "fail-if", `^[\w.]+\s*[<>]`,
 		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800'; repeatable")
+	cmd.Flags().BoolVar(&f.showAnswers, "show-answers", false, "show the texts of the answers that changed most, side by side, in the table and on the page")
 	addSessionFlags(cmd, &f.sessions)
 	f.output.addGoodput(cmd.Flags())
 	cmd.Flags().StringVar(&f.output.json, "json", "", jsonUsage)
@@ -75,17 +79,23 @@ func (f *compareFlags) options() (o compare.Options, err error) {
 	return o, errors.Join(err, checkOutput("--markdown", f.markdown))
 }
 
-func (f *compareFlags) report(c *compare.Comparison) error {
-	if err := writeComparison(f.output.html, c); err != nil {
+func (f *compareFlags) report(c *compare.Comparison) (err error) {
+	var diffs []render.AnswerDiff
+	if f.showAnswers {
+		if diffs, err = render.ReadAnswerDiffs(c); err != nil {
+			return err
+		}
+	}
+	if err := writePage(f.output.html, func(w io.Writer) error { return html.Comparison(w, c, diffs...) }); err != nil {
 		return err
 	}
 	table := func(w io.Writer) error {
 		if f.markdown == toStdout {
 			return nil
 		}
-		return render.ComparisonTable(w, c)
+		return errors.Join(render.ComparisonTable(w, c), render.AnswerDiffTable(w, diffs))
 	}
-	err := errors.Join(
+	err = errors.Join(
 		f.output.print(table, render.Comparison(c)),
 		writeOutput(f.markdown, func(w io.Writer) error { return render.ComparisonMarkdown(w, c) }))
 	if err != nil || len(f.failIf) == 0 {

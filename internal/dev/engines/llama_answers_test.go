@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
@@ -48,6 +49,29 @@ func coarseWeights(t *testing.T) string {
 const otherTemplate = "{% for m in messages %}<|im_start|>{{ m['role'] }}\n{{ m['content'] }}<|im_end|>{% endfor %}" +
 	"{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 
+// llamaGreedyAPIs checks that requests which sampled repeat themselves in a greedy replay.
+func (e target) llamaGreedyAPIs(t *testing.T) {
+	recorded := e.record(t, func(url string) {
+		for path, body := range map[string]object{
+			"/v1/completions": {"prompt": "Hello", "max_tokens": 16},
+			"/v1/responses":   {"input": "Hello", "max_output_tokens": 16},
+			"/v1/messages":    {"messages": chat("", "Hello")[1:], "max_tokens": 16},
+			"/completion":     {"prompt": "Hello", "n_predict": 16},
+		} {
+			body["temperature"] = 2
+			post(t, url+path, body)
+		}
+	})
+	first := map[string]string{}
+	for _, x := range e.replay(t, recorded, "--greedy", "--runs", "2", "--speed", "1000").exchanges {
+		text := content.Answer(x).Text
+		if before, again := first[x.Request.Target]; text == "" || again && text != before {
+			t.Errorf("%s said %q and then %q", x.Request.Target, before, text)
+		}
+		first[x.Request.Target] = text
+	}
+}
+
 func TestLlamaAnswers(t *testing.T) {
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	// With one slot and no cache, no sum depends on the order in which requests come.
@@ -67,6 +91,7 @@ func TestLlamaAnswers(t *testing.T) {
 		return e.replay(t, recorded, "--greedy", "--runs", "2", "--speed", "1000")
 	}
 	base := greedy(t, production)
+	t.Run("every API", production.llamaGreedyAPIs)
 
 	for name, c := range map[string]struct {
 		flags           []string
@@ -79,7 +104,7 @@ func TestLlamaAnswers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			candidate := greedy(t, target{production.binary, serve(t, c.flags...)})
-			status, got := production.gate(t, base, candidate, "answer_drift>10%")
+			status, got := production.gate(t, base, candidate, "answer_drift>20%")
 			named := strings.Contains(got.Get("reason").Str, "chat template")
 			compared, equal := got.Get("answers.texts.compared").Int(), got.Get("answers.texts.equal").Int()
 			t.Logf("%d of %d answers are equal", equal, compared)

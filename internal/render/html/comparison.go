@@ -11,8 +11,8 @@ import (
 )
 
 // Comparison writes the page of a comparison. It has charts unless a side is a
-// result file.
-func Comparison(w io.Writer, c *compare.Comparison) error {
+// result file, and no text of an answer but those in diffs.
+func Comparison(w io.Writer, c *compare.Comparison, diffs ...render.AnswerDiff) error {
 	p := page{
 		Kind: "compare", Subject: c.Base.Name + " against " + c.New.Name,
 		Tone:    cmp.Or(map[compare.Verdict]tone{compare.Worse: bad, compare.NotWorse: good}[c.Verdict], doubtful),
@@ -31,6 +31,13 @@ func Comparison(w io.Writer, c *compare.Comparison) error {
 	for _, answers := range text.Answers {
 		p.Warnings = append(p.Warnings, answers.Notes...)
 		p.add(section{Title: answers.Title, Table: answers.Rows})
+	}
+	for _, answers := range text.Answers {
+		p.Warnings = append(p.Warnings, answers.Notes...)
+		p.add(section{Title: answers.Title, Table: answers.Rows})
+	}
+	for _, diff := range diffs {
+		p.add(section{Title: diff.Title, Note: diff.Note, Diff: diff.Rows})
 	}
 	if c.Base.Summary != nil && c.New.Summary != nil {
 		var both sides

@@ -56,8 +56,9 @@ type tile struct{ Label, Value, Unit string }
 type section struct {
 	Title, Note string
 	Charts      []chart
-	// Table's first row is its header.
+	// The first rows of Table and Diff are their headers.
 	Table     [][]string
+	Diff      []render.DiffRow
 	Waterfall *waterfall
 }
 
@@ -70,7 +71,7 @@ func (p *page) add(sections ...section) {
 				charts = append(charts, c)
 			}
 		}
-		if s.Charts = charts; len(s.Charts) > 0 || len(s.Table) > 1 || s.Waterfall != nil {
+		if s.Charts = charts; len(s.Charts) > 0 || len(s.Table) > 1 || len(s.Diff) > 1 || s.Waterfall != nil {
 			p.Sections = append(p.Sections, s)
 		}
 	}
