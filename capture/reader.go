@@ -48,6 +48,8 @@ type source struct {
 	held *segment.File
 	// record holds the segment's run records, merged.
 	record runRecord
+	// read is what a Tail has had already.
+	read position
 }
 
 // Open opens segment files, and the folders that hold them at any depth, as one

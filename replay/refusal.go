@@ -58,7 +58,7 @@ const (
 func (a *activeRun) executeUnlessRefused(outer context.Context, work workload) error {
 	ctx, stop := context.WithCancelCause(outer)
 	defer stop(nil)
-	c := &refusalCheck{stop: stop, slots: a.MaxConcurrency, skipUnanswered: anyAnswered(ctx, a.trace), pending: map[sending]bool{}}
+	c := &refusalCheck{stop: stop, slots: a.MaxConcurrency, skipUnanswered: a.live || anyAnswered(ctx, a.trace), pending: map[sending]bool{}}
 	store := a.store
 	a.store = func(x *capture.Exchange) {
 		c.ended(x)

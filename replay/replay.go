@@ -43,7 +43,7 @@ func Run(ctx context.Context, t *trace.Trace, o Options) ([]capture.Run, error) 
 	var runs []capture.Run
 	for number := 1; number <= r.Runs && err == nil; number++ {
 		var run capture.Run
-		if run, err = r.record(ctx, number); run.ID != "" {
+		if run, err = r.record(ctx, number, wholeTrace); run.ID != "" {
 			runs = append(runs, run)
 		}
 	}
@@ -55,6 +55,8 @@ type replayer struct {
 	Options
 	trace      *trace.Trace
 	userHeader userHeader
+	// live says that the requests come from Follow, and that the trace is empty.
+	live bool
 	replicas
 	// engine is the first replica, which speaks for all.
 	engine *engine.Client
@@ -113,7 +115,7 @@ func (r *replayer) inspect(ctx context.Context) error {
 const writerBuffer = 64 << 20
 
 // record does one run, with a capture.Run of its own.
-func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) {
+func (r *replayer) record(ctx context.Context, number int, work workload) (capture.Run, error) {
 	if err := ctx.Err(); err != nil {
 		return capture.Run{}, err
 	}
@@ -130,10 +132,13 @@ func (r *replayer) record(ctx context.Context, number int) (capture.Run, error) 
 	if err != nil {
 		return capture.Run{}, err
 	}
+	if r.live {
+		start.Start = time.Now()
+	}
 	a := r.newRun(start, writer.Write)
 	a.number, a.update, a.spill = number, writer.Update, spool.In(r.Out)
 	a.diskFailing = func() bool { return writer.Stats().Failing }
-	err = a.executeUnlessRefused(ctx, wholeTrace)
+	err = a.executeUnlessRefused(ctx, work)
 	a.storeCacheCounters(ctx)
 	err = cmp.Or(writer.Close(), err)
 	return writer.Run(), err
@@ -148,6 +153,10 @@ func (r *replayer) settings() map[string]string {
 	}.Map()
 	if len(r.Replicas) > 0 {
 		maps.Copy(stored, settings.Settings{Replicas: len(r.pools), Route: string(r.Route)}.Map())
+	}
+	if r.live {
+		// It does not shape a live load, which a later run may go on with.
+		delete(stored, "duration")
 	}
 	maps.Copy(stored, r.Settings)
 	maps.Copy(stored, settings.Settings{Load: settings.Load{Model: r.listedModel}}.Map())

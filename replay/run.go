@@ -84,6 +84,8 @@ func (a *activeRun) execute(outer context.Context, work workload) (err error) {
 	slots := a.MaxConcurrency
 	if a.Shard != nil {
 		slots = a.Shard.share(slots)
+	} else if a.live && slots == 0 {
+		slots = liveSlots
 	}
 	recorder := observe.NewRecorder(observe.Options{CountTokens: a.CountTokens, Spill: a.spill, Sink: a.sink})
 	defer recorder.Close()
@@ -109,7 +111,10 @@ func (a *activeRun) execute(outer context.Context, work workload) (err error) {
 		defer a.sender.EndInput()
 		work(f)
 	})
-	a.origin = a.sender.Start(sending, a.origin)
+	// The workload may be reading an origin that was set beforehand.
+	if origin := a.sender.Start(sending, a.origin); a.origin.IsZero() {
+		a.origin = origin
+	}
 	if a.meter != nil {
 		watchers.Go(func() { a.sampleEngine(watching) })
 	}
@@ -127,7 +132,7 @@ func (a *activeRun) execute(outer context.Context, work workload) (err error) {
 			}
 		})
 	}
-	if a.closedLoop(a.trace) {
+	if a.closedLoop(a.trace) || a.live && a.Duration > 0 {
 		defer time.AfterFunc(time.Until(a.origin)+a.Duration, stopSending).Stop()
 	}
 	a.sender.Run(ctx, sending)
@@ -201,6 +206,7 @@ func (a *activeRun) progress(over bool) Progress {
 	switch {
 	case a.Duration > 0:
 		now.Share = float64(now.Elapsed) / float64(a.Duration)
+	case a.live: // it has no end to measure by
 	case a.Shard != nil:
 		now.Share = float64(now.Ended*a.Shard.Count) / float64(a.trace.Len())
 	default:

@@ -55,25 +55,32 @@ func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	l.source.add(cmd)
 }
 
-// open checks the flags, and returns the sources' trace for the caller to close.
-func (l *loadFlags) open(ctx context.Context, sources []string) (t *trace.Trace, err error) {
+// check completes what does not depend on the sources.
+func (l *loadFlags) check() (err error) {
 	o := &l.options
 	switch {
 	case !(o.Speed > 0):
-		return nil, usageErrorf("--speed must be above 0")
+		return usageErrorf("--speed must be above 0")
 	case o.MaxConcurrency < 0:
-		return nil, usageErrorf("--max-concurrency cannot be negative")
+		return usageErrorf("--max-concurrency cannot be negative")
 	}
 	if o.ExtraBody, err = jsonObject("extra-body", l.extraBody); err != nil {
-		return nil, err
+		return err
 	}
 	if o.Endpoint != "" {
 		o.Endpoint = endpointUnder(l.target.baseURL(), o.Endpoint)
 	}
 	if l.engine, err = l.target.apply(o); err != nil {
-		return nil, err
+		return err
 	}
-	if l.limits, err = l.output.parse(); err != nil {
+	l.limits, err = l.output.parse()
+	return err
+}
+
+// open checks the flags, and returns the sources' trace for the caller to close.
+func (l *loadFlags) open(ctx context.Context, sources []string) (t *trace.Trace, err error) {
+	o := &l.options
+	if err := l.check(); err != nil {
 		return nil, err
 	}
 	// Even an open loop needs them: for sessions, shards, and to say which turns left early.

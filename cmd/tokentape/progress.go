@@ -27,6 +27,8 @@ type progress struct {
 	drawn int
 	// printed is the run's elapsed time at the last plain line.
 	printed time.Duration
+	// endless says that the run has no share done to show.
+	endless bool
 }
 
 func newProgress() *progress {
@@ -44,6 +46,9 @@ func newProgress() *progress {
 
 func (p *progress) show(now replay.Progress) {
 	line := describeProgress(now)
+	if p.endless {
+		line = describeCounts(now)
+	}
 	if p.columns == nil {
 		if now.Over || now.Elapsed-p.printed >= plainProgressEvery {
 			fmt.Fprintln(p.out, line)
@@ -54,8 +59,9 @@ func (p *progress) show(now replay.Progress) {
 		}
 		return
 	}
-	filled := int(now.Share * barWidth)
-	line = "[" + strings.Repeat("=", filled) + strings.Repeat(" ", barWidth-filled) + "] " + line
+	if filled := int(now.Share * barWidth); !p.endless {
+		line = "[" + strings.Repeat("=", filled) + strings.Repeat(" ", barWidth-filled) + "] " + line
+	}
 	// A line that wraps could not be drawn over.
 	width := p.columns() - 1
 	line = line[:min(len(line), width)]
@@ -72,9 +78,12 @@ func describeProgress(now replay.Progress) string {
 	if now.Runs > 1 {
 		fmt.Fprintf(&line, "run %d/%d: ", now.Run, now.Runs)
 	}
-	fmt.Fprintf(&line, "%3d%%  %s  %d done, %d failed, %d in flight",
-		int(now.Share*100), now.Elapsed.Round(time.Second), now.Ended, now.Failed, now.Sent-now.Ended)
+	fmt.Fprintf(&line, "%3d%%  %s", int(now.Share*100), describeCounts(now))
 	return line.String()
+}
+
+func describeCounts(now replay.Progress) string {
+	return fmt.Sprintf("%s  %d done, %d failed, %d in flight", now.Elapsed.Round(time.Second), now.Ended, now.Failed, now.Sent-now.Ended)
 }
 
 func stderrIsTerminal() bool { return term.IsTerminal(int(os.Stderr.Fd())) }

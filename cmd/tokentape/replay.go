@@ -12,7 +12,8 @@ import (
 
 type replayCommand struct {
 	loadFlags
-	shard shardFlags
+	shard  shardFlags
+	follow followFlags
 }
 
 func newReplayCommand() *cobra.Command {
@@ -29,6 +30,7 @@ unless a flag edits them. Ctrl-C stops sending and reports what was measured.
   tokentape replay ./capture --base-url http://127.0.0.1:8000 --pin-output --runs 3 --out ./base
   tokentape replay ./capture --base-url http://127.0.0.1:8000 --pin-output --users 200 --duration 10m
   tokentape replay sharegpt.json --base-url http://127.0.0.1:8000 --conversations --request-rate 2 --duration 5m
+  tokentape replay ./capture --base-url http://127.0.0.1:8001 --follow --delay 30s --out ./candidate
   srun -n 8 tokentape replay trace.jsonl.zst --base-url http://gpu1:8000 --shard auto --out /shared/run`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, sources []string) error { return c.run(cmd.Context(), sources) },
@@ -40,11 +42,18 @@ unless a flag edits them. Ctrl-C stops sending and reports what was measured.
 	})
 	cmd.Flags().IntVar(&c.options.Runs, "runs", 1, "send the trace `N` times, so that compare can see the noise between runs")
 	cmd.Flags().BoolVar(&c.options.Greedy, "greedy", false, "ask for temperature 0 and a fixed seed, so that compare can match answers word for word")
+	c.follow.add(cmd)
 	c.shard.add(cmd)
 	return cmd
 }
 
 func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
+	if err := c.follow.check(sources, c.job.Out); err != nil {
+		return err
+	}
+	if c.follow.on {
+		return c.runFollow(ctx, sources[0])
+	}
 	if c.options.Runs < 1 {
 		return usageErrorf("--runs must be at least 1")
 	}

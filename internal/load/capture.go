@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,16 +96,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 				return
 			case !where.Keeps(x):
 				continue
-			case x.Dialect == "" && !b.AllRequests:
-				source.Skipped[notInference]++
-				continue
-			case x.Lost.RequestBody || x.Request.Size > 0 && x.Request.Body == nil && x.Request.Shape == nil:
-				source.Skipped[notWhole]++
-				continue
-			case r.Check() != nil:
-				source.Skipped[notValid]++
-				continue
-			case source.Skipped.Add(err):
+			case source.Skipped.Add(cmp.Or(b.unsendable(x, r), err)):
 				continue
 			case origin.IsZero():
 				origin = x.Due
@@ -114,12 +106,10 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 			}
 			if x.Masked.Request && !masked {
 				masked = true
-				b.Warnf("Credentials were masked in some recorded requests, so the engine may refuse them. To replay them, record with `proxy --keep-credentials`.")
+				b.Warnf(wasMasked)
 			}
-			r.At, r.Choices = x.Due.Sub(origin), choices.ifFewer(ctx, x)
-			// No exchange is asked for both its choices and its transcript, so they share a reader.
-			r.Reference = choices.transcript(ctx, x)
-			r.RecordedReference = r.Reference != ""
+			r.At = x.Due.Sub(origin)
+			choices.describeReply(ctx, x, r)
 			if !yield(r, nil) {
 				return
 			}
@@ -128,6 +118,21 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 			yield(nil, optionsError(err.Error()))
 		}
 	}
+}
+
+const wasMasked = "Credentials were masked in some recorded requests, so the engine may refuse them. To replay them, record with `proxy --keep-credentials`."
+
+// unsendable returns the reason to skip r, the request of x, if there is one.
+func (b *Builder) unsendable(x *capture.Exchange, r *Request) error {
+	switch {
+	case x.Dialect == "" && !b.AllRequests:
+		return skip.For(notInference)
+	case x.Lost.RequestBody || x.Request.Size > 0 && x.Request.Body == nil && x.Request.Shape == nil:
+		return skip.For(notWhole)
+	case r.Check() != nil:
+		return skip.For(notValid)
+	}
+	return nil
 }
 
 // link gives r the session and the links of x. It must see the exchanges that are

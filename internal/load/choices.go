@@ -15,6 +15,13 @@ import (
 // for, as Ollama and TGI give. It must see exchanges in the query's order.
 type choiceCounter struct{ replyReader }
 
+// describeReply gives r, the request of x, what a replay needs of the recorded reply.
+// No exchange is asked for both its choices and its transcript, so they share a reader.
+func (c *choiceCounter) describeReply(ctx context.Context, x *capture.Exchange, r *Request) {
+	r.Choices, r.Reference = c.ifFewer(ctx, x), c.transcript(ctx, x)
+	r.RecordedReference = r.Reference != ""
+}
+
 // ifFewer returns how many choices came, or 0 if that is all or is not known.
 func (c *choiceCounter) ifFewer(ctx context.Context, x *capture.Exchange) int {
 	request, key := content.RequestOf(x), []byte(`"n"`)

@@ -32,10 +32,15 @@ type storedReplies struct {
 	// named holds the ids that turns name. It is read at the first Responses request.
 	named map[string]bool
 	byID  map[string]storedReply
+	// live says that the later turns are yet to come, so any reply may be named.
+	live bool
 }
 
 // wants reports whether a later turn may name x's reply. The first release stored no ids.
 func (s *storedReplies) wants(ctx context.Context, x *capture.Exchange) bool {
+	if s.live {
+		return true
+	}
 	if s.named == nil {
 		s.named, s.byID = map[string]bool{}, map[string]storedReply{}
 		query := s.query
@@ -62,6 +67,8 @@ type storedReply struct {
 	output *Body
 	text   spool.Digest
 	tokens int
+	// spool holds the two bodies.
+	spool *Spool
 }
 
 // rebuild gives r, the request of x, its history and its parent if it is a stateful
@@ -92,7 +99,7 @@ func (b *Builder) rebuild(ctx context.Context, stored *storedReplies, x *capture
 func (s *storedReplies) add(ctx context.Context, into *Spool, x *capture.Exchange, r *Request, partial bool) (err error) {
 	id, own := x.IDs.Reply, storedReply{
 		requestID: r.ID, session: r.Session, end: x.Start.Add(measure.End(x)),
-		header: r.Header, partial: partial, tokens: x.Usage.Output.Tokens - x.Reply.ReasoningTokens,
+		spool: into, header: r.Header, partial: partial, tokens: x.Usage.Output.Tokens - x.Reply.ReasoningTokens,
 	}
 	if r.Body.form == Exact {
 		reply := s.answer(ctx, x)

@@ -195,6 +195,9 @@ func figuresFor(limits []Limit) []figure {
 // readBoth also reports whether one side is a replay of the other. Production is
 // then cut down to the requests that were replayed, so it is read second.
 func readBoth(index *requestIndex, baseSource, newSource Source, goodput measure.Limits) (base, new *input, replayed bool, err error) {
+	if err := keepInCommon(&baseSource, &newSource); err != nil {
+		return nil, nil, false, err
+	}
 	first, second, firstSide, secondSide := newSource, baseSource, &new, &base
 	if newSource.has(capture.ProxyRun) {
 		first, second, firstSide, secondSide = baseSource, newSource, &base, &new

@@ -24,6 +24,8 @@ type Source struct {
 	runs      []capture.Run
 	exchanges iter.Seq2[*capture.Exchange, error]
 	results   []*result
+	// only, if set, tells the exchanges that the other side has too.
+	only func(*capture.Exchange) bool
 	// ctx ends the reading of results.
 	ctx context.Context
 	// damage and found may be nil.
@@ -114,9 +116,9 @@ func (r *repeat) add(found measure.Found) {
 }
 
 // repeatName puts all of production in one repeat: its pods and restarts are parts
-// of one load, not repeats of it.
+// of one load, not repeats of it. So are the runs that followed it.
 func repeatName(run capture.Run) string {
-	if run.Kind == capture.ProxyRun {
+	if run.Kind == capture.ProxyRun || followed(run) {
 		return ""
 	}
 	return measure.Repeat(run)
@@ -142,7 +144,9 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 	if len(repeats) > 1 {
 		pooled = measure.NewTally(s.runs, options)
 	}
-	selected := func(x *capture.Exchange) bool { return repeatOf[x.Run] != nil && (!onlyKnown || index.has(x)) }
+	selected := func(x *capture.Exchange) bool {
+		return repeatOf[x.Run] != nil && (!onlyKnown || index.has(x)) && (s.only == nil || s.only(x))
+	}
 	onlyInference := hasInference(s.where(selected))
 	counts := func(x *capture.Exchange) bool { return x.Dialect != "" || !onlyInference }
 	kept := func(x *capture.Exchange) bool { return counts(x) && selected(x) }

@@ -161,7 +161,9 @@ func (c *Comparison) explainMethod(base, new *input) {
 		if side.notInference > 0 {
 			note("%d exchanges of %s are not inference, such as calls that count tokens, and are left out.", side.notInference, side.Name)
 		}
-		if side.leftOut > 0 {
+		if side.leftOut > 0 && !side.production {
+			note("%d exchanges of %s are not in the other capture, or were cut off by Ctrl-C, and are left out.", side.leftOut, side.Name)
+		} else if side.leftOut > 0 {
 			note("%d exchanges of %s were not replayed and are left out, though they may have loaded its engine.", side.leftOut, side.Name)
 		}
 	}

@@ -24,6 +24,9 @@ type Settings struct {
 	// Replicas and Route are set where several engines shared the load.
 	Replicas int
 	Route    string
+	// Follow says that a replay sent a live capture's requests, each after Delay.
+	Follow bool
+	Delay  time.Duration
 	// Record is "full" or "shape", and Sample the share that a proxy recorded.
 	Record string
 	Sample float64
@@ -72,6 +75,8 @@ func (s *Settings) flags() *flag.FlagSet {
 	f.StringVar(&s.ExtraBody, "extra-body", s.ExtraBody, "")
 	f.IntVar(&s.Replicas, "replicas", s.Replicas, "")
 	f.StringVar(&s.Route, "route", s.Route, "")
+	f.BoolVar(&s.Follow, "follow", s.Follow, "")
+	f.DurationVar(&s.Delay, "delay", s.Delay, "")
 	f.StringVar(&s.Record, "record", s.Record, "")
 	f.Float64Var(&s.Sample, "sample", s.Sample, "")
 	f.StringVar(&s.TextLabels, "text-labels", s.TextLabels, "")

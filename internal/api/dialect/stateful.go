@@ -28,6 +28,16 @@ func StoredState(body []byte) (previous string, stores bool) {
 	return strings.Clone(root.Get(PreviousReplyField).Str), root.Get("store").Type != gjson.False
 }
 
+// NamesStoredItems reports whether a Responses request names a conversation or an
+// item that the engine has stored.
+func NamesStoredItems(body []byte) bool {
+	if !bytes.Contains(body, []byte(`"conversation"`)) && !bytes.Contains(body, []byte("item_reference")) {
+		return false
+	}
+	_, root, err := Responses.parse(view(body))
+	return err == nil && (root.Get("conversation").Type != gjson.Null || root.Get(`input.#(type=="item_reference")`).Exists())
+}
+
 // keepItem adds an item of a reply's output to Reply.Items.
 func (d *Decoder) keepItem(item gjson.Result) {
 	if !d.reply.HasText || !item.IsObject() || item.Get("type").Str == "reasoning" {

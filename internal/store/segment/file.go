@@ -39,6 +39,10 @@ type File struct {
 	parts []entry
 	// pinned holds, by number, the values that a live writer may move.
 	pinned map[uint32][]byte
+	// meta is that of the commit that was listed. Of its values, the settled ones
+	// are before the last leaf. Both counts are 0 if they had to be salvaged.
+	meta            meta
+	values, settled uint32
 }
 
 // Open reads a segment's index. It takes no lock, so a writer never waits for it.
@@ -63,8 +67,9 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
-// snapshot lists the values of the last commit. The commit after it leaves its
-// pages alone, so a list is sound if no other has ended by the time it is made.
+// snapshot lists the values of the last commit that f does not have as settled. The
+// commit after it leaves its pages alone, so a list is sound if no other has ended by
+// the time it is made.
 func (f *File) snapshot() ([]entry, error) {
 	for range 1000 {
 		before, intact := readMeta(f.file)
@@ -72,7 +77,7 @@ func (f *File) snapshot() ([]entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		t, fault := listValues(f.file, info.Size(), before, intact)
+		t, fault := listValues(f.file, info.Size(), before, intact, f.settled)
 		f.pinned = map[uint32][]byte{}
 		if fault == nil && !strings.HasSuffix(f.name, SealedSuffix) {
 			for _, e := range t.entries[t.lastLeaf:] {
@@ -82,9 +87,11 @@ func (f *File) snapshot() ([]entry, error) {
 		if after, stillIntact := readMeta(f.file); after != before || stillIntact != intact {
 			continue
 		}
-		if fault == nil {
+		if f.meta = before; fault == nil {
+			f.values, f.settled = uint32(t.declared), f.settled+uint32(t.lastLeaf)
 			return t.entries, nil
 		}
+		f.values, f.settled = 0, 0
 		entries := newTree(f.file, info.Size()).salvage()
 		if len(entries) > 0 {
 			f.Fault = fault

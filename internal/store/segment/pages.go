@@ -71,6 +71,8 @@ type tree struct {
 	// size, whatever its pages point at.
 	budget int64
 
+	// skipped is how many of the first values are left out of entries.
+	skipped uint32
 	entries []entry
 	// lastLeaf is where in entries the last leaf begins: the only one that a
 	// later commit can move.
@@ -167,7 +169,7 @@ func (t *tree) walk(m meta) error {
 	if err := t.descend(top, deepestTree); err != nil {
 		return err
 	}
-	if uint64(len(t.entries)) != declared {
+	if uint64(t.skipped)+uint64(len(t.entries)) != declared {
 		return errTree
 	}
 	return nil
@@ -178,7 +180,7 @@ func (t *tree) descend(p page, depth int) error {
 		t.lastLeaf = len(t.entries)
 		for i := range p.count() {
 			e, err := t.entry(p, i)
-			if err != nil || int(e.number) != len(t.entries)+1 {
+			if err != nil || int(e.number-t.skipped) != len(t.entries)+1 {
 				return cmp.Or(err, errTree)
 			}
 			t.entries = append(t.entries, e)
@@ -189,6 +191,9 @@ func (t *tree) descend(p page, depth int) error {
 		return errTree
 	}
 	for i := range p.count() {
+		if t.skipped > 0 && i+1 < p.count() && t.firstNumber(p, i+1) <= t.skipped+1 {
+			continue
+		}
 		child, err := t.page(p.child(i))
 		if err != nil {
 			return err
@@ -198,6 +203,16 @@ func (t *tree) descend(p page, depth int) error {
 		}
 	}
 	return nil
+}
+
+// firstNumber returns the number of the first value below a branch's ith child.
+// Damage gives any number, and walk then finds a gap.
+func (t *tree) firstNumber(p page, i int) uint32 {
+	name, err := t.read(p.offset+int64(i+1)*headerSize+int64(le.Uint32(p.element(i))), 4)
+	if err != nil {
+		return 0
+	}
+	return binary.BigEndian.Uint32(name)
 }
 
 func (t *tree) entry(p page, i int) (entry, error) {
@@ -239,9 +254,11 @@ func (t *tree) salvage() []entry {
 	return slices.SortedFunc(maps.Values(found), func(a, b entry) int { return cmp.Compare(a.number, b.number) })
 }
 
-// listValues walks a file, or says why that cannot be done.
-func listValues(r io.ReaderAt, size int64, m meta, intactMetas int) (*tree, error) {
+// listValues walks a file, or says why that cannot be done. The skipped values must
+// be those of whole leaves.
+func listValues(r io.ReaderAt, size int64, m meta, intactMetas int, skipped uint32) (*tree, error) {
 	t := newTree(r, size)
+	t.skipped = skipped
 	switch {
 	case size == 0:
 		return t, errors.New("it is empty")

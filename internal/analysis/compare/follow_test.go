@@ -1,0 +1,48 @@
+package compare
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
+)
+
+// part keeps the requests from first up to end.
+func part(s Source, first, end uint64) Source {
+	s.exchanges = query.Filter(s.exchanges, func(x *capture.Exchange) bool { return first <= x.Number && x.Number < end })
+	return s
+}
+
+func TestGrowingCapturesAreComparedOnWhatBothHave(t *testing.T) {
+	follow := map[string]string{"follow": "true"}
+	cutOff := func(after time.Duration) Source {
+		return load{settings: follow, edit: func(i int, x *capture.Exchange) {
+			if i >= 70 {
+				x.Outcome, x.Reply = capture.Cancelled, capture.Reply{End: after}
+			}
+		}}.source()
+	}
+	production, follower := part(load{production: true}.source(), 30, 100), load{settings: follow}.source()
+	for name, c := range map[string]struct {
+		base, new Source
+		requests  int
+		worse     bool
+	}{
+		"production":    {production, part(follower, 0, 80), 50, false},
+		"reversed":      {part(follower, 0, 80), production, 50, false},
+		"two followers": {part(follower, 20, 100), part(follower, 0, 80), 60, false},
+		"slower":        {production, part(load{settings: follow, slowness: 2}.source(), 0, 80), 50, true},
+		"interrupted":   {production, cutOff(time.Millisecond), 40, false},
+		"hanging":       {production, cutOff(time.Minute), 70, true},
+	} {
+		got := mustCompare(t, c.base, c.new, Options{})
+		if got.Base.Requests != c.requests || got.New.Requests != c.requests || got.Verdict == Invalid || (got.Verdict == Worse) != c.worse {
+			t.Errorf("%s: %d against %d requests, %s: %s", name, got.Base.Requests, got.New.Requests, got.Verdict, got.Reason)
+		}
+	}
+	if _, err := Compare(production, part(follower, 0, 30), Options{}); err == nil || !strings.Contains(err.Error(), "no request in common") {
+		t.Errorf("got %v", err)
+	}
+}
