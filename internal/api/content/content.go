@@ -90,7 +90,7 @@ func Answer(x *capture.Exchange) dialect.Reply {
 
 // Choices is Answer with each choice put together. There are none unless the Reply has text.
 func Choices(x *capture.Exchange) (dialect.Reply, []dialect.Choice) {
-	decoder := dialect.ByName(x.Dialect).NewAssembler(&x.Reply)
+	decoder := dialect.ByName(x.Dialect).NewDecoder(&x.Reply, true)
 	reply := feed(decoder, x)
 	if !reply.HasText {
 		return reply, nil

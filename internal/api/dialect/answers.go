@@ -23,19 +23,12 @@ const (
 // An answer is the state of one choice.
 type answer struct {
 	begun, open bool
-	// called says that it called a tool, and calls names those if text is kept.
+	// called says that it called a tool.
 	called bool
-	calls  []toolCall
 	// incremental is set once SGLang's frames prove not to repeat the text.
 	incremental bool
 	tokens      capture.Count
 	text        *[toolText + 1][]byte
-}
-
-// A toolCall's name begins at start in its answer's toolText, and its arguments follow.
-type toolCall struct {
-	name, id string
-	start    int
 }
 
 type answers struct {
@@ -89,7 +82,6 @@ func (as *answers) describe(r *Reply) {
 			continue
 		}
 		if first {
-			a.describeCalls(r)
 			text.Write(a.text[answerText])
 			reasoning.Write(a.text[reasoningText])
 		}
@@ -102,21 +94,9 @@ func (as *answers) describe(r *Reply) {
 	r.Text, r.Reasoning = text.String(), reasoning.String()
 }
 
-func (a *answer) describeCalls(r *Reply) {
-	text := a.text[toolText]
-	for i, c := range a.calls {
-		end := len(text)
-		if i+1 < len(a.calls) {
-			end = a.calls[i+1].start
-		}
-		r.Calls, r.CallIDs = append(r.Calls, c.name), append(r.CallIDs, c.id)
-		r.Arguments = append(r.Arguments, string(text[c.start+len(c.name):end]))
-	}
-}
-
 func (as *answers) dropTexts() {
 	for i := range as.list {
-		as.list[i].text, as.list[i].calls = nil, nil
+		as.list[i].text = nil
 	}
 	as.textHeld = 0
 }
@@ -126,17 +106,6 @@ func (d *Decoder) emit(choice int, kind textKind, text string) {
 	if text != "" {
 		d.markOutput(choice, kind)
 		d.addText(choice, kind, text)
-	}
-}
-
-// call takes the name of a tool that is being called, and the call's id.
-func (d *Decoder) call(choice int, name, id string) {
-	const maxCalls, maxName = 128, 128
-	d.emit(choice, toolText, name)
-	if name != "" && d.reply.HasText && d.calls < maxCalls {
-		a := d.answers.at(choice)
-		cut := func(s string) string { return strings.Clone(s[:min(len(s), maxName)]) }
-		a.calls, d.calls = append(a.calls, toolCall{cut(name), cut(id), len(a.text[toolText]) - len(name)}), d.calls+1
 	}
 }
 

@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/tokentape/tokentape/capture"
 )
 
 // A Choice is one answer of a reply, as a client would put it together.
@@ -41,9 +40,18 @@ const (
 	BuiltInCall
 )
 
-// An assembly holds, by choice, what a Decoder otherwise has no use for. The nil
+// An assembly holds the tool calls of each choice, and how it ended. The nil
 // *assembly takes everything and keeps nothing.
-type assembly struct{ choices map[int]*assembled }
+type assembly struct {
+	choices map[int]*assembled
+	// continued is the call that the last piece added arguments to, or nil.
+	continued *partialCall
+	// held is about how many bytes all this takes.
+	held int
+}
+
+// mapSize is about what a small map takes, and entrySize one more entry of it.
+const mapSize, entrySize = 256, 48
 
 type assembled struct {
 	Choice
@@ -68,17 +76,20 @@ type partialCall struct {
 	text []byte
 }
 
-// NewAssembler returns a Decoder that also gives Choices. Its memory grows with
-// the reply, so it is for bodies that were stored.
-func (d *Dialect) NewAssembler(head *capture.Reply) *Decoder {
-	dec := d.NewDecoder(head, true)
-	dec.assembly = &assembly{choices: map[int]*assembled{}}
-	return dec
+func (as *assembly) size() int {
+	if as == nil {
+		return 0
+	}
+	return as.held
 }
 
 func (as *assembly) at(choice int) *assembled {
+	if as.choices == nil {
+		as.choices = map[int]*assembled{}
+	}
 	if as.choices[choice] == nil {
-		as.choices[choice] = &assembled{latest: map[string]*partialCall{}}
+		as.choices[choice] = &assembled{}
+		as.held += int(unsafe.Sizeof(assembled{})) + entrySize
 	}
 	return as.choices[choice]
 }
@@ -103,6 +114,7 @@ func (as *assembly) finish(choice int, reason string) {
 
 func (as *assembly) add(choice int, p callPiece) {
 	a := as.at(choice)
+	as.continued = nil
 	c := a.latest[p.key]
 	if c == nil && p.name == "" && p.id == "" {
 		c = a.latest[""] // some servers number the frames, not the calls
@@ -112,11 +124,64 @@ func (as *assembly) add(choice int, p callPiece) {
 		return
 	case c == nil || p.begins || c.endsBefore(p):
 		c = &partialCall{callPiece: callPiece{id: strings.Clone(p.id), name: strings.Clone(p.name), kind: p.kind, initial: strings.Clone(p.initial)}}
+		if a.latest == nil {
+			a.latest, as.held = map[string]*partialCall{}, as.held+mapSize
+		}
 		a.calls, a.latest[strings.Clone(p.key)] = append(a.calls, c), c
+		as.held += int(unsafe.Sizeof(*c)) + entrySize + len(p.key) + len(p.id) + len(p.name) + len(p.initial)
 	case p.name != c.name && len(c.name) < maxModel:
-		c.name = strings.Clone(c.name + p.name)
+		c.name, as.held = strings.Clone(c.name+p.name), as.held+len(p.name)
 	}
-	c.text, a.latest[""] = append(c.text, p.arguments...), c
+	if a.latest[""] = c; p.arguments != "" {
+		as.continued = c
+		as.goOn(c, p.arguments)
+	}
+}
+
+// goOn adds to c's arguments, unless a piece of another call has come since its last.
+// Only parsing then tells whose they are.
+func (as *assembly) goOn(c *partialCall, arguments string) bool {
+	if as == nil {
+		return true
+	}
+	if c == nil || c != as.continued {
+		return false
+	}
+	before := cap(c.text)
+	c.text = append(c.text, arguments...)
+	as.held += cap(c.text) - before
+	return true
+}
+
+func (c *partialCall) whole() ToolCall {
+	return ToolCall{c.name, cmp.Or(string(c.text), c.initial), c.kind}
+}
+
+// describeCalls lists the first choice's calls as the next request would repeat them.
+// Only the Messages API has calls of built-in tools there in the form of others.
+func (d *Decoder) describeCalls(r *Reply) {
+	const maxCalls, maxName = 128, 128
+	if !r.HasText {
+		return
+	}
+	cut := func(s string) string { return s[:min(len(s), maxName)] }
+	for i := range d.answers.list {
+		a := d.assembly.choices[i]
+		if a == nil || i > 0 && !r.Renumbered {
+			continue
+		}
+		for _, partial := range a.calls {
+			switch c := partial.whole(); {
+			case c.Kind == BuiltInCall && d.dialect != Messages:
+			case c.Name != "" && len(r.Calls) == maxCalls:
+				return
+			case c.Name != "":
+				r.Calls, r.CallIDs, r.Arguments = append(r.Calls, cut(c.Name)), append(r.CallIDs, cut(partial.id)), append(r.Arguments, c.Arguments)
+			case i > 0 && len(r.Calls) > 0:
+				r.Arguments[len(r.Calls)-1] += c.Arguments
+			}
+		}
+	}
 }
 
 // endsBefore reports whether p begins another call under c's key. Some servers give
@@ -161,7 +226,7 @@ func (as *assembly) addBlock(frame, block gjson.Result) {
 	case kind == "input_json_delta":
 		p.arguments = block.Get("partial_json").Str
 	case strings.HasSuffix(kind, "tool_use"):
-		p.name, p.initial, p.begins = block.Get("name").Str, block.Get("input").Raw, true
+		p.id, p.name, p.initial, p.begins = block.Get("id").Str, block.Get("name").Str, block.Get("input").Raw, true
 		if kind != "tool_use" {
 			p.kind = BuiltInCall
 		}
@@ -178,13 +243,21 @@ func (as *assembly) addResponsesFrame(kind string, frame gjson.Result) {
 	}
 	switch kind {
 	case "response.output_item.added":
-		if c, ok := callOfItem(frame.Get("item")); ok {
-			as.add(0, callPiece{key: frame.Get("output_index").Raw, name: c.Name, initial: c.Arguments, kind: c.Kind, begins: true})
-		}
+		as.addItem(frame.Get("output_index").Raw, frame.Get("item"))
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
 		as.add(0, callPiece{key: frame.Get("output_index").Raw, arguments: frame.Get("delta").Str})
 	case "response.refusal.delta":
 		as.refuse(0, true)
+	}
+}
+
+// addItem takes an item of a Responses reply's output, which may begin a call.
+func (as *assembly) addItem(key string, item gjson.Result) {
+	if as == nil {
+		return
+	}
+	if c, ok := callOfItem(item); ok {
+		as.add(0, callPiece{key: key, id: item.Get("call_id").Str, name: c.Name, initial: c.Arguments, kind: c.Kind, begins: true})
 	}
 }
 
@@ -219,8 +292,8 @@ func (c *Choice) takeItems(items []string) {
 	}
 }
 
-// Choices returns the answers that an assembler has read, in order of index. There
-// is always at least one.
+// Choices returns the answers in order of index, if the Reply has text. There is
+// always at least one.
 func (d *Decoder) Choices() []Choice {
 	var choices []Choice
 	for i, a := range d.answers.list {
@@ -233,7 +306,7 @@ func (d *Decoder) Choices() []Choice {
 			c.Text, c.Reasoning = string(a.text[answerText]), string(a.text[reasoningText])
 		}
 		for _, call := range held.calls {
-			c.Calls = append(c.Calls, ToolCall{call.name, cmp.Or(string(call.text), call.initial), call.kind})
+			c.Calls = append(c.Calls, call.whole())
 		}
 		choices = append(choices, c)
 	}

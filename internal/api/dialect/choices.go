@@ -190,9 +190,7 @@ func readCall(d *Decoder, choice int, function gjson.Result) {
 		defer d.emit(choice, toolText, custom.Get("input").Str)
 	}
 	d.assembly.addChatCall(choice, call, function, d.Streamed())
-	if name := function.Get("name").Str; name != "" {
-		d.call(choice, name, call.Get("id").Str)
-	}
+	d.emit(choice, toolText, function.Get("name").Str)
 	if arguments := function.Get("arguments"); arguments.Type == gjson.String {
 		d.emitString(choice, toolText, arguments)
 	} else { // Ollama's are an object, whose String is its JSON

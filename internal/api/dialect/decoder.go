@@ -36,7 +36,6 @@ type Decoder struct {
 	frame      frameKind
 	// thought says that there was a block of reasoning, with or without text.
 	thought bool
-	calls   int
 	// joints is set where a transcript comes in pieces that may be words or segments.
 	joints joints
 	// watching says that only Progress and Closed are of interest.
@@ -44,7 +43,7 @@ type Decoder struct {
 	answers  answers
 	usage    usage
 	repeat   repeat
-	// assembly is nil except in an assembler.
+	// assembly is nil unless text is gathered.
 	assembly *assembly
 }
 
@@ -52,7 +51,9 @@ type Decoder struct {
 // The text is gathered only if keepText is set.
 func (d *Dialect) NewDecoder(head *capture.Reply, keepText bool) *Decoder {
 	dec := &Decoder{dialect: d, refused: head.Status > 299}
-	dec.reply.HasText = keepText && d.Generates()
+	if dec.reply.HasText = keepText && d.Generates(); dec.reply.HasText {
+		dec.assembly = new(assembly)
+	}
 	switch mediaType(capture.HeaderValue(head.Header, "Content-Type")) {
 	case "text/event-stream":
 		dec.framing = events
@@ -154,6 +155,7 @@ func (d *Decoder) Reply() Reply {
 		r.HasText = false
 	}
 	d.answers.describe(&r)
+	d.describeCalls(&r)
 	r.Text = d.joints.resolve(r.Text)
 	return r
 }
@@ -161,7 +163,7 @@ func (d *Decoder) Reply() Reply {
 // Held returns how many bytes of memory the decoder holds beyond its own size.
 func (d *Decoder) Held() int {
 	s := &d.splitter
-	return cap(s.line) + cap(s.own) + cap(d.repeat.frame) + cap(d.body.start) + cap(d.body.end) + d.answers.textHeld +
+	return cap(s.line) + cap(s.own) + cap(d.repeat.frame) + cap(d.body.start) + cap(d.body.end) + d.answers.textHeld + d.assembly.size() +
 		cap(d.answers.list)*int(unsafe.Sizeof(answer{})) + cap(d.progress.Outputs)*int(unsafe.Sizeof(Output{}))
 }
 
@@ -169,4 +171,5 @@ func (d *Decoder) Held() int {
 func (d *Decoder) DropText() {
 	d.reply.HasText, d.reply.Items = false, nil
 	d.answers.dropTexts()
+	d.assembly, d.repeat.call = nil, nil
 }

@@ -64,7 +64,7 @@ func (d *Decoder) readFrame(data []byte, isError bool) {
 
 func (d *Decoder) readJSON(frame string) {
 	switch text, repeats := d.repeat.match(frame); {
-	case repeats && (d.assembly == nil || d.repeat.text.kind != toolText): // only parsing tells whose arguments they are
+	case repeats && (d.repeat.text.kind != toolText || d.assembly.goOn(d.repeat.call, text)):
 		d.emit(d.repeat.text.choice, d.repeat.text.kind, text)
 	case d.refused:
 		d.fail(gjson.Parse(frame))
@@ -88,7 +88,7 @@ func (d *Decoder) readJSON(frame string) {
 		}
 	}
 	d.progress.Frame, d.progress.Work = true, d.progress.Work || d.frame != idleFrame
-	d.repeat.remember(frame)
+	d.repeat.remember(frame, d.assembly)
 	d.usage.endFrame()
 }
 

@@ -101,7 +101,7 @@ func readBlock(d *Decoder, block gjson.Result) {
 		case "thinking":
 			d.emitString(0, reasoningText, v)
 		case "name":
-			d.call(0, v.Str, block.Get("id").Str)
+			d.emit(0, toolText, v.Str)
 		case "partial_json":
 			d.emitString(0, toolText, v)
 		}

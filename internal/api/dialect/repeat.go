@@ -15,6 +15,8 @@ const maxRepeat = 1 << 10
 type repeat struct {
 	frame []byte
 	text  span
+	// call is the one that the frame continued, if its text is of a tool.
+	call *partialCall
 	// found is the text of the frame being parsed, and effects counts what that
 	// frame has done.
 	found   span
@@ -37,9 +39,12 @@ func (d *Decoder) emitString(choice int, kind textKind, v gjson.Result) {
 }
 
 // remember is called after a frame was parsed.
-func (r *repeat) remember(frame string) {
+func (r *repeat) remember(frame string, as *assembly) {
 	if r.effects == 1 && r.found.start > 0 && r.found.end < len(frame)-1 && len(frame) <= maxRepeat {
 		r.frame, r.text = append(r.frame[:0], frame...), r.found
+		if as != nil {
+			r.call = as.continued
+		}
 	}
 	r.found, r.effects = span{}, 0
 }

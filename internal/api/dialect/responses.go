@@ -47,7 +47,7 @@ func readResponsesFrame(d *Decoder, v gjson.Result) {
 	case "response.output_item.added":
 		item := v.Get("item")
 		if d.passOver(); isCall(item) {
-			d.call(0, item.Get("name").Str, item.Get("call_id").Str)
+			d.emit(0, toolText, item.Get("name").Str)
 		}
 	case "response.output_item.done":
 		// Only here does an item show that it holds reasoning which was not streamed.
@@ -93,7 +93,8 @@ func readResponse(d *Decoder, v gjson.Result) {
 		each(item.Get("summary"), read)
 		each(item.Get("content"), read)
 		if isCall(item) {
-			d.call(0, item.Get("name").Str, item.Get("call_id").Str)
+			d.assembly.addItem("", item)
+			d.emit(0, toolText, item.Get("name").Str)
 			d.emit(0, toolText, item.Get("arguments").Str+item.Get("input").Str)
 		}
 	})
