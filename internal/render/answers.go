@@ -50,6 +50,9 @@ func AnswerCounts(s *measure.Summary) (out Section) {
 		row("  "+string(check), a.Failed[string(check)])
 	}
 	row("Answers whose schema was unusable", a.UnusableSchema)
+	if a.NotJudged[string(answer.Pinned)] == a.Total {
+		out.Notes = []string{"Pinned answers cannot be judged. For that, run the same tokentape replay with --greedy in place of --pin-output."}
+	}
 	if left := a.NotJudged[string(answer.NotSampled)]; left > 0 {
 		read := a.Judged + a.NotJudged[string(answer.Cut)] + a.NotJudged[string(answer.Unreadable)]
 		out.Notes = []string{fmt.Sprintf("Answers were checked on a sample, %d of %d, since there are over %d or their bodies exceed %d MiB. To check more of them, select fewer with --since or --where.",

@@ -32,10 +32,6 @@ func Comparison(w io.Writer, c *compare.Comparison, diffs ...render.AnswerDiff) 
 		p.Warnings = append(p.Warnings, answers.Notes...)
 		p.add(section{Title: answers.Title, Table: answers.Rows})
 	}
-	for _, answers := range text.Answers {
-		p.Warnings = append(p.Warnings, answers.Notes...)
-		p.add(section{Title: answers.Title, Table: answers.Rows})
-	}
 	for _, diff := range diffs {
 		p.add(section{Title: diff.Title, Note: diff.Note, Diff: diff.Rows})
 	}
