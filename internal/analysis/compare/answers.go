@@ -295,11 +295,11 @@ func (a *Answers) explain(told bool) {
 		text, remedy := a.obstacle()
 		note("%s %s", text, remedy)
 	case !a.lacksFloor():
-	case a.Texts != nil:
+	case a.Texts != nil && paired.Differ > 0 && paired.Drift.Known():
 		note("The base has one answer to each request, and is taken to repeat it word for word. A busy engine may not: replay the base with --runs 3 to measure that.")
 	case paired.Differ > 0:
 		note("The base has one answer to each request, so how often it differs from itself is unknown. " +
-			"The drift is at least the net shift, which sampling does not cause, and at most the share that differs. Replay the base with --runs 3 to measure it.")
+			"The drift is at least the net shift, which chance does not cause, and at most the share that differs. Replay the base with --runs 3 to measure it.")
 	}
 	if paired != nil && a.drift(promptTokensKind) == nil && a.Texts == nil {
 		note("Prompt tokens were not compared: that takes the engine's count of the same prompt on both sides, with the same --cache and --extra-body.")

@@ -246,7 +246,7 @@ func TestGreedyAnswersAreComparedWordForWord(t *testing.T) {
 		}
 		return scripted{text: long}
 	}
-	c := mustCompare(t, load{settings: greedy}.answering(base), load{settings: greedy}.answering(new), failIf(t, "answer_drift>5%"))
+	c := mustCompare(t, load{runs: 2, settings: greedy}.answering(base), load{settings: greedy}.answering(new), failIf(t, "answer_drift>5%"))
 	want(t, c, Worse, "answer_drift (30.3%)")
 	if got := *c.Answers.Texts; got != (Texts{Compared: 99, Equal: 69, Parted: [...]int{5, 10, 5, 0, 5, 5}}) {
 		t.Errorf("%+v", got)
@@ -273,6 +273,15 @@ func TestGreedyAnswersAreComparedWordForWord(t *testing.T) {
 	}
 }
 
+func TestOneGreedyRunIsNotTakenToRepeatItself(t *testing.T) {
+	// A quarter of the answers depend on the batch that they were in.
+	once := func(batch int) Source {
+		return load{settings: greedy}.answering(func(_, i int) scripted { return scripted{text: fmt.Sprint("Take ", batch*(i%4/3))} })
+	}
+	want(t, mustCompare(t, once(1), once(2), failIf(t, "answer_drift>5%")), Inconclusive, "how often it differs from itself is unknown")
+	want(t, mustCompare(t, once(1), once(1), failIf(t, "answer_drift>5%")), NotWorse, "")
+}
+
 func TestTranscriptsAreComparedWordForWord(t *testing.T) {
 	hearing := func(l load, words ...string) Source {
 		l.edit = func(i int, x *capture.Exchange) {
@@ -284,6 +293,9 @@ func TestTranscriptsAreComparedWordForWord(t *testing.T) {
 	c := mustCompare(t, hearing(load{production: true}, "go forward"), hearing(load{}, " go forward", "go for word"), failIf(t, "answer_drift>5%"))
 	if want(t, c, Worse, "answer_drift (50.0%)"); *c.Answers.Texts != (Texts{Compared: 100, Equal: 50, Parted: [...]int{0, 50, 0, 0, 0, 0}}) {
 		t.Errorf("%+v", c.Answers.Texts)
+	}
+	if d := c.Answers.drift("tool_call"); d != nil {
+		t.Errorf("transcripts were compared in their tool calls: %+v", d)
 	}
 }
 

@@ -158,6 +158,14 @@ func (c *Comparison) addFigures(figures []figure, base, new *input, limits []Lim
 			}
 			continue
 		}
+		if concern := transcriptLengthConcern(f, base, new); concern != nil {
+			if slices.ContainsFunc(limits, func(l Limit) bool { return l.figure == f }) {
+				c.Concerns = append(c.Concerns, concern)
+			} else {
+				c.Rows = append(c.Rows, newRow(f, estimateFigure(f, base, new)))
+				continue
+			}
+		}
 		if !f.ofSessions() {
 			c.addRows(f, estimateFigure(f, base, new), limits)
 			continue

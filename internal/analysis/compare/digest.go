@@ -41,7 +41,7 @@ type digest struct {
 	ref             AnswerRef
 	state           answerState
 	// exact says that the same prompt should get the same text: greedy, or a transcript.
-	exact bool
+	exact, transcript bool
 	// promptTokens is the engine's own count, or 0.
 	promptTokens int32
 	// prompt is a hash, and unsalted the same but for a salt's digits. 0 is unknown.
@@ -180,7 +180,7 @@ func (r *answerReader) digest(x *capture.Exchange, run *settings.Settings) (d di
 	}
 	if x.Dialect == dialect.Transcription.Name() {
 		// The request's id stands for its audio.
-		d.exact, d.prompt = true, 1
+		d.exact, d.transcript, d.prompt = true, true, 1
 		d.setText(strings.Join(strings.Fields(a.Text), " "))
 		return d, true
 	}

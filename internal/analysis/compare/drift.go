@@ -18,7 +18,7 @@ type Drift struct {
 	// often two of the base do. Floor is absent if the base has one of each.
 	Differ, Floor measure.Number
 	// Drift is Differ less Floor, or the net shift to one outcome if that is more.
-	// Low and High are its 95% interval. For sampled answers without a Floor, Drift
+	// Low and High are its 95% interval. For generated answers without a Floor, Drift
 	// is absent, and the interval holds whatever the floor may be.
 	Drift, Low, High measure.Number
 
@@ -96,9 +96,11 @@ func (r *answered) compare(a, b *digest) (comparable, differ ways) {
 	if !a.natural() || !b.natural() || exact && !samePrompt {
 		return comparable, differ
 	}
-	note(inFinish, a.finish != b.finish)
-	note(inToolCall, (a.tools == 0) != (b.tools == 0))
-	note(inToolName, a.tools != 0 && b.tools != 0 && a.tools != b.tools)
+	if !a.transcript {
+		note(inFinish, a.finish != b.finish)
+		note(inToolCall, (a.tools == 0) != (b.tools == 0))
+		note(inToolName, a.tools != 0 && b.tools != 0 && a.tools != b.tools)
+	}
 	if exact {
 		note(inText, a.text != b.text)
 	}
@@ -172,8 +174,9 @@ func (tallies *driftTallies) add(r *answered) (excess float64) {
 			floor = within.share(k)
 			t.floor, t.measured = t.floor+floor, t.measured+1
 		}
-		// What is not sampled is taken to repeat itself, until the base shows otherwise.
-		if within[k].pairs > 0 || kind.name == promptTokensKind || r.base[0].exact && r.new[0].exact {
+		// Counts and transcripts are taken to repeat themselves, until the base shows otherwise.
+		// Greedy answers are not: an engine that batches changes many from run to run.
+		if within[k].pairs > 0 || kind.name == promptTokensKind || r.base[0].transcript {
 			t.excess.add(r.cluster, differ-floor)
 		}
 		if kind.name == anyKind || kind.name == promptTokensKind {

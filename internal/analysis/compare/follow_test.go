@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -44,5 +45,39 @@ func TestGrowingCapturesAreComparedOnWhatBothHave(t *testing.T) {
 	}
 	if _, err := Compare(production, part(follower, 0, 30), Options{}); err == nil || !strings.Contains(err.Error(), "no request in common") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestARestartOfOneSideDoesNotChangeItsRates(t *testing.T) {
+	// Nothing comes for 10 s in the middle, and the second half may be of another run.
+	side := func(l load, restarted bool) Source {
+		l.edit = func(i int, x *capture.Exchange) {
+			if i < 50 {
+				return
+			}
+			if x.Due, x.Start = x.Due.Add(10*time.Second), x.Start.Add(10*time.Second); x.Origin != nil {
+				x.Origin.ID = fmt.Sprint("prod2/", i)
+			}
+			if restarted {
+				x.Run += "2"
+			}
+		}
+		s := l.source()
+		if second := s.runs[0]; restarted {
+			second.ID += "2"
+			s.runs = append(s.runs, second)
+		}
+		return s
+	}
+	production, follower := side(load{production: true}, true), load{settings: map[string]string{"follow": "true"}}
+	for name, sides := range map[string][2]Source{
+		"proxy and follower": {production, side(follower, false)},
+		"proxy and replay":   {production, side(load{}, false)},
+		"two followers":      {side(follower, true), side(follower, false)},
+	} {
+		c := mustCompare(t, sides[0], sides[1], Options{})
+		if row := c.row("request_throughput"); c.Base.Requests != 100 || !near(row.Change, 0) || c.Verdict != NotWorse {
+			t.Errorf("%s: %s, with %+v", name, c.Verdict, row)
+		}
 	}
 }

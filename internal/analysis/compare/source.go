@@ -130,19 +130,19 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 		return s.readResults(index)
 	}
 	side := &input{Side: Side{Name: s.name}, observations: observations{requests: make([]request, 0, len(index.ends))}}
-	options := measure.Options{Goodput: goodput}
 	repeatOf, repeats := map[string]*repeat{}, map[string]*repeat{}
 	for _, run := range s.runs {
 		name := repeatName(run)
 		if repeats[name] == nil {
 			side.lostShards = side.lostShards || s.lacksShards(run)
-			repeats[name] = newRepeat(s.runs, options)
+			// A replay waits while the proxy was down, and a proxy records while its follower is.
+			repeats[name] = newRepeat(s.runs, measure.Options{Goodput: goodput, Unbroken: onlyKnown || s.only != nil})
 		}
 		repeatOf[run.ID] = repeats[name]
 	}
 	var pooled *measure.Tally
 	if len(repeats) > 1 {
-		pooled = measure.NewTally(s.runs, options)
+		pooled = measure.NewTally(s.runs, measure.Options{Goodput: goodput})
 	}
 	selected := func(x *capture.Exchange) bool {
 		return repeatOf[x.Run] != nil && (!onlyKnown || index.has(x)) && (s.only == nil || s.only(x))

@@ -58,6 +58,20 @@ func referenceConcern(base, new *input) *Concern {
 	}
 }
 
+// transcriptLengthConcern is for a rate of tokens that moved with the length of the
+// transcripts, which says nothing of speed. It is nil for any other figure.
+func transcriptLengthConcern(f figure, base, new *input) *Concern {
+	a, b := float64(base.OutputTokens), float64(new.OutputTokens)
+	if f.key != "output_throughput" && f.key != "total_token_throughput" || !differs(a, b, lengthTolerance) || outputConcern(base, new) != nil {
+		return nil
+	}
+	return &Concern{
+		Kind: "output_length", Remedy: "Set the limit on rtfx or request_throughput.",
+		Text:   fmt.Sprintf("The transcripts differ in length, and %s with them: replies have %.1f tokens on average against %.1f.", f.key, a, b),
+		effect: func(other figure, _ estimate) effect { return effect{voids: other == f} },
+	}
+}
+
 // estimateAgainstRecording is for a base whose transcripts are the reference. Its
 // word error rate is 0, without noise.
 func estimateAgainstRecording(f figure, new *input) estimate {

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -64,6 +65,12 @@ func TestTheLengthOfTranscriptsIsNoConcern(t *testing.T) {
 	ofLength := func(c *Concern) bool { return c.Kind == "output_length" }
 	if c := mustCompare(t, side(10, 40), side(10, 4), failIf(t, "mean_e2el_ms>+10%")); c.Verdict != NotWorse || slices.ContainsFunc(c.Concerns, ofLength) {
 		t.Errorf("shorter transcripts: %s: %s", c.Verdict, c.Reason)
+	}
+	if c := mustCompare(t, side(10, 40), side(10, 4), Options{}); c.row("output_throughput").Verdict != "" || !near(c.row("output_throughput").Change, 14.0/50-1) {
+		t.Errorf("shorter transcripts, without limits: %s: %s", c.Verdict, c.Reason)
+	}
+	if c := mustCompare(t, side(10, 40), side(10, 4), failIf(t, "output_throughput<-5%")); c.Verdict != Invalid || !strings.Contains(c.Reason, "rtfx") {
+		t.Errorf("shorter transcripts, with a limit on tokens: %s: %s", c.Verdict, c.Reason)
 	}
 	if c := mustCompare(t, side(10, 4), side(5, 9), failIf(t, "mean_e2el_ms>+10%")); c.Verdict != Invalid {
 		t.Errorf("shorter chats: %s: %s", c.Verdict, c.Reason)

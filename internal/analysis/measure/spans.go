@@ -67,11 +67,11 @@ func (s *spans) paced() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.byRepeat)), func(c *span) bool { return c.paced })
 }
 
-func (s *spans) union() time.Duration {
+func (s *spans) union(withGaps bool) time.Duration {
 	var total time.Duration
 	var reached time.Time
 	for _, c := range slices.SortedFunc(maps.Values(s.byRepeat), func(a, b *span) int { return a.from.Compare(b.from) }) {
-		if c.from.After(reached) {
+		if reached.IsZero() || c.from.After(reached) && !withGaps {
 			reached = c.from
 		}
 		if c.to.After(reached) {

@@ -35,6 +35,8 @@ type Options struct {
 	Keep func(*capture.Exchange) bool
 	// By, if it has a field, gives the summary its Parts.
 	By Grouping
+	// Unbroken counts the time between the runs in the duration.
+	Unbroken bool
 	// Completed, if set, is called for each session that is in the session times.
 	Completed func(Session)
 	// Measured, if set, is called for each exchange that is, with its place in By.Parts.
@@ -268,7 +270,7 @@ func (t *Tally) finish() *Summary {
 	if s.Completed > 0 {
 		s.Outcomes[capture.OK] = s.Completed
 	}
-	s.Duration = t.spans.union()
+	s.Duration = t.spans.union(t.options.Unbroken)
 	s.PeakOutput, s.PeakConcurrency = t.peaks.result()
 	for _, group := range s.Groups {
 		group.Duration = s.Duration
