@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"testing"
 )
 
@@ -23,9 +22,17 @@ func Missing(t testing.TB, what string) {
 
 // Root returns the top folder of the checkout.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..", "..")
+	dir := packageDir
+	for {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil || dir == filepath.Dir(dir) {
+			return dir
+		}
+		dir = filepath.Dir(dir)
+	}
 }
+
+// packageDir is where go test started the test, which may change its folder later.
+var packageDir, _ = os.Getwd()
 
 // Data returns the path of a file or folder of the test data that is kept
 // beside the checkout because we may not republish it.
