@@ -22,6 +22,8 @@ type Exchanges = iter.Seq2[*capture.Exchange, error]
 type Field struct {
 	Name string
 	kind kind
+	// fractional marks a number that need not be whole.
+	fractional bool
 	// One of these reads the value. An empty text is no value.
 	text    func(*capture.Exchange) string
 	number  func(*capture.Exchange) (float64, bool)
@@ -83,7 +85,7 @@ func tokens(name string, of func(*capture.Exchange) capture.Count) Field {
 }
 
 func latency(figure measure.Figure) Field {
-	return Field{Name: string(figure) + "_ms", kind: amountKind, number: func(x *capture.Exchange) (float64, bool) {
+	return Field{Name: string(figure) + "_ms", kind: amountKind, fractional: true, number: func(x *capture.Exchange) (float64, bool) {
 		d, ok := figure.Of(x)
 		return float64(measure.Milliseconds(d)), ok
 	}}
@@ -128,6 +130,70 @@ func Label(label string) Field {
 		}
 		return ""
 	}}
+}
+
+// Fields lists the flat keys of export, in order: every built-in field but the hour.
+func Fields() []Field {
+	return slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.kind == hourKind })
+}
+
+// A Type says what a field's values are, and so which method reads them.
+type Type int
+
+// The types.
+const (
+	TextType    Type = iota // read by Text
+	BooleanType             // read by Text, as "true" or "false"
+	IntegerType             // read by Number
+	DecimalType             // read by Number
+	TimeType                // read by Time
+)
+
+// Type is TextType for a label, whatever its values look like.
+func (f Field) Type() Type {
+	switch {
+	case f.instant != nil:
+		return TimeType
+	case f.fractional:
+		return DecimalType
+	case f.number != nil:
+		return IntegerType
+	case f.kind == switchKind:
+		return BooleanType
+	default:
+		return TextType
+	}
+}
+
+// Text returns the value of a text or boolean field, if the exchange has one.
+func (f Field) Text(x *capture.Exchange) (string, bool) {
+	if f.text == nil {
+		return "", false
+	}
+	text := f.text(x)
+	return text, text != ""
+}
+
+// Number returns the value of a numeric field, or of a label that reads as a
+// number, if the exchange has one.
+func (f Field) Number(x *capture.Exchange) (float64, bool) {
+	switch {
+	case f.number != nil:
+		return f.number(x)
+	case f.kind == labelKind:
+		return parseNumber(f.text(x))
+	default:
+		return 0, false
+	}
+}
+
+// Time returns the value of a time field, if the exchange has one.
+func (f Field) Time(x *capture.Exchange) (time.Time, bool) {
+	if f.instant == nil {
+		return time.Time{}, false
+	}
+	at := f.instant(x)
+	return at, !at.IsZero()
 }
 
 // IsSession reports whether the field has no value until the sessions are found.
