@@ -157,6 +157,19 @@ type Reply struct {
 	Finish time.Duration
 	// End is when the exchange was over, for whatever reason.
 	End time.Duration
+
+	// EngineTimes is what the reply itself said of where its time went.
+	EngineTimes EngineTimes
+}
+
+// EngineTimes are lengths of time by the engine's own clock. Zero means "not reported".
+type EngineTimes struct {
+	// Queue is the wait for a place in a batch.
+	Queue time.Duration
+	// Load is the wait for the model to be in memory.
+	Load time.Duration
+	// Prefill went into the prompt, and Decode into the output.
+	Prefill, Decode time.Duration
 }
 
 // Textless counts the frames with no text that the engine's usage shows to be

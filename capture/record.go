@@ -35,6 +35,7 @@ const (
 	flagSessionLen
 	flagResumed
 	flagRecordedReference
+	flagEngineTimes
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -114,6 +115,7 @@ func (e *encoder) string(s string) {
 func (e *encoder) exchange(x *Exchange, b *bodies) {
 	frameCounts := x.Reply.ReasoningTokens != 0 || x.Reply.Textless != Textless{} || x.Reply.Unread != 0
 	sessionLen := x.Origin != nil && x.Origin.SessionLen != 0
+	engineTimes := x.Reply.EngineTimes != EngineTimes{}
 	ids := &x.IDs
 	identity := len(x.Labels)+len(ids.Client)+len(x.Session)+len(x.Upstream)+len(ids.Request)+len(ids.Trace)+len(ids.Reply)+len(ids.PreviousReply) > 0
 	e.uint(bit(x.Reply.Streamed, flagStreamed) | bit(x.KernelTimes, flagKernelTimes) | bit(x.HeldBack, flagHeldBack) |
@@ -123,7 +125,7 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		bit(b.replyAmongRequests, flagReplyAmongRequests) | bit(x.Masked.Request, flagMaskedRequest) | bit(x.Masked.Reply, flagMaskedReply) |
 		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts) |
 		bit(identity, flagIdentity) | bit(sessionLen, flagSessionLen) | bit(x.Origin != nil && x.Origin.Resumed, flagResumed) |
-		bit(x.Origin != nil && x.Origin.RecordedReference, flagRecordedReference))
+		bit(x.Origin != nil && x.Origin.RecordedReference, flagRecordedReference) | bit(engineTimes, flagEngineTimes))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
@@ -169,6 +171,11 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 	}
 	if sessionLen {
 		e.int(int64(x.Origin.SessionLen))
+	}
+	if t := x.Reply.EngineTimes; engineTimes {
+		for _, d := range [...]time.Duration{t.Queue, t.Load, t.Prefill, t.Decode} {
+			e.int(micros(d))
+		}
 	}
 }
 
@@ -334,6 +341,9 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 		if x.Origin.Resumed = has(flagResumed); has(flagSessionLen) {
 			x.Origin.SessionLen = d.int()
 		}
+	}
+	if has(flagEngineTimes) {
+		reply.EngineTimes = EngineTimes{d.micros(), d.micros(), d.micros(), d.micros()}
 	}
 	return x, refs, d.Err()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/answer"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
+	"github.com/tokentape/tokentape/internal/analysis/why"
 )
 
 // A Result is what was measured of a capture.
@@ -19,6 +20,8 @@ type Result struct {
 	Damage []string
 	// Exchanges reads the measured exchanges again, for as long as their capture lasts.
 	Exchanges iter.Seq2[*capture.Exchange, error]
+	// Explain is Selected.Explain, for as long as the capture lasts.
+	Explain func(xs []*capture.Exchange) ([]why.Split, error)
 }
 
 // Summarize measures what s selects of the locations, and passes it to report. If by
@@ -78,7 +81,17 @@ func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.
 	}
 	damage := measure.DamageWarnings(c.Damage())
 	summary.Warnings = slices.Concat(damage, summary.Warnings, c.SessionWarnings(summary.Sessions.Unknown))
-	return &Result{summary, damage, c.Read(ctx)}, nil
+	explain := func(xs []*capture.Exchange) ([]why.Split, error) { return c.Explain(ctx, xs) }
+	return &Result{Summary: summary, Damage: damage, Exchanges: c.Read(ctx), Explain: explain}, nil
+}
+
+// Explain says where the time of each of xs went, in their order.
+func (c *Selected) Explain(ctx context.Context, xs []*capture.Exchange) ([]why.Split, error) {
+	splits := make([]why.Split, len(xs))
+	for i, x := range xs {
+		splits[i] = why.Reported(x)
+	}
+	return splits, ctx.Err()
 }
 
 func (c *Selected) measure(ctx context.Context, runs []capture.Run, o measure.Options) (*measure.Summary, error) {

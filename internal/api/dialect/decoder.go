@@ -70,6 +70,7 @@ func (d *Dialect) NewDecoder(head *capture.Reply, keepText bool) *Decoder {
 		dec.usage.total = countOf(gjson.Parse(capture.HeaderValue(head.Header, "X-Generated-Tokens")))
 		dec.usage.fromHead = true
 	}
+	dec.readHeadTimes(head.Header)
 	return dec
 }
 
@@ -155,6 +156,9 @@ func (d *Decoder) Reply() Reply {
 		r.HasText = false
 	}
 	d.answers.describe(&r)
+	if r.Choices > 1 {
+		r.Times = capture.EngineTimes{} // each choice waits and runs on its own
+	}
 	d.describeCalls(&r)
 	r.Text = d.joints.resolve(r.Text)
 	return r

@@ -1,6 +1,8 @@
 package dialect
 
 import (
+	"time"
+
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
@@ -46,8 +48,8 @@ func readLlamaCpp(d *Decoder, v gjson.Result) {
 	d.countOutput(choice, countOf(v.Get("tokens_predicted")))
 }
 
-// readTimings reads the counts that llama.cpp sends even when no usage was
-// asked for. Beside a usage object they say the same, and that one is read last.
+// readTimings reads the counts and times that llama.cpp sends even when no usage was
+// asked for. Beside a usage object the counts say the same, and that one is read last.
 func readTimings(d *Decoder, timings gjson.Result, choice int) {
 	if !timings.IsObject() {
 		return
@@ -57,4 +59,6 @@ func readTimings(d *Decoder, timings gjson.Result, choice int) {
 		d.countInput(plus(cached, fresh), cached)
 	}
 	d.countOutput(choice, countOf(timings.Get("predicted_n")))
+	d.setTime(&d.reply.Times.Prefill, timings.Get("prompt_ms"), time.Millisecond)
+	d.setTime(&d.reply.Times.Decode, timings.Get("predicted_ms"), time.Millisecond)
 }

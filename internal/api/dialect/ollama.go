@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -76,6 +77,12 @@ func readOllama(d *Decoder, frame gjson.Result) {
 			d.countInput(countOf(v), countOf(frame.Get("prompt_eval_cached_count")))
 		case "eval_count":
 			d.countOutput(allChoices, countOf(v))
+		case "load_duration":
+			d.setTime(&d.reply.Times.Load, v, time.Nanosecond)
+		case "prompt_eval_duration":
+			d.setTime(&d.reply.Times.Prefill, v, time.Nanosecond)
+		case "eval_duration":
+			d.setTime(&d.reply.Times.Decode, v, time.Nanosecond)
 		}
 		return true
 	})

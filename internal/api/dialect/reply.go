@@ -54,6 +54,8 @@ type Reply struct {
 	Input, Output, Cached capture.Count
 	// Audio is the exact length of the upload, where the engine gave it.
 	Audio time.Duration
+	// Times are the engine's own. A reply with several choices has none.
+	Times capture.EngineTimes
 
 	// Partial says that something past MaxFrame was skipped.
 	Partial bool

@@ -99,7 +99,7 @@ func (t *Tap) finish() (size int64) {
 		req = t.openRequest(x.Request.Header, x.Request.Body)
 	}
 	x.Model = cmp.Or(req.model(), reply.Model)
-	x.Reply.Streamed, x.Reply.FinishReason = reply.Streamed, reply.FinishReason
+	x.Reply.Streamed, x.Reply.FinishReason, x.Reply.EngineTimes = reply.Streamed, reply.FinishReason, reply.Times
 	t.setOutcome(t.stateOf(req, reply, followed), reply)
 	t.setUsage(req, reply, followed)
 	t.setFrameCounts(reply, followed)
