@@ -16,6 +16,23 @@ type chart struct {
 	Lines []line `json:"lines"`
 	// Breaks are marked on the x axis.
 	Breaks []value `json:"breaks,omitempty"`
+	Limit  *limit  `json:"limit,omitempty"`
+}
+
+// A limit is a line across a chart. The side that breaks it is shaded.
+type limit struct {
+	Name string `json:"name"`
+	At   value  `json:"at"`
+	// Floor says that the values must stay above it, not below.
+	Floor bool `json:"floor,omitempty"`
+}
+
+// limitOn returns the --goodput limit on a latency, or nil.
+func limitOn(figure measure.Figure, limits measure.Limits) *limit {
+	if most, ok := limits.Max[figure]; ok {
+		return &limit{Name: "limit", At: millis(most)}
+	}
+	return nil
 }
 
 type axis struct {
@@ -58,6 +75,7 @@ const (
 const (
 	firstColour   = "first"
 	secondColour  = "second"
+	thirdColour   = "left"
 	failureColour = "bad"
 )
 

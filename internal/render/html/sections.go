@@ -65,6 +65,7 @@ func (s sides) distributions() section {
 	for _, latency := range latencyTitles {
 		label := strings.ToUpper(string(latency.figure))
 		c := chart{Title: latency.title, X: axis{Label: "Percentile", Scale: tailScale}, Y: axis{Label: label, Unit: "ms"}}
+		c.Limit = limitOn(latency.figure, s[0].Summary.Limits)
 		for i, side := range s {
 			l, d := s.line(i, 0, label), side.Summary.Latency[latency.figure]
 			nines := min(math.Log10(float64(max(d.Count(), 2))), 5)
