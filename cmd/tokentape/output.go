@@ -26,6 +26,8 @@ type outputFlags struct {
 	goodput    []string
 	json, html string
 	showErrors bool
+	// flags are all of the command's, among them those that select exchanges.
+	flags *pflag.FlagSet
 }
 
 const (
@@ -38,6 +40,7 @@ func (o *outputFlags) addGoodput(flags *pflag.FlagSet) {
 }
 
 func (o *outputFlags) addFiles(flags *pflag.FlagSet) {
+	o.flags = flags
 	flags.StringVar(&o.json, "json", "", jsonUsage)
 	flags.BoolVar(&o.showErrors, "show-errors", false, "put the engine's error messages, which may quote prompts, in files too")
 	flags.StringVar(&o.html, "html", "", htmlUsage)
@@ -92,7 +95,7 @@ func (o *outputFlags) writeReport(subject string, result *job.Result) error {
 		if err != nil {
 			return err
 		}
-		return html.Report(w, subject, side, o.showErrors)
+		return html.Report{Subject: subject, Selection: describeSelection(o.flags), Side: side, ShowErrors: o.showErrors}.Write(w)
 	})
 }
 

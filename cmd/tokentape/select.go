@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/query"
@@ -33,6 +34,26 @@ func (s *selectFlags) add(cmd *cobra.Command) {
 // selection is for the commands that read captures themselves.
 func (s *selectFlags) selection(sessions job.Sessions) job.Selection {
 	return job.Selection{Query: s.query(), Where: s.where.parsed, Sessions: sessions}
+}
+
+// describeSelection writes those of selectFlags that were given, for a page.
+func describeSelection(flags *pflag.FlagSet) string {
+	var words []string
+	flags.Visit(func(flag *pflag.Flag) {
+		switch value := flag.Value.(type) {
+		case *whereFlag:
+			for _, condition := range value.parsed.Redacted() {
+				words = append(words, "--where "+condition)
+			}
+		case *timeFlag:
+			words = append(words, "--"+flag.Name+" "+value.at.UTC().Format(time.RFC3339))
+		default:
+			if flag.Name == "path" || flag.Name == "only-model" {
+				words = append(words, "--"+flag.Name+" "+value.String())
+			}
+		}
+	})
+	return strings.Join(words, " ")
 }
 
 // addSessionFlags is for the commands that find sessions and send nothing.

@@ -103,7 +103,9 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	o.Limits, o.Engine = c.limits, c.engine
 	return sweep.Run(ctx, c.job, t, o, func(result *sweep.Result) error {
 		return errors.Join(c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
-			writePage(c.output.html, func(w io.Writer) error { return result.HTML(w, engineHost(o.Replay.BaseURL)) }))
+			writePage(c.output.html, func(w io.Writer) error {
+				return result.HTML(w, engineHost(o.Replay.BaseURL), describeSelection(c.output.flags))
+			}))
 	})
 }
 

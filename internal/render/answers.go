@@ -83,8 +83,8 @@ func (p *page) answerCounts(s *measure.Summary) {
 	}
 }
 
-// answersByPart is the table of answers of report --by.
-func answersByPart(s *measure.Summary) Section {
+// AnswersByPart is the table of answers of report --by.
+func AnswersByPart(s *measure.Summary) Section {
 	if !hasAnswers(s) || len(s.Parts) == 0 {
 		return Section{}
 	}

@@ -64,7 +64,7 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	}
 	p.section(Breakdown(s.Groups))
 	p.section(Parts(s))
-	p.section(answersByPart(s))
+	p.section(AnswersByPart(s))
 	p.section(Section{Title: "Warnings", Notes: s.Warnings})
 	return p.flush(w)
 }

@@ -156,6 +156,17 @@ func (c *condition) holds(x *capture.Exchange) bool {
 	}
 }
 
+// Redacted writes each condition, but not the id of a session, which may be a secret.
+func (w Where) Redacted() (conditions []string) {
+	for _, c := range w {
+		if c.field.IsSession() && c.value != "" {
+			c.value = "(hidden)"
+		}
+		conditions = append(conditions, c.field.Name+c.operator+c.value)
+	}
+	return conditions
+}
+
 // NeedsSessions reports whether Keeps must be given exchanges with their Session found.
 func (w Where) NeedsSessions() bool {
 	return slices.ContainsFunc(w, func(c condition) bool { return c.field.IsSession() })

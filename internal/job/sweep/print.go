@@ -36,6 +36,9 @@ func (s Step) describeLoad() string {
 
 func (s Step) describeVerdict() string {
 	text := strings.ReplaceAll(string(s.Verdict), "_", " ")
+	if len(s.Broken) > 0 {
+		text += " (" + strings.Join(s.brokenNames(), ", ") + ")"
+	}
 	if s.EndedEarly {
 		text += ", ended early"
 	}
@@ -44,7 +47,7 @@ func (s Step) describeVerdict() string {
 
 // String describes the step in one line.
 func (s Step) String() string {
-	return fmt.Sprintf("%s: %s (%s%% of %d requests within the limits)", s.describeLoad(), s.describeVerdict(), render.Decimal(100*s.Attainment, 1), s.Judged)
+	return fmt.Sprintf("%s: %s; %s%% of %s within the limits", s.describeLoad(), s.describeVerdict(), render.Decimal(100*s.Attainment, 1), english.Plural(s.Judged, "request", ""))
 }
 
 // byLoad returns the steps from the lowest load to the highest.
@@ -77,21 +80,55 @@ func (r *Result) headline() string {
 	return fmt.Sprintf("Highest load at which %s: %s", goal, load)
 }
 
+// A column is one figure in the table of steps.
+type column struct {
+	heading string
+	places  int
+	of      func(*measure.Summary) measure.Number
+}
+
+func latencyColumn(f measure.Figure, percentile float64) column {
+	return column{fmt.Sprintf("%s p%g", strings.ToUpper(string(f)), percentile), 1, func(s *measure.Summary) measure.Number { return s.Latency[f].Percentile(percentile) }}
+}
+
+var (
+	servedColumn = column{"Served/s", 2, (*measure.Summary).RequestThroughput}
+	textColumns  = []column{
+		servedColumn, {"Tokens/s", 1, (*measure.Summary).OutputThroughput},
+		latencyColumn(measure.FigureTTFT, 50), latencyColumn(measure.FigureTTFT, 99), latencyColumn(measure.FigureTPOT, 99), latencyColumn(measure.FigureE2EL, 99),
+	}
+	speechColumns = []column{
+		latencyColumn(measure.FigureE2EL, 50), latencyColumn(measure.FigureE2EL, 99), {"RTFx", 2, (*measure.Summary).RTFx},
+		{"Word errors (%)", 2, func(s *measure.Summary) measure.Number { return 100 * s.Speech.WER() }}, servedColumn,
+	}
+)
+
+func (r *Result) columns() []column {
+	switch {
+	case !slices.ContainsFunc(r.Steps, func(s Step) bool { return html.IsSpeech(s.Summary) }):
+		return textColumns
+	case slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Summary.Latency[measure.FigureTTFT].Count() > 0 }):
+		return append(slices.Clone(speechColumns), latencyColumn(measure.FigureTTFT, 99))
+	}
+	return speechColumns
+}
+
 func (r *Result) rows() [][]string {
-	rows := [][]string{{"Load", "Requests", "Failed", "Served/s", "Tokens/s", "TTFT p50", "TTFT p99", "TPOT p99", "E2EL p99", "Within limits", "Verdict"}}
+	columns, headings := r.columns(), []string{"Load", "Requests", "Failed"}
+	for _, c := range columns {
+		headings = append(headings, c.heading)
+	}
+	rows := [][]string{append(headings, "Within limits", "Verdict")}
 	for _, step := range r.byLoad() {
-		s := step.Summary
-		ms := func(f measure.Figure, p float64) string { return render.Decimal(s.Latency[f].Percentile(p), 1) }
+		row := []string{step.describeLoad(), strconv.Itoa(step.Summary.Exchanges()), strconv.Itoa(step.Summary.Failed)}
+		for _, c := range columns {
+			row = append(row, render.Decimal(c.of(step.Summary), c.places))
+		}
 		within := render.Decimal(100*step.Attainment, 1)
 		if step.Attainment.Known() {
 			within += "%"
 		}
-		rows = append(rows, []string{
-			step.describeLoad(), strconv.Itoa(s.Exchanges()), strconv.Itoa(s.Failed),
-			render.Decimal(s.RequestThroughput(), 2), render.Decimal(s.OutputThroughput(), 1),
-			ms(measure.FigureTTFT, 50), ms(measure.FigureTTFT, 99), ms(measure.FigureTPOT, 99), ms(measure.FigureE2EL, 99),
-			within, step.describeVerdict(),
-		})
+		rows = append(rows, append(row, within, step.describeVerdict()))
 	}
 	return rows
 }
@@ -107,7 +144,7 @@ func (r *Result) Table(w io.Writer) error {
 }
 
 // HTML writes the page of a result that has steps.
-func (r *Result) HTML(w io.Writer, subject string) error {
+func (r *Result) HTML(w io.Writer, subject, selection string) error {
 	steps := r.byLoad()
 	drawn := cmp.Or(r.Best(), &steps[0])
 	detail, err := html.NewSide(drawn.Summary, drawn.Exchanges)
@@ -115,11 +152,15 @@ func (r *Result) HTML(w io.Writer, subject string) error {
 		return err
 	}
 	page := html.Sweep{
-		Subject: subject, Headline: r.headline(), Found: r.Best() != nil, Warnings: r.Warnings, Table: r.rows(),
+		Subject: subject, Selection: selection, Headline: r.headline(), Found: r.Best() != nil, Warnings: r.Warnings, Table: r.rows(),
 		Detail: detail, DetailLoad: drawn.describeLoad(),
 	}
 	for _, s := range steps {
-		page.Steps = append(page.Steps, html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary, EndedEarly: s.EndedEarly})
+		step := html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary, EndedEarly: s.EndedEarly, Passed: s.Verdict == Met}
+		for _, cause := range causes(r.Limits) {
+			step.Misses = append(step.Misses, html.Miss{Figure: cause, Requests: s.MissedBy[cause], Broke: slices.Contains(s.Broken, cause)})
+		}
+		page.Steps = append(page.Steps, step)
 	}
 	return page.Write(w)
 }
@@ -147,6 +188,7 @@ func (r *Result) JSON(o render.Options) render.Object {
 		step.Set(string(s.Axis), s.Load)
 		step.Set(string(Rate), s.Rate)
 		step.Set("verdict", s.Verdict)
+		step.Set("broken_limits", s.brokenNames())
 		step.Set("attainment", s.Attainment)
 		step.Set("ended_early", s.EndedEarly)
 		step.Set("run", s.Summary.Runs[0].ID)

@@ -68,6 +68,7 @@ func (s *sweeper) step(ctx context.Context, load float64) (passed bool, err erro
 		return false, err
 	}
 	step.Verdict, step.Judged = e.verdict(), e.judged
+	step.MissedBy, step.Broken = e.missedBy, e.broken()
 	step.Attainment = measure.Ratio(e.judged-e.missed, e.judged)
 	switch step.Axis {
 	case Rate:

@@ -86,6 +86,9 @@ type Step struct {
 	// Attainment is the share of the Judged requests that met the limits.
 	Attainment measure.Number
 	Judged     int
+	// MissedBy counts the others by cause, and Broken has the causes of the verdict Missed.
+	MissedBy   map[measure.Figure]int
+	Broken     []measure.Figure
 	EndedEarly bool
 	*job.Result
 }

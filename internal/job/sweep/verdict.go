@@ -46,6 +46,8 @@ type evaluator struct {
 	first, last time.Time
 
 	seen, judged, missed int
+	// missedBy counts the misses by cause. One request may have several.
+	missedBy map[measure.Figure]int
 	// capped counts the misses that the wait for a slot explains.
 	capped int
 	late   int
@@ -71,6 +73,7 @@ func (e *evaluator) add(x *capture.Exchange) {
 	// Other routes are judged only until it shows that the load has inference too.
 	if x.Dialect != "" && !e.sawInference {
 		e.sawInference, e.judged, e.missed, e.capped = true, 0, 0, 0
+		clear(e.missedBy)
 	}
 	// A history that the engine had not seen comes of how the step begins, not of its load.
 	if x.Dialect == "" && e.sawInference || x.Origin != nil && x.Origin.Resumed {
@@ -79,12 +82,13 @@ func (e *evaluator) add(x *capture.Exchange) {
 	if e.queue != nil {
 		e.queue.add(x.Number, e.wait(x))
 	}
-	if x.Outcome == capture.Cancelled && !e.overdue(x) {
+	if x.Outcome == capture.Cancelled && !e.overdue(x, e.limits) {
 		return
 	}
 	e.judged++
 	if !e.limits.Met(x) {
 		e.missed++
+		e.countMiss(x)
 		if (measure.Limits{Max: e.limits.Max}).Met(x) {
 			e.capped++
 		}
@@ -105,9 +109,9 @@ func (e *evaluator) wait(x *capture.Exchange) time.Duration {
 
 // overdue reports whether a request had broken a limit when its client hung up.
 // One that had not is not judged: the trace ended it, not the engine.
-func (e *evaluator) overdue(x *capture.Exchange) bool {
-	ttft, hasTTFT := e.limits.Max[measure.FigureTTFT]
-	e2el, hasE2EL := e.limits.Max[measure.FigureE2EL]
+func (e *evaluator) overdue(x *capture.Exchange, limits measure.Limits) bool {
+	ttft, hasTTFT := limits.Max[measure.FigureTTFT]
+	e2el, hasE2EL := limits.Max[measure.FigureE2EL]
 	return hasTTFT && e.wait(x) > ttft || hasE2EL && max(e.wait(x), measure.End(x)) > e2el
 }
 

@@ -15,6 +15,10 @@ var (
 	pageSource string
 	//go:embed page.css
 	style string
+	//go:embed table.css
+	tableStyle string
+	//go:embed table.js
+	tableScript string
 	//go:embed plot.js
 	plotScript string
 	//go:embed charts.js
@@ -24,14 +28,14 @@ var (
 
 	// The template escapes every value, so what clients and engines wrote stays text.
 	pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
-		"style":   func() template.CSS { return template.CSS(style) },
-		"script":  func() template.JS { return template.JS(plotScript + chartsScript + waterfallScript) },
+		"style":   func() template.CSS { return template.CSS(style + tableStyle) },
+		"script":  func() template.JS { return template.JS(plotScript + chartsScript + waterfallScript + tableScript) },
 		"version": func() string { return version.Number },
 		"plain":   render.PlainWarning, // also bounds the size of the page
 	}).Parse(pageSource))
 )
 
-// A tone colours the verdict.
+// A tone colours a verdict, a row or a cell.
 type tone string
 
 const (
@@ -43,6 +47,7 @@ const (
 type page struct {
 	Kind     string
 	Subject  string
+	Facts    []fact
 	Tone     tone
 	Verdict  string
 	Reasons  []string
@@ -51,13 +56,16 @@ type page struct {
 	Sections []section
 }
 
+// A fact says what the page is of. One without a Value is not shown.
+type fact struct{ Label, Value string }
+
 type tile struct{ Label, Value, Unit string }
 
 type section struct {
 	Title, Note string
 	Charts      []chart
-	// The first rows of Table and Diff are their headers.
-	Table     [][]string
+	Table       table
+	// The first row of Diff has its headings.
 	Diff      []render.DiffRow
 	Waterfall *waterfall
 }
@@ -71,7 +79,7 @@ func (p *page) add(sections ...section) {
 				charts = append(charts, c)
 			}
 		}
-		if s.Charts = charts; len(s.Charts) > 0 || len(s.Table) > 1 || len(s.Diff) > 1 || s.Waterfall != nil {
+		if s.Charts = charts; len(s.Charts) > 0 || len(s.Table.Rows) > 0 || len(s.Diff) > 1 || s.Waterfall != nil {
 			p.Sections = append(p.Sections, s)
 		}
 	}

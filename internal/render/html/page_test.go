@@ -73,7 +73,7 @@ func sideOf(t *testing.T, exchanges iter.Seq2[*capture.Exchange, error]) Side {
 func reportOf(t *testing.T, side Side, showErrors bool) string {
 	t.Helper()
 	var page strings.Builder
-	if err := Report(&page, hostile, side, showErrors); err != nil {
+	if err := (Report{Subject: hostile, Side: side, ShowErrors: showErrors}).Write(&page); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()
@@ -121,7 +121,7 @@ func TestUnstreamedSpeechHasChartsOfItsOwn(t *testing.T) {
 	}), false)
 	for text, want := range map[string]bool{
 		"End-to-end latency against audio length": true, "Median end to end": true, "RTFx": true,
-		"requests stalled": false, "<td>TTFT": false, "Cached prompt": false,
+		"requests stalled": false, "<span>TTFT": false, "Cached prompt": false,
 	} {
 		if strings.Contains(page, text) != want {
 			t.Errorf("%q is on the page: %v", text, !want)

@@ -6,111 +6,174 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-// Report writes the page of one set of exchanges. The engine's error messages,
-// which may quote prompts, are left out unless showErrors is set.
-func Report(w io.Writer, subject string, side Side, showErrors bool) error {
-	s := side.Summary
-	p := page{Kind: "report", Subject: subject, Warnings: s.Warnings, Tiles: tiles(s)}
-	p.setVerdict(side)
-	p.add(failures(s, showErrors), answerCounts(s))
-	p.add(sides{side}.sections()...)
-	p.add(latencies(s), section{Title: "By model and endpoint", Note: "Latencies are median / p99, in ms.", Table: render.Breakdown(s.Groups).Rows})
+// A Report is the page of one set of exchanges.
+type Report struct {
+	Subject string
+	// Selection has the flags that chose the exchanges, if any did.
+	Selection string
+	Side
+	// ShowErrors includes the engine's error messages, which may quote prompts.
+	ShowErrors bool
+}
+
+// Write writes the page.
+func (r Report) Write(w io.Writer) error {
+	s := r.Summary
+	ran, err := r.period()
+	if err != nil {
+		return err
+	}
+	p := page{
+		Kind: "report", Subject: r.Subject, Facts: []fact{{"Selection", r.Selection}, {"Traffic ran", ran.String()}},
+		Warnings: s.Warnings, Tiles: tiles(s),
+	}
+	p.setVerdict(r.Side)
+	p.add(failures(s, r.ShowErrors), tableSection(render.Parts(s)))
+	p.add(sides{r.Side}.sections()...)
+	p.add(latencies("Latencies in ms", measure.Figures, func(f measure.Figure) *measure.Distribution { return s.Latency[f] }))
+	p.add(answerCounts(s), tableSection(render.AnswersByPart(s)), tableSection(render.Breakdown(s.Groups)))
 	return p.write(w)
 }
 
-// setVerdict says whether the requests succeeded. It rates their latency only
+// period reads the exchanges to find when they ran.
+func (s Side) period() (p period, err error) {
+	for x, err := range s.Exchanges {
+		if err != nil {
+			return p, err
+		}
+		p.include(x.Start, x.Start.Add(measure.End(x)))
+	}
+	return p, nil
+}
+
+// headline says whether the requests were served. It rates their latency only
 // against --goodput limits.
-func (p *page) setVerdict(side Side) {
+func headline(side Side) (tone, string) {
 	s := side.Summary
-	total := s.Exchanges()
+	total, gaveUp := s.Exchanges(), s.GaveUp.Count()
+	share := func(n int, what string) string { return fmt.Sprintf("%d of %s %s", n, requests(total), what) }
+	const givenUp = "had no output before the client gave up"
 	switch {
 	case total == 0:
-		p.Tone, p.Verdict = doubtful, "There are no requests"
+		return doubtful, "There are no requests"
+	case gaveUp > max(s.Completed, s.Failed):
+		return bad, share(gaveUp, givenUp)
 	case s.Failed > 0:
-		p.Tone, p.Verdict = bad, fmt.Sprintf("%d of %d requests failed", s.Failed, total)
+		return bad, share(s.Failed, "failed")
+	case s.Completed == 0 && side.Series.Stalled > 0:
+		return bad, share(side.Series.Stalled, "stalled, and none ran to its end")
 	case s.Limits.Any() && s.Good < s.Completed:
-		p.Tone, p.Verdict = doubtful, fmt.Sprintf("%d of %d requests missed the limits", s.Completed-s.Good, total)
+		return doubtful, share(s.Completed-s.Good, "missed the limits")
+	case gaveUp > 0:
+		return doubtful, share(gaveUp, givenUp)
+	case s.Completed == 0:
+		return doubtful, "No request ran to its end"
 	case s.Cancelled > 0:
-		p.Tone, p.Verdict = good, fmt.Sprintf("None of %d requests failed", total)
-	default:
-		p.Tone, p.Verdict = good, fmt.Sprintf("All %d requests succeeded", total)
+		return good, fmt.Sprintf("None of %s failed", requests(total))
+	case total == 1:
+		return good, "1 request succeeded"
 	}
-	if s.Limits.Any() {
-		p.Reasons = append(p.Reasons, fmt.Sprintf("%d met %s, a goodput of %s requests a second.", s.Good, s.Limits, render.Decimal(s.Goodput(), 2)))
+	return good, fmt.Sprintf("All %d requests succeeded", total)
+}
+
+func (p *page) setVerdict(side Side) {
+	s := side.Summary
+	p.Tone, p.Verdict = headline(side)
+	because := func(holds bool, format string, args ...any) {
+		if holds {
+			p.Reasons = append(p.Reasons, fmt.Sprintf(format, args...))
+		}
 	}
-	if s.Cancelled > 0 {
-		p.Reasons = append(p.Reasons, fmt.Sprintf("Clients left %d early, %d of them before any output.", s.Cancelled, s.GaveUp.Count()))
-	}
+	because(s.Limits.Any(), "%d met %s, a goodput of %s requests a second.", s.Good, s.Limits, significant(s.Goodput(), 2))
+	because(s.Cancelled > 0, "%s left early, %d before any output.", english.Plural(s.Cancelled, "client", ""), s.GaveUp.Count())
+	because(s.GaveUp.Count() > 0, "The longest wait in vain was %s ms.", render.Decimal(s.GaveUp.Max(), 0))
 	malformed := s.Answers != nil && s.Answers.Malformed > 0
 	if malformed {
-		p.Reasons = append(p.Reasons, fmt.Sprintf("%d of %d judged answers were malformed.", s.Answers.Malformed, s.Answers.Judged))
+		p.Reasons = append(p.Reasons, fmt.Sprintf("%d of %s %s malformed.",
+			s.Answers.Malformed, english.Plural(s.Answers.Judged, "judged answer", ""), english.PluralWord(s.Answers.Malformed, "was", "were")))
 	}
-	if side.Series.Stalled > 0 {
-		p.Reasons = append(p.Reasons, fmt.Sprintf("%d stalled in the middle of their output.", side.Series.Stalled))
-	}
-	if p.Tone == good && (s.GaveUp.Count() > 0 || side.Series.Stalled > 0 || malformed) {
+	stalled := side.Series.Stalled
+	because(stalled > 0, "%d stalled in the middle of %s output.", stalled, english.PluralWord(stalled, "its", "their"))
+	if p.Tone == good && (stalled > 0 || malformed) {
 		p.Tone = doubtful
 	}
 }
+
+// IsSpeech reports whether most of the requests carried audio.
+func IsSpeech(s *measure.Summary) bool { return 2*s.Speech.Requests > s.Exchanges() }
 
 func tiles(s *measure.Summary) []tile {
 	var tiles []tile
 	add := func(label string, n measure.Number, places int, unit string) {
 		if n.Known() {
-			tiles = append(tiles, tile{label, render.Decimal(n, places), unit})
+			tiles = append(tiles, tile{label, significant(n, places), unit})
 		}
+	}
+	ttft, e2el := s.Latency[measure.FigureTTFT], s.Latency[measure.FigureE2EL]
+	addSpeech := func() {
+		add("RTFx", s.RTFx(), 1, "s of audio/s")
+		add("Word error rate", 100*s.Speech.WER(), 2, "%")
+	}
+	if IsSpeech(s) {
+		add("Median end to end", e2el.Median(), 0, "ms")
+		add("p99 end to end", e2el.Percentile(99), 0, "ms")
+		addSpeech()
+		add("Median TTFT", ttft.Median(), 1, "ms")
+		add("Requests", s.RequestThroughput(), 1, "/s")
+		return tiles
 	}
 	add("Requests", s.RequestThroughput(), 1, "/s")
 	add("Output tokens", s.OutputThroughput(), 0, "/s")
-	add("Median TTFT", s.Latency[measure.FigureTTFT].Median(), 1, "ms")
-	add("p99 TTFT", s.Latency[measure.FigureTTFT].Percentile(99), 1, "ms")
+	add("Median TTFT", ttft.Median(), 1, "ms")
+	add("p99 TTFT", ttft.Percentile(99), 1, "ms")
 	add("Median TPOT", s.Latency[measure.FigureTPOT].Median(), 1, "ms")
-	if s.Latency[measure.FigureTTFT].Count() == 0 {
-		add("Median end to end", s.Latency[measure.FigureE2EL].Median(), 0, "ms")
+	if ttft.Count() == 0 {
+		add("Median end to end", e2el.Median(), 0, "ms")
 	}
-	add("p99 end to end", s.Latency[measure.FigureE2EL].Percentile(99), 0, "ms")
-	add("RTFx", s.RTFx(), 1, "")
-	add("Word error rate", 100*s.Speech.WER(), 2, "%")
+	add("p99 end to end", e2el.Percentile(99), 0, "ms")
+	addSpeech()
 	add("Cached prompt", 100*s.Cache.Share(), 1, "%")
 	return tiles
 }
 
 func failures(s *measure.Summary, showErrors bool) section {
-	out := section{Title: "Failures", Note: "Failed requests are in none of the latencies.", Table: [][]string{{"Outcome", "Status", "Type", "Requests"}}}
+	t := table{Head: []string{"Outcome", "Status", "Type", "Requests"}}
 	if showErrors {
-		out.Table[0] = append(out.Table[0], "First message")
+		t.Head = append(t.Head, "First message")
 	}
 	for _, e := range s.Errors {
 		row := []string{string(e.Outcome), "none", render.PlainName(e.Type), strconv.Itoa(e.Count), e.Message}
 		if e.Status != 0 {
 			row[1] = strconv.Itoa(e.Status)
 		}
-		out.Table = append(out.Table, row[:len(out.Table[0])])
+		t.add(row[:len(t.Head)]...)
 	}
-	return out
+	return section{Title: "Failures", Note: "Failed requests are in none of the latencies.", Table: t}
 }
 
 func answerCounts(s *measure.Summary) section {
 	counts := render.AnswerCounts(s)
-	return section{Title: "Answers", Note: strings.Join(counts.Notes, " "), Table: append([][]string{{"", "Count"}}, counts.Rows...)}
+	return section{Title: "Answers", Note: strings.Join(counts.Notes, " "), Table: newTable(append([][]string{{"", "Count"}}, counts.Rows...))}
 }
 
-func latencies(s *measure.Summary) section {
-	out := section{Title: "Latencies in ms", Table: [][]string{{"Figure", "Values", "Mean", "Median", "p90", "p99", "Max"}}}
-	for _, figure := range measure.Figures {
-		d := s.Latency[figure]
+func latencies(title string, figures []measure.Figure, of func(measure.Figure) *measure.Distribution) section {
+	t := table{Head: []string{"Figure", "Values", "Mean", "Median", "p90", "p99", "Max"}}
+	for _, figure := range figures {
+		d := of(figure)
 		if d.Count() == 0 {
 			continue
 		}
-		row := []string{strings.ToUpper(string(figure)), strconv.Itoa(d.Count())}
+		row := []string{latencyWords[figure].name, strconv.Itoa(d.Count())}
 		for _, n := range []measure.Number{d.Mean(), d.Median(), d.Percentile(90), d.Percentile(99), d.Max()} {
 			row = append(row, render.Decimal(n, 2))
 		}
-		out.Table = append(out.Table, row)
+		t.add(row...).Cells[0].Hint = latencyWords[figure].meaning
 	}
-	return out
+	return section{Title: title, Table: t}
 }

@@ -16,12 +16,14 @@ import (
 type Side struct {
 	Summary *measure.Summary
 	Series  *series.Series
+	// Exchanges reads them again.
+	Exchanges iter.Seq2[*capture.Exchange, error]
 }
 
 // NewSide takes a summary and the exchanges that it was made from.
 func NewSide(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]) (Side, error) {
 	s, err := series.New(summary, exchanges)
-	return Side{summary, s}, err
+	return Side{summary, s, exchanges}, err
 }
 
 // sides are a report's one side, or a comparison's base and new.

@@ -1,8 +1,11 @@
 package html
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
@@ -10,13 +13,14 @@ import (
 
 // A Sweep is the result of a sweep, with its text already formatted.
 type Sweep struct {
-	Subject, Headline string
+	Subject, Selection, Headline string
 	// Found says that some load met the limits.
 	Found    bool
 	Warnings []string
 	// Steps go from the lowest load to the highest, as do the rows of Table after
 	// its header.
 	Steps []Step
+	// The last column of Table has the verdicts.
 	Table [][]string
 	// Detail is the step whose requests are drawn, and DetailLoad its load.
 	Detail     Side
@@ -30,15 +34,40 @@ type Step struct {
 	Summary          *measure.Summary
 	// EndedEarly says that the requests in flight were cancelled.
 	EndedEarly bool
+	// Passed says that the step met the limits.
+	Passed bool
+	// Misses has the same causes in the same order for every step.
+	Misses []Miss
+}
+
+// A Miss counts the requests of a step that missed for one cause.
+type Miss struct {
+	// Figure is that of a limit. It is empty for the requests that were not served.
+	Figure   measure.Figure
+	Requests int
+	// Broke says that the step failed by this cause.
+	Broke bool
 }
 
 // Write writes the sweep's page.
 func (s Sweep) Write(w io.Writer) error {
 	p := page{Kind: "sweep", Subject: s.Subject, Tone: bad, Verdict: s.Headline, Warnings: s.Warnings}
-	if s.Found {
-		p.Tone = good
+	var ran period
+	for _, step := range s.Steps {
+		for _, run := range step.Summary.Runs {
+			ran.include(run.Began, cmp.Or(run.Ended, run.Began))
+		}
 	}
-	curves := section{Title: "Latency against throughput", Note: "Each point is a step. Latencies in the table are in ms.", Table: s.Table}
+	p.Facts = []fact{{"Selection", s.Selection}, {"Traffic ran", ran.String()}}
+	if s.Found {
+		p.Tone, p.Tiles = good, tiles(s.Detail.Summary)
+		p.Reasons = []string{"The figures below are at " + s.DetailLoad + "."}
+	}
+	p.add(section{Title: "Steps", Note: "Latencies are in ms. The last columns count the requests that missed, and mark why a step failed.", Table: s.table()})
+	if IsSpeech(s.Detail.Summary) {
+		p.add(s.speechCurves())
+	}
+	curves := section{Title: "Latency against throughput", Note: "Each point is a step."}
 	if slices.ContainsFunc(s.Steps, func(step Step) bool { return step.EndedEarly }) {
 		curves.Note += " A step that ended early is only in the last chart, since its throughput and latencies lack the requests that were cut off."
 	}
@@ -62,6 +91,48 @@ func (s Sweep) Write(w io.Writer) error {
 		p.add(detail)
 	}
 	return p.write(w)
+}
+
+// table adds a column for each cause of a miss.
+func (s Sweep) table() table {
+	t := newTable(s.Table).verdictSecond()
+	for _, miss := range s.Steps[0].Misses {
+		heading := "Not served"
+		if limit, ok := s.Detail.Summary.Limits.Max[miss.Figure]; ok {
+			heading = fmt.Sprintf("%s over %g", latencyWords[miss.Figure].name, measure.Milliseconds(limit))
+		}
+		t.Head = append(t.Head, heading)
+	}
+	for i, step := range s.Steps {
+		r := &t.Rows[i]
+		if r.Cells[1].Tone = bad; step.Passed {
+			r.Cells[1].Tone = good
+		}
+		for _, miss := range step.Misses {
+			c := cell{Text: strconv.Itoa(miss.Requests)}
+			if miss.Broke {
+				c.Tone = bad
+			}
+			r.Cells = append(r.Cells, c)
+		}
+	}
+	return t
+}
+
+func (s Sweep) speechCurves() section {
+	against := func(title string, y axis, of func(*measure.Summary) measure.Number) chart {
+		l := s.curve(title, firstColour, func(step Step) (x, y measure.Number) {
+			if step.EndedEarly {
+				return measure.Absent, measure.Absent
+			}
+			return step.Rate, of(step.Summary)
+		})
+		return chart{Title: title, X: axis{Label: "Load", Unit: "requests/s"}, Y: y, Lines: []line{l}}
+	}
+	return section{Title: "Speech against load", Note: "RTFx is seconds of audio a second. Each point is a step that ran to its end.", Charts: []chart{
+		against("RTFx", axis{Label: "RTFx"}, (*measure.Summary).RTFx),
+		against("Word error rate", axis{Label: "Errors", Unit: "%"}, func(s *measure.Summary) measure.Number { return 100 * s.Speech.WER() }),
+	}}
 }
 
 func (s Sweep) latencyCurve(name, colour string, figure measure.Figure, percentile float64) line {
