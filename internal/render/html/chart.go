@@ -59,6 +59,8 @@ type line struct {
 	Style  lineStyle `json:"style,omitempty"`
 	X      []value   `json:"x"`
 	Y      []value   `json:"y"`
+	// Slice, if set, is the width around each X that its Y stands for.
+	Slice value `json:"slice,omitempty"`
 	// Notes, if any, are shown with each point's values.
 	Notes []string `json:"notes,omitempty"`
 }

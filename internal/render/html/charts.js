@@ -4,19 +4,45 @@ const percentileAt = nines => 'p' + +(100 - 100 / 10 ** nines).toFixed(Math.max(
 
 class Chart extends Plot {
   constructor(figure) {
-    const {x, y, lines, breaks} = dataOf(figure);
+    const {x, y, lines, breaks, limit} = dataOf(figure);
     if (lines.length > 1) legend(figure, lines);
     super(figure, x, y);
     this.breaks = breaks ?? [];
-    this.lines = lines.map(l => ({...l, points: l.x.map((x, i) => ({x, y: l.y[i], note: l.notes?.[i]}))}));
+    this.limit = limit;
+    // A point stands for the x from `from` to `to`.
+    this.lines = lines.map(({slice = 0, ...l}) => ({
+      ...l, points: l.x.map((x, i) => ({x, from: x - slice / 2, to: x + slice / 2, y: l.y[i], note: l.notes?.[i], name: l.name})),
+    }));
     this.boxZoom = lines.some(l => l.style === 'dots' || l.style === 'marked');
   }
 
+  // Returns the points between low and high, and the two ends of a line that crosses either.
+  shown([low, high]) {
+    return this.lines.flatMap(({points}) => points.filter((p, i) => {
+      const reaches = j => !this.boxZoom && p.from === p.to && points[j]?.y != null ? points[j] : p;
+      return p.y !== null && reaches(i + 1).to >= low && reaches(i - 1).from <= high;
+    }));
+  }
+
   ranges() {
-    const points = this.lines.flatMap(l => l.points), highest = values => values.reduce((a, b) => Math.max(a, b ?? 0), 0);
-    const xs = this.zoom?.x ?? [0, this.x.max || highest(points.map(p => p.x)) * (this.boxZoom ? 1.04 : 1) || 1];
-    const shown = points.filter(p => p.x >= xs[0] && p.x <= xs[1]);
-    return [xs, this.zoom?.y ?? [0, this.y.max || highest(shown.map(p => p.y)) * 1.08 || 1]];
+    const highest = values => values.reduce((a, b) => Math.max(a, b), 0);
+    const xs = this.zoom?.x ?? [0, this.x.max || highest(this.lines.flatMap(l => l.x)) * (this.boxZoom ? 1.04 : 1) || 1];
+    let top = highest(this.shown(xs).map(p => p.y));
+    // A limit far above the values would flatten them.
+    if (this.limit?.at <= 4 * top) top = Math.max(top, this.limit.at);
+    return [xs, this.zoom?.y ?? [0, this.y.max || top * 1.08 || 1]];
+  }
+
+  breaksLimit(p) { return Boolean(this.limit) && (this.limit.floor ? p.y < this.limit.at : p.y > this.limit.at); }
+
+  stops() {
+    const inside = this.shown(this.xs).filter(p => p.to >= this.xs[0] && p.from <= this.xs[1] && p.y >= this.ys[0] && p.y <= this.ys[1]);
+    const stops = new Map();
+    for (const p of inside.sort((a, b) => a.x - b.x || a.y - b.y)) {
+      // Of the lines at one x, the highest is left.
+      stops.set(this.boxZoom ? `${p.x} ${p.y}` : p.x, [this.px(clamp(p.x, ...this.xs)), this.py(p.y), this.breaksLimit(p)]);
+    }
+    return [...stops.values()];
   }
 
   xTicks() {
@@ -35,7 +61,20 @@ class Chart extends Plot {
       c.lineTo(this.px(at), this.py(this.ys[0]));
     }
     c.stroke();
+    if (this.limit) this.paintLimit(c, this.limit);
     for (const line of this.lines) this.paintLine(c, line);
+    if (!this.shown(this.xs).length) this.paintNothing(c);
+  }
+
+  paintLimit(c, {name, at, floor}) {
+    const {left, top, width, height} = this.box, y = clamp(this.py(at), top, top + height), above = at > this.ys[1];
+    c.fillStyle = colour(above ? 'faint' : 'bad');
+    c.textAlign = 'left';
+    c.fillText(`${above ? '↑ ' : ''}${name} ${withUnit(at, this.y.unit)}`, left + 5, y + (y > top + 16 ? -8 : 9));
+    if (!above && at >= this.ys[0]) c.fillRect(left, Math.round(y), width, 1);
+    c.globalAlpha = 0.06;
+    c.fillRect(left, y, width, (floor ? top + height : top) - y);
+    c.globalAlpha = 1;
   }
 
   paintLine(c, {colour: name, style, points}) {
@@ -47,8 +86,10 @@ class Chart extends Plot {
     const path = new Path2D();
     points.forEach((p, i) => {
       if (p.y === null) return;
-      const x = this.px(p.x), y = this.py(p.y), joined = j => style !== 'dots' && points[j]?.y != null;
-      joined(i - 1) ? path.lineTo(x, y) : path.moveTo(x, y);
+      const [x, from, to] = [p.x, p.from, p.to].map(v => this.px(v)), y = this.py(p.y);
+      const joined = j => style !== 'dots' && points[j]?.y != null;
+      joined(i - 1) ? path.lineTo(from, y) : path.moveTo(from, y);
+      if (to > from) path.lineTo(to, y);
       if (style === 'marked' || !joined(i - 1) && !joined(i + 1)) {
         c.beginPath();
         c.arc(x, y, style === 'marked' ? 3.5 : 2.2, 0, 2 * Math.PI);
@@ -57,23 +98,33 @@ class Chart extends Plot {
     });
     c.stroke(path);
     c.globalAlpha = 1;
+    if (style !== 'marked') return;
+    c.strokeStyle = colour('bad');
+    for (const p of points.filter(p => p.y !== null && this.breaksLimit(p))) {
+      c.beginPath();
+      c.arc(this.px(p.x), this.py(p.y), 6.5, 0, 2 * Math.PI);
+      c.stroke();
+    }
   }
 
   // Scattered points are told one at a time; lines all at once, at the same x.
   describe(x, y) {
-    const distance = p => Math.hypot(this.px(p.x) - x, this.boxZoom ? this.py(p.y) - y : 0);
-    const nearest = points => points.reduce((a, b) => distance(b) < distance(a) ? b : a);
-    let found = this.lines.map(l => ({...nearest(l.points.filter(p => p.y !== null)), name: l.name})).filter(p => distance(p) < 40);
-    if (!found.length) return null;
-    if (this.boxZoom) found = [nearest(found)];
-    const at = nearest(found).x;
+    const across = p => Math.abs(clamp(x, this.px(p.from), this.px(p.to)) - x);
+    const distance = p => Math.hypot(across(p), this.boxZoom ? this.py(p.y) - y : 0);
+    const near = this.lines.map(l => least(l.points.filter(p => p.y !== null), distance)).filter(p => distance(p) < 40);
+    const nearest = least(near, distance);
+    if (!nearest) return null;
+    const found = this.boxZoom ? near.filter(p => p.x === nearest.x && p.y === nearest.y) : near.filter(p => across(p) < 1 || p.from === p.to || p.x === nearest.x);
+    const value = p => `${p.name}: ${withUnit(p.y, this.y.unit)}` + (this.breaksLimit(p) ? `, ${this.limit.floor ? 'under' : 'over'} the ${this.limit.name}` : '');
     return {
-      text: [
-        this.x.scale === 'tail' ? percentileAt(at) : `${this.x.label}: ${withUnit(at, this.x.unit)}`,
-        ...found.map(p => `${p.name}: ${withUnit(p.y, this.y.unit)}` + (p.note ? '\n' + p.note : '')),
-      ],
-      marks: found.map(p => [this.px(p.x), this.py(p.y)]),
+      text: [this.position(nearest), ...new Set(found.flatMap(p => [value(p), p.note]).filter(Boolean))],
+      marks: found.map(p => [this.px(clamp(p.x, ...this.xs)), this.py(p.y)]),
     };
+  }
+
+  position({x, from, to}) {
+    if (this.x.scale === 'tail') return percentileAt(x);
+    return `${this.x.label}: ${from < to ? number(Math.abs(from.toFixed(4))) + ' to ' : ''}${withUnit(to, this.x.unit)}`;
   }
 }
 

@@ -7,9 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/measure/series"
+	"github.com/tokentape/tokentape/internal/render"
 )
 
 // A Side is one set of exchanges on a page.
@@ -96,29 +100,33 @@ var timeCharts = []struct {
 	title  string
 	y      axis
 	gauges []gauge
+	// figure is the latency whose limit is drawn, if any.
+	figure measure.Figure
+	// worst, if set, gives the request that the last gauge's values name.
+	worst func(series.Bucket) series.Worst
 }{
-	{"Requests", axis{Label: "Requests", Unit: "/s"}, []gauge{
+	{title: "Requests", y: axis{Label: "Requests", Unit: "/s"}, gauges: []gauge{
 		{"started", func(b series.Bucket, w time.Duration) measure.Number { return perSecond(b.Started, w) }},
 		{"failed", func(b series.Bucket, w time.Duration) measure.Number { return perSecond(b.Failed, w) }},
 	}},
-	{"Requests in flight", axis{Label: "In flight", Unit: "requests"}, []gauge{
+	{title: "Requests in flight", y: axis{Label: "In flight", Unit: "requests"}, gauges: []gauge{
 		{"mean", func(b series.Bucket, w time.Duration) measure.Number { return measure.Ratio(b.Busy, w) }},
 	}},
-	{"Time to first token", axis{Label: "TTFT", Unit: "ms"}, []gauge{
+	{title: "Time to first token", y: axis{Label: "TTFT", Unit: "ms"}, gauges: []gauge{
 		{"median", func(b series.Bucket, _ time.Duration) measure.Number { return b.MedianTTFT }},
 		{"p99", func(b series.Bucket, _ time.Duration) measure.Number { return b.P99TTFT }},
-	}},
-	{"End-to-end latency", axis{Label: "E2EL", Unit: "ms"}, []gauge{
+	}, figure: measure.FigureTTFT, worst: func(b series.Bucket) series.Worst { return b.SlowestTTFT }},
+	{title: "End-to-end latency", y: axis{Label: "E2EL", Unit: "ms"}, gauges: []gauge{
 		{"median", func(b series.Bucket, _ time.Duration) measure.Number { return b.MedianE2EL }},
 		{"p99", func(b series.Bucket, _ time.Duration) measure.Number { return b.P99E2EL }},
-	}},
-	{"Gaps in the output", axis{Label: "Gap", Unit: "ms"}, []gauge{
+	}, figure: measure.FigureE2EL, worst: func(b series.Bucket) series.Worst { return b.SlowestE2EL }},
+	{title: "Gaps in the output", y: axis{Label: "Gap", Unit: "ms"}, gauges: []gauge{
 		{"mean", func(b series.Bucket, _ time.Duration) measure.Number {
 			return ifGaps(b, b.GapSum) / measure.Number(b.Gaps)
 		}},
-		{"longest", func(b series.Bucket, _ time.Duration) measure.Number { return ifGaps(b, b.LongestGap) }},
-	}},
-	{"Output", axis{Label: "Output events", Unit: "/s"}, []gauge{
+		{"longest", func(b series.Bucket, _ time.Duration) measure.Number { return ifGaps(b, b.LongestGap.Time) }},
+	}, worst: func(b series.Bucket) series.Worst { return b.LongestGap }},
+	{title: "Output", y: axis{Label: "Output events", Unit: "/s"}, gauges: []gauge{
 		{"events", func(b series.Bucket, w time.Duration) measure.Number { return perSecond(b.Events, w) }},
 	}},
 }
@@ -128,6 +136,13 @@ func ifGaps(b series.Bucket, d time.Duration) measure.Number {
 		return measure.Absent
 	}
 	return measure.Milliseconds(d)
+}
+
+func worstNote(w series.Worst) string {
+	if w.ID == "" {
+		return ""
+	}
+	return fmt.Sprintf("Worst: %s, %s ms", render.PlainName(w.ID), humanize.Commaf(float64(measure.Milliseconds(w.Time.Round(100*time.Microsecond)))))
 }
 
 func (s sides) timeChart(title string, y axis) chart {
@@ -145,9 +160,11 @@ func (s sides) overTime() section {
 	out := section{Title: "Load and latency over time", Note: "Drag to zoom all of these at once; double-click to see everything again."}
 	for _, kind := range timeCharts {
 		c, drawn := s.timeChart(kind.title, kind.y), false
+		c.Limit = limitOn(kind.figure, s[0].Summary.Limits)
 		for i, side := range s {
 			for nth, g := range kind.gauges {
 				l, width := s.line(i, nth, g.label), side.Series.Width
+				l.Slice = seconds(width)
 				if len(s) == 1 && g.label == "failed" {
 					l.Colour = failureColour
 				}
@@ -155,6 +172,9 @@ func (s sides) overTime() section {
 					y := g.read(b, width)
 					l.add(seconds(width*time.Duration(j)+width/2), y)
 					drawn = drawn || y > 0
+					if kind.worst != nil && nth == len(kind.gauges)-1 {
+						l.Notes = append(l.Notes, worstNote(kind.worst(b)))
+					}
 				}
 				c.Lines = append(c.Lines, l)
 			}
@@ -197,6 +217,7 @@ func (s sides) engine() section {
 func (s sides) scatter() section {
 	kind := s[0].Series.Scatter
 	c := chart{X: axis{Label: "Prompt length", Unit: "tokens"}, Y: axis{Label: strings.ToUpper(string(kind.Figure)), Unit: "ms"}}
+	c.Limit = limitOn(kind.Figure, s[0].Summary.Limits)
 	if kind.Audio {
 		c.X = axis{Label: "Audio length", Unit: "s"}
 	}
@@ -210,14 +231,15 @@ func (s sides) scatter() section {
 		if scatter.Figure != kind.Figure || scatter.Audio != kind.Audio {
 			continue
 		}
-		l := s.line(i, 0, "requests")
+		l := s.line(i, 0, c.Y.Label)
 		l.Style = dots
 		for _, p := range scatter.Points {
 			l.add(value(p.Size), measure.Milliseconds(p.Latency))
+			l.Notes = append(l.Notes, render.PlainName(p.ID))
 		}
 		c.Lines = append(c.Lines, l)
 		if len(l.X) < side.Summary.Latency[kind.Figure].Count() {
-			out.Note = fmt.Sprintf("A sample of %d requests whose length is known.", len(l.X))
+			out.Note = fmt.Sprintf("A sample of %s whose length is known.", english.Plural(len(l.X), "request", ""))
 		}
 	}
 	out.Charts = []chart{c}

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure/series"
 	"github.com/tokentape/tokentape/internal/render"
@@ -17,15 +20,16 @@ type waterfall struct {
 
 // The times of a row are milliseconds from its start.
 type waterfallRow struct {
-	Number   uint64          `json:"number"`
+	ID       string          `json:"id"`
 	Model    string          `json:"model"`
+	Prompt   string          `json:"prompt,omitempty"`
 	Outcome  capture.Outcome `json:"outcome"`
 	HeldBack bool            `json:"heldBack,omitempty"`
 	Start    float64         `json:"start"` // seconds on the time axis
 	End      value           `json:"end"`
 	Events   int             `json:"events"`
 	Ticks    []value         `json:"ticks"`
-	Stalls   [][2]value      `json:"stalls"` // from, length
+	Stalls   [][3]value      `json:"stalls"` // from, length, events before
 }
 
 func waterfallSection(s *series.Series) section {
@@ -34,28 +38,41 @@ func waterfallSection(s *series.Series) section {
 		return out
 	}
 	if slices.ContainsFunc(s.Buckets, func(b series.Bucket) bool { return b.Events > 0 }) {
-		out.Note = fmt.Sprintf("%d of %d requests stalled: their output paused for %v or more. ", s.Stalled, s.Exchanges, s.Stall.Round(time.Millisecond))
+		out.Note = fmt.Sprintf("%d of %s stalled, with no output for %v or more. ", s.Stalled, english.Plural(s.Exchanges, "request", ""), s.Stall.Round(time.Millisecond))
 	} else {
 		out.Note = "No output was streamed, so each bar is the wait for a whole reply. "
 	}
 	if len(s.Rows) < s.Exchanges {
-		out.Note += fmt.Sprintf("%d are drawn: an even sample, the longest stalls and the first failures. ", len(s.Rows))
+		out.Note += fmt.Sprintf("%d are drawn: an even sample, the slowest, the longest stalls and the first failures. ", len(s.Rows))
 	}
 	out.Note += "Drag a box to zoom."
 	out.Waterfall = &waterfall{}
 	for _, r := range s.Rows {
 		row := waterfallRow{
-			Number: r.Number, Model: render.PlainName(r.Model), Outcome: r.Outcome, HeldBack: r.HeldBack,
+			ID: render.PlainName(r.ID), Model: render.PlainName(r.Model), Prompt: promptTokens(r.Prompt),
+			Outcome: r.Outcome, HeldBack: r.HeldBack,
 			Start: r.Start.Round(time.Microsecond).Seconds(), End: millis(r.End), Events: r.Events,
-			Ticks: []value{}, Stalls: [][2]value{},
+			Ticks: []value{}, Stalls: [][3]value{},
 		}
 		for _, at := range r.Ticks {
 			row.Ticks = append(row.Ticks, millis(at.Round(100*time.Microsecond)))
 		}
 		for _, stall := range r.Stalls {
-			row.Stalls = append(row.Stalls, [2]value{millis(stall.From), millis(stall.Length)})
+			row.Stalls = append(row.Stalls, [3]value{millis(stall.From), millis(stall.Length), value(stall.After)})
 		}
 		out.Waterfall.Rows = append(out.Waterfall.Rows, row)
 	}
 	return out
+}
+
+// promptTokens is empty if the length is not known.
+func promptTokens(c capture.Count) string {
+	text := humanize.Comma(int64(c.Tokens)) + " " + english.PluralWord(c.Tokens, "token", "")
+	switch c.Source {
+	case "":
+		return ""
+	case capture.Estimated:
+		return "about " + text
+	}
+	return text
 }

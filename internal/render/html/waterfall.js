@@ -1,7 +1,8 @@
 
 // A Waterfall has a row for each request, the first on top. Row i lies between
-// -i and -i - 1 on the y axis.
+// -i and -i - 1 on the y axis. The waterfalls of a page share their scales.
 class Waterfall extends Plot {
+  static all = [];
   boxZoom = true;
 
   constructor(figure) {
@@ -12,57 +13,106 @@ class Waterfall extends Plot {
     super(figure, null, {label: 'Requests, in order of start'});
     this.rows = dataOf(figure).rows;
 
-    const label = element(key, 'label', '', ''), box = element(label, 'input', '', '');
+    const label = element(key, 'label', '', '');
+    this.checkbox = Object.assign(element(label, 'input', '', ''), {type: 'checkbox'});
+    this.checkbox.onchange = () => Waterfall.align(this.checkbox.checked);
     label.append(' line up the starts');
-    box.type = 'checkbox';
-    // In a long run a request is too short to see on the run's own time axis.
-    const lengths = this.rows.map(r => r.end / 1000).sort((a, b) => a - b);
-    box.checked = this.rows.at(-1).start > 25 * lengths[lengths.length >> 1];
-    box.onchange = () => { this.align(box.checked); this.draw(); };
-    this.align(box.checked);
+    Waterfall.all.push(this);
   }
 
-  align(aligned) {
-    this.zoom = null;
-    this.origin = row => aligned ? 0 : row.start;
-    this.x = aligned ? {label: 'Time from the start of each request', unit: 's'} : {label: 'Time', unit: 's', scale: 'time'};
+  static align(aligned) {
+    for (const fall of Waterfall.all) {
+      fall.checkbox.checked = aligned;
+      fall.origin = row => aligned ? 0 : row.start;
+      fall.x = aligned ? {label: 'Time from the start of each request', unit: 's', scale: 'elapsed'} : {label: 'Time', unit: 's', scale: 'time'};
+      fall.zoom = !aligned && Plot.period ? {x: Plot.period} : null;
+      fall.held = null;
+    }
+    for (const fall of Waterfall.all) fall.draw();
+  }
+
+  // In a long run a request is too short to see on the run's own time axis.
+  isLong() {
+    const lengths = this.rows.map(r => r.end / 1000).sort((a, b) => a - b);
+    return this.rows.at(-1).start > 25 * lengths[lengths.length >> 1];
+  }
+
+  // Returns the numbers of the rows that were open in the period zoomed to.
+  open() {
+    const [from, to] = Plot.period ?? [0, Infinity];
+    return this.rows.flatMap((r, i) => r.start <= to && r.start + r.end / 1000 >= from ? [i] : []);
   }
 
   ranges() {
-    const end = Math.max(...this.rows.map(r => this.origin(r) + r.end / 1000));
-    return [this.zoom?.x ?? [0, end || 1], this.zoom?.y ?? [-Math.max(this.rows.length, 12), 0]];
+    let end = 0, count = 12;
+    for (const fall of Waterfall.all) {
+      const open = fall.open();
+      end = Math.max(end, ...open.map(i => fall.origin(fall.rows[i]) + fall.rows[i].end / 1000));
+      if (open.length) count = Math.max(count, open.at(-1) - open[0] + 1);
+    }
+    const first = this.open()[0] ?? this.rows.length;
+    return [this.zoom?.x ?? [0, end || 1], this.zoom?.y ?? [-first - count, -first]];
   }
 
   yTicks() { return []; }
 
-  paint(c) {
-    const pitch = this.py(0) - this.py(1), thickness = pitch > 3 ? pitch - 1 : Math.max(pitch, 1);
-    const each = (name, draw) => {
-      c.fillStyle = colour(name);
-      this.rows.forEach((row, i) => draw(row, (from, to, least = 1) => {
-        const [x0, x1] = [from, to].map(ms => this.px(this.origin(row) + ms / 1000));
-        c.fillRect(x0, this.py(-i), Math.max(x1 - x0, least), Math.max(thickness, least));
-      }));
-    };
-    each('waiting', (row, bar) => bar(0, row.end));
-    each('flowing', (row, bar) => row.events && bar(row.ticks[0], row.ticks.at(-1)));
-    each('first', (row, bar) => row.ticks.forEach(at => bar(at, at)));
-    // Trouble goes on top, and is never too small to see.
-    each('bad', (row, bar) => row.stalls.forEach(([from, length]) => bar(from, from + length, 2)));
-    each('left', (row, bar) => row.outcome === 'cancelled' && bar(row.end, row.end, 4));
-    each('second', (row, bar) => row.outcome !== 'ok' && row.outcome !== 'cancelled' && bar(row.end, row.end, 4));
+  // Returns the rectangle of a time in row i, no smaller than `smallest` either way.
+  bar(i, from, to, smallest = 1) {
+    const pitch = this.py(0) - this.py(1), [x0, x1] = [from, to].map(ms => this.px(this.origin(this.rows[i]) + ms / 1000));
+    return [x0, this.py(-i), Math.max(x1 - x0, smallest), Math.max(pitch > 3 ? pitch - 1 : pitch, smallest)];
   }
 
-  describe(x, y) {
-    const i = Math.floor(-this.vy(y)), row = this.rows[i];
+  // Returns the marks of row i's stalls and of its bad end, which are never too small to see.
+  troubles(i) {
+    const {stalls, outcome, end} = this.rows[i];
+    const marks = stalls.map(stall => ({i, stall, colour: 'bad', rect: this.bar(i, stall[0], stall[0] + stall[1], 2)}));
+    return outcome === 'ok' ? marks : [...marks, {i, colour: outcome === 'cancelled' ? 'left' : 'second', rect: this.bar(i, end, end, 4)}];
+  }
+
+  paint(c) {
+    const each = (name, spans) => {
+      c.fillStyle = colour(name);
+      this.rows.forEach((row, i) => spans(row).forEach(([from, to]) => c.fillRect(...this.bar(i, from, to))));
+    };
+    each('waiting', row => [[0, row.end]]);
+    each('flowing', row => row.events ? [[row.ticks[0], row.ticks.at(-1)]] : []);
+    each('first', row => row.ticks.map(at => [at, at]));
+    const troubles = this.rows.flatMap((_, i) => this.troubles(i));
+    for (const name of ['bad', 'left', 'second']) {
+      c.fillStyle = colour(name);
+      for (const mark of troubles) if (mark.colour === name) c.fillRect(...mark.rect);
+    }
+    if (!this.open().length) this.paintNothing(c);
+  }
+
+  stops() {
+    return this.open().filter(i => -i - 0.5 >= this.ys[0] && -i - 0.5 <= this.ys[1]).map(i => {
+      const [trouble] = this.troubles(i), [x] = trouble?.rect ?? this.bar(i, 0, 0);
+      return [clamp(x, ...this.xs.map(v => this.px(v))), this.py(-i - 0.5), Boolean(trouble)];
+    });
+  }
+
+  // Rows can be thinner than a pixel, so trouble within reach wins over the row under the pointer.
+  pick(x, y, reach) {
+    const i = Math.floor(-this.vy(y)), thin = this.py(0) - this.py(1) < 2 * reach;
+    const off = ({rect: [left, top, width, height]}) => Math.hypot(clamp(x, left, left + width) - x, clamp(y, top, top + height) - y);
+    const marks = this.rows.flatMap((_, j) => thin || j === i ? this.troubles(j) : []).filter(mark => off(mark) <= reach);
+    return least(marks, mark => off(mark) + Math.abs(this.py(-mark.i - 0.5) - y) / 100) ?? {i};
+  }
+
+  describe(x, y, reach) {
+    const {i, stall, rect} = this.pick(x, y, reach), row = this.rows[i];
     if (!row) return null;
-    const text = [`Request ${row.number}: ${row.outcome}`, row.model, `Start: ${withUnit(row.start, 's')}`];
+    const text = [row.id, `Outcome: ${row.outcome}`, row.model, row.prompt && `Prompt: ${row.prompt}`, `Start: ${withUnit(row.start, 's')}`];
+    const where = ([from, length, after]) => `${withUnit(length, 'ms')}, from ${withUnit(from, 'ms')}, after event ${number(after)}`;
     if (row.events) text.push(`First output: ${withUnit(row.ticks[0], 'ms')}`, `Output events: ${number(row.events)}`);
-    if (row.stalls.length) text.push(`Longest stall: ${withUnit(row.stalls[0][1], 'ms')}`);
+    if (stall && stall !== row.stalls[0]) text.push(`This stall: ${where(stall)}`);
+    if (row.stalls.length) text.push(`Longest stall: ${where(row.stalls[0])}`);
     if (row.heldBack) text.push('The client held this stream back');
     text.push(`End: ${withUnit(row.end, 'ms')}`);
-    return {text: text.filter(Boolean), marks: [[this.px(this.origin(row)), this.py(-i - 0.5)]]};
+    return {text: text.filter(Boolean), marks: [[Math.max((rect ?? this.bar(i, 0, 0))[0], this.box.left), this.py(-i - 0.5)]]};
   }
 }
 
 for (const figure of document.querySelectorAll('.waterfall')) new Waterfall(figure);
+Waterfall.align(Waterfall.all.some(fall => fall.isLong()));

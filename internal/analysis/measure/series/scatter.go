@@ -25,6 +25,7 @@ type Scatter struct {
 
 // A Point is one exchange of a Scatter.
 type Point struct {
+	ID      string
 	Size    float64
 	Latency time.Duration
 }
@@ -50,8 +51,8 @@ func (s *Scatter) add(x *capture.Exchange) {
 	}
 	s.seen++
 	if len(s.Points) < maxPoints {
-		s.Points = append(s.Points, Point{size, latency})
+		s.Points = append(s.Points, Point{x.ID(), size, latency})
 	} else if i := s.rng.IntN(s.seen); i < maxPoints {
-		s.Points[i] = Point{size, latency}
+		s.Points[i] = Point{x.ID(), size, latency}
 	}
 }

@@ -46,8 +46,28 @@ type Bucket struct {
 	MedianTTFT, P99TTFT measure.Number
 	MedianE2EL, P99E2EL measure.Number
 
-	Gaps               int
-	GapSum, LongestGap time.Duration
+	Gaps   int
+	GapSum time.Duration
+
+	SlowestTTFT, SlowestE2EL, LongestGap Worst
+}
+
+// Worst is the highest of some times, and the exchange that had it.
+type Worst struct {
+	ID   string
+	Time time.Duration
+}
+
+func (w *Worst) add(x *capture.Exchange, d time.Duration) {
+	if d > w.Time {
+		*w = Worst{x.ID(), d}
+	}
+}
+
+func (b *Bucket) addGap(x *capture.Exchange, gap time.Duration) {
+	b.Gaps++
+	b.GapSum += gap
+	b.LongestGap.add(x, gap)
 }
 
 // An EngineSample is a capture.EngineSample on the series' time axis.
@@ -103,9 +123,11 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 		}
 		if d, ok := measure.E2EL(x); ok {
 			e2el.Add(d)
+			s.Buckets[open].SlowestE2EL.add(x, d)
 		}
 		if d, ok := measure.TTFT(x); ok {
 			ttft.Add(d)
+			s.Buckets[open].SlowestTTFT.add(x, d)
 		}
 		s.Scatter.add(x)
 	}
@@ -139,7 +161,8 @@ func (s *Series) addLoad(x *capture.Exchange, start time.Duration) {
 	s.addOutput(x, start)
 }
 
-// addOutput takes gaps within a choice, as ITL does.
+// addOutput takes gaps within a choice, as ITL does. Unlike ITL it also takes a
+// stall that no output ended.
 func (s *Series) addOutput(x *capture.Exchange, start time.Duration) {
 	events, paced := x.Reply.Events, !x.HeldBack && !measure.OnePiece(x)
 	// others holds the latest time of each choice that another has followed.
@@ -155,9 +178,12 @@ func (s *Series) addOutput(x *capture.Exchange, start time.Duration) {
 			others[choice] = before
 			before, found = others[event.Choice]
 		}
-		if gap := event.At - before; found {
-			b.Gaps, b.GapSum, b.LongestGap = b.Gaps+1, b.GapSum+gap, max(b.LongestGap, gap)
+		if found {
+			b.addGap(x, event.At-before)
 		}
+	}
+	if gap := finalSilence(x); gap.Length >= s.Stall {
+		s.Buckets[s.index(start+gap.From+gap.Length)].addGap(x, gap.Length)
 	}
 }
 

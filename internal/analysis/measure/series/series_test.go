@@ -70,7 +70,7 @@ func TestRunsAreLaidEndToEnd(t *testing.T) {
 	if b := s.Buckets[0]; b.Started != 1 || b.MedianTTFT != 130 || b.Events != 0 || s.Buckets[1].Events != 1 || s.Buckets[1].MedianTTFT.Known() {
 		t.Errorf("the first buckets: %+v", s.Buckets[:2])
 	}
-	if got := s.Buckets[9].LongestGap; got != 870*ms {
+	if got := s.Buckets[9].LongestGap.Time; got != 870*ms {
 		t.Errorf("longest gap %v, want 870ms", got)
 	}
 }
@@ -98,18 +98,46 @@ func TestSamplingHidesNoTrouble(t *testing.T) {
 	exchanges[101].Reply.Events[2].At = 900 * ms
 	exchanges[202].Outcome, exchanges[202].Reply.End = capture.Timeout, 5*time.Second
 	exchanges[303].Reply.Events[2].At, exchanges[303].HeldBack = 900*ms, true
+	exchanges[404].Reply.Events = []capture.Event{{At: 65 * ms}}
+	exchanges[505].Reply.Finish = time.Second
 
 	s := seriesOf(t, nil, exchanges...)
-	stalls := map[uint64]Gap{}
+	rows := map[string]Row{}
 	for _, row := range s.Rows {
-		if len(row.Stalls) > 0 {
-			stalls[row.Number] = row.Stalls[0]
+		rows[row.ID] = row
+	}
+	for id, want := range map[string][]Gap{"a/101": {{60 * ms, 840 * ms, 2}}, "a/202": {{70 * ms, 4930 * ms, 3}}, "a/404": nil, "a/505": nil} {
+		if row, drawn := rows[id]; !drawn || !slices.Equal(row.Stalls, want) {
+			t.Errorf("%s: drawn %v, with the stalls %v; want %v", id, drawn, row.Stalls, want)
 		}
 	}
-	if s.Stalled != 2 || stalls[101] != (Gap{60 * ms, 840 * ms}) || stalls[202] != (Gap{70 * ms, 4930 * ms}) {
-		t.Errorf("%d stalled: %v", s.Stalled, stalls)
+	if s.Stalled != 2 || len(rows) != len(s.Rows) || len(rows) > evenRows+2*slowRows+2 || len(s.Scatter.Points) != maxPoints {
+		t.Errorf("%d stalled, %d rows of %d requests, and %d points", s.Stalled, len(s.Rows), len(rows), len(s.Scatter.Points))
 	}
-	if len(s.Rows) > evenRows+2 || len(s.Scatter.Points) != maxPoints {
-		t.Errorf("%d rows and %d points", len(s.Rows), len(s.Scatter.Points))
+}
+
+func TestAStallThatNoOutputEndsIsAGap(t *testing.T) {
+	for name, c := range map[string]struct {
+		edit func(*capture.Exchange)
+		gaps int
+		want time.Duration
+	}{
+		"timed out":      {func(x *capture.Exchange) { x.Outcome = capture.Timeout }, 2, 3000 * ms},
+		"client gave up": {func(x *capture.Exchange) { x.Outcome = capture.Cancelled }, 2, 3000 * ms},
+		"left at once":   {func(x *capture.Exchange) { x.Outcome, x.Reply.End = capture.Cancelled, 35*ms }, 1, 23 * ms},
+		"closed late":    {func(*capture.Exchange) {}, 1, 23 * ms},
+		"times lost":     {func(x *capture.Exchange) { x.Outcome, x.Lost.Times = capture.Timeout, true }, 1, 23 * ms},
+		"held back":      {func(x *capture.Exchange) { x.Outcome, x.HeldBack = capture.Timeout, true }, 0, 0},
+	} {
+		x := stream("a", 0, 10*ms, 33*ms)
+		x.Reply.End = 3033 * ms
+		c.edit(x)
+		gaps, longest := 0, time.Duration(0)
+		for _, b := range seriesOf(t, nil, x).Buckets {
+			gaps, longest = gaps+b.Gaps, max(longest, b.LongestGap.Time)
+		}
+		if gaps != c.gaps || longest != c.want {
+			t.Errorf("%s: %d gaps of up to %v, want %d and %v", name, gaps, longest, c.gaps, c.want)
+		}
 	}
 }
