@@ -95,7 +95,10 @@ func (o *outputFlags) writeReport(subject string, result *job.Result) error {
 		if err != nil {
 			return err
 		}
-		return html.Report{Subject: subject, Selection: describeSelection(o.flags), Side: side, ShowErrors: o.showErrors}.Write(w)
+		return html.Report{
+			Subject: subject, Selection: describeSelection(o.flags), Side: side, ShowErrors: o.showErrors,
+			Explain: result.Explain, LongestSessions: result.LongestSessions,
+		}.Write(w)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/answer"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
+	"github.com/tokentape/tokentape/internal/analysis/session"
 	"github.com/tokentape/tokentape/internal/analysis/why"
 )
 
@@ -18,6 +19,8 @@ type Result struct {
 	Summary *measure.Summary
 	// Damage is the warnings about damaged segments. Summary's warnings begin with them.
 	Damage []string
+	// LongestSessions reads the capture again, for the sessions that a page draws.
+	LongestSessions func() ([]session.Timeline, error)
 	// Exchanges reads the measured exchanges again, for as long as their capture lasts.
 	Exchanges iter.Seq2[*capture.Exchange, error]
 	// Explain is Selected.Explain, for as long as the capture lasts.
@@ -82,7 +85,8 @@ func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.
 	damage := measure.DamageWarnings(c.Damage())
 	summary.Warnings = slices.Concat(damage, summary.Warnings, c.SessionWarnings(summary.Sessions.Unknown))
 	explain := func(xs []*capture.Exchange) ([]why.Split, error) { return c.Explain(ctx, xs) }
-	return &Result{Summary: summary, Damage: damage, Exchanges: c.Read(ctx), Explain: explain}, nil
+	longest := func() ([]session.Timeline, error) { return c.longestSessions(ctx) }
+	return &Result{Summary: summary, Damage: damage, Exchanges: c.Read(ctx), Explain: explain, LongestSessions: longest}, nil
 }
 
 // Explain says where the time of each of xs went, in their order.
@@ -143,6 +147,14 @@ func summarizeRuns(dir string, runs []capture.Run, goodput measure.Limits, withA
 		}
 		defer c.Close()
 		c.Selected(ctx)(yield)
+	}
+	result.LongestSessions = func() ([]session.Timeline, error) {
+		c, err := Open(ctx, []string{dir}, q)
+		if err != nil {
+			return nil, err
+		}
+		defer c.Close()
+		return (&Selected{Capture: c, selection: Selection{Query: q}}).longestSessions(ctx)
 	}
 	return result, nil
 }

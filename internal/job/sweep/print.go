@@ -153,7 +153,7 @@ func (r *Result) HTML(w io.Writer, subject, selection string) error {
 	}
 	page := html.Sweep{
 		Subject: subject, Selection: selection, Headline: r.headline(), Found: r.Best() != nil, Warnings: r.Warnings, Table: r.rows(),
-		Detail: detail, DetailLoad: drawn.describeLoad(),
+		Detail: detail, DetailLoad: drawn.describeLoad(), Explain: drawn.Explain, Attainment: r.Attainment,
 	}
 	for _, s := range steps {
 		step := html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary, EndedEarly: s.EndedEarly, Passed: s.Verdict == Met}

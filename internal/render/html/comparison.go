@@ -46,11 +46,13 @@ func Comparison(w io.Writer, c *compare.Comparison, diffs ...render.AnswerDiff) 
 			if err != nil {
 				return err
 			}
-			ran, err := side.period()
+			_, ran, err := side.notable()
 			if err != nil {
 				return err
 			}
-			p.Facts[i].Value += ", which ran " + ran.String()
+			if when := ran.String(); when != "" {
+				p.Facts[i].Value += ", which ran " + when
+			}
 			both = append(both, side)
 		}
 		p.add(both.sections()...)

@@ -12,6 +12,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/why"
 )
 
 const (
@@ -70,10 +71,17 @@ func sideOf(t *testing.T, exchanges iter.Seq2[*capture.Exchange, error]) Side {
 	return side
 }
 
+func reported(xs []*capture.Exchange) (splits []why.Split, err error) {
+	for _, x := range xs {
+		splits = append(splits, why.Reported(x))
+	}
+	return splits, nil
+}
+
 func reportOf(t *testing.T, side Side, showErrors bool) string {
 	t.Helper()
 	var page strings.Builder
-	if err := (Report{Subject: hostile, Side: side, ShowErrors: showErrors}).Write(&page); err != nil {
+	if err := (Report{Subject: hostile, Side: side, ShowErrors: showErrors, Explain: reported}).Write(&page); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()

@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/session"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
@@ -20,12 +21,19 @@ type Report struct {
 	Side
 	// ShowErrors includes the engine's error messages, which may quote prompts.
 	ShowErrors bool
+	Explain    Explainer
+	// LongestSessions is called only if some session has several requests.
+	LongestSessions func() ([]session.Timeline, error)
 }
 
 // Write writes the page.
 func (r Report) Write(w io.Writer) error {
 	s := r.Summary
-	ran, err := r.period()
+	notable, ran, err := r.requestTable(r.Explain)
+	if err != nil {
+		return err
+	}
+	sessions, err := r.sessions()
 	if err != nil {
 		return err
 	}
@@ -34,22 +42,12 @@ func (r Report) Write(w io.Writer) error {
 		Warnings: s.Warnings, Tiles: tiles(s),
 	}
 	p.setVerdict(r.Side)
-	p.add(failures(s, r.ShowErrors), tableSection(render.Parts(s)))
+	p.add(failures(s, r.ShowErrors), tableSection(render.Parts(s)), notable)
 	p.add(sides{r.Side}.sections()...)
 	p.add(latencies("Latencies in ms", measure.Figures, func(f measure.Figure) *measure.Distribution { return s.Latency[f] }))
+	p.add(sessions...)
 	p.add(answerCounts(s), tableSection(render.AnswersByPart(s)), tableSection(render.Breakdown(s.Groups)))
 	return p.write(w)
-}
-
-// period reads the exchanges to find when they ran.
-func (s Side) period() (p period, err error) {
-	for x, err := range s.Exchanges {
-		if err != nil {
-			return p, err
-		}
-		p.include(x.Start, x.Start.Add(measure.End(x)))
-	}
-	return p, nil
 }
 
 // headline says whether the requests were served. It rates their latency only

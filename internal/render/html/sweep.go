@@ -14,6 +14,8 @@ import (
 // A Sweep is the result of a sweep, with its text already formatted.
 type Sweep struct {
 	Subject, Selection, Headline string
+	// Attainment is the share of the requests that must meet the limits.
+	Attainment float64
 	// Found says that some load met the limits.
 	Found    bool
 	Warnings []string
@@ -25,6 +27,7 @@ type Sweep struct {
 	// Detail is the step whose requests are drawn, and DetailLoad its load.
 	Detail     Side
 	DetailLoad string
+	Explain    Explainer
 }
 
 // A Step is one load of a sweep.
@@ -78,15 +81,21 @@ func (s Sweep) Write(w io.Writer) error {
 		}
 		curves.Charts = append(curves.Charts, chart{
 			Title: latency.title, X: served, Y: axis{Label: strings.ToUpper(string(latency.figure)), Unit: "ms"},
+			Limit: limitOn(latency.figure, s.Detail.Summary.Limits),
 			Lines: []line{s.latencyCurve("median", firstColour, latency.figure, 50), s.latencyCurve("p99", secondColour, latency.figure, 99)},
 		})
 	}
 	curves.Charts = append(curves.Charts, chart{
 		Title: "Requests within the limits", X: axis{Label: "Load", Unit: "requests/s"}, Y: axis{Label: "Share", Unit: "%", Max: 100},
+		Limit: &limit{Name: "needed", At: value(100 * s.Attainment), Floor: true},
 		Lines: []line{s.curve("within the limits", firstColour, func(step Step) (x, y measure.Number) { return step.Rate, 100 * step.Attainment })},
 	})
 	p.add(curves)
-	for _, detail := range (sides{s.Detail}).sections() {
+	notable, _, err := s.Detail.requestTable(s.Explain)
+	if err != nil {
+		return err
+	}
+	for _, detail := range append(sides{s.Detail}.sections(), notable) {
 		detail.Title += " at " + s.DetailLoad
 		p.add(detail)
 	}

@@ -16,6 +16,8 @@ type table struct {
 	Rows []row
 	// Sortable lets table.js order the rows by any column.
 	Sortable bool
+	// Scrolls keeps a long table within a box of its own.
+	Scrolls bool
 }
 
 type row struct {
@@ -30,6 +32,10 @@ type cell struct {
 	Tone tone
 	// Copy adds a button that copies the text.
 	Copy bool
+	// Indent says how deep the row lies below those before it.
+	Indent int
+	// Bars draw a timeline in the cell.
+	Bars []bar
 }
 
 // newTable takes rows of which the first has the headings.
@@ -48,17 +54,22 @@ func newTable(rows [][]string) table {
 func (t *table) add(texts ...string) *row {
 	var r row
 	for _, text := range texts {
-		r.Cells = append(r.Cells, cell{Text: text})
+		// render indents a part of the row above by two spaces.
+		trimmed := strings.TrimLeft(text, " ")
+		r.Cells = append(r.Cells, cell{Text: trimmed, Indent: min((len(text)-len(trimmed))/2, maxIndent)})
 	}
 	t.Rows = append(t.Rows, r)
 	return &t.Rows[len(t.Rows)-1]
 }
 
+// extend appends cells to the last row.
+func (t *table) extend(cells ...cell) {
+	last := &t.Rows[len(t.Rows)-1]
+	last.Cells = append(last.Cells, cells...)
+}
+
 // Wide reports whether the table has more columns than fit a phone.
 func (t table) Wide() bool { return len(t.Head) > wideColumns }
-
-// Indented reports whether the cell is a part of the one above, as render marks that.
-func (c cell) Indented() bool { return strings.HasPrefix(c.Text, "  ") }
 
 // verdictSecond moves the last column, which has the verdicts, next to the first,
 // which has what they are about.
