@@ -63,6 +63,15 @@ type line struct {
 	Slice value `json:"slice,omitempty"`
 	// Notes, if any, are shown with each point's values.
 	Notes []string `json:"notes,omitempty"`
+	// Peaks, if any, hold each slice's worst request, or nil.
+	Peaks []*peak `json:"peaks,omitempty"`
+}
+
+// A peak is named in its slice's tip, and drawn once the chart is zoomed.
+type peak struct {
+	ID string `json:"id"`
+	X  value  `json:"x"`
+	Y  value  `json:"y"`
 }
 
 type lineStyle string

@@ -2,6 +2,12 @@
 // On the tail scale a position is a number of nines: 2 is the 99th percentile.
 const percentileAt = nines => 'p' + +(100 - 100 / 10 ** nines).toFixed(Math.max(0, Math.ceil(nines) - 1));
 
+function circle(x, y, radius) {
+  const path = new Path2D();
+  path.arc(x, y, radius, 0, 2 * Math.PI);
+  return path;
+}
+
 class Chart extends Plot {
   constructor(figure) {
     const {x, y, lines, breaks, limit} = dataOf(figure);
@@ -11,7 +17,10 @@ class Chart extends Plot {
     this.limit = limit;
     // A point stands for the x from `from` to `to`.
     this.lines = lines.map(({slice = 0, ...l}) => ({
-      ...l, points: l.x.map((x, i) => ({x, from: x - slice / 2, to: x + slice / 2, y: l.y[i], note: l.notes?.[i], name: l.name})),
+      ...l,
+      points: l.x.map((x, i) => ({
+        x, from: x - slice / 2, to: x + slice / 2, y: l.y[i], name: l.name, note: l.notes?.[i], peak: l.peaks?.[i],
+      })),
     }));
     this.boxZoom = lines.some(l => l.style === 'dots' || l.style === 'marked');
   }
@@ -27,7 +36,7 @@ class Chart extends Plot {
   ranges() {
     const highest = values => values.reduce((a, b) => Math.max(a, b), 0);
     const xs = this.zoom?.x ?? [0, this.x.max || highest(this.lines.flatMap(l => l.x)) * (this.boxZoom ? 1.04 : 1) || 1];
-    let top = highest(this.shown(xs).map(p => p.y));
+    let top = highest(this.shown(xs).map(p => Math.max(p.y, this.zoom && p.peak?.y || 0)));
     // A limit far above the values would flatten them.
     if (this.limit?.at <= 4 * top) top = Math.max(top, this.limit.at);
     return [xs, this.zoom?.y ?? [0, this.y.max || top * 1.08 || 1]];
@@ -77,7 +86,7 @@ class Chart extends Plot {
     c.globalAlpha = 1;
   }
 
-  paintLine(c, {colour: name, style, points}) {
+  paintLine(c, {colour: name, style, points, peaks}) {
     c.strokeStyle = c.fillStyle = colour(name);
     c.lineWidth = 1.8;
     c.lineJoin = 'round';
@@ -90,20 +99,18 @@ class Chart extends Plot {
       const joined = j => style !== 'dots' && points[j]?.y != null;
       joined(i - 1) ? path.lineTo(from, y) : path.moveTo(from, y);
       if (to > from) path.lineTo(to, y);
-      if (style === 'marked' || !joined(i - 1) && !joined(i + 1)) {
-        c.beginPath();
-        c.arc(x, y, style === 'marked' ? 3.5 : 2.2, 0, 2 * Math.PI);
-        c.fill();
-      }
+      if (style === 'marked' || !joined(i - 1) && !joined(i + 1)) c.fill(circle(x, y, style === 'marked' ? 3.5 : 2.2));
     });
     c.stroke(path);
     c.globalAlpha = 1;
-    if (style !== 'marked') return;
+    for (const peak of this.zoom && peaks?.filter(Boolean) || []) {
+      const x = this.px(peak.x), y = this.py(peak.y);
+      c.fillRect(x - 0.5, y, 1, this.py(0) - y);
+      c.fill(circle(x, y, 2.5));
+    }
     c.strokeStyle = colour('bad');
-    for (const p of points.filter(p => p.y !== null && this.breaksLimit(p))) {
-      c.beginPath();
-      c.arc(this.px(p.x), this.py(p.y), 6.5, 0, 2 * Math.PI);
-      c.stroke();
+    for (const p of points) {
+      if (style === 'marked' && p.y !== null && this.breaksLimit(p)) c.stroke(circle(this.px(p.x), this.py(p.y), 6.5));
     }
   }
 
@@ -114,12 +121,18 @@ class Chart extends Plot {
     const near = this.lines.map(l => least(l.points.filter(p => p.y !== null), distance)).filter(p => distance(p) < 40);
     const nearest = least(near, distance);
     if (!nearest) return null;
-    const found = this.boxZoom ? near.filter(p => p.x === nearest.x && p.y === nearest.y) : near.filter(p => across(p) < 1 || p.from === p.to || p.x === nearest.x);
-    const value = p => `${p.name}: ${withUnit(p.y, this.y.unit)}` + (this.breaksLimit(p) ? `, ${this.limit.floor ? 'under' : 'over'} the ${this.limit.name}` : '');
+    // A slice that is not under the pointer is of another time.
+    const together = p => this.boxZoom ? p.x === nearest.x && p.y === nearest.y : p.from === p.to || across(p) <= across(nearest) + 1;
+    const found = near.filter(together);
     return {
-      text: [this.position(nearest), ...new Set(found.flatMap(p => [value(p), p.note]).filter(Boolean))],
+      text: [this.position(nearest), ...found.flatMap(p => this.values(p)), ...new Set(found.map(p => p.note))].filter(Boolean),
       marks: found.map(p => [this.px(clamp(p.x, ...this.xs)), this.py(p.y)]),
     };
+  }
+
+  values(p) {
+    const broken = this.breaksLimit(p) ? `, ${this.limit.floor ? 'under' : 'over'} the ${this.limit.name}` : '';
+    return [`${p.name}: ${withUnit(p.y, this.y.unit)}${broken}`, p.peak && `Worst: ${p.peak.id}, ${withUnit(p.peak.y, this.y.unit)}`];
   }
 
   position({x, from, to}) {

@@ -80,6 +80,10 @@ func TestChartsInABrowser(t *testing.T) {
 		}
 		b.mouse("Moved", b.spot(fall, 0.6, row("r/501")))
 		b.wantTip("Prompt: 601 tokens")
+		// The slowest request sticks out of the others as a hair.
+		at := b.spot(fall, 2.2, row("r/1501"))
+		b.mouse("Moved", spot{at.X, at.Y + 2})
+		b.wantTip("r/1501\n")
 	})
 
 	t.Run("a click holds the tip to be copied", func(t *testing.T) {
@@ -102,7 +106,8 @@ func TestChartsInABrowser(t *testing.T) {
 		b.drag(b.spot(ttft, 150.05, 500), b.spot(ttft, 150.3, 500))
 		b.want(ttft+".xs.map(x => x.toFixed(1))[1]", `"150.3"`)
 		b.want("Plot.all.filter(p => painted(p, 'first').length + painted(p, 'second').length < 100 && p.x.scale === 'time').map(titleOf)", `["Queue"]`)
-		b.want("painted("+ttft+", 'second').filter(([, y]) => y > 1500).length > 100", "true")
+		// Above the slice's p99 of 1,595 ms there is only the request itself, at its own time.
+		b.want("[...new Set(painted("+ttft+", 'second').filter(([, y]) => y > 1650).map(([x]) => x.toFixed(2)))]", `["150.10"]`)
 		b.mouse("Moved", b.spot(ttft, 150.1, 500))
 		b.wantTip("Worst: r/1501, 1,700 ms")
 		// The waterfall is left with the requests of that time, thick enough to point at.

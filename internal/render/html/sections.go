@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/capture"
@@ -102,7 +101,7 @@ var timeCharts = []struct {
 	gauges []gauge
 	// figure is the latency whose limit is drawn, if any.
 	figure measure.Figure
-	// worst, if set, gives the request that the last gauge's values name.
+	// worst, if set, gives the peaks of the last gauge.
 	worst func(series.Bucket) series.Worst
 }{
 	{title: "Requests", y: axis{Label: "Requests", Unit: "/s"}, gauges: []gauge{
@@ -138,11 +137,11 @@ func ifGaps(b series.Bucket, d time.Duration) measure.Number {
 	return measure.Milliseconds(d)
 }
 
-func worstNote(w series.Worst) string {
+func peakOf(w series.Worst) *peak {
 	if w.ID == "" {
-		return ""
+		return nil
 	}
-	return fmt.Sprintf("Worst: %s, %s ms", render.PlainName(w.ID), humanize.Commaf(float64(measure.Milliseconds(w.Time.Round(100*time.Microsecond)))))
+	return &peak{render.PlainName(w.ID), seconds(w.At), millis(w.Time)}
 }
 
 func (s sides) timeChart(title string, y axis) chart {
@@ -157,7 +156,7 @@ func (s sides) timeChart(title string, y axis) chart {
 }
 
 func (s sides) overTime() section {
-	out := section{Title: "Load and latency over time", Note: "Drag to zoom all of these at once; double-click to see everything again."}
+	out := section{Title: "Load and latency over time", Note: "Drag to zoom all of these at once and see each slice's worst request; double-click to see everything again."}
 	for _, kind := range timeCharts {
 		c, drawn := s.timeChart(kind.title, kind.y), false
 		c.Limit = limitOn(kind.figure, s[0].Summary.Limits)
@@ -173,7 +172,7 @@ func (s sides) overTime() section {
 					l.add(seconds(width*time.Duration(j)+width/2), y)
 					drawn = drawn || y > 0
 					if kind.worst != nil && nth == len(kind.gauges)-1 {
-						l.Notes = append(l.Notes, worstNote(kind.worst(b)))
+						l.Peaks = append(l.Peaks, peakOf(kind.worst(b)))
 					}
 				}
 				c.Lines = append(c.Lines, l)

@@ -10,7 +10,7 @@ class Waterfall extends Plot {
       {name: 'waiting for output', colour: 'waiting'}, {name: 'chunks', colour: 'first'}, {name: 'stall', colour: 'bad'},
       {name: 'failed here', colour: 'second'}, {name: 'client left here', colour: 'left'},
     ]);
-    super(figure, null, {label: 'Requests, in order of start'});
+    super(figure, null, {});
     this.rows = dataOf(figure).rows;
 
     const label = element(key, 'label', '', '');
@@ -50,6 +50,7 @@ class Waterfall extends Plot {
       end = Math.max(end, ...open.map(i => fall.origin(fall.rows[i]) + fall.rows[i].end / 1000));
       if (open.length) count = Math.max(count, open.at(-1) - open[0] + 1);
     }
+    this.y.label = `Requests${Plot.period ? ` open from ${Plot.period.map(number).join(' to ')} s` : ''}, in order of start`;
     const first = this.open()[0] ?? this.rows.length;
     return [this.zoom?.x ?? [0, end || 1], this.zoom?.y ?? [-first - count, -first]];
   }
@@ -92,12 +93,14 @@ class Waterfall extends Plot {
     });
   }
 
-  // Rows can be thinner than a pixel, so trouble within reach wins over the row under the pointer.
+  // Rows can be thinner than a pixel, so the one under the pointer may not be the one meant.
+  // Trouble within reach comes first, and then the nearest bar.
   pick(x, y, reach) {
-    const i = Math.floor(-this.vy(y)), thin = this.py(0) - this.py(1) < 2 * reach;
+    const under = Math.floor(-this.vy(y)), thin = this.py(0) - this.py(1) < 2 * reach;
+    const rows = [...this.rows.keys()].filter(i => thin || i === under);
     const off = ({rect: [left, top, width, height]}) => Math.hypot(clamp(x, left, left + width) - x, clamp(y, top, top + height) - y);
-    const marks = this.rows.flatMap((_, j) => thin || j === i ? this.troubles(j) : []).filter(mark => off(mark) <= reach);
-    return least(marks, mark => off(mark) + Math.abs(this.py(-mark.i - 0.5) - y) / 100) ?? {i};
+    const nearest = marks => least(marks.filter(m => off(m) <= reach), m => off(m) + Math.abs(this.py(-m.i - 0.5) - y) / 100);
+    return nearest(rows.flatMap(i => this.troubles(i))) ?? nearest(rows.map(i => ({i, rect: this.bar(i, 0, this.rows[i].end)}))) ?? {i: under};
   }
 
   describe(x, y, reach) {

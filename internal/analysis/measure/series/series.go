@@ -56,18 +56,14 @@ type Bucket struct {
 type Worst struct {
 	ID   string
 	Time time.Duration
+	// At is its place on the time axis.
+	At time.Duration
 }
 
-func (w *Worst) add(x *capture.Exchange, d time.Duration) {
+func (w *Worst) add(x *capture.Exchange, d, at time.Duration) {
 	if d > w.Time {
-		*w = Worst{x.ID(), d}
+		*w = Worst{x.ID(), d, at}
 	}
-}
-
-func (b *Bucket) addGap(x *capture.Exchange, gap time.Duration) {
-	b.Gaps++
-	b.GapSum += gap
-	b.LongestGap.add(x, gap)
 }
 
 // An EngineSample is a capture.EngineSample on the series' time axis.
@@ -123,11 +119,11 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 		}
 		if d, ok := measure.E2EL(x); ok {
 			e2el.Add(d)
-			s.Buckets[open].SlowestE2EL.add(x, d)
+			s.Buckets[open].SlowestE2EL.add(x, d, start)
 		}
 		if d, ok := measure.TTFT(x); ok {
 			ttft.Add(d)
-			s.Buckets[open].SlowestTTFT.add(x, d)
+			s.Buckets[open].SlowestTTFT.add(x, d, start)
 		}
 		s.Scatter.add(x)
 	}
@@ -168,8 +164,7 @@ func (s *Series) addOutput(x *capture.Exchange, start time.Duration) {
 	// others holds the latest time of each choice that another has followed.
 	others := map[int32]time.Duration{}
 	for i, event := range events {
-		b := &s.Buckets[s.index(start+event.At)]
-		b.Events++
+		s.Buckets[s.index(start+event.At)].Events++
 		if i == 0 || !paced {
 			continue
 		}
@@ -179,12 +174,19 @@ func (s *Series) addOutput(x *capture.Exchange, start time.Duration) {
 			before, found = others[event.Choice]
 		}
 		if found {
-			b.addGap(x, event.At-before)
+			s.addGap(x, event.At-before, start+event.At)
 		}
 	}
 	if gap := finalSilence(x); gap.Length >= s.Stall {
-		s.Buckets[s.index(start+gap.From+gap.Length)].addGap(x, gap.Length)
+		s.addGap(x, gap.Length, start+gap.From+gap.Length)
 	}
+}
+
+func (s *Series) addGap(x *capture.Exchange, length, end time.Duration) {
+	b := &s.Buckets[s.index(end)]
+	b.Gaps++
+	b.GapSum += length
+	b.LongestGap.add(x, length, end)
 }
 
 func (s *Series) sampleEngine(runs []capture.Run, axis *axis) {
