@@ -73,6 +73,9 @@ type Options struct {
 	// KeepCredentials stores the credentials in bodies, targets and error
 	// messages as they came, and not masked. Those of headers are still left out.
 	KeepCredentials bool
+	// EngineMetrics stores the engine's queue, KV use and cache hits, which Serve
+	// reads every second. An engine that gives none is only logged.
+	EngineMetrics bool
 	// MaxSize, MaxAge, SealEvery and Shipper are those of [capture.WriterOptions].
 	MaxSize           int64
 	MaxAge, SealEvery time.Duration

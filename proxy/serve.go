@@ -25,6 +25,9 @@ func (p *Proxy) Serve(ctx context.Context, l net.Listener) error {
 		_ = l.Close()
 	}
 	defer context.AfterFunc(ctx, stop)()
+	if p.options.EngineMetrics {
+		defer p.startEngineMetrics()()
+	}
 	p.serving.Store(true)
 	err := p.accept(l, p.newServer())
 	stop()

@@ -6,37 +6,28 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/pause"
+	"github.com/tokentape/tokentape/internal/api/engine"
 )
 
-const (
-	sampleEvery = time.Second
-	// Past maxSamples a run keeps every other one and samples half as often.
-	maxSamples = 2048
-)
+// Past maxSamples a run keeps every other one and samples half as often.
+const maxSamples = 2048
 
 // sampleEngine adds readings of the engine's metrics to the run until ctx ends.
 func (a *activeRun) sampleEngine(ctx context.Context) {
-	every, asked, missed := sampleEvery, 0, 0
-	for next := a.origin; pause.For(ctx, time.Until(next)); {
-		reading, err := a.meter.Read(ctx)
-		if ctx.Err() != nil {
-			break
-		}
+	every, asked, missed := engine.SampleEvery, 0, 0
+	engine.Sample(ctx, a.origin, a.meter.Read, func(reading capture.EngineSample, err error) time.Duration {
 		if asked++; err != nil {
 			missed++
-		} else {
-			a.update(func(run *capture.Run) {
-				if len(run.Engine) == maxSamples {
-					run.Engine, every = everyOther(run.Engine), 2*every
-				}
-				reading.At = time.Now()
-				run.Engine = append(run.Engine, reading)
-			})
+			return every
 		}
-		// A slow answer skips the readings that it overran.
-		next = next.Add((time.Since(next)/every + 1) * every)
-	}
+		a.update(func(run *capture.Run) {
+			if len(run.Engine) == maxSamples {
+				run.Engine, every = everyOther(run.Engine), 2*every
+			}
+			run.Engine = append(run.Engine, reading)
+		})
+		return every
+	})
 	if missed > 0 {
 		a.update(func(run *capture.Run) {
 			run.Warnings = append(run.Warnings, fmt.Sprintf("%d of %d readings of the engine's metrics failed.", missed, asked))

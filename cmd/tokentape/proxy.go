@@ -78,6 +78,7 @@ The flag wins over the variable.`,
 	f.Float64Var(&p.Sample, "sample", 1, "`share` of the traffic to store, in whole sessions where requests have ids")
 	f.Var(commaFlag{&p.Labels, "="}, "label", "label each exchange, as `NAME=SOURCE`: header:X-Tenant, body:metadata.team, text:eu-1, or key for a hash of the API key (repeatable)")
 	f.Var(commaFlag{&p.KeepHeaders, ""}, "keep-header", "also store the request header of this `name`, which a replay then sends (repeatable)")
+	f.BoolVar(&p.EngineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
 	sizeVar(f, &p.MaxSize, "max-size", 10<<30, "delete the oldest segments to keep the folder at this size (0: no limit)")
 	durationVar(f, &p.MaxAge, "max-age", 0, "delete segments older than this, such as 7d (0: no limit)")
 	f.StringVar(&p.ship, "ship", "", "upload each closed segment to this `s3://bucket/prefix`")

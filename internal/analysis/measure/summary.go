@@ -63,6 +63,8 @@ type Summary struct {
 	OnePiece int
 	Pinned   Pinned
 	Speech   Speech
+	// Engine is nil unless the engine's own metrics were read.
+	Engine *EnginePeaks
 
 	// Warnings say in plain words what makes the figures misleading.
 	Warnings []string

@@ -261,6 +261,7 @@ func (t *Tally) Summary() *Summary {
 		s.Sessions = t.sessions.finish()
 		s.Warnings = append(s.Warnings, s.Sessions.warnings()...)
 		t.fillParts(s, onlyOther)
+		s.addEngine(t.spans)
 	}
 	return s
 }
