@@ -27,7 +27,7 @@ var commands = []func() *cobra.Command{
 	newImportCommand,
 	newProxyCommand,
 	newReplayCommand,
-	newReportCommand,
+	newWatchableReportCommand,
 	newSimCommand,
 	newSweepCommand,
 	newVerifyCommand,
