@@ -156,7 +156,10 @@ func (r *Result) HTML(w io.Writer, subject, selection string) error {
 		Detail: detail, DetailLoad: drawn.describeLoad(), Explain: drawn.Explain, Attainment: r.Attainment,
 	}
 	for _, s := range steps {
-		step := html.Step{Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary, EndedEarly: s.EndedEarly, Passed: s.Verdict == Met}
+		step := html.Step{
+			Description: s.String(), Rate: s.Rate, Attainment: s.Attainment, Summary: s.Summary,
+			EndedEarly: s.EndedEarly, Passed: s.Verdict == Met, Judged: s.Judged,
+		}
 		for _, cause := range causes(r.Limits) {
 			step.Misses = append(step.Misses, html.Miss{Figure: cause, Requests: s.MissedBy[cause], Broke: slices.Contains(s.Broken, cause)})
 		}

@@ -34,7 +34,7 @@ func Comparison(w io.Writer, c *compare.Comparison, diffs ...render.AnswerDiff) 
 	p.add(comparedFigures(c.Rows, text.Figures), section{Title: "The two sides", Table: newTable(text.Sides.Rows)})
 	for _, answers := range text.Answers {
 		p.Warnings = append(p.Warnings, answers.Notes...)
-		p.add(tableSection(answers))
+		p.add(withPlainKinds(tableSection(answers)))
 	}
 	for _, diff := range diffs {
 		p.add(section{Title: diff.Title, Note: diff.Note, Diff: diff.Rows})
@@ -62,6 +62,17 @@ func Comparison(w io.Writer, c *compare.Comparison, diffs ...render.AnswerDiff) 
 }
 
 func spaced(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+// withPlainKinds writes a name of a check or a drift, such as tool_call, as words.
+// The ids of requests stay as they are.
+func withPlainKinds(s section) section {
+	for _, r := range s.Table.Rows {
+		if s.Table.Head[0] != "Request" {
+			r.Cells[0].Text = spaced(r.Cells[0].Text)
+		}
+	}
+	return s
+}
 
 var figureKey = regexp.MustCompile(`\w+(\.\d\w*)?`)
 

@@ -22,7 +22,7 @@ var latencyWords = map[measure.Figure]struct{ name, meaning string }{
 	measure.FigureE2EL: {"E2EL", "End-to-end latency"},
 	measure.FigureTTFC: {"TTFC", "Time to first chunk, even one without output. vLLM's client calls this TTFT"},
 	measure.FigureTTFA: {"TTFA", "Time to first answer: the first output that is not reasoning"},
-	measure.FigureLag:  {"lag", "From when a request was due until it was sent. No other latency includes it"},
+	measure.FigureLag:  {"lag", "From when a request was due until it was sent. TTFT and E2EL leave it out"},
 
 	measure.FigureSession:     {"session time", "From a session's first start to its last end"},
 	measure.FigureSessionWait: {"session wait", "The part of a session in which a request was open"},

@@ -84,7 +84,7 @@ func (s Side) requestTable(explain Explainer) (section, period, error) {
 			cell{Text: x.ID(), Copy: true}, outcomeCell(x), cell{Text: ran.clock(x.Start)},
 			timeCell(measure.End(x), true), timeCell(measure.TTFT(x)), timeCell(s.Series.LongestStall(x)),
 			countCell(x.Usage.Input), cell{Text: audio}, countCell(x.Usage.Output),
-			cell{Text: model}, cell{Text: labelsOf(x)}, cell{Text: render.Why(splits[i])},
+			cell{Text: model, Wraps: true}, cell{Text: labelsOf(x), Wraps: true}, cell{Text: render.Why(splits[i]), Wraps: true},
 		)
 	}
 	note := "A heading sorts by its column. For a request's prompt and answer, give its id to tokentape show."

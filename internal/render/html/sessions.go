@@ -34,7 +34,7 @@ func (r Report) sessions() ([]section, error) {
 		return nil, nil
 	}
 	figures := latencies("Sessions", measure.SessionFigures, s.Latency)
-	figures.Note = fmt.Sprintf("%s: %d completed, %d had a failed request and %d were cut short. Times are of the completed ones, in ms.",
+	figures.Note = fmt.Sprintf("%s: %d completed, %d with a failed request, %d cut short. Times are of the completed ones, in ms.",
 		english.Plural(s.Count(), "session", ""), s.Completed, s.Failed, s.Cut)
 	if s.Completed == 0 {
 		figures.Note, figures.Table = "", newTable([][]string{{"Sessions", "With a failed request", "Cut short"}, {strconv.Itoa(s.Count()), strconv.Itoa(s.Failed), strconv.Itoa(s.Cut)}})
@@ -59,7 +59,7 @@ func timelineSection(rank int, t session.Timeline) section {
 	if rank > 0 {
 		out.Title = "Next longest session: " + render.PlainName(t.Name)
 	} else {
-		out.Note += "A sub-agent is indented below the reply that started it. A thin line is the pause before a request, in which a tool ran or a person thought; grey is the wait for output, and blue the output."
+		out.Note += "Links are inferred from ids, texts and times. A sub-agent is indented below the reply that started it. A thin line is the pause before a request, in which a tool ran or a person thought; grey is the wait for output, and blue the output."
 	}
 	var whole period
 	for _, n := range t.Tree {

@@ -39,7 +39,8 @@ type Step struct {
 	EndedEarly bool
 	// Passed says that the step met the limits.
 	Passed bool
-	// Misses has the same causes in the same order for every step.
+	// Misses are of the Judged requests. Every step has the same causes, the limits first.
+	Judged int
 	Misses []Miss
 }
 
@@ -85,11 +86,7 @@ func (s Sweep) Write(w io.Writer) error {
 			Lines: []line{s.latencyCurve("median", firstColour, latency.figure, 50), s.latencyCurve("p99", secondColour, latency.figure, 99)},
 		})
 	}
-	curves.Charts = append(curves.Charts, chart{
-		Title: "Requests within the limits", X: axis{Label: "Load", Unit: "requests/s"}, Y: axis{Label: "Share", Unit: "%", Max: 100},
-		Limit: &limit{Name: "needed", At: value(100 * s.Attainment), Floor: true},
-		Lines: []line{s.curve("within the limits", firstColour, func(step Step) (x, y measure.Number) { return step.Rate, 100 * step.Attainment })},
-	})
+	curves.Charts = append(curves.Charts, s.attainment())
 	p.add(curves)
 	notable, _, err := s.Detail.requestTable(s.Explain)
 	if err != nil {
@@ -126,6 +123,27 @@ func (s Sweep) table() table {
 		}
 	}
 	return t
+}
+
+// attainment draws the share of requests within all limits, and within each of several.
+func (s Sweep) attainment() chart {
+	c := chart{
+		Title: "Requests within the limits", X: axis{Label: "Load", Unit: "requests/s"}, Y: axis{Label: "Share", Unit: "%", Max: 100},
+		Limit: &limit{Name: "needed", At: value(100 * s.Attainment), Floor: true},
+		Lines: []line{s.curve("within the limits", firstColour, func(step Step) (x, y measure.Number) { return step.Rate, 100 * step.Attainment })},
+	}
+	if len(s.Detail.Summary.Limits.Max) < 2 {
+		return c
+	}
+	c.Lines[0].Name, c.Lines[0].Colour = "within all", "faint"
+	for i, miss := range s.Steps[0].Misses {
+		if miss.Figure != "" {
+			c.Lines = append(c.Lines, s.curve("within "+latencyWords[miss.Figure].name, []string{firstColour, secondColour, thirdColour}[i], func(step Step) (x, y measure.Number) {
+				return step.Rate, 100 - 100*measure.Ratio(step.Misses[i].Requests, step.Judged)
+			}))
+		}
+	}
+	return c
 }
 
 func (s Sweep) speechCurves() section {

@@ -32,6 +32,8 @@ type cell struct {
 	Tone tone
 	// Copy adds a button that copies the text.
 	Copy bool
+	// Wraps lets a long text from outside break anywhere, which a number must not.
+	Wraps bool
 	// Indent says how deep the row lies below those before it.
 	Indent int
 	// Bars draw a timeline in the cell.

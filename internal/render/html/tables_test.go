@@ -120,10 +120,14 @@ func sweepPage(t *testing.T, edit func(int, *capture.Exchange)) string {
 	return written(t, func(w *strings.Builder) error {
 		return Sweep{
 			Found: true, Attainment: 0.9, Detail: side, Explain: reported,
-			Table: [][]string{{"Load", "Requests", "Verdict"}, {"1 req/s", "10", "met"}, {"2 req/s", "20", "missed (tpot)"}},
+			Table: [][]string{
+				strings.Split("Load,Requests,Failed,Served/s,Tokens/s,TTFT p50,TTFT p99,TPOT p99,E2EL p99,Within limits,Verdict", ","),
+				strings.Split("concurrency 1,10,0,1.00,1000.0,1000.0,1000.0,10.0,10000.0,100.0%,met", ","),
+				strings.Split("concurrency 2,20,0,2.00,2000.0,1000.0,1000.0,20.0,10000.0,50.0%,missed (tpot)", ","),
+			},
 			Steps: []Step{
-				{Rate: 1, Attainment: 1, Summary: side.Summary, Passed: true, Misses: misses(0, 0)},
-				{Rate: 2, Attainment: 0.5, Summary: side.Summary, Misses: misses(1, 9)},
+				{Rate: 1, Attainment: 1, Summary: side.Summary, Passed: true, Judged: 10, Misses: misses(0, 0)},
+				{Rate: 2, Attainment: 0.5, Summary: side.Summary, Judged: 20, Misses: misses(1, 9)},
 			},
 		}.Write(w)
 	})
@@ -198,6 +202,8 @@ func TestTablesInABrowser(t *testing.T) {
 		open(t, sweep, 1280)
 		b.want("redCells('Steps')", `["Verdict: missed (tpot)","TPOT over 15: 9"]`)
 		b.want("[...sectionOf('Latency against').querySelectorAll('figure')].map(f => dataOf(f).limit.at)", "[500,15,900,90]")
+		b.want("dataOf([...sectionOf('Latency against').querySelectorAll('figure')].at(-1)).lines.map(l => l.name + ' ' + l.y[1])",
+			`["within all 50","within TTFT 95","within TPOT 55","within E2EL 100"]`)
 	})
 	t.Run("selection, groups, sessions and answers", func(t *testing.T) {
 		open(t, agent, 1280)
@@ -215,11 +221,17 @@ func TestTablesInABrowser(t *testing.T) {
 	})
 	t.Run("no column is cut off", func(t *testing.T) {
 		for _, page := range []string{many, agent, sweep, comparison} {
-			open(t, page, 680) // A4 within its margins
-			b.call("Emulation.setEmulatedMedia", params{"media": "print"}, nil)
-			b.want("tooWide()", "[]")
-			open(t, page, 390)
-			b.want("tooWide()", "[]")
+			open(t, page, 1280)
+			for _, view := range []struct {
+				media string
+				width int
+			}{{"screen", 1280}, {"print", 680}, {"screen", 390}} { // 680 px is A4 within its margins
+				b.call("Emulation.setEmulatedMedia", params{"media": view.media}, nil)
+				b.call("Emulation.setDeviceMetricsOverride", params{"width": view.width, "height": 900, "deviceScaleFactor": 1, "mobile": false}, nil)
+				if cut := valueIn[[]string](b, "tooWide()"); len(cut) > 0 {
+					t.Errorf("%v cuts off %q", view, cut)
+				}
+			}
 		}
 		b.want("new Set([...rowOf('Figures', 'Median TTFT').cells].slice(0, 2).map(td => td.getBoundingClientRect().top)).size", "1")
 	})
