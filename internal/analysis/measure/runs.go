@@ -77,8 +77,8 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 		case run.Shard == nil && run.Ended.IsZero() && !run.Continues:
 			unfinished = append(unfinished, run.ID)
 		}
-		w = append(w, run.Warnings...)
 	}
+	w = append(w, storedWarnings(s.Runs)...)
 	w.add(len(unfinished) > 0,
 		"Not every run has ended (%s): its writer is still at work or died, so its last exchanges may be missing.", listed(unfinished))
 	workloads := CountWorkloads(s.Runs)
