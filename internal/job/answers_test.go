@@ -9,7 +9,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
@@ -49,7 +48,7 @@ func recordAnswers(t *testing.T, n int, size int64, settings map[string]string) 
 func reportOf(t *testing.T, dirs []string, s Selection, by string) (gjson.Result, string) {
 	t.Helper()
 	var object, table strings.Builder
-	err := Summarize(t.Context(), dirs, s, by, measure.Limits{}, func(r *Result) error {
+	err := Summarize(t.Context(), dirs, s, SummaryOptions{By: by}, func(r *Result) error {
 		if err := render.Table(&table, r.Summary, render.Options{}); err != nil {
 			return err
 		}

@@ -74,7 +74,7 @@ func TestSessionsOfASelection(t *testing.T) {
 		"large, one of them": {large, Selection{Where: where(t, "session=run/2")}, "", "2 requests, 1 sessions, 0 cut, longest 61 s"},
 		"large, by session":  {large, Selection{}, "session", "6 requests, 3 sessions, 0 cut, longest 601 s, c0ffee 181, run/0 601, run/2 61"},
 	} {
-		err := Summarize(t.Context(), test.capture, test.selection, test.by, measure.Limits{}, func(r *Result) error {
+		err := Summarize(t.Context(), test.capture, test.selection, SummaryOptions{By: test.by}, func(r *Result) error {
 			longest := func(s *measure.Summary) measure.Number { return s.Sessions.Latency(measure.FigureSession).Max() / 1000 }
 			s, again := r.Summary, 0
 			got := fmt.Sprintf("%d requests, %d sessions, %d cut, longest %v s", s.Exchanges(), s.Sessions.Count(), s.Sessions.Cut, longest(s))

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -25,32 +26,64 @@ type Result struct {
 	Exchanges iter.Seq2[*capture.Exchange, error]
 	// Explain is Selected.Explain, for as long as the capture lasts.
 	Explain func(xs []*capture.Exchange) ([]why.Split, error)
+	// Slowest is nil unless it was asked for.
+	Slowest *why.Slowest
 }
 
-// Summarize measures what s selects of the locations, and passes it to report. If by
-// is not empty, the summary has parts by that field.
-func Summarize(ctx context.Context, locations []string, s Selection, by string, goodput measure.Limits, report func(*Result) error) error {
-	field := query.FieldNamed(by)
+// SummaryOptions ask for more than the figures of the whole.
+type SummaryOptions struct {
+	Goodput measure.Limits
+	// By, if set, gives the summary parts by that field.
+	By string
+	// Slowest is how many requests to list: those with the most of the field Sort,
+	// which is e2el_ms if it is empty.
+	Slowest int
+	Sort    string
+}
+
+// Summarize measures what s selects of the locations, and passes it to report.
+func Summarize(ctx context.Context, locations []string, s Selection, options SummaryOptions, report func(*Result) error) error {
+	field := query.FieldNamed(options.By)
 	s.Always = s.Always || field.IsSession()
 	c, err := Select(ctx, locations, s)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	o := measure.Options{Goodput: goodput, Query: s.Query}
+	o := measure.Options{Goodput: options.Goodput, Query: s.Query}
 	if len(s.Where) > 0 {
 		o.Keep = c.selection.Where.Keeps
 	}
-	if by != "" {
+	if options.By != "" {
 		if o.By, err = c.group(ctx, field); err != nil {
 			return fmt.Errorf("--by: %w", err)
 		}
 	}
+	var ranking *why.Ranking
+	if options.Slowest > 0 {
+		if ranking, err = c.rank(ctx, options.Slowest, query.FieldNamed(cmp.Or(options.Sort, why.DefaultSort))); err != nil {
+			return fmt.Errorf("--sort: %w", err)
+		}
+		o.Measured = func(x *capture.Exchange, _ int) { ranking.Add(x) }
+	}
 	result, err := c.summarize(ctx, c.Runs(), o, true)
+	if err == nil && ranking != nil {
+		result.Slowest, err = ranking.Slowest(result.Explain)
+	}
 	if err != nil {
 		return err
 	}
 	return report(result)
+}
+
+func (c *Selected) rank(ctx context.Context, n int, field query.Field) (*why.Ranking, error) {
+	// A mistyped name reads as a label's. A latency may rightly be missing, if all requests failed.
+	if field.Type() == query.TextType {
+		if err := query.Check(c.records(ctx), field); err != nil {
+			return nil, err
+		}
+	}
+	return why.NewRanking(n, field)
 }
 
 func (c *Selected) group(ctx context.Context, field query.Field) (measure.Grouping, error) {
@@ -67,7 +100,12 @@ func (c *Selected) group(ctx context.Context, field query.Field) (measure.Groupi
 func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.Options, withAnswers bool) (*Result, error) {
 	answers := answer.NewTally(runs, len(o.By.Parts))
 	if withAnswers {
-		o.Measured = answers.Add
+		also := o.Measured
+		o.Measured = func(x *capture.Exchange, part int) {
+			if answers.Add(x, part); also != nil {
+				also(x, part)
+			}
+		}
 	}
 	summary, err := c.measure(ctx, runs, o)
 	if err != nil {

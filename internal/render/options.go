@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/why"
 )
 
 // Options choose what is shown of a summary. The zero value is a full report.
@@ -26,6 +27,8 @@ type Options struct {
 	// ShowErrors puts engines' error messages, which may quote prompts, in JSON.
 	// The table always has them.
 	ShowErrors bool
+	// Slowest, if set, is listed after the figures.
+	Slowest *why.Slowest
 }
 
 var standardPercentiles = []float64{90, 99}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
@@ -43,7 +45,7 @@ var rowNames = map[measure.Figure]string{
 // lacks come after its table, except for the failures, which come first.
 func Table(w io.Writer, s *measure.Summary, o Options) error {
 	var p page
-	p.banner(" Serving Benchmark Result ", '=')
+	p.banner(title(s), '=')
 	p.outcomes(s)
 	p.totals(s, o)
 	for _, figure := range o.shown(s) {
@@ -65,8 +67,17 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	p.section(Breakdown(s.Groups))
 	p.section(Parts(s))
 	p.section(AnswersByPart(s))
+	p.section(slowestSection(o.Slowest))
 	p.section(Section{Title: "Warnings", Notes: s.Warnings})
 	return p.flush(w)
+}
+
+// title is vLLM's, which scripts look for, only where all the load was a test's.
+func title(s *measure.Summary) string {
+	if len(s.Runs) == 0 && s.Exchanges() == 0 || slices.ContainsFunc(s.Runs, func(run capture.Run) bool { return run.Kind == capture.ProxyRun }) {
+		return " Recorded Traffic "
+	}
+	return " Serving Benchmark Result "
 }
 
 // hasOwnBlock is false for TTFC and TTFA where they equal TTFT.

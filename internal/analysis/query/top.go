@@ -57,3 +57,6 @@ func (h rankedHeap) Less(i, j int) bool { return compareRanks(h[i], h[j]) > 0 }
 func (h rankedHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *rankedHeap) Push(r any)        { *h = append(*h, r.(ranked)) }
 func (h *rankedHeap) Pop() any          { panic("query: a Top never shrinks") }
+
+// CanRank reports whether the field's values may be numbers, as a label's may.
+func (f Field) CanRank() bool { return f.number != nil || f.kind == labelKind }

@@ -51,7 +51,7 @@ func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any
 	if err := record(ctx, recorded); err != nil {
 		return err
 	}
-	if err := job.Summarize(ctx, []string{recorded}, job.Selection{}, "", measure.Limits{}, report); err != nil {
+	if err := job.Summarize(ctx, []string{recorded}, job.Selection{}, job.SummaryOptions{}, report); err != nil {
 		return err
 	}
 
