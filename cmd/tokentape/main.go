@@ -24,6 +24,7 @@ var commands = []func() *cobra.Command{
 	newCompareCommand,
 	newDemoCommand,
 	newExportCommand,
+	newFilterCommand,
 	newImportCommand,
 	newProxyCommand,
 	newReplayCommand,

@@ -46,7 +46,7 @@ func Ship(dir string, to *Prefix, log zerolog.Logger) *Shipper {
 	place := segment.Checksum([]byte(to.String()))
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Shipper{
-		to: to, dir: dir, markers: filepath.Join(dir, fmt.Sprintf(".shipped-%08x", place)), log: log,
+		to: to, dir: dir, markers: filepath.Join(dir, fmt.Sprintf("%s%08x", markersPrefix, place)), log: log,
 		wake: make(chan struct{}, 1), closing: make(chan struct{}), cancel: cancel, done: make(chan error, 1),
 	}
 	go func() { s.done <- s.work(ctx) }()
@@ -68,6 +68,33 @@ func (s *Shipper) Shipped(name string) bool {
 	}
 	_, shipped := s.unmarked.Load(name)
 	return shipped
+}
+
+// markersPrefix begins the name of a folder of markers.
+const markersPrefix = ".shipped-"
+
+// Ships reports whether segments were uploaded from dir.
+func Ships(dir string) bool { return len(markerFolders(dir)) > 0 }
+
+func markerFolders(dir string) (folders []string) {
+	entries, _ := os.ReadDir(dir) // what cannot be listed has none
+	for _, e := range entries {
+		if strings.HasPrefix(e.Name(), markersPrefix) {
+			folders = append(folders, filepath.Join(dir, e.Name()))
+		}
+	}
+	return folders
+}
+
+// InheritMarkers marks the segment at path as shipped wherever the one that it replaces
+// was. Uploaded again, it could bring back what was since removed from the store.
+func InheritMarkers(path, replaced string) (err error) {
+	for _, folder := range markerFolders(filepath.Dir(path)) {
+		if _, unmarked := os.Stat(filepath.Join(folder, filepath.Base(replaced)+markerSuffix)); unmarked == nil {
+			err = errors.Join(err, os.WriteFile(filepath.Join(folder, filepath.Base(path)+markerSuffix), nil, 0o600))
+		}
+	}
+	return err
 }
 
 // markerSuffix keeps readers from taking a marker for a segment.

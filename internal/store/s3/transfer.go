@@ -58,6 +58,22 @@ func (p *Prefix) Download(ctx context.Context, dir string, since, until time.Tim
 	}
 	// Some datasets are known by the name of their folder.
 	local := filepath.Join(dir, filepath.Base(filepath.Clean("/"+p.bucket+"/"+p.path)))
+	return local, p.downloadAll(ctx, objects, local)
+}
+
+// Update downloads the segments that dir, a copy made by Download, lacks.
+func (p *Prefix) Update(ctx context.Context, dir string) error {
+	objects, err := p.list(ctx, "")
+	if err != nil {
+		return err
+	}
+	return p.downloadAll(ctx, slices.DeleteFunc(objects, func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return !isSegment(name) || err == nil
+	}), dir)
+}
+
+func (p *Prefix) downloadAll(ctx context.Context, objects []string, local string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(transfers)
 	for _, name := range objects {
@@ -68,7 +84,7 @@ func (p *Prefix) Download(ctx context.Context, dir string, since, until time.Tim
 			return p.download(ctx, p.key(name), filepath.Join(local, name))
 		})
 	}
-	return local, group.Wait()
+	return group.Wait()
 }
 
 func isSegment(name string) bool { return segment.Named(path.Base(name)) }
@@ -106,11 +122,16 @@ func (p *Prefix) Upload(ctx context.Context, dir string) error {
 	return nil
 }
 
-// upload makes one request, so a failure leaves no parts behind to be paid for.
 func (p *Prefix) upload(ctx context.Context, local string) error {
+	return p.Put(ctx, filepath.Base(local), local)
+}
+
+// Put uploads a file under name. It makes one request, so a failure leaves no parts
+// behind to be paid for.
+func (p *Prefix) Put(ctx context.Context, name, local string) error {
 	ctx, cancel := context.WithTimeout(ctx, uploadTimeout(local))
 	defer cancel()
-	key := p.key(filepath.Base(local))
+	key := p.key(name)
 	return p.explain("uploading", key, p.client.do(func(c *minio.Client) error {
 		_, err := c.FPutObject(ctx, p.bucket, key, local, minio.PutObjectOptions{DisableMultipart: true, SendContentMd5: true})
 		return err
@@ -125,4 +146,10 @@ func (p *Prefix) Check(ctx context.Context) error {
 		}
 		return ctx.Err()
 	}))
+}
+
+// HasSegments reports whether there is a capture below the Prefix.
+func (p *Prefix) HasSegments(ctx context.Context) (bool, error) {
+	objects, err := p.list(ctx, "")
+	return slices.ContainsFunc(objects, isSegment), err
 }

@@ -186,11 +186,7 @@ func (a *Appender) publish() error {
 		return err
 	}
 	a.suffix = LiveSuffix
-	// This makes the name last through a power cut, on the systems that can sync a folder.
-	if dir, err := os.Open(a.dir); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
+	_ = SyncFolder(a.dir) // readers see the commit either way
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -46,12 +47,19 @@ type File struct {
 }
 
 // Open reads a segment's index. It takes no lock, so a writer never waits for it.
+// If a sealed segment was rewritten since path was listed, it opens the new one.
 func Open(path string) (*File, error) {
 	// Opening a FIFO would wait for ever.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, errors.New("it is not a regular file")
 	}
 	file, err := openShared(path)
+	if errors.Is(err, fs.ErrNotExist) && strings.HasSuffix(path, SealedSuffix) {
+		if next, ok := Successor(path); ok {
+			path = next
+			file, err = openShared(path)
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

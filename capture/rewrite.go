@@ -1,0 +1,218 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tokentape/tokentape/internal/store/segment"
+)
+
+// ErrDamaged is Rewrite's error for a segment that cannot be read whole.
+var ErrDamaged = errors.New("the segment is damaged")
+
+// A Segment reads one file of a capture, and can write it anew with fewer exchanges.
+type Segment struct {
+	*Reader
+	// Number counts the run's segments from 1.
+	Number int
+	// Live says that its writer is still at work.
+	Live bool
+	// Tidy says that it was finished by its writer or by Rewrite. Otherwise it may hold
+	// bytes of a commit that failed, which belong to none of its exchanges.
+	Tidy bool
+	// Removed counts the exchanges that it has lost to Rewrite, and that its run's later
+	// segments still count.
+	Removed int64
+
+	info    fs.FileInfo
+	records []rewrittenRecord
+}
+
+// A rewrittenRecord has Removed set if Rewrite wrote it.
+type rewrittenRecord struct {
+	runRecord
+	Removed *int64 `json:"removed,omitempty"`
+}
+
+func (r *runRecord) warnOfRemoval() {
+	const warning = "Exchanges were removed with filter. Counts, throughputs and peaks are those of the rest."
+	if !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(slices.Clip(r.Warnings), warning)
+	}
+}
+
+// OpenSegment opens one file. The caller must Close the Segment.
+func OpenSegment(path string) (_ *Segment, err error) {
+	// Asked first: a segment that is not locked now will never grow again.
+	s := &Segment{Live: strings.HasSuffix(path, segment.LiveSuffix) && segment.Locked(path)}
+	if s.info, err = os.Stat(path); err != nil {
+		return nil, err
+	}
+	if s.Reader, err = Open(path); err != nil {
+		return nil, err
+	}
+	if err := s.readRecords(); err != nil {
+		_ = s.Close()
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	last := s.records[len(s.records)-1]
+	s.Number, s.Tidy = last.Segment, last.Continues || !last.Ended.IsZero() || last.Removed != nil
+	if last.Removed != nil {
+		s.Removed = *last.Removed
+	}
+	return s, nil
+}
+
+func (s *Segment) readRecords() error {
+	f, err := s.sources[0].open()
+	if err != nil {
+		return err
+	}
+	defer s.sources[0].release(f)
+	payloads, err := f.Runs()
+	if err != nil {
+		return err
+	}
+	s.records = make([]rewrittenRecord, len(payloads))
+	for i, payload := range payloads {
+		if err := json.Unmarshal(payload, &s.records[i]); err != nil {
+			return err
+		}
+	}
+	if len(payloads) == 0 || !validRunID.MatchString(s.records[0].ID) {
+		return segment.ErrMalformed
+	}
+	return nil
+}
+
+// RewriteOptions are the options of Rewrite.
+type RewriteOptions struct {
+	// Keep says which exchanges stay. It may change them, but for their Start.
+	Keep func(*Exchange) bool
+	// Settings, unless nil, take the place of the run's.
+	Settings map[string]string
+	// Thinned says that the run loses exchanges, here or elsewhere. It gains a warning.
+	Thinned bool
+	// Copy says that the segment is for a new capture, whose earlier segments of this
+	// run have EarlierRemoved fewer exchanges. A copy takes what damage has spared.
+	Copy           bool
+	EarlierRemoved int64
+}
+
+// Rewrite writes a sealed segment of the same run and number into dir, and returns its
+// path and how many exchanges it has. It is packed afresh from those, so it has no byte
+// of the others. It appears only once it is on disk and has been read back. Rewrite
+// deletes nothing: where both are in one folder, readers take the fuller.
+func (s *Segment) Rewrite(ctx context.Context, dir string, o RewriteOptions) (path string, kept int, err error) {
+	draft, err := segment.NewDraft(dir)
+	if err != nil {
+		return "", 0, err
+	}
+	defer draft.Remove()
+	var last rewrittenRecord
+	for _, last = range s.records {
+		if o.Settings != nil {
+			last.Settings = o.Settings
+		}
+		if o.Thinned {
+			last.warnOfRemoval()
+		}
+		if o.Copy {
+			last.Earlier.Exchanges = max(last.Earlier.Exchanges-o.EarlierRemoved, 0)
+			last.Continues, last.Removed = last.Continues || s.Live, nil
+		}
+		if err := addRecord(draft, last); err != nil {
+			return "", 0, err
+		}
+	}
+	kept, removed, err := s.copyExchanges(ctx, draft, o.Keep)
+	if err != nil {
+		return "", 0, err
+	}
+	like := s.info
+	last.Engine, last.Removed = nil, new(s.Removed+removed)
+	if o.Copy {
+		like, last.Removed = nil, new(int64)
+	} else if damage := s.Damage(); len(damage) > 0 {
+		return "", 0, fmt.Errorf("%w: %s", ErrDamaged, damage[0])
+	}
+	if err := addRecord(draft, last); err != nil {
+		return "", 0, err
+	}
+	if err := finish(ctx, draft, kept); err != nil {
+		return "", 0, err
+	}
+	// Retention goes by the name, so an emptied segment must not become the newest.
+	var emptyAt time.Time
+	if name, sealed := segment.ParseName(s.info.Name()); kept == 0 && sealed {
+		emptyAt = name.Last
+	}
+	path, err = draft.Publish(segment.Stem(s.records[0].ID, s.Number), emptyAt, like)
+	return path, kept, err
+}
+
+func addRecord(draft *segment.Draft, record rewrittenRecord) error {
+	payload, err := json.Marshal(record)
+	if err == nil {
+		draft.AddRun(payload)
+	}
+	return err
+}
+
+// copyExchanges leaves the last batch uncommitted.
+func (s *Segment) copyExchanges(ctx context.Context, draft *segment.Draft, keep func(*Exchange) bool) (kept int, removed int64, err error) {
+	const batchSize = 4 << 20
+	var (
+		batcher batcher
+		batch   []*Exchange
+		size    int64
+	)
+	for x, err := range s.ExchangesContext(ctx, Query{RequestBodies: true, ReplyBodies: true}) {
+		if err != nil {
+			return 0, 0, err
+		}
+		if !keep(x) {
+			removed++
+			continue
+		}
+		kept, batch, size = kept+1, append(batch, x), size+footprint(x)
+		if size >= batchSize {
+			batcher.add(draft.Appender, batch)
+			if err := draft.Commit(); err != nil {
+				return 0, 0, err
+			}
+			batch, size = nil, 0
+		}
+	}
+	batcher.add(draft.Appender, batch)
+	return kept, removed, nil
+}
+
+// finish seals the draft, and checks that all its exchanges and bodies can be read.
+func finish(ctx context.Context, draft *segment.Draft, want int) error {
+	if err := draft.Commit(); err != nil {
+		return err
+	}
+	path, err := draft.Seal()
+	if err != nil {
+		return err
+	}
+	r, err := Open(path)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, got, err := r.Verify(ctx)
+	if got != want || len(r.Damage()) > 0 {
+		return cmp.Or(err, fmt.Errorf("the new segment does not read back as it was written: it has %d of %s; damage: %v", got, exchangeCount(want), r.Damage()))
+	}
+	return err
+}
