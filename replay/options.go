@@ -20,7 +20,7 @@ type Options struct {
 	// lacks it, and a final version such as /v1 or /api/v3 replaces the target's own.
 	BaseURL string
 	// Replicas are the addresses of further engines like that one, which share the
-	// load as Route says. An empty Route is RoundRobin.
+	// load as Route says. An empty Route is RoundRobin. One named twice counts once.
 	Replicas []string
 	Route    Route
 	// Header is sent with every request, in place of the trace's lines of the

@@ -35,10 +35,15 @@ type replicas struct {
 
 // connect reaches every engine once. The pools must be closed, also after an error.
 func (r *replicas) connect(ctx context.Context, o *Options, host string) error {
-	for i, baseURL := range slices.Concat([]string{o.BaseURL}, o.Replicas) {
+	for _, baseURL := range slices.Concat([]string{o.BaseURL}, o.Replicas) {
 		pool, err := upstream.NewPool(baseURL, upstream.Options{Host: host, CAFile: o.CAFile, Insecure: o.Insecure, Timeout: o.Timeout, Batch: true, JoinAsSDK: true})
 		if err != nil {
 			return err
+		}
+		// An engine that is named twice is still one, whose counters must not be summed twice.
+		if slices.ContainsFunc(r.pools, func(p *upstream.Pool) bool { return p.URL() == pool.URL() }) {
+			pool.Close()
+			continue
 		}
 		r.pools = append(r.pools, pool)
 		if err := pool.Warm(ctx, 1); err != nil {
@@ -52,7 +57,7 @@ func (r *replicas) connect(ctx context.Context, o *Options, host string) error {
 		u, _ := upstream.ParseURL(baseURL)
 		name := u.Host
 		if slices.Contains(r.names, name) {
-			name += "#" + strconv.Itoa(i+1)
+			name += "#" + strconv.Itoa(len(r.pools))
 		}
 		r.engines, r.names = append(r.engines, client.AtMost(o.Timeout)), append(r.names, name)
 	}

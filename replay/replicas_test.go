@@ -54,7 +54,7 @@ func TestLeastBusyAvoidsTheLoadedReplica(t *testing.T) {
 	}
 }
 
-func TestEveryReplicaIsResetAndCounted(t *testing.T) {
+func TestEveryReplicaIsResetAndCountedOnce(t *testing.T) {
 	var resets atomic.Int64
 	var urls []string
 	for range 2 {
@@ -66,7 +66,7 @@ func TestEveryReplicaIsResetAndCounted(t *testing.T) {
 		})
 		urls = append(urls, engine.URL)
 	}
-	p := play(t, Options{BaseURL: urls[0], Replicas: urls[1:], Engine: "vllm", Cache: ResetCache, EngineMetrics: true}, spaced(5, 100*ms)...)
+	p := play(t, Options{BaseURL: urls[0], Replicas: []string{urls[0] + "/", urls[1], urls[1]}, Engine: "vllm", Cache: ResetCache, EngineMetrics: true}, spaced(5, 100*ms)...)
 	run := p.runs[0]
 	if want := (capture.CacheCounters{Cached: 20, Prompt: 50}); resets.Load() != 2 || run.CacheCounters == nil || *run.CacheCounters != want {
 		t.Errorf("%d resets and the counters %+v, want 2 and %+v", resets.Load(), run.CacheCounters, want)
@@ -75,6 +75,14 @@ func TestEveryReplicaIsResetAndCounted(t *testing.T) {
 		if *sample.Waiting != 6 {
 			t.Errorf("%v requests wait, want the sum of 6", *sample.Waiting)
 		}
+	}
+}
+
+func TestAnEngineNamedTwiceIsNoSetOfReplicas(t *testing.T) {
+	engine := script(t, sayHello)
+	p := play(t, Options{BaseURL: engine.URL, Replicas: []string{engine.URL}}, spaced(2, 0)...)
+	if stored := p.runs[0].Settings; stored["replicas"] != "" || stored["route"] != "" {
+		t.Errorf("the run's settings are %v", stored)
 	}
 }
 

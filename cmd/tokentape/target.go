@@ -86,10 +86,6 @@ func (t *targetFlags) apply(o *replay.Options) (engines engine.Replicas, err err
 			return nil, &exitError{exitUsage, err}
 		}
 		pool.Close()
-		// An engine that is named twice is still one, whose counters must not be summed twice.
-		if slices.Contains(urls, pool.URL()) {
-			continue
-		}
 		client, err := engine.New(pool.URL(), o.Header, pool.TLSConfig())
 		if err != nil {
 			return nil, err

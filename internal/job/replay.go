@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,10 +30,16 @@ func (j Job) Replay(ctx context.Context, t *trace.Trace, o replay.Options, goodp
 
 // Engines names where a load goes.
 func Engines(o replay.Options) string {
-	if len(o.Replicas) == 0 {
+	urls := []string{o.BaseURL}
+	for _, url := range o.Replicas {
+		if !slices.Contains(urls, url) {
+			urls = append(urls, url)
+		}
+	}
+	if len(urls) == 1 {
 		return o.BaseURL
 	}
-	return fmt.Sprintf("%s, %s (%s)", o.BaseURL, strings.Join(o.Replicas, ", "), cmp.Or(o.Route, replay.RoundRobin))
+	return fmt.Sprintf("%s (%s)", strings.Join(urls, ", "), cmp.Or(o.Route, replay.RoundRobin))
 }
 
 func describeLoad(t *trace.Trace, o replay.Options) string {
