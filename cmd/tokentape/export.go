@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
+	"os"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/query"
@@ -24,22 +25,29 @@ func newExportCommand() *cobra.Command {
 	format := "jsonl"
 	cmd := &cobra.Command{
 		Use:   "export CAPTURE...",
-		Short: "Print a capture's exchanges as JSON Lines",
+		Short: "Print a capture's exchanges as JSON Lines, CSV or Parquet",
 		Long: `Print one exchange a line, in order of start, with its figures, chunk times and
 bodies: text as text, anything else as base64. The output holds the prompts.
 
+With --format csv or parquet, print one flat row an exchange: a column for each
+field of --where and each label, and no bodies.
+
 With --format mooncake, print a trace for other tools and simulators that has no
-text: times, token counts and an id for each 512-token block of a prompt.
+prompts: times, token counts, labels and an id for each 512-token block of a prompt.
 
 Of a damaged capture it prints what can be read, and exits with status 1.`,
 		Example: `  tokentape export ./capture --since 15m | jq -r .request.body
   tokentape export ./capture --no-bodies --where 'ttft_ms>500' --where tenant=acme
+  tokentape export ./capture --format parquet > requests.parquet
   tokentape export s3://tapes/chat --format mooncake > trace.jsonl`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			mooncake := format == "mooncake"
+			if format == "parquet" && term.IsTerminal(int(os.Stdout.Fd())) {
+				return usageErrorf("Parquet is not for a terminal; add > FILE.parquet")
+			}
 			s := selection.selection(sessions)
-			s.RequestBodies, s.ReplyBodies = mooncake || !noBodies, !mooncake && !noBodies
+			s.ReplyBodies = format == "jsonl" && !noBodies
+			s.RequestBodies = s.ReplyBodies || format == "mooncake"
 			r, err := job.Select(cmd.Context(), args, s)
 			if err != nil {
 				return err
@@ -48,16 +56,23 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 			defer job.LowerGCPercent()()
 			job.CatchSIGPIPE()
 			unknown := 0
-			write, exchanges := export.Lines, query.Filter(r.WithSessions(cmd.Context()), func(x *capture.Exchange) bool {
+			exchanges := query.Filter(r.WithSessions(cmd.Context()), func(x *capture.Exchange) bool {
 				if x.Session == "" && x.Dialect != "" {
 					unknown++
 				}
 				return true
 			})
-			if mooncake {
-				write, exchanges = writeMooncake, r.Read(cmd.Context())
+			var written int
+			switch out := cmd.OutOrStdout(); format {
+			case "csv":
+				written, err = writeTable(export.CSV, out, r.Read(cmd.Context()), exchanges)
+			case "parquet":
+				written, err = writeTable(export.Parquet, out, r.Read(cmd.Context()), exchanges)
+			case "mooncake":
+				written, err = writeMooncake(out, exchanges)
+			default:
+				written, err = export.Lines(out, exchanges)
 			}
-			written, err := write(cmd.OutOrStdout(), exchanges)
 			if errors.Is(err, syscall.EPIPE) {
 				return nil // the reader, such as head, has had enough
 			}
@@ -79,12 +94,31 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 	}
 	selection.add(cmd)
 	addSessionFlags(cmd, &sessions)
-	choiceVar(cmd, &format, "format", "what to print", "jsonl", "mooncake")
+	choiceVar(cmd, &format, "format", "what to print", "jsonl", "csv", "parquet", "mooncake")
 	cmd.Flags().BoolVar(&noBodies, "no-bodies", false, "leave out the bodies of requests and replies")
 	return cmd
 }
 
-func writeMooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (int, error) {
+// writeTable takes the columns from records, which are the exchanges without their sessions.
+func writeTable(write func(io.Writer, []query.Field, query.Exchanges) (int, error), w io.Writer, records, exchanges query.Exchanges) (int, error) {
+	columns, err := export.Columns(records)
+	if err != nil {
+		return 0, err
+	}
+	estimated := 0
+	written, err := write(w, columns, query.Filter(exchanges, func(x *capture.Exchange) bool {
+		if x.Usage.Input.Source == capture.Estimated || x.Usage.Output.Source == capture.Estimated {
+			estimated++
+		}
+		return true
+	}))
+	if estimated > 0 && err == nil {
+		notef("With a token count that is an estimate: %d of %d. --format jsonl says which, under token_sources.", estimated, written)
+	}
+	return written, err
+}
+
+func writeMooncake(w io.Writer, exchanges query.Exchanges) (int, error) {
 	counts, err := export.Mooncake(w, exchanges)
 	if counts.Skipped > 0 {
 		notef("Left out for having failed, or having no prompt length or no output: %d.", counts.Skipped)

@@ -48,8 +48,8 @@ const (
 	sessionField = "session"
 )
 
-// labelPrefix reaches a label that has the name of another field.
-const labelPrefix = "labels."
+// LabelPrefix reaches a label that has the name of another field.
+const LabelPrefix = "labels."
 
 var fields = []Field{
 	{Name: idField, text: (*capture.Exchange).ID},
@@ -110,14 +110,14 @@ func FieldNamed(name string) Field {
 	if i := slices.IndexFunc(fields, func(f Field) bool { return f.Name == name }); i >= 0 {
 		return fields[i]
 	}
-	f := Label(strings.TrimPrefix(name, labelPrefix))
+	f := Label(strings.TrimPrefix(name, LabelPrefix))
 	f.Name = name
 	return f
 }
 
 // IsField reports whether a name is built in, so that a label of that name would be hidden.
 func IsField(name string) bool {
-	return FieldNamed(name).kind != labelKind || strings.HasPrefix(name, labelPrefix)
+	return FieldNamed(name).kind != labelKind || strings.HasPrefix(name, LabelPrefix)
 }
 
 // Label is the field of a label, whatever its name.
@@ -255,7 +255,7 @@ func Check(exchanges Exchanges, wanted ...Field) error {
 	unknown := &UnknownFieldError{Name: wanted[0].Name}
 	for _, name := range slices.Sorted(maps.Keys(labels)) {
 		if FieldNamed(name).kind != labelKind {
-			name = labelPrefix + name
+			name = LabelPrefix + name
 		}
 		unknown.Fields = append(unknown.Fields, name)
 	}

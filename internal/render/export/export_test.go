@@ -71,7 +71,7 @@ func streamed() *capture.Exchange {
 func TestLines(t *testing.T) {
 	failed := &capture.Exchange{
 		Run: "r", Due: epoch, Start: epoch, Outcome: capture.Unreachable, ErrorMessage: "refused", Lost: capture.Lost{RequestBody: true},
-		Origin: &capture.Origin{ID: "a/1"}, Speech: &capture.Speech{Duration: 1500 * ms},
+		Origin: &capture.Origin{ID: "a/1", RecordedReference: true}, Speech: &capture.Speech{Duration: 1500 * ms},
 	}
 	var out bytes.Buffer
 	if n, err := Lines(&out, sequence(streamed(), failed)); n != 2 || err != nil {
@@ -90,7 +90,7 @@ func TestLines(t *testing.T) {
 {"run":"r","number":0,"id":"r/0","session":null,"due":"2026-03-01T12:00:00.000000Z","start":"2026-03-01T12:00:00.000000Z","dialect":"","model":"","path":"",
 		"outcome":"unreachable","status":null,"error":{"message":"refused"},"input_tokens":null,"output_tokens":null,"cached_tokens":null,"token_sources":{},
 		"ttft_ms":null,"tpot_ms":null,"e2el_ms":null,"lag_ms":null,"origin":{"id":"a/1","loop":0},
-		"speech":{"audio_seconds":1.5,"word_edits":0,"reference_words":0},"kernel_times":false,"held_back":false,"lost":["request_body"],
+		"speech":{"audio_seconds":1.5,"word_edits":0,"reference_words":0,"recorded_reference":true},"kernel_times":false,"held_back":false,"lost":["request_body"],
 		"request":{"method":"","target":"","headers":[],"size":0},
 		"reply":{"status":null,"streamed":false,"head_ms":null,"first_frame_ms":null,"finish_ms":null,"end_ms":null,"chunks":[],"events":[],"headers":[],"size":0}}
 `, "\n\t\t", ""))
@@ -175,6 +175,15 @@ func TestMooncake(t *testing.T) {
 		if diff := cmp.Diff(want, decodeLines[mooncakeLine](t, &out)); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
+	}
+}
+
+func TestMooncakeLinesAreNamed(t *testing.T) {
+	var out bytes.Buffer
+	_, err := Mooncake(&out, sequence(streamed()))
+	const want = `{"timestamp":0,"input_length":7,"output_length":3,"hash_ids":[0],"id":"r/3","session":"s","labels":{"tenant":"acme"}}`
+	if err != nil || out.String() != want+"\n" {
+		t.Error(&out, err)
 	}
 }
 

@@ -110,6 +110,8 @@ type speech struct {
 	Seconds *float64 `json:"audio_seconds"`
 	Edits   int      `json:"word_edits"`
 	Words   int      `json:"reference_words"`
+	// Recorded says that the edits are from another engine's transcript, not the true one.
+	Recorded bool `json:"recorded_reference,omitempty"`
 }
 
 // A message is what a request and a reply have in common.
@@ -156,8 +158,10 @@ type event struct {
 // A timestamp has a fixed width, so that sorting the text sorts the times.
 type timestamp time.Time
 
+const timestampLayout = "2006-01-02T15:04:05.000000Z"
+
 func (t timestamp) MarshalText() ([]byte, error) {
-	return time.Time(t).UTC().AppendFormat(nil, "2006-01-02T15:04:05.000000Z"), nil
+	return time.Time(t).UTC().AppendFormat(nil, timestampLayout), nil
 }
 
 // Lines writes each exchange as one line of JSON, and returns how many it wrote.
@@ -222,7 +226,7 @@ func lineOf(x *capture.Exchange) *line {
 		l.Origin = &origin{o.ID, o.Loop, tokens(o.Pinned)}
 	}
 	if s := x.Speech; s != nil {
-		l.Speech = &speech{known(s.Duration.Seconds(), s.Duration > 0), s.Edits, s.Words}
+		l.Speech = &speech{known(s.Duration.Seconds(), s.Duration > 0), s.Edits, s.Words, x.Origin != nil && x.Origin.RecordedReference}
 	}
 	return l
 }

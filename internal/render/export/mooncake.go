@@ -25,6 +25,14 @@ type mooncakeLine struct {
 	HashIDs      []int `json:"hash_ids"`
 }
 
+// A namedLine adds the keys that tie a line to export's other formats.
+type namedLine struct {
+	mooncakeLine
+	ID      string            `json:"id"`
+	Session string            `json:"session,omitempty"`
+	Labels  map[string]string `json:"labels,omitempty"`
+}
+
 // MooncakeCounts says what became of the exchanges.
 type MooncakeCounts struct {
 	Written int
@@ -86,7 +94,7 @@ func Mooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (Moonc
 			last = x.Due
 		}
 		line := mooncakeLine{last.Sub(first).Milliseconds(), input.Tokens, output.Tokens, ids.Add(prefix.Regroup(blocks, input.Tokens, blockTokens))}
-		if err := out.Encode(line); err != nil {
+		if err := out.Encode(namedLine{line, x.ID(), x.Session, labelsOf(x)}); err != nil {
 			return counts, err
 		}
 		counts.Written++
