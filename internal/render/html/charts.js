@@ -42,6 +42,7 @@ class Chart extends Plot {
     return [xs, this.zoom?.y ?? [0, this.y.max || top * 1.08 || 1]];
   }
 
+  limitText() { return `${this.limit.name} ${withUnit(this.limit.at, this.y.unit)}`; }
   breaksLimit(p) { return Boolean(this.limit) && (this.limit.floor ? p.y < this.limit.at : p.y > this.limit.at); }
 
   stops() {
@@ -75,11 +76,11 @@ class Chart extends Plot {
     if (!this.shown(this.xs).length) this.paintNothing(c);
   }
 
-  paintLimit(c, {name, at, floor}) {
+  paintLimit(c, {at, floor}) {
     const {left, top, width, height} = this.box, y = clamp(this.py(at), top, top + height), above = at > this.ys[1];
     c.fillStyle = colour(above ? 'faint' : 'bad');
     c.textAlign = 'left';
-    c.fillText(`${above ? '↑ ' : ''}${name} ${withUnit(at, this.y.unit)}`, left + 5, y + (y > top + 16 ? -8 : 9));
+    c.fillText((above ? '↑ ' : '') + this.limitText(), left + 5, y + (y > top + 16 ? -8 : 9));
     if (!above && at >= this.ys[0]) c.fillRect(left, Math.round(y), width, 1);
     c.globalAlpha = 0.06;
     c.fillRect(left, y, width, (floor ? top + height : top) - y);
@@ -105,7 +106,7 @@ class Chart extends Plot {
     c.globalAlpha = 1;
     for (const peak of this.zoom && peaks?.filter(Boolean) || []) {
       const x = this.px(peak.x), y = this.py(peak.y);
-      c.fillRect(x - 0.5, y, 1, this.py(0) - y);
+      c.fillRect(x - 0.2, y, 0.4, this.py(0) - y);
       c.fill(circle(x, y, 2.5));
     }
     c.strokeStyle = colour('bad');
@@ -131,7 +132,7 @@ class Chart extends Plot {
   }
 
   values(p) {
-    const broken = this.breaksLimit(p) ? `, ${this.limit.floor ? 'under' : 'over'} the ${this.limit.name}` : '';
+    const broken = this.breaksLimit(p) ? ` (${this.limitText()})` : '';
     return [`${p.name}: ${withUnit(p.y, this.y.unit)}${broken}`, p.peak && `Worst: ${p.peak.id}, ${withUnit(p.peak.y, this.y.unit)}`];
   }
 

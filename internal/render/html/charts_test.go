@@ -149,7 +149,7 @@ func TestChartsInABrowser(t *testing.T) {
 		b.open(t, chartsOf(t, troubled, "ttft:1000"), 1280)
 		b.want("[paintedAt("+ttft+", 'bad', 1000) > 400, painted("+gaps+", 'bad').length]", "[true,0]")
 		b.mouse("Moved", b.spot(ttft, 150.1, 500))
-		b.wantTip("median: 200 ms\n", "ms, over the limit")
+		b.wantTip("median: 200 ms\n", "p99: 1,595 ms (limit 1,000 ms)")
 	})
 
 	comparison := comparisonOf(t, traffic(40, 200*ms, fifty), traffic(40, 4000*ms, fifty))

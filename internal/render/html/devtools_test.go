@@ -121,7 +121,7 @@ func (b *tab) open(t *testing.T, page string, width int) {
 	if err := os.WriteFile(file, []byte(page), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	b.call("Emulation.setEmulatedMedia", params{"media": "screen"}, nil)
+	b.call("Emulation.setEmulatedMedia", params{"media": ""}, nil)
 	b.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false}, nil)
 	b.send("Page.navigate", params{"url": "file://" + file})
 	b.await(func(m devToolsMessage) bool { return m.Method == "Page.loadEventFired" })
