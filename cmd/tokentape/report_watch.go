@@ -24,7 +24,7 @@ const (
 )
 
 // watchFlags are the flags of report that --watch heeds. It refuses the others.
-var watchFlags = []string{"watch", "since", "path", "only-model", "where", "by", "goodput", "slowest", "json"}
+var watchFlags = []string{"watch", "since", "path", "only-model", "where", "by", "goodput", "slowest", "sort", "json"}
 
 // newWatchableReportCommand is report with --watch.
 func newWatchableReportCommand() *cobra.Command {
@@ -68,7 +68,8 @@ func parseWatch(flags *pflag.FlagSet, locations []string) (w job.Watch, err erro
 	case slices.ContainsFunc(locations, s3.Is):
 		return w, usageErrorf("--watch needs the folder that is recorded in; for s3://, run report --since 5m")
 	}
-	w = job.Watch{Folders: locations, Window: watchWindow, Every: watchEvery, By: strings.TrimSpace(text("by")), Slowest: watchSlowest}
+	w = job.Watch{Folders: locations, Window: watchWindow, Every: watchEvery}
+	w.By, w.Sort, w.Slowest = strings.TrimSpace(text("by")), strings.TrimSpace(text("sort")), watchSlowest
 	selection := selectFlags{path: text("path"), model: text("only-model"), where: *flags.Lookup("where").Value.(*whereFlag)}
 	w.Selection = selection.selection(job.Sessions{})
 	if flags.Changed("since") {
@@ -77,8 +78,8 @@ func parseWatch(flags *pflag.FlagSet, locations []string) (w job.Watch, err erro
 		}
 	}
 	if flags.Changed("slowest") {
-		if w.Slowest, err = strconv.Atoi(text("slowest")); err != nil || w.Slowest < 0 {
-			return w, usageErrorf("--slowest must be 0 or more")
+		if w.Slowest, err = strconv.Atoi(text("slowest")); err != nil || w.Slowest < 1 {
+			return w, usageErrorf("--slowest must be at least 1")
 		}
 	}
 	output := outputFlags{goodput: flags.Lookup("goodput").Value.(pflag.SliceValue).GetSlice()}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
+	"github.com/tokentape/tokentape/internal/analysis/why"
 	"github.com/tokentape/tokentape/internal/pause"
 	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/store/segment"
@@ -27,11 +29,8 @@ type Watch struct {
 	Window time.Duration
 	// Every is the least time between frames.
 	Every time.Duration
-	// By names the field that gives the rows. Without one they are periods of time.
-	By      string
-	Goodput measure.Limits
-	// Slowest is how many of the requests with the longest E2EL a frame has.
-	Slowest int
+	// SummaryOptions must ask for some Slowest. Without By, the rows are periods of time.
+	SummaryOptions
 }
 
 // Run passes each frame to draw until ctx ends, which is no error.
@@ -87,12 +86,13 @@ func (w Watch) fill(ctx context.Context, c *Capture, frame *render.Frame) (err e
 	if field.IsSession() {
 		exchanges = selected.WithSessions(ctx)
 	}
-	slowest := query.NewTop(w.Slowest)
+	ranking, err := selected.rank(ctx, w.Slowest, query.FieldNamed(cmp.Or(w.Sort, why.DefaultSort)))
+	if err != nil {
+		return fmt.Errorf("--sort: %w", err)
+	}
 	o.Measured = func(x *capture.Exchange, _ int) {
 		x.Session = "" // a window cuts sessions, so they are not measured
-		if e2el, ok := measure.E2EL(x); ok && x.Dialect != "" {
-			slowest.Add(x, float64(e2el))
-		}
+		ranking.Add(x)
 	}
 	runs := c.Runs()
 	s, err := measure.Summarize(runs, exchanges, o)
@@ -108,8 +108,8 @@ func (w Watch) fill(ctx context.Context, c *Capture, frame *render.Frame) (err e
 	if peaks := measure.PeaksBetween(runs, frame.From, frame.Until); peaks.Known() {
 		s.Engine = &peaks
 	}
-	frame.Summary, frame.Slowest = s, slowest.Exchanges()
-	frame.Why, err = selected.Explain(ctx, frame.Slowest)
+	frame.Summary = s
+	frame.Slowest, err = ranking.Slowest(func(xs []*capture.Exchange) ([]why.Split, error) { return selected.Explain(ctx, xs) })
 	return err
 }
 

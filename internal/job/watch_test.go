@@ -51,7 +51,7 @@ func watchedCapture(t *testing.T) Watch {
 	if err := w.Flush(); err != nil {
 		t.Fatal(err)
 	}
-	return Watch{Folders: []string{dir}, Window: 5 * time.Minute, Slowest: 2}
+	return Watch{Folders: []string{dir}, Window: 5 * time.Minute, SummaryOptions: SummaryOptions{Slowest: 2}}
 }
 
 // frameText has one space between words.
@@ -90,9 +90,9 @@ all 3 1 0 n/a n/a 300/692 12
 
 1 failed with http_error 503
 
-Slowest E2EL TTFT
-pod/2 700 n/a
-pod/4 300 n/a
+Slowest e2el_ms outcome
+pod/2 700.0 ok
+pod/4 300.0 ok
 `)
 	// The queue of an engine that ends no request is still shown.
 	wantIn(t, frameText(t, w, watchedAt.Add(280*time.Second)), "No request has started and ended", "12 waiting")
@@ -161,7 +161,7 @@ func TestWatchMissesNothingWhileSegmentsAreSealed(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	written := 0
-	err = Watch{Folders: []string{dir}, Window: time.Hour}.Run(ctx, func(frame *render.Frame) error {
+	err = Watch{Folders: []string{dir}, Window: time.Hour, SummaryOptions: SummaryOptions{Slowest: 1}}.Run(ctx, func(frame *render.Frame) error {
 		if frame.Summary.Completed != written {
 			t.Errorf("%d of %d requests; %q", frame.Summary.Completed, written, frame.Summary.Warnings)
 		}

@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/why"
 )
@@ -23,9 +22,8 @@ type Frame struct {
 	Summary *measure.Summary
 	// Periods is empty if the summary has Parts.
 	Periods []Period
-	Slowest []*capture.Exchange
-	// Why has a Split for each of Slowest.
-	Why []why.Split
+	// Slowest is nil if no segment was read.
+	Slowest *why.Slowest
 }
 
 // A Period is the requests that started from a time until the next period.
@@ -73,7 +71,7 @@ func (f *Frame) Lines(screen Screen) []string {
 		}
 		say("%d failed with %s", e.Count, PlainName(errorName(e)))
 	}
-	if len(f.Slowest) > 0 {
+	if f.Slowest != nil && len(f.Slowest.Requests) > 0 {
 		p.printf("\n%s", columnsWithin(f.slowestRows(), width))
 	}
 	if s.Exchanges() > 0 && len(s.Warnings) > 0 {
@@ -120,15 +118,10 @@ func (f *Frame) rows() [][]string {
 }
 
 func (f *Frame) slowestRows() [][]string {
-	rows := [][]string{{"Slowest", "E2EL", "TTFT", ""}}
-	ms := func(d time.Duration, known bool) string {
-		if !known {
-			return absent
-		}
-		return briefMilliseconds(measure.Milliseconds(d))
-	}
-	for i, x := range f.Slowest {
-		rows = append(rows, []string{Plain(x.ID(), messageLength), ms(measure.E2EL(x)), ms(measure.TTFT(x)), Why(f.Why[i])})
+	by := f.Slowest.By
+	rows := [][]string{{"Slowest", PlainName(by.Name), "outcome", ""}}
+	for _, r := range f.Slowest.Requests {
+		rows = append(rows, []string{Plain(r.ID(), messageLength), numberCell(by, r.Exchange), outcomeCell(r.Exchange), Why(r.Why)})
 	}
 	return rows
 }
@@ -198,7 +191,7 @@ func (s Screen) fit(text string) []string {
 
 // Object is the summary of the frame, with its window.
 func (f *Frame) Object() Object {
-	object := append(Object{{"since", f.From.UTC().Format(time.RFC3339Nano)}, {"until", f.Until.UTC().Format(time.RFC3339Nano)}}, Summary(f.Summary, Options{})...)
+	object := append(Object{{"since", f.From.UTC().Format(time.RFC3339Nano)}, {"until", f.Until.UTC().Format(time.RFC3339Nano)}}, Summary(f.Summary, Options{Slowest: f.Slowest})...)
 	object.addEngine(f.Summary.Engine)
 	return object
 }
