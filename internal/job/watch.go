@@ -71,7 +71,7 @@ func (w Watch) frame(ctx context.Context, now time.Time) (*render.Frame, error) 
 
 func (w Watch) fill(ctx context.Context, c *Capture, frame *render.Frame) (err error) {
 	field := query.FieldNamed(w.By)
-	selected := &Selected{Capture: c, selection: w.Selection}
+	selected := &Selected{Capture: c, selection: w.Selection, byContent: field.IsSession() || w.Where.NeedsSessions()}
 	if selected.selection.Where, err = w.Where.Bind(selected.records(ctx)); err != nil {
 		return fmt.Errorf("--where: %w", err)
 	}
@@ -91,13 +91,16 @@ func (w Watch) fill(ctx context.Context, c *Capture, frame *render.Frame) (err e
 		return fmt.Errorf("--sort: %w", err)
 	}
 	o.Measured = func(x *capture.Exchange, _ int) {
+		ranking.Add(new(*x))
 		x.Session = "" // a window cuts sessions, so they are not measured
-		ranking.Add(x)
 	}
 	runs := c.Runs()
 	s, err := measure.Summarize(runs, exchanges, o)
 	if err != nil {
 		return err
+	}
+	if s.Exchanges() == 0 {
+		s.Warnings = s.Warnings[min(1, len(s.Warnings)):] // the first says so, which is no fault in a quiet window
 	}
 	s.Warnings = slices.Concat(measure.DamageWarnings(c.Damage()), s.Warnings)
 	if w.By == "" {

@@ -95,7 +95,10 @@ pod/2 700.0 ok
 pod/4 300.0 ok
 `)
 	// The queue of an engine that ends no request is still shown.
-	wantIn(t, frameText(t, w, watchedAt.Add(280*time.Second)), "No request has started and ended", "12 waiting")
+	quiet := frameText(t, w, watchedAt.Add(280*time.Second))
+	if wantIn(t, quiet, "No selected request has started and ended", "12 waiting"); strings.Contains(quiet, "\n- ") {
+		t.Errorf("a quiet window has a warning:\n%s", quiet)
+	}
 }
 
 func TestFrameSelectsAndGroups(t *testing.T) {
@@ -106,6 +109,8 @@ func TestFrameSelectsAndGroups(t *testing.T) {
 	if wantIn(t, text, "all 2 1 0", "acme 2 0 0 n/a n/a 400/694", "evil 0 1 0"); strings.Contains(text, "\x1b") {
 		t.Errorf("a label reached the terminal as it was: %q", text)
 	}
+	w.By = "session"
+	wantIn(t, frameText(t, w, watchedAt), "pod/3 1 0 0")
 	w.By = "team"
 	wantIn(t, frameText(t, w, watchedAt), `no exchange has the field "team"; there are tenant`)
 }

@@ -42,14 +42,14 @@ type Screen struct{ Columns, Rows int }
 func (f *Frame) Lines(screen Screen) []string {
 	var p page
 	width, s := cmp.Or(screen.Columns, 1<<20), f.Summary
-	say := func(format string, args ...any) { p.fold(fmt.Sprintf(format, args...), min(width, wrapWidth)) }
+	say := func(format string, args ...any) { p.fold("", fmt.Sprintf(format, args...), min(width, wrapWidth)) }
 	say("%s: the last %s, at %s", PlainName(strings.Join(f.Folders, " ")), shortDuration(f.Until.Sub(f.From)), f.Until.Format(time.TimeOnly))
 	switch {
 	case f.Problem != "":
 		say("%s", PlainWarning(f.Problem))
 		return screen.fit(p.String())
 	case s.Exchanges() == 0:
-		say("No request has started and ended in this time.")
+		say("No selected request has started and ended in this time.")
 	default:
 		goodput := ""
 		if s.Limits.Any() {
@@ -72,9 +72,15 @@ func (f *Frame) Lines(screen Screen) []string {
 		say("%d failed with %s", e.Count, PlainName(errorName(e)))
 	}
 	if f.Slowest != nil && len(f.Slowest.Requests) > 0 {
-		p.printf("\n%s", columnsWithin(f.slowestRows(), width))
+		rows := strings.SplitAfter(columnsWithin(f.slowestRows(), width), "\n")
+		p.printf("\n%s", rows[0])
+		for i, r := range f.Slowest.Requests {
+			if p.WriteString(rows[i+1]); r.Why.Source != "" {
+				p.fold("  ", Why(r.Why), width)
+			}
+		}
 	}
-	if s.Exchanges() > 0 && len(s.Warnings) > 0 {
+	if len(s.Warnings) > 0 {
 		p.printf("\n")
 		for _, warning := range s.Warnings {
 			say("- %s", PlainWarning(warning))
@@ -119,9 +125,9 @@ func (f *Frame) rows() [][]string {
 
 func (f *Frame) slowestRows() [][]string {
 	by := f.Slowest.By
-	rows := [][]string{{"Slowest", PlainName(by.Name), "outcome", ""}}
+	rows := [][]string{{"Slowest", PlainName(by.Name), "outcome"}}
 	for _, r := range f.Slowest.Requests {
-		rows = append(rows, []string{Plain(r.ID(), messageLength), numberCell(by, r.Exchange), outcomeCell(r.Exchange), Why(r.Why)})
+		rows = append(rows, []string{Plain(r.ID(), messageLength), numberCell(by, r.Exchange), outcomeCell(r.Exchange)})
 	}
 	return rows
 }
@@ -164,12 +170,12 @@ func columnsWithin(rows [][]string, width int) string {
 }
 
 // fold is wrap for a given width.
-func (p *page) fold(text string, width int) {
+func (p *page) fold(indent, text string, width int) {
 	line := ""
 	for word := range strings.FieldsSeq(text) {
 		switch {
 		case line == "":
-			line = word
+			line = indent + word
 		case utf8.RuneCountInString(line+word) < width:
 			line += " " + word
 		default:
