@@ -55,7 +55,7 @@ func slowestSection(s *why.Slowest) Section {
 		section.Notes = append(section.Notes, note+" "+shortMilliseconds(measure.Milliseconds(s.LongestUnranked))+".")
 	}
 	if !slices.ContainsFunc(s.Requests, func(r why.Request) bool { return r.Why.Source != "" }) {
-		section.Notes = append(section.Notes, "The engine gave no times of its own, so the wait is not split into queue and prefill.")
+		section.Notes = append(section.Notes, "These requests have no times from the engine, so their wait is not split into queue and prefill.")
 	}
 	return section
 }
