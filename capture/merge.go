@@ -17,6 +17,7 @@ import (
 type merger struct {
 	reader   *Reader
 	query    Query
+	hits     hits
 	unpacker *segment.Unpacker
 	decoder  decoder
 	cursors  cursorHeap
@@ -140,7 +141,7 @@ func (m *merger) sizeCache() {
 // query concerns.
 func (m *merger) queueBlock(s *openSegment, from int) {
 	for i := from; i < len(s.file.Blocks); i++ {
-		if b := s.file.Blocks[i]; b.Count > 0 && m.query.overlaps(b.First, b.Last) && !s.read.covers(b, b.Last) {
+		if b := s.file.Blocks[i]; b.Count > 0 && m.query.overlaps(b.First, b.Last) && !s.read.covers(b, b.Last) && m.hits.inBlock(s.source, i) {
 			s.cursors++
 			heap.Push(&m.cursors, &cursor{segment: s, block: i, start: b.First, left: b.Count})
 			return
@@ -192,7 +193,7 @@ func (m *merger) popCursor() {
 // does not select it.
 func (m *merger) take(c *cursor) *Exchange {
 	var selected *Exchange
-	if m.query.takesStart(c.start) && !c.segment.read.covers(c.place(), c.start) {
+	if m.query.takesStart(c.start) && !c.segment.read.covers(c.place(), c.start) && m.hits.inRecord(c.segment.source, c.record) {
 		x, refs, err := m.decoder.exchange(c.record, c.start)
 		if err != nil {
 			m.dropBlock(c, err)

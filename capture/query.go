@@ -43,11 +43,15 @@ func (r *Reader) Exchanges(q Query) iter.Seq2[*Exchange, error] {
 // passes over exchanges that q does not select.
 func (r *Reader) ExchangesContext(ctx context.Context, q Query) iter.Seq2[*Exchange, error] {
 	return func(yield func(*Exchange, error) bool) {
-		sources := slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
-			return s.exchanges == 0 || !q.overlaps(s.first, s.last) || len(q.Runs) > 0 && !slices.Contains(q.Runs, s.run)
-		})
-		newMerger(r, q).merge(ctx, sources)(yield)
+		newMerger(r, q).merge(ctx, r.sourcesOf(q))(yield)
 	}
+}
+
+// sourcesOf returns the segments that may hold what q selects.
+func (r *Reader) sourcesOf(q Query) []*source {
+	return slices.DeleteFunc(slices.Clone(r.sources), func(s *source) bool {
+		return s.exchanges == 0 || !q.overlaps(s.first, s.last) || len(q.Runs) > 0 && !slices.Contains(q.Runs, s.run)
+	})
 }
 
 // Selects reports whether x is among the exchanges that q asks for.
