@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 )
 
@@ -21,7 +22,7 @@ func keepInCommon(a, b *Source) error {
 	}
 	sides := [2]*Source{a, b}
 	seed := maphash.MakeSeed()
-	key := func(x *capture.Exchange) uint64 { return maphash.String(seed, requestID(x)) }
+	key := func(x *capture.Exchange) uint64 { return maphash.String(seed, query.RequestID(x)) }
 	first, common := map[uint64]ending{}, map[uint64]bool{}
 	for i, side := range sides {
 		for x, err := range side.exchanges {

@@ -3,12 +3,12 @@ package compare
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"hash/maphash"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 )
 
 // A requestIndex numbers the requests of both sides, so that a request has one number
@@ -31,30 +31,19 @@ func newRequestIndex() *requestIndex {
 	return &requestIndex{numbers: map[uint64]int32{}, seed: maphash.MakeSeed(), modelNumbers: map[string]int32{}}
 }
 
-// requestID is the same for an exchange and for every replay of it.
-func requestID(x *capture.Exchange) string {
-	switch {
-	case x.Origin == nil:
-		return x.ID()
-	case x.Origin.Loop > 0:
-		return fmt.Sprintf("%s (loop %d)", x.Origin.ID, x.Origin.Loop)
-	}
-	return x.Origin.ID
-}
-
 func (index *requestIndex) has(x *capture.Exchange) bool {
 	_, found := index.find(x)
 	return found
 }
 
 func (index *requestIndex) find(x *capture.Exchange) (number int, found bool) {
-	n, found := index.numbers[maphash.String(index.seed, requestID(x))]
+	n, found := index.numbers[maphash.String(index.seed, query.RequestID(x))]
 	return int(n), found
 }
 
 // add returns the number of the exchange's request, and gives it one if it is new.
 func (index *requestIndex) add(x *capture.Exchange) int {
-	id := requestID(x)
+	id := query.RequestID(x)
 	hash := maphash.String(index.seed, id)
 	number, found := index.numbers[hash]
 	if !found {
