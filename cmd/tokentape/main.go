@@ -29,6 +29,7 @@ var commands = []func() *cobra.Command{
 	newProxyCommand,
 	newReplayCommand,
 	newWatchableReportCommand,
+	newShowCommand,
 	newSimCommand,
 	newSweepCommand,
 	newVerifyCommand,

@@ -29,13 +29,13 @@ func ReadAnswerDiffs(c *compare.Comparison) (diffs []AnswerDiff, err error) {
 		for i, ref := range []compare.AnswerRef{pair.Base, pair.New} {
 			x, err := ref.Read()
 			if err != nil {
-				return nil, fmt.Errorf("reading the answers to %s: %w", PlainName(pair.ID), err)
+				return nil, fmt.Errorf("reading the answers to %s: %w", plainID(pair.ID), err)
 			}
 			answers[i] = answer.Of(x)
 		}
-		headings := DiffRow{Base: "Base: " + PlainName(pair.Base.ID), New: "New: " + PlainName(pair.New.ID)}
+		headings := DiffRow{Base: "Base: " + plainID(pair.Base.ID), New: "New: " + plainID(pair.New.ID)}
 		diffs = append(diffs, AnswerDiff{
-			Title: "Answers to " + PlainName(pair.ID), Note: PlainWarning(strings.Join(pair.Differences, "; ")),
+			Title: "Answers to " + plainID(pair.ID), Note: PlainWarning(strings.Join(pair.Differences, "; ")),
 			Rows: append([]DiffRow{headings}, diffAnswers(answers[0], answers[1])...),
 		})
 	}
@@ -77,8 +77,8 @@ func AnswerDiffTable(w io.Writer, diffs []AnswerDiff) error {
 				gutter = " | "
 			}
 			for base, new := row.Base, row.New; base+new != ""; {
-				left, cells := cutLine(base)
-				right, _ := cutLine(new)
+				left, cells := cutLine(base, diffColumn)
+				right, _ := cutLine(new, diffColumn)
 				p.printf("%s\n", strings.TrimRight(left+strings.Repeat(" ", diffColumn-cells)+gutter+right, " "))
 				base, new = base[len(left):], new[len(right):]
 			}
@@ -89,10 +89,10 @@ func AnswerDiffTable(w io.Writer, diffs []AnswerDiff) error {
 
 // cutLine returns as much of text as fits a column, in whole words if it can, and the
 // cells of a terminal that it takes.
-func cutLine(text string) (line string, cells int) {
+func cutLine(text string, column int) (line string, cells int) {
 	used := 0
 	for at, r := range text {
-		if used+cellsOf(r) > diffColumn {
+		if used+cellsOf(r) > column {
 			if line == "" {
 				return text[:at], used
 			}

@@ -162,7 +162,7 @@ func worstRows(pairs []compare.Pair) [][]string {
 			value = "unserved"
 		}
 		rows = append(rows, []string{
-			Plain(p.ID, nameLength), Plain(cmp.Or(p.Model, absent), nameLength),
+			plainID(p.ID), Plain(cmp.Or(p.Model, absent), nameLength),
 			Decimal(measure.Number(p.At.Seconds()), 2), input, Decimal(p.Base, 2), value,
 		})
 	}

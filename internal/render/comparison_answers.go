@@ -25,7 +25,7 @@ func comparedAnswers(a *compare.Answers) []Section {
 	if len(a.Worst) > 0 {
 		rows := [][]string{{"Request", "Base exchange", "New exchange", "The new answer"}}
 		for _, p := range a.Worst {
-			rows = append(rows, []string{Plain(p.ID, nameLength), Plain(p.Base.ID, nameLength), Plain(p.New.ID, nameLength), Plain(strings.Join(p.Differences, "; "), warningLength)})
+			rows = append(rows, []string{plainID(p.ID), plainID(p.Base.ID), plainID(p.New.ID), Plain(strings.Join(p.Differences, "; "), warningLength)})
 		}
 		sections = append(sections, Section{Title: "Answers that changed most", Rows: rows})
 	}

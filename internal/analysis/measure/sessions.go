@@ -93,6 +93,19 @@ func (s Session) Latency(f Figure) time.Duration {
 	return s.Time
 }
 
+// SessionOf times the exchanges of one session, which are in order of start.
+func SessionOf(xs []*capture.Exchange) Session {
+	var t sessionTally
+	var s openSession
+	for _, x := range xs {
+		if x.Dialect != "" || len(xs) == 1 { // a call that counts tokens is in no figure
+			t.addTimes(&s, x)
+			s.parts = 1
+		}
+	}
+	return s.Session
+}
+
 var sessionSeed = maphash.MakeSeed()
 
 // notSelected is the part of the exchanges that are in no figure.
