@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/md5"
 	_ "embed"
 	"fmt"
 	"log"
@@ -26,12 +27,21 @@ func figuresOf(used cost, err error) ([]float64, error) {
 	return []float64{used.wall.Seconds(), used.peakMiB}, err
 }
 
-const eventsEach = 16
+const (
+	eventsEach     = 16
+	streamsRun     = "streams"
+	streamsSession = "ba7816bf8f01cfea"
+)
+
+// replyID is as hard to compress as an engine's.
+func replyID(number int) string {
+	return fmt.Sprintf("chatcmpl-%x", md5.Sum([]byte(strconv.Itoa(number))))
+}
 
 // writeStreams makes a capture of n streamed exchanges. They have no bodies,
 // which would only slow jq down.
 func writeStreams(dir string, n int) error {
-	w, err := capture.Create(dir, capture.Run{Kind: capture.ProxyRun}, capture.WriterOptions{Buffer: 4 << 30})
+	w, err := capture.Create(dir, capture.Run{ID: streamsRun, Kind: capture.ProxyRun}, capture.WriterOptions{Buffer: 4 << 30})
 	if err != nil {
 		return err
 	}
@@ -40,12 +50,16 @@ func writeStreams(dir string, n int) error {
 		start = start.Add(time.Duration(rng.ExpFloat64() * 1e6))
 		x := &capture.Exchange{
 			Number: uint64(i), Due: start, Start: start, Dialect: "chat", Model: "clock", Outcome: capture.OK,
+			IDs:     capture.IDs{Reply: replyID(i)},
 			Request: capture.Request{Method: "POST", Target: "/v1/chat/completions"},
 			Reply:   capture.Reply{Status: 200, Streamed: true},
 			Usage: capture.Usage{
 				Input:  capture.Count{Tokens: 1 + rng.IntN(2000), Source: capture.FromEngine},
 				Output: capture.Count{Tokens: eventsEach, Source: capture.FromEngine},
 			},
+		}
+		if i%(n/10+1) == 0 { // one session of ten requests, spread over the whole capture
+			x.IDs.Client = []capture.ClientID{{Role: capture.SessionID, Place: "header:x-session-id", Hash: streamsSession}}
 		}
 		at := 50 * time.Millisecond
 		for range eventsEach {
@@ -84,9 +98,31 @@ func (r *rig) report() error {
 			return figuresOf(used, err)
 		}
 	}
+	if err := r.show(dir, n); err != nil {
+		return err
+	}
 	return r.contest(fmt.Sprintf("Reading %d exchanges", n), costColumns,
 		contender{"tokentape report", sums(r.tokentape, "report", dir, "--json", "-")},
 		contender{"jq, summing one field of the export", sums("jq", "-n", "{total_output_tokens: (reduce inputs as $x (0; . + $x.output_tokens))}", exported.Name())})
+}
+
+// show finds one exchange of writeStreams by each form of id, and then the session.
+func (r *rig) show(dir string, n int) error {
+	by := func(form, id, key, want string) contender {
+		return contender{"tokentape show, by " + form, func() ([]float64, error) {
+			var out bytes.Buffer
+			used, err := r.command(&out, r.tokentape, "show", dir, id, "--json", "-")
+			if got := gjson.GetBytes(out.Bytes(), key).String(); err == nil && got != want {
+				err = fmt.Errorf("%s is %q, not %q", key, got, want)
+			}
+			return figuresOf(used, err)
+		}}
+	}
+	number := n * 9 / 10
+	id := streamsRun + "/" + strconv.Itoa(number)
+	return r.contest(fmt.Sprintf("Finding one of %d exchanges", n), costColumns,
+		by("its id", id, "id", id), by("an ending", strconv.Itoa(number), "id", id), by("the reply's id", replyID(number), "id", id),
+		by("a session's id", streamsSession, "tree.#", strconv.Itoa((n-1)/(n/10+1)+1)))
 }
 
 // growth runs each command on some requests and on ten times as many. The proxy
