@@ -33,13 +33,7 @@ type Segment struct {
 	Removed int64
 
 	info    fs.FileInfo
-	records []rewrittenRecord
-}
-
-// A rewrittenRecord has Removed set if Rewrite wrote it.
-type rewrittenRecord struct {
-	runRecord
-	Removed *int64 `json:"removed,omitempty"`
+	records []runRecord
 }
 
 func (r *runRecord) warnOfRemoval() {
@@ -65,9 +59,7 @@ func OpenSegment(path string) (_ *Segment, err error) {
 	}
 	last := s.records[len(s.records)-1]
 	s.Number, s.Tidy = last.Segment, last.Continues || !last.Ended.IsZero() || last.Removed != nil
-	if last.Removed != nil {
-		s.Removed = *last.Removed
-	}
+	s.Removed = last.removed()
 	return s, nil
 }
 
@@ -81,7 +73,7 @@ func (s *Segment) readRecords() error {
 	if err != nil {
 		return err
 	}
-	s.records = make([]rewrittenRecord, len(payloads))
+	s.records = make([]runRecord, len(payloads))
 	for i, payload := range payloads {
 		if err := json.Unmarshal(payload, &s.records[i]); err != nil {
 			return err
@@ -117,7 +109,7 @@ func (s *Segment) Rewrite(ctx context.Context, dir string, o RewriteOptions) (pa
 		return "", 0, err
 	}
 	defer draft.Remove()
-	var last rewrittenRecord
+	var last runRecord
 	for _, last = range s.records {
 		if o.Settings != nil {
 			last.Settings = o.Settings
@@ -159,7 +151,7 @@ func (s *Segment) Rewrite(ctx context.Context, dir string, o RewriteOptions) (pa
 	return path, kept, err
 }
 
-func addRecord(draft *segment.Draft, record rewrittenRecord) error {
+func addRecord(draft *segment.Draft, record runRecord) error {
 	payload, err := json.Marshal(record)
 	if err == nil {
 		draft.AddRun(payload)

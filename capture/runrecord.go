@@ -29,6 +29,8 @@ type runRecord struct {
 	// Engine holds only the samples that no earlier record does.
 	Engine        []sampleRecord  `json:"engine,omitempty"`
 	CacheCounters *countersRecord `json:"cache_counters,omitempty"`
+	// Removed is set if Rewrite wrote the segment, and counts what it took out.
+	Removed *int64 `json:"removed,omitempty"`
 }
 
 // segmentTotals sums some of a run's segments. Those of the earlier ones let a
@@ -98,6 +100,13 @@ func finite(v *float64) *float64 {
 		return nil
 	}
 	return new(*v)
+}
+
+func (r *runRecord) removed() int64 {
+	if r.Removed == nil {
+		return 0
+	}
+	return *r.Removed
 }
 
 // merge folds in a record of the same run. Those of one segment come in order.

@@ -193,7 +193,8 @@ func (t *Tail) add(s *tailSegment) error {
 	if t.runs[s.run] == nil {
 		t.runs[s.run] = new(tailRun)
 	}
-	s.earlier, s.record = s.record.Earlier.Exchanges, runRecord{}
+	t.runs[s.run].found += s.record.removed()
+	s.earlier, s.record = s.record.Earlier.Exchanges+s.record.removed(), runRecord{}
 	t.count(s)
 	if s.live = strings.HasSuffix(s.path, segment.LiveSuffix); !s.live {
 		s.close()
