@@ -130,6 +130,7 @@ func ownKeys(s *measure.Summary, o Options) Object {
 	if len(s.Groups) > 0 {
 		object.Set("breakdown", objects(s.Groups, groupObject))
 	}
+	object.addEngine(s.Engine)
 	object.Set("runs", objects(s.Runs, runObject))
 	object.Set("dropped", s.Dropped)
 	object.Set("lost", Object{{"request_bodies", s.Lost.RequestBodies}, {"reply_bodies", s.Lost.ReplyBodies}, {"times", s.Lost.Times}})

@@ -61,6 +61,7 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	}
 	p.banner("", '=')
 	p.replyDetails(s)
+	p.engine(s.Engine)
 	if o.Figures == nil {
 		p.answerCounts(s)
 	}

@@ -198,6 +198,5 @@ func (s Screen) fit(text string) []string {
 // Object is the summary of the frame, with its window.
 func (f *Frame) Object() Object {
 	object := append(Object{{"since", f.From.UTC().Format(time.RFC3339Nano)}, {"until", f.Until.UTC().Format(time.RFC3339Nano)}}, Summary(f.Summary, Options{Slowest: f.Slowest})...)
-	object.addEngine(f.Summary.Engine)
 	return object
 }
