@@ -5,8 +5,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/replay"
@@ -43,7 +44,7 @@ func Engines(o replay.Options) string {
 }
 
 func describeLoad(t *trace.Trace, o replay.Options) string {
-	text := strconv.Itoa(t.Len()) + " requests"
+	text := english.Plural(t.Len(), "request", "")
 	switch seconds := t.Span().Seconds() / o.Speed; {
 	case o.Users > 0:
 		text = fmt.Sprintf("the sessions of %d users for %s", o.Users, o.Duration)

@@ -82,7 +82,10 @@ func (f *finder) show(ctx context.Context, id string, tree bool) (*render.Shown,
 		return nil, err
 	}
 	shown.Exchange, shown.Why = x, splits[0]
-	shown.Session, _ = (&session.Namer{By: f.selection.Label}).Name(x)
+	// A sub-agent that names only its parent does not say who the root is.
+	if len(session.Names(x, f.selection.Label)) == 1 {
+		shown.Session, _ = (&session.Namer{By: f.selection.Label}).Name(x)
+	}
 	quick, err := f.holdsAtMost(ctx, quickExchanges, quickBytes)
 	if err == nil && (quick || shown.Session == id) {
 		err = f.addSession(ctx, x, shown)

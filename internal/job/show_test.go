@@ -100,6 +100,7 @@ func TestShowTakesEveryFormOfID(t *testing.T) {
 		"live/11":         "live/11 in ",
 		"ve/1":            "live/1 in ",
 		"/23":             "live/23 in stranger",
+		"live/25":         "live/25 in ",
 		"4bf92f35":        "live/1 in ",
 		"chatcmpl-1":      "live/11 in ",
 		"retried":         "live/1 in  or live/11",
