@@ -4,7 +4,11 @@ import (
 	"context"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 )
+
+// Where returns the conditions as they were bound to the capture.
+func (c *Selected) Where() query.Where { return c.selection.Where }
 
 // Keeper returns the selection as a test of a stored exchange, for those who read
 // segments one by one and so cannot find sessions.

@@ -33,6 +33,8 @@ type Meaning struct {
 	Is func(*capture.Exchange) bool
 	// Whole says that some exchange has the id as it was given, not only as an ending.
 	Whole bool
+	// Completed is the id of which it is only the ending, if any.
+	Completed string
 }
 
 // ID finds what a user means by an id: an exchange's own, else one that its client,
@@ -52,7 +54,7 @@ func ID(exchanges Exchanges, id string) (Meaning, error) {
 		}
 		own := x.ID()
 		if own == id {
-			return Meaning{has(id), true}, nil
+			return Meaning{Is: has(id), Whole: true}, nil
 		}
 		wasGiven = wasGiven || given(x)
 		if len(endings) < 2 && strings.HasSuffix(own, id) {
@@ -61,17 +63,12 @@ func ID(exchanges Exchanges, id string) (Meaning, error) {
 	}
 	switch {
 	case wasGiven || len(endings) == 0:
-		return Meaning{given, wasGiven}, nil
+		return Meaning{Is: given, Whole: wasGiven}, nil
 	case len(endings) > 1:
 		return Meaning{}, fmt.Errorf("several ids end in %q, such as %s and %s; give more of it", id, endings[0], endings[1])
 	default:
-		return Meaning{Is: has(endings[0])}, nil
+		return Meaning{Is: has(endings[0]), Completed: endings[0]}, nil
 	}
-}
-
-func findID(exchanges Exchanges, id string) (func(*capture.Exchange) (int, bool), error) {
-	means, err := ID(exchanges, id)
-	return func(x *capture.Exchange) (int, bool) { return 0, means.Is(x) }, err
 }
 
 // InSession takes a session's name, or the id that its client sent, raw or hashed.

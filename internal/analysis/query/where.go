@@ -23,6 +23,8 @@ type condition struct {
 	operator, value string
 	// order compares the exchange's value with the condition's, if it has one.
 	order func(*capture.Exchange) (order int, has bool)
+	// completed is the id that Bind found for a value which is only its ending.
+	completed string
 }
 
 var conditionForm = regexp.MustCompile(`(?s)^\s*([^\s=!<>]+)\s*(!=|<=|>=|==?|<|>)\s*(.*?)\s*$`)
@@ -178,13 +180,30 @@ func (w Where) Bind(exchanges Exchanges) (bound Where, err error) {
 	var wanted []Field
 	for _, c := range w {
 		if c.field.Name == idField && c.value != "" {
-			if c.order, err = findID(exchanges, c.value); err != nil {
+			means, err := ID(exchanges, c.value)
+			if err != nil {
 				return nil, err
 			}
+			c.order, c.completed = func(x *capture.Exchange) (int, bool) { return 0, means.Is(x) }, means.Completed
 		}
 		wanted, bound = append(wanted, c.field), append(bound, c)
 	}
 	return bound, Check(exchanges, wanted...)
+}
+
+// Ending returns a value that Bind took for the ending of an id, and that id, or "" twice.
+func (w Where) Ending() (ending, id string) {
+	for _, c := range w {
+		if c.completed != "" {
+			return c.value, c.completed
+		}
+	}
+	return "", ""
+}
+
+// NamesSessionAfter reports whether a condition is about a session that has the id of x for its name.
+func (w Where) NamesSessionAfter(x *capture.Exchange) bool {
+	return slices.ContainsFunc(w, func(c condition) bool { return c.field.IsSession() && c.value == x.ID() })
 }
 
 // Keeps reports whether every condition holds. Before Bind, an id must be given whole.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/job"
 )
@@ -20,7 +21,8 @@ type Options struct {
 
 // A filter is Options that were checked against a capture.
 type filter struct {
-	keep func(*capture.Exchange) bool
+	keep  func(*capture.Exchange) bool
+	where query.Where
 	// shaper is nil unless content is dropped.
 	shaper *shaper
 }
@@ -31,7 +33,7 @@ func newFilter(ctx context.Context, paths []string, o Options) (*filter, error) 
 		return nil, err
 	}
 	defer selected.Close()
-	f := new(filter)
+	f := &filter{where: selected.Where()}
 	if o.ShapeKey != nil {
 		f.shaper = newShaper(o.ShapeKey)
 	}

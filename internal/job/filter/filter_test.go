@@ -275,6 +275,43 @@ func TestASessionFoundByContentGoes(t *testing.T) {
 	wantHeld(t, dir, numbers(18, notAcme))
 }
 
+func TestASessionWithoutAnIDGoesAtOnceOrNotAtAll(t *testing.T) {
+	dir := t.TempDir()
+	record(t, dir, 1)
+	w, err := capture.Create(dir, capture.Run{ID: "second", Kind: capture.ProxyRun}, capture.WriterOptions{})
+	must(t, err)
+	defer w.Close()
+	for n := 6; n < 12; n++ {
+		x := exchange(n)
+		x.Run = "second"
+		w.Write(x)
+	}
+	must(t, w.Flush())
+	if _, err := NewPlan(t.Context(), dir, where(t, "session!=run/0")); err == nil || !strings.Contains(err.Error(), ".open still holds 2 exchanges") {
+		t.Fatalf("while the session goes on in a live segment: %v", err)
+	}
+	must(t, w.Close())
+	wantRemains(t, apply(t, dir, where(t, "session!=run/0")))
+	wantGone(t, dir, secret)
+}
+
+func TestASecondRunTakesNoOtherExchangeForAnID(t *testing.T) {
+	dir := t.TempDir()
+	w, err := capture.Create(dir, capture.Run{ID: "run"}, capture.WriterOptions{})
+	must(t, err)
+	numbered := exchange(0)
+	numbered.IDs.Request = "2"
+	for _, x := range []*capture.Exchange{numbered, exchange(1), exchange(2)} {
+		w.Write(x)
+	}
+	must(t, w.Close())
+	apply(t, dir, where(t, "id!=2"))
+	wantHeld(t, dir, []int{1, 2})
+	if _, err := NewPlan(t.Context(), dir, where(t, "id!=2")); err == nil || !strings.Contains(err.Error(), "only whole ids") {
+		t.Errorf("the second run: %v", err)
+	}
+}
+
 func TestAnEmptiedSegmentKeepsItsPlaceInTime(t *testing.T) {
 	dir := t.TempDir()
 	record(t, dir, 2)

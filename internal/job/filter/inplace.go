@@ -70,6 +70,10 @@ func (p *Plan) prepare(ctx context.Context, location string, o Options) (err err
 	if p.filter, err = newFilter(ctx, []string{p.dir}, o); err != nil {
 		return err
 	}
+	// Once a client's id such as 42 is gone, a second run would take it for the ending of another.
+	if ending, id := p.filter.where.Ending(); id != "" {
+		return fmt.Errorf("no exchange has the id %q, so nothing was changed. %s ends in it, but --in-place takes only whole ids", ending, id)
+	}
 	if p.Survey, err = p.filter.survey(ctx, []string{p.dir}); err != nil {
 		return err
 	}
@@ -95,6 +99,21 @@ func (p *Plan) prepare(ctx context.Context, location string, o Options) (err err
 		}
 		return b.firstToGo.Compare(a.firstToGo)
 	})
+	return p.checkSessionsEnd()
+}
+
+// checkSessionsEnd refuses to take the first exchange of a session that is named after it
+// while others must stay for now. They would get a new name, and a second run would miss them.
+func (p *Plan) checkSessionsEnd() error {
+	i := slices.IndexFunc(p.steps, func(s step) bool { return s.namesake != "" })
+	if i < 0 {
+		return nil
+	}
+	for _, f := range slices.Concat(p.sortedRuns()...) {
+		if f.untouchable() && f.goes > 0 {
+			return fmt.Errorf("nothing was changed: the session %s is known only by its first exchange, so all of it must go at once. %s", p.steps[i].namesake, p.remainder(f))
+		}
+	}
 	return nil
 }
 

@@ -70,6 +70,8 @@ type file struct {
 	run         capture.Run
 	goes, stays int
 	firstToGo   time.Time
+	// namesake is the id of an exchange that goes, and after which a session of the selection is named.
+	namesake string
 	// removedBefore counts what earlier filters took.
 	removedBefore int64
 	// duplicate marks a second copy of a segment.
@@ -169,6 +171,9 @@ func (f *filter) surveyFile(ctx context.Context, path string, sums *Survey) (*fi
 		default:
 			if found.goes++; found.goes == 1 {
 				found.firstToGo = x.Start
+			}
+			if f.where.NamesSessionAfter(x) {
+				found.namesake = x.ID()
 			}
 			sums.Goes.count(x)
 		}
