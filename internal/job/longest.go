@@ -24,11 +24,7 @@ var sessionSeed = maphash.MakeSeed()
 
 // sessionKey keeps apart the sessions that have one name in several replays.
 func sessionKey(x *capture.Exchange) uint64 {
-	run := ""
-	if x.Origin != nil {
-		run = x.Run
-	}
-	return maphash.Comparable(sessionSeed, [2]string{run, x.Session})
+	return maphash.Comparable(sessionSeed, [2]string{replayOf(x), x.Session})
 }
 
 // A sessionSpan is what is kept of every session while the longest are looked for.
