@@ -33,7 +33,9 @@ With --format csv or parquet, print one flat row an exchange: a column for each
 field of --where and each label, and no bodies.
 
 With --format mooncake, print a trace for other tools and simulators that has no
-prompts: times, token counts, labels and an id for each 512-token block of a prompt.
+prompts: times, token counts and an id for each 512-token block of a prompt. It also
+carries each request's id, session and LABELS, which may name your customers. Before
+you publish it, pipe it through jq -c 'del(.id, .session, .labels)'.
 
 Of a damaged capture it prints what can be read, and exits with status 1.`,
 		Example: `  tokentape export ./capture --since 15m | jq -r .request.body
