@@ -226,7 +226,7 @@ func (a *activeRun) warnings(stopped error) []string {
 		if errors.Is(stopped, context.Canceled) {
 			why = "it was interrupted"
 		}
-		warnings = append(warnings, fmt.Sprintf("The run stopped early, after %d requests: %s. Those in flight count as cancelled, so the figures favour short requests.", sent, why))
+		warnings = append(warnings, fmt.Sprintf("The run stopped early, after %d of its requests: %s. Those in flight count as cancelled, so the figures favour short requests.", sent, why))
 	}
 	if a.sender.OutOfSockets() {
 		warnings = append(warnings, "tokentape ran out of file descriptors or local ports, so some requests left late. "+

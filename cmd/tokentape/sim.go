@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
@@ -93,8 +94,8 @@ func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error
 		return nil, err
 	}
 	if playback.Skipped > 0 {
-		notef("Warning: %d exchanges were kept only in part and are left out", playback.Skipped)
+		notef("Warning: %s kept only in part and left out", english.Plural(playback.Skipped, "exchange was", "exchanges were"))
 	}
-	notef("Playing %d replies", playback.Replies)
+	notef("Playing %s", english.Plural(playback.Replies, "reply", ""))
 	return playback, nil
 }

@@ -31,7 +31,7 @@ func TestCommandsTellWhatTheCaptureLacks(t *testing.T) {
 	page := t.TempDir() + "/page.html"
 	for command, wanted := range map[string][]string{
 		"verify":                {"2 request bodies, 1 reply body", "incomplete: 3 exchanges", "3 WebSockets"},
-		"report":                {"lacks the bodies of 2 requests and 1 replies", "3 WebSocket connections"},
+		"report":                {"lacks the bodies of 2 requests and 1 reply", "3 WebSocket connections"},
 		"report --json -":       {`"request_bodies": 2`, `"reply_bodies": 1`, `"websockets": 3`},
 		"report --html " + page: {"lacks the bodies of 2 requests", "3 WebSocket connections"},
 		"export":                {`"masked":["request"]`, `"model":"m\u009b"`},

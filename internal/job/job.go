@@ -71,7 +71,9 @@ func (j Job) Report(dir string, runs []capture.Run, sendErr error, goodput measu
 		sendErr = nil
 	}
 	if sent > 0 && result.Summary.Completed == 0 {
-		err = fmt.Errorf("none of the %d requests succeeded", sent)
+		if err = fmt.Errorf("none of the %d requests succeeded", sent); sent == 1 {
+			err = errors.New("the one request did not succeed")
+		}
 	}
 	return true, errors.Join(sendErr, report(result), err)
 }

@@ -47,7 +47,7 @@ func describeLoad(t *trace.Trace, o replay.Options) string {
 	text := english.Plural(t.Len(), "request", "")
 	switch seconds := t.Span().Seconds() / o.Speed; {
 	case o.Users > 0:
-		text = fmt.Sprintf("the sessions of %d users for %s", o.Users, o.Duration)
+		text = fmt.Sprintf("the sessions of %s for %s", english.Plural(o.Users, "user", ""), o.Duration)
 	case o.Duration > 0:
 		text += ", looped or cut to " + o.Duration.String() + ","
 	case o.Sessions:

@@ -6,6 +6,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
@@ -164,6 +166,6 @@ func (c *Selected) SessionWarnings(unknown int) []string {
 	if unknown == 0 || !c.tooLarge {
 		return nil
 	}
-	return []string{fmt.Sprintf("The sessions of %d requests without ids were not looked for, since that reads all bodies and there are over %d exchanges or %d MiB. Add --sessions to look.",
-		unknown, contentExchanges, contentBytes>>20)}
+	return []string{fmt.Sprintf("The sessions of %s without ids were not looked for, since that reads all bodies and there are over %d exchanges or %d MiB. Add --sessions to look.",
+		english.Plural(unknown, "request", ""), contentExchanges, contentBytes>>20)}
 }

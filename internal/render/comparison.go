@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
@@ -41,7 +43,7 @@ func WordComparison(c *compare.Comparison) ComparisonText {
 	}
 	if p := c.Pairs; p != nil {
 		name := strings.ToUpper(string(p.Figure))
-		text.Slices = Section{Title: fmt.Sprintf("Where the change sits (mean %s in ms, %d paired requests)", name, p.Count), Rows: sliceRows(p)}
+		text.Slices = Section{Title: fmt.Sprintf("Where the change sits (mean %s in ms, %s)", name, english.Plural(p.Count, "paired request", "")), Rows: sliceRows(p)}
 		text.Worst = Section{Title: fmt.Sprintf("Requests that suffered most (%s in ms)", name), Rows: worstRows(p.Worst)}
 	}
 	return text

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 )
@@ -56,14 +58,16 @@ func Missing(runs []capture.Run, q capture.Query) (exchanges int64) {
 func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 	var w warnings
 	w.add(s.Dropped > 0,
-		"%d exchanges were served but dropped from the capture, at any time in its runs. No figure includes them.", s.Dropped)
+		"%s served but dropped from the capture, at any time in its runs. No figure includes them.", english.Plural(int(s.Dropped), "exchange was", "exchanges were"))
 	w.add(s.Lost.RequestBodies+s.Lost.ReplyBodies > 0,
-		"The capture lacks the bodies of %d requests and %d replies: a limit was reached, or an upload did not finish. Their times are in the figures, but those requests cannot be replayed.", s.Lost.RequestBodies, s.Lost.ReplyBodies)
+		"The capture lacks the bodies of %s and %s: a limit was reached, or an upload did not finish. Their times are in the figures, but those requests cannot be replayed.",
+		english.Plural(s.Lost.RequestBodies, "request", ""), english.Plural(s.Lost.ReplyBodies, "reply", ""))
 	w.add(s.WebSockets > 0,
-		"%d WebSocket connections were relayed but not recorded, at any time in the runs. No figure includes their traffic. With proxy --websocket refuse, clients such as Codex use HTTP instead.", s.WebSockets)
+		"%s relayed but not recorded, at any time in the runs. No figure includes their traffic. With proxy --websocket refuse, clients such as Codex use HTTP instead.",
+		english.Plural(int(s.WebSockets), "WebSocket connection was", "WebSocket connections were"))
 	missing := Missing(s.Runs, q)
 	w.add(missing > 0,
-		"%d exchanges were recorded in segments that are missing: deleted by retention or by hand, or left out. No figure includes them.", missing)
+		"%s recorded in segments that are missing: deleted by retention or by hand, or left out. No figure includes them.", english.Plural(int(missing), "exchange was", "exchanges were"))
 
 	var unfinished, passes []string
 	for _, run := range s.Runs {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/session"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
@@ -73,7 +75,7 @@ func (s *Sessions) warnings() []string {
 	w.add(s.Linked > 0 && s.Cut > 0,
 		"%d of %d sessions were cut short by the selection, a cancelled request or the limits of the run. They are not in the session times, which may so be too low: long sessions are cut more often.", s.Cut, s.Count())
 	w.add(s.openLoop > 0,
-		"The turns of %d sessions left at their recorded times, so the session times are the trace's and not the engine's. Replay with --sessions.", s.openLoop)
+		"The turns of %s left at their recorded times, so the session times are the trace's and not the engine's. Replay with --sessions.", english.Plural(s.openLoop, "session", ""))
 	return w
 }
 

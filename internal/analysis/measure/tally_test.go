@@ -153,7 +153,7 @@ func TestWarnings(t *testing.T) {
 		"empty":          {x: func(x *capture.Exchange) { x.Reply.Events, x.Usage.Output.Tokens = nil, 0 }, want: "1 of 2 replies ended well but held no output"},
 		"unreadable":     {x: func(x *capture.Exchange) { x.Reply.Header = []capture.Header{{Name: "Content-Encoding", Value: "lz4"}} }, want: "1 of 2 exchanges have a body in a Content-Encoding"},
 		"held back":      {x: heldBack, want: "held back"},
-		"times lost":     {x: func(x *capture.Exchange) { x.Lost.Times = true }, want: "lost their later chunk times"},
+		"times lost":     {x: func(x *capture.Exchange) { x.Lost.Times = true }, want: "1 reply lost its later chunk times"},
 		"own clock":      {x: func(x *capture.Exchange) { x.KernelTimes = false }, want: "Kernel receive times were not used for 1 of 2"},
 		"estimated":      {x: func(x *capture.Exchange) { x.Usage.Output.Source = capture.Estimated }, want: "estimated for 1 of 2"},
 		"uncounted":      {x: func(x *capture.Exchange) { x.Usage.Input = capture.Count{} }, want: "1 of 2 requests have no count of input"},

@@ -3,6 +3,8 @@ package measure
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
@@ -109,7 +111,7 @@ func (w *warnings) addTiming(s *Summary, counts warningCounts, paced bool) {
 	w.add(late > lateMilliseconds,
 		"Requests reached the engine late by tokentape's own doing, %.0f ms at p99. Give tokentape more CPU.", late)
 	w.add(paced && Ratio(counts.queued, s.Completed+s.Cancelled) > notableShare && s.MeanLag(s.LagParts.Slot) > 1,
-		"%d requests waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", counts.queued)
+		"%s waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", english.Plural(counts.queued, "request", ""))
 	coalesced := Ratio(counts.coalesced, counts.gaps)
 	w.add(coalesced > notableShare,
 		"%.1f%% of the output events were coalesced with the next in one read: the engine sent them together, or tokentape lacked the CPU to read between them. The mean ITL holds, but its percentiles are spread out.", 100*coalesced)
@@ -120,9 +122,9 @@ func (w *warnings) addTiming(s *Summary, counts warningCounts, paced bool) {
 	w.add(counts.hidden > 0,
 		"%d of %d streamed replies had reasoning that was neither sent nor counted apart, so they have no TPOT and meet any limit on it untested. Their ITL holds.", counts.hidden, counts.streamed)
 	w.add(counts.heldBack > 0,
-		"%d replies were held back by clients that read slowly. They are left out of ITL, TPOT and E2EL.", counts.heldBack)
+		"%s held back by clients that read slowly. Such replies are left out of ITL, TPOT and E2EL.", english.Plural(counts.heldBack, "reply was", "replies were"))
 	w.add(counts.lostTimes > 0,
-		"%d replies lost their later chunk times to a limit on memory. ITL lacks those gaps, and their TPOT and E2EL may run to the end of the reply.", counts.lostTimes)
+		"%s later chunk times to a limit on memory. ITL lacks those gaps, and their TPOT and E2EL may run to the end of the reply.", english.Plural(counts.lostTimes, "reply lost its", "replies lost their"))
 	w.add(Ratio(counts.ownClock, counts.streamed) > notableShare,
 		"Kernel receive times were not used for %d of %d streamed replies, so their times include tokentape's delay in reading.", counts.ownClock, counts.streamed)
 }

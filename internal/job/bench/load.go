@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/load"
@@ -52,7 +54,7 @@ func (b *Benchmark) buildTrace(ctx context.Context, prompts []prompt) error {
 	switch {
 	case count >= b.NumPrompts || b.Data.Dataset.Generated():
 	case b.NoOversample:
-		b.Notef("Sending the %d usable rows, where %d requests were asked for", count, b.NumPrompts)
+		b.Notef("Sending the %s, where %d requests were asked for", english.Plural(count, "usable row", ""), b.NumPrompts)
 	default:
 		count = b.NumPrompts
 		b.warnf("%d of the %d requests repeat another, and repeats hit the prefix cache. --no-oversample sends each row once.", count-len(prompts), count)
@@ -68,7 +70,7 @@ func (b *Benchmark) buildTrace(ctx context.Context, prompts []prompt) error {
 	if err != nil {
 		return err
 	}
-	b.Notef("Ready: %d requests, %d of them repeats", count, count-len(prompts))
+	b.Notef("Ready: %s, %d of them repeats", english.Plural(count, "request", ""), count-len(prompts))
 	b.caps = b.newCapCheck(list)
 	b.Replay.Header = b.Replay.Header.Clone()
 	b.Replay.Header.Del(requestIDHeader)

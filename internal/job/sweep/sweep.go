@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/engine"
@@ -137,7 +139,7 @@ const (
 func Run(ctx context.Context, j job.Job, t *trace.Trace, o Options, report func(*Result) error) error {
 	return j.Run(ctx, o.Replay, func(sending replay.Options) (bool, error) {
 		o.Replay = sending
-		j.Note("Sweeping %s with %d requests", job.Engines(sending), t.Len())
+		j.Note("Sweeping %s with %s", job.Engines(sending), english.Plural(t.Len(), "request", ""))
 		result, err := sender{replay.Run, replay.Warm}.sweep(ctx, j, t, o)
 		if len(result.Steps) == 0 {
 			// The capture holds the refusals, with what the engine said.

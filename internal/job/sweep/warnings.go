@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/replay"
 )
 
@@ -66,7 +68,7 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 	add(!r.Axis.closedLoop() && !s.watchesQueue() && 10*limit > r.Duration,
 		"Steps of %s are too short for a slowly growing queue to break a limit of %s, so the rate may be too high. Give --duration %s or more.", r.Duration, limit, 20*limit)
 	add(r.Attainment < 1 && (&evaluator{attainment: r.Attainment}).allowed(best.Judged) == 0,
-		"The best step had only %d requests, too few to show that %s meet the limits. Give a longer --duration.", best.Judged, percent(r.Attainment))
+		"The best step had only %s, too few to show that %s meet the limits. Give a longer --duration.", english.Plural(best.Judged, "request", ""), percent(r.Attainment))
 	add(s.evenlySpaced(),
 		"Requests were evenly spaced. Independent users arrive in bursts and meet the limits only at a lower rate: --burstiness 1 finds that one.")
 	speed := best.Load
