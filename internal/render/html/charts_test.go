@@ -70,6 +70,23 @@ func TestChartsInABrowser(t *testing.T) {
 		return valueIn[float64](b, fmt.Sprintf("-%s.rows.findIndex(r => r.id === %q) - 0.5", fall, id))
 	}
 
+	const background = "getComputedStyle(document.body).backgroundColor"
+	const blank = "Plot.all.filter(p => painted(p, 'first').length + painted(p, 'second').length === 0).map(titleOf)"
+
+	t.Run("a whole report", func(t *testing.T) {
+		b.open(t, reportOf(t, sideOf(t, traffic(40, 200*ms, fifty)), true), 1280)
+		b.want("[Plot.all.length, "+blank+", "+background+"]", `[13,[],"rgb(246, 247, 249)"]`)
+		b.mouse("Moved", b.spot("Plot.all[0]", 0.5, 100))
+		b.wantTip("TTFT: 200 ms")
+		b.mouse("Moved", b.spot(fall, 2, -9.5))
+		b.wantTip(hostile, "Longest stall: 2,000 ms")
+		b.want("painted("+fall+", 'bad').length > 1000", "true")
+		b.drag(b.spot(ttft, 1, 100), b.spot(ttft, 3, 100))
+		const ranges = "[" + ttft + ", " + fall + "].map(p => p.xs.map(Math.round))"
+		b.want(ranges, "[[1,3],[1,3]]")
+		b.want(ttft+".canvas.dispatchEvent(new MouseEvent('dblclick')), "+ranges, "[[0,5],[0,5]]")
+	})
+
 	t.Run("pointing at a stall", func(t *testing.T) {
 		b.open(t, long, 1280)
 		for i := range 9 {
@@ -161,6 +178,14 @@ func TestChartsInABrowser(t *testing.T) {
 		b.drag(b.spot(fall, 1, -5), b.spot(fall, 2, -15))
 		b.want(ends, "[[1,2],[1,2]]")
 		b.want("Waterfall.all[1].ys.map(Math.round)", "[-15,-5]")
+	})
+
+	t.Run("dark", func(t *testing.T) {
+		b.open(t, comparison, 1280)
+		b.call("Emulation.setEmulatedMedia", params{"features": []params{{"name": "prefers-color-scheme", "value": "dark"}}}, nil)
+		b.mouse("Moved", b.spot("Plot.all[0]", 0.5, 100))
+		b.wantTip("Base TTFT: 200 ms\nNew TTFT: 4,000 ms")
+		b.want("["+blank+", "+background+"]", `[[],"rgb(17, 20, 26)"]`)
 	})
 
 	t.Run("paper", func(t *testing.T) {

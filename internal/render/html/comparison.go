@@ -16,7 +16,7 @@ var verdictTones = map[compare.Verdict]tone{compare.Worse: bad, compare.NotWorse
 // result file, and no text of an answer but those in diffs.
 func Comparison(w io.Writer, c *compare.Comparison, diffs ...render.AnswerDiff) error {
 	p := page{
-		Kind: "compare", Subject: c.New.Name + " against the base " + c.Base.Name,
+		Kind: "compare", Subject: c.New.Name + " against " + c.Base.Name,
 		Facts: []fact{{"Base", c.Base.Name}, {"New", c.New.Name}},
 		Tone:  verdictTones[c.Verdict], Verdict: "Verdict: " + spaced(string(c.Verdict)), Reasons: []string{plainReason(c)},
 	}
@@ -46,11 +46,7 @@ func Comparison(w io.Writer, c *compare.Comparison, diffs ...render.AnswerDiff) 
 			if err != nil {
 				return err
 			}
-			_, ran, err := side.notable()
-			if err != nil {
-				return err
-			}
-			if when := ran.String(); when != "" {
+			if when := side.ran().String(); when != "" {
 				p.Facts[i].Value += ", which ran " + when
 			}
 			both = append(both, side)

@@ -65,7 +65,6 @@ func newTab(t *testing.T) *tab {
 	b.call("Target.attachToTarget", params{"targetId": ids.TargetID, "flatten": true}, &ids)
 	b.session = ids.SessionID
 	b.call("Runtime.enable", nil, nil)
-	b.call("Page.enable", nil, nil)
 	b.call("Emulation.setFocusEmulationEnabled", params{"enabled": true}, nil)
 	return b
 }
@@ -121,11 +120,13 @@ func (b *tab) open(t *testing.T, page string, width int) {
 	if err := os.WriteFile(file, []byte(page), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	b.call("Emulation.setEmulatedMedia", params{"media": ""}, nil)
+	b.call("Emulation.setEmulatedMedia", params{"media": "", "features": []params{}}, nil)
 	b.call("Emulation.setDeviceMetricsOverride", params{"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false}, nil)
-	b.send("Page.navigate", params{"url": "file://" + file})
-	b.await(func(m devToolsMessage) bool { return m.Method == "Page.loadEventFired" })
+	// The reply comes once the page has replaced the one before it, whose load event could come as late.
+	b.call("Page.navigate", params{"url": "file://" + file}, nil)
+	valueIn[any](b, "new Promise(done => document.readyState === 'complete' ? done() : addEventListener('load', () => done()))")
 	valueIn[any](b, chartsProbe)
+	b.want("document.images.length", "0") // hostile text would make one
 }
 
 // valueIn returns the value of a script in the page.

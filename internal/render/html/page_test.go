@@ -27,14 +27,13 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 // the next ones 20 ms apart. The tenth stalls for 2 s and the twentieth fails.
 func traffic(n int, ttft time.Duration, events func(i int) int) iter.Seq2[*capture.Exchange, error] {
 	return func(yield func(*capture.Exchange, error) bool) {
-		var buffer []capture.Event
 		for i := range n {
 			start := noon.Add(time.Duration(i) * 100 * ms)
 			x := &capture.Exchange{Run: "r", Number: uint64(i), Due: start, Start: start, Model: hostile, Outcome: capture.OK}
 			x.Request.Target = []string{"/a", "/b"}[i%2]
 			x.Usage.Input = capture.Count{Tokens: 100 + i%900, Source: capture.FromEngine}
 			x.Usage.Output = capture.Count{Tokens: events(i), Source: capture.FromEngine}
-			buffer = buffer[:0]
+			buffer := make([]capture.Event, 0, events(i))
 			for j := range events(i) {
 				at := ttft + time.Duration(j)*20*ms
 				if i == 9 && j >= 2 {
@@ -164,6 +163,23 @@ func TestAMillionExchangesMakeASmallPage(t *testing.T) {
 	// A comparison has two such sides.
 	if size := len(reportOf(t, side, true)); size > 2_500_000 {
 		t.Errorf("the page has %d bytes", size)
+	}
+}
+
+func TestAPageReadsTheExchangesOnlyForItsSeries(t *testing.T) {
+	passes := 0
+	side := sideOf(t, func(yield func(*capture.Exchange, error) bool) {
+		passes++
+		traffic(2000, 200*ms, fifty)(yield)
+	})
+	page := reportOf(t, side, false)
+	if passes != 3 {
+		t.Errorf("%d passes, want one for the summary and two for the series", passes)
+	}
+	for _, x := range side.Series.Notable {
+		if !strings.Contains(page, `{"id":"`+x.ID()+`"`) {
+			t.Errorf("%s is in the table, but not in the waterfall", x.ID())
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
@@ -29,7 +30,7 @@ type Report struct {
 // Write writes the page.
 func (r Report) Write(w io.Writer) error {
 	s := r.Summary
-	notable, ran, err := r.requestTable(r.Explain)
+	notable, err := r.requestTable(r.Explain)
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func (r Report) Write(w io.Writer) error {
 		return err
 	}
 	p := page{
-		Kind: "report", Subject: r.Subject, Facts: []fact{{"Selection", r.Selection}, {"Traffic ran", ran.String()}},
+		Kind: "report", Subject: r.Subject, Facts: []fact{{"Selection", r.Selection}, {"Traffic ran", r.ran().String()}},
 		Warnings: s.Warnings, Tiles: tiles(s),
 	}
 	p.setVerdict(r.Side)
@@ -55,7 +56,9 @@ func (r Report) Write(w io.Writer) error {
 func headline(side Side) (tone, string) {
 	s := side.Summary
 	total, gaveUp := s.Exchanges(), s.GaveUp.Count()
-	share := func(n int, what string) string { return fmt.Sprintf("%d of %s %s", n, requests(total), what) }
+	share := func(n int, what string) string {
+		return fmt.Sprintf("%s of %s %s", humanize.Comma(int64(n)), requests(total), what)
+	}
 	const givenUp = "had no output before the client gave up"
 	switch {
 	case total == 0:
@@ -77,7 +80,7 @@ func headline(side Side) (tone, string) {
 	case total == 1:
 		return good, "1 request succeeded"
 	}
-	return good, fmt.Sprintf("All %d requests succeeded", total)
+	return good, fmt.Sprintf("All %s succeeded", requests(total))
 }
 
 func (p *page) setVerdict(side Side) {
@@ -152,7 +155,7 @@ func failures(s *measure.Summary, showErrors bool) section {
 		}
 		t.add(row[:len(t.Head)]...)
 	}
-	return section{Title: "Failures", Note: "Failed requests are in none of the latencies.", Table: t}
+	return section{Title: "Failures", Note: "Failed requests are in none of the latencies.", Table: t.withoutEmptyColumns()}
 }
 
 func answerCounts(s *measure.Summary) section {

@@ -19,15 +19,15 @@ import (
 type Side struct {
 	Summary *measure.Summary
 	Series  *series.Series
-	// Exchanges reads them again.
-	Exchanges iter.Seq2[*capture.Exchange, error]
 }
 
 // NewSide takes a summary and the exchanges that it was made from.
 func NewSide(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]) (Side, error) {
 	s, err := series.New(summary, exchanges)
-	return Side{summary, s, exchanges}, err
+	return Side{summary, s}, err
 }
+
+func (s Side) ran() period { return period{s.Series.From, s.Series.To} }
 
 // sides are a report's one side, or a comparison's base and new.
 type sides []Side

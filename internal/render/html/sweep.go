@@ -88,7 +88,7 @@ func (s Sweep) Write(w io.Writer) error {
 	}
 	curves.Charts = append(curves.Charts, s.attainment())
 	p.add(curves)
-	notable, _, err := s.Detail.requestTable(s.Explain)
+	notable, err := s.Detail.requestTable(s.Explain)
 	if err != nil {
 		return err
 	}
@@ -117,7 +117,8 @@ func (s Sweep) table() table {
 		for _, miss := range step.Misses {
 			c := cell{Text: strconv.Itoa(miss.Requests)}
 			if miss.Broke {
-				c.Tone = bad
+				// A step that ended early judged fewer requests than it sent.
+				c.Tone, c.Hint = bad, fmt.Sprintf("of %d judged", step.Judged)
 			}
 			r.Cells = append(r.Cells, c)
 		}

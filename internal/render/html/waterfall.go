@@ -38,7 +38,7 @@ func waterfallSection(s *series.Series) section {
 		return out
 	}
 	if slices.ContainsFunc(s.Buckets, func(b series.Bucket) bool { return b.Events > 0 }) {
-		out.Note = fmt.Sprintf("%d of %s stalled: the output paused for %v or more. ", s.Stalled, english.Plural(s.Exchanges, "request", ""), s.Stall.Round(time.Millisecond))
+		out.Note = fmt.Sprintf("%d of %s stalled: the output paused for %v or more. ", s.Stalled, requests(s.Exchanges), s.Stall.Round(time.Millisecond))
 	} else {
 		out.Note = "No output was streamed, so each bar is the wait for a whole reply. "
 	}

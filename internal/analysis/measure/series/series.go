@@ -19,6 +19,8 @@ const (
 // and leave out the pauses between runs.
 type Series struct {
 	Exchanges int
+	// From and To are the first start and the last end.
+	From, To time.Time
 	// Breaks are the times at which a pause was left out.
 	Breaks []time.Duration
 
@@ -28,7 +30,10 @@ type Series struct {
 	// Engine holds the engine's own metrics, one sample in each of maxBuckets at most.
 	Engine  []EngineSample
 	Scatter Scatter
-	// Rows are the requests of the waterfall, in order of start.
+	// Notable are the exchanges that were slowest, stalled longest, failed first or
+	// waited longest in vain, the longest first.
+	Notable []*capture.Exchange
+	// Rows are an even sample and the notable exchanges, in order of start.
 	Rows []Row
 	// Stall is the shortest gap in the output that counts as a stall, and Stalled
 	// the number of exchanges that have one.
@@ -93,12 +98,16 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 	for _, stretch := range axis.stretches[min(1, len(axis.stretches)):] {
 		s.Breaks = append(s.Breaks, stretch.offset)
 	}
+	if n := len(axis.stretches); n > 0 {
+		s.From, s.To = axis.stretches[0].from, axis.stretches[n-1].to
+	}
 	s.sampleEngine(summary.Runs, axis)
 
 	var (
-		fall       = newWaterfall(axis.exchanges, s.Stall)
-		ttft, e2el measure.Distribution
-		open       int // the bucket that ttft and e2el belong to
+		ranked      = s.newRankings()
+		seen, every = 0, max(1, (axis.exchanges+evenRows-1)/evenRows)
+		ttft, e2el  measure.Distribution
+		open        int // the bucket that ttft and e2el belong to
 	)
 	closeBuckets := func(upTo int) {
 		for ; open < upTo; open++ {
@@ -114,7 +123,12 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 		start, _ := axis.place(x.Start)
 		closeBuckets(s.index(start))
 		s.addLoad(x, start)
-		if fall.add(x, start) {
+		ranked.add(x)
+		if seen%every == 0 {
+			s.Rows = append(s.Rows, s.newRow(x, start))
+		}
+		seen++
+		if _, ok := s.LongestStall(x); ok {
 			s.Stalled++
 		}
 		if d, ok := measure.E2EL(x); ok {
@@ -128,7 +142,8 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 		s.Scatter.add(x)
 	}
 	closeBuckets(count)
-	s.Rows = fall.rows()
+	s.Notable = ranked.exchanges()
+	s.addNotableRows(axis)
 	return s, nil
 }
 

@@ -111,7 +111,7 @@ func TestSamplingHidesNoTrouble(t *testing.T) {
 			t.Errorf("%s: drawn %v, with the stalls %v; want %v", id, drawn, row.Stalls, want)
 		}
 	}
-	if s.Stalled != 2 || len(rows) != len(s.Rows) || len(rows) > evenRows+2*slowRows+2 || len(s.Scatter.Points) != maxPoints {
+	if s.Stalled != 2 || len(rows) != len(s.Rows) || len(rows) > evenRows+3*NotableEach+2 || len(s.Scatter.Points) != maxPoints {
 		t.Errorf("%d stalled, %d rows of %d requests, and %d points", s.Stalled, len(s.Rows), len(rows), len(s.Scatter.Points))
 	}
 }

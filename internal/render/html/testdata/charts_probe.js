@@ -11,12 +11,12 @@ async function spotOf(plot, x, y) {
   return {X: left + plot.px(x), Y: top + plot.py(y)};
 }
 
-// Returns the [x, y] of every pixel of a colour, in the units of the axes.
+// Returns the [x, y] of every pixel of a colour, even half transparent, in the units of the axes.
 function painted(plot, name) {
   const {width, height} = plot.canvas, {data} = plot.canvas.getContext('2d').getImageData(0, 0, width, height);
   const want = parseInt(colour(name).slice(1), 16), found = [];
   for (let i = 0; i < data.length; i += 4) {
-    if (data[i + 3] > 128 && [16, 8, 0].every((shift, j) => Math.abs(data[i + j] - (want >> shift & 255)) < 8)) {
+    if (data[i + 3] > 120 && [16, 8, 0].every((shift, j) => Math.abs(data[i + j] - (want >> shift & 255)) < 8)) {
       found.push([plot.vx(i / 4 % width), plot.vy(Math.floor(i / 4 / width))]);
     }
   }
