@@ -102,5 +102,12 @@ func (t table) withoutEmptyColumns() table {
 	return t
 }
 
-// tableSection shows a table that the terminal has too.
-func tableSection(s render.Section) section { return section{Title: s.Title, Table: newTable(s.Rows)} }
+// tableSection shows a table that the terminal has too. Its rows may be named by a
+// label or a model, of any length.
+func tableSection(s render.Section) section {
+	t := newTable(s.Rows)
+	for _, r := range t.Rows {
+		r.Cells[0].Wraps = true
+	}
+	return section{Title: s.Title, Table: t}
+}
