@@ -18,11 +18,11 @@ import (
 var watchedAt = time.Date(2026, 3, 1, 14, 5, 30, 0, time.Local)
 
 // watched is a request of a tenant that started so many seconds before watchedAt.
-func watched(number uint64, secondsAgo, e2elMilliseconds time.Duration, tenant string) *capture.Exchange {
+func watched(number uint64, secondsAgo, e2el time.Duration, tenant string) *capture.Exchange {
 	start := watchedAt.Add(-secondsAgo * time.Second)
 	return &capture.Exchange{
 		Number: number, Due: start, Start: start, Dialect: "chat", Outcome: capture.OK, Labels: []capture.Label{{Name: "tenant", Value: tenant}},
-		Reply: capture.Reply{Status: 200, End: e2elMilliseconds * time.Millisecond},
+		Reply: capture.Reply{Status: 200, End: e2el * time.Millisecond},
 	}
 }
 
