@@ -3,12 +3,11 @@ package testenv
 import (
 	"os"
 	"os/exec"
-	"testing"
 )
 
 // offline prepares a program that would otherwise report its use, fetch models
 // or write to the user's home. It and its children end with the test.
-func offline(t testing.TB, program string, args ...string) *exec.Cmd {
+func offline(t T, program string, args ...string) *exec.Cmd {
 	t.Helper()
 	// t.TempDir holds the test's name, which can be too long for a Unix socket's path.
 	home, err := os.MkdirTemp("", "engine")

@@ -4,10 +4,9 @@ package testenv
 
 import (
 	"os/exec"
-	"testing"
 )
 
-func killGroupAtEnd(t testing.TB, _ *exec.Cmd) {
+func killGroupAtEnd(t T, _ *exec.Cmd) {
 	t.Helper()
 	Missing(t, "process groups, to end an engine's workers")
 }

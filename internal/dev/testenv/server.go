@@ -6,12 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"testing"
 	"time"
 )
 
 // Addr returns a free loopback address and its port.
-func Addr(t testing.TB) (addr, port string) {
+func Addr(t T) (addr, port string) {
 	t.Helper()
 	addr, err := FreeAddr()
 	if err != nil {
@@ -23,7 +22,7 @@ func Addr(t testing.TB) (addr, port string) {
 
 // Serve starts cmd, returns once ready says so, and kills cmd when the test
 // ends. If it never gets ready, the test fails with what it printed.
-func Serve(t testing.TB, cmd *exec.Cmd, ready func() bool) {
+func Serve(t T, cmd *exec.Cmd, ready func() bool) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	if err != nil {
@@ -62,7 +61,7 @@ func Answers(url string) func() bool {
 // Llama starts llama.cpp with a tiny random model named "tiny", four slots of
 // 2,048 tokens and an empty cache, and returns its base URL. Later flags
 // override those.
-func Llama(t testing.TB, flags ...string) string {
+func Llama(t T, flags ...string) string {
 	t.Helper()
 	program, model := Program(t, "llama-server"), Data(t, "engine/tiny.gguf")
 	addr, port := Addr(t)

@@ -8,11 +8,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"testing"
 )
 
 // Missing ends a test that cannot run here for want of something.
-func Missing(t testing.TB, what string) {
+func Missing(t T, what string) {
 	t.Helper()
 	if os.Getenv("TOKENTAPE_TEST_STRICT") != "" {
 		t.Fatalf("missing: %s", what)
@@ -36,20 +35,20 @@ var packageDir, _ = os.Getwd()
 
 // Data returns the path of a file or folder of the test data that is kept
 // beside the checkout because we may not republish it.
-func Data(t testing.TB, name string) string {
+func Data(t T, name string) string {
 	t.Helper()
 	return existing(t, filepath.Join(Root(), "..", "shared", "data", name), "the test data "+name)
 }
 
 // Tokenizer returns the folder with the tokenizer.json of llama2, llama3,
 // qwen3, gemma3, deepseek_v3 or gpt2.
-func Tokenizer(t testing.TB, model string) string {
+func Tokenizer(t T, model string) string {
 	t.Helper()
 	dir := filepath.Join(os.Getenv("TOKENTAPE_TEST_TOKENIZERS"), "tokenizer-"+model, "models")
 	return existing(t, dir, "the tokenizer of "+model+" (see .ci/tools)")
 }
 
-func existing(t testing.TB, path, what string) string {
+func existing(t T, path, what string) string {
 	t.Helper()
 	if _, err := os.Stat(path); err != nil {
 		Missing(t, what)
@@ -58,14 +57,14 @@ func existing(t testing.TB, path, what string) string {
 }
 
 // Agents returns the folder in which npm installed the agents, and the Node.js to run them with.
-func Agents(t testing.TB) (dir, node string) {
+func Agents(t T) (dir, node string) {
 	t.Helper()
 	return existing(t, os.Getenv("TOKENTAPE_TEST_AGENTS"), "the agents from npm (see .ci/tools)"),
 		existing(t, os.Getenv("TOKENTAPE_TEST_NODE"), "Node.js 22 (see .ci/tools)")
 }
 
 // Program returns the path of a program on PATH.
-func Program(t testing.TB, name string) string {
+func Program(t T, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil {

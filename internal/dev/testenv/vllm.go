@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"testing"
 )
 
 // VLLM starts vLLM with a tiny random Qwen3 named "tiny", a context of 4,096
@@ -14,11 +13,16 @@ import (
 //
 // It takes 20 to 70 s of a core to start, so its tests belong in
 // internal/dev/engines, which .ci/run runs once and alone.
-func VLLM(t testing.TB, flags ...string) string {
+func VLLM(t T, flags ...string) string {
+	t.Helper()
+	return serveVLLM(t, TinyQwen(t), "tiny", flags)
+}
+
+func serveVLLM(t T, model, name string, flags []string) string {
 	t.Helper()
 	addr, port := Addr(t)
 	cmd := vllm(t, append([]string{
-		"serve", TinyQwen(t), "--served-model-name", "tiny", "--host", "127.0.0.1", "--port", port,
+		"serve", model, "--served-model-name", name, "--host", "127.0.0.1", "--port", port,
 		"--dtype", "float32", "--enforce-eager", "-O", `{"level":0,"custom_ops":["none"]}`,
 		"--max-model-len", "4096", "--num-gpu-blocks-override", "8192", "--distributed-executor-backend", "uni",
 	}, flags...))
@@ -31,7 +35,7 @@ func VLLM(t testing.TB, flags ...string) string {
 
 // VLLMBench returns the command "vllm bench serve" with the flags. It runs in a
 // folder of its own, so paths must be absolute.
-func VLLMBench(t testing.TB, flags ...string) *exec.Cmd {
+func VLLMBench(t T, flags ...string) *exec.Cmd {
 	t.Helper()
 	cmd := vllm(t, append([]string{"bench", "serve"}, flags...))
 	cmd.Env = append(cmd.Env, "VLLM_PLUGINS=cpuplug")
@@ -39,17 +43,17 @@ func VLLMBench(t testing.TB, flags ...string) *exec.Cmd {
 }
 
 // TinyQwen returns the folder of the model that VLLM serves, with its tokenizer.
-func TinyQwen(t testing.TB) string {
+func TinyQwen(t T) string {
 	t.Helper()
 	return filepath.Join(vllmPrefix(t), "qwen-tiny")
 }
 
-func vllmPrefix(t testing.TB) string {
+func vllmPrefix(t T) string {
 	t.Helper()
 	return existing(t, os.Getenv("TOKENTAPE_TEST_VLLM"), "vLLM (see .ci/tools)")
 }
 
-func vllm(t testing.TB, args []string) *exec.Cmd {
+func vllm(t T, args []string) *exec.Cmd {
 	t.Helper()
 	cmd := offline(t, filepath.Join(vllmPrefix(t), "bin", "vllm"), args...)
 	// A copy keeps Python's __pycache__ out of the checkout.
