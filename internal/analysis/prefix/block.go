@@ -15,6 +15,14 @@ type Block struct {
 	Tokens int
 }
 
+// Tokens is the length of the blocks together.
+func Tokens(blocks []Block) (tokens int) {
+	for _, b := range blocks {
+		tokens += b.Tokens
+	}
+	return tokens
+}
+
 // Chain mixes two numbers into a hash, with the finalizer of SplitMix64.
 func Chain(before, next uint64) uint64 {
 	x := bits.RotateLeft64(before, 23) + (next+1)*0x9e3779b97f4a7c15
