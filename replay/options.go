@@ -11,6 +11,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/route"
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
@@ -136,8 +137,8 @@ func (o Options) Check(t *trace.Trace) error {
 		return errors.New("--runs, --max-concurrency, --duration and --timeout cannot be negative")
 	case o.Cache != KeepCache && o.Cache != SaltCache && o.Cache != ResetCache:
 		return fmt.Errorf("--cache must be keep, salt or reset, not %q", o.Cache)
-	case o.Route != RoundRobin && o.Route != LeastBusy && o.Route != BySession:
-		return fmt.Errorf("--route must be round-robin, least-busy or session, not %q", o.Route)
+	case route.Check(string(o.Route)) != nil:
+		return route.Check(string(o.Route))
 	case o.Sessions && o.Conversations:
 		return errors.New("--conversations keeps the recorded times, so it goes with none of --sessions, --scale and --users")
 	case o.Users < 0 || o.Users > MaxUsers:

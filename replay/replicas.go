@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/tokentape/tokentape/internal/api/engine"
-	"github.com/tokentape/tokentape/internal/recent"
+	"github.com/tokentape/tokentape/internal/route"
 	"github.com/tokentape/tokentape/internal/wire/send"
 	"github.com/tokentape/tokentape/internal/wire/upstream"
 )
@@ -70,40 +70,19 @@ func (r *replicas) close() {
 	}
 }
 
-// routedSessions is how many other sessions may send between two requests of one
-// before its engine can be forgotten.
-const routedSessions = 1 << 18
-
 // router returns the send.Options.Route of one run, or nil for one engine. A
 // request that already names its Upstream goes there.
-func (r *replicas) router(route Route) func(*send.Request, []int) int {
+func (r *replicas) router(rule Route) func(*send.Request, []int) int {
 	if len(r.pools) == 1 {
 		return nil
 	}
-	turn, sessions := 0, recent.Map[string, int]{Limit: routedSessions}
-	pick := func(inFlight []int) int {
-		if route == LeastBusy {
-			// Equals take turns, or a light load would all go to the first.
-			for fewest := slices.Min(inFlight); inFlight[turn] != fewest; {
-				turn = (turn + 1) % len(inFlight)
-			}
-		}
-		picked := turn
-		turn = (turn + 1) % len(inFlight)
-		return picked
-	}
+	router := route.New(string(rule))
 	return func(request *send.Request, inFlight []int) int {
 		i := slices.Index(r.names, request.Upstream)
-		if i >= 0 {
-			return i
+		if i < 0 {
+			i = router.Pick(request.Session, inFlight)
+			request.Upstream = r.names[i]
 		}
-		var known bool
-		if i, known = sessions.Get(request.Session); !known {
-			if i = pick(inFlight); route == BySession && request.Session != "" {
-				sessions.Put(request.Session, i)
-			}
-		}
-		request.Upstream = r.names[i]
 		return i
 	}
 }
