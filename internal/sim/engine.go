@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tokentape/tokentape/internal/analysis/steps"
 )
 
 // Options describe the engine. The zero value answers at once and without limit.
@@ -28,6 +30,9 @@ type Options struct {
 	// Slots is how many requests run at once while the rest queue in order; 0
 	// means no limit.
 	Slots int
+	// Profile, if set, takes the place of TTFT, Prefill, ITL and Slots: the engine
+	// works in steps, which all running requests share.
+	Profile *steps.Profile
 	// OutputTokens is the length of a reply whose request sets no cap; 0 means
 	// 32. A request with a cap gets exactly that many.
 	OutputTokens int
@@ -43,6 +48,8 @@ type Engine struct {
 	routes *http.ServeMux
 	slots  chan struct{}
 	cache  prefixCache
+	// stepper is nil without a Profile. It has its own slots and cache.
+	stepper *stepper
 
 	waiting, running atomic.Int64
 
@@ -55,7 +62,9 @@ func New(o Options) *Engine {
 	o.Model = cmp.Or(o.Model, "sim")
 	o.OutputTokens = cmp.Or(o.OutputTokens, 32)
 	e := &Engine{Options: o, routes: http.NewServeMux(), dice: rand.New(rand.NewPCG(o.Seed, 0))}
-	if o.Slots > 0 {
+	if o.Profile != nil {
+		e.stepper = newStepper(*o.Profile)
+	} else if o.Slots > 0 {
 		e.slots = make(chan struct{}, o.Slots)
 	}
 	for pattern, handler := range map[string]http.HandlerFunc{
@@ -64,7 +73,7 @@ func New(o Options) *Engine {
 		"POST /v1/embeddings":           e.embeddings,
 		"POST /v1/audio/transcriptions": e.transcriptions,
 		"POST /v1/audio/translations":   e.transcriptions,
-		"POST /reset_prefix_cache":      func(http.ResponseWriter, *http.Request) { e.cache.reset() },
+		"POST /reset_prefix_cache":      e.resetCache,
 		"GET /v1/models":                func(w http.ResponseWriter, _ *http.Request) { writeModels(w, []string{e.Model}) },
 		"GET /metrics":                  e.metrics,
 		"GET /health":                   func(http.ResponseWriter, *http.Request) {},
@@ -112,14 +121,40 @@ func (e *Engine) leave() {
 	}
 }
 
+func (e *Engine) resetCache(http.ResponseWriter, *http.Request) {
+	if e.cache.reset(); e.stepper != nil {
+		e.stepper.resetCache()
+	}
+}
+
+// gauges are what /metrics tells.
+type gauges struct {
+	waiting, running, preemptions, hits, queries int
+	// used and size are of the KV cache, or else of the slots. A size of 0 is no limit.
+	used, size int
+}
+
+func (e *Engine) gauges() gauges {
+	if e.stepper != nil {
+		return e.stepper.gauges()
+	}
+	g := gauges{waiting: int(e.waiting.Load()), running: int(e.running.Load()), size: e.Slots}
+	g.used = g.running
+	g.hits, g.queries = e.cache.counts()
+	return g
+}
+
 // metrics uses vLLM's names, which more tools know than any other engine's.
 func (e *Engine) metrics(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-	hits, queries := e.cache.counts()
-	fmt.Fprintf(w, "vllm:num_requests_waiting %d\nvllm:num_requests_running %d\n", e.waiting.Load(), e.running.Load())
-	fmt.Fprintf(w, "vllm:prefix_cache_hits_total %d\nvllm:prefix_cache_queries_total %d\n", hits, queries)
-	if e.Slots > 0 {
-		fmt.Fprintf(w, "vllm:kv_cache_usage_perc %g\n", float64(e.running.Load())/float64(e.Slots))
+	g := e.gauges()
+	fmt.Fprintf(w, "vllm:num_requests_waiting %d\nvllm:num_requests_running %d\n", g.waiting, g.running)
+	fmt.Fprintf(w, "vllm:prefix_cache_hits_total %d\nvllm:prefix_cache_queries_total %d\n", g.hits, g.queries)
+	if e.stepper != nil {
+		fmt.Fprintf(w, "vllm:num_preemptions_total %d\n", g.preemptions)
+	}
+	if g.size > 0 {
+		fmt.Fprintf(w, "vllm:kv_cache_usage_perc %g\n", min(float64(g.used)/float64(g.size), 1))
 	}
 }
 

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/pause"
 )
 
@@ -52,6 +54,8 @@ type generation struct {
 	finish string
 	counts usage
 	first  time.Time // when the first token is due
+	// stepped takes the place of first, in an engine that has a profile.
+	stepped *stepped
 }
 
 func (e *Engine) generate(w http.ResponseWriter, r *http.Request, j job) {
@@ -68,10 +72,13 @@ func (e *Engine) generate(w http.ResponseWriter, r *http.Request, j job) {
 	defer e.leave()
 
 	g := e.begin(j)
+	if g.stepped != nil {
+		defer e.stepper.leave(g.stepped)
+	}
 	switch {
 	case j.stream:
 		g.writeStream(w, r)
-	case pause.Until(r.Context(), g.due(len(g.words[0])-1)) && !g.fault.strikeWhole(w, r):
+	case g.awaitAll(r.Context()) && !g.fault.strikeWhole(w, r):
 		g.writeWhole(w)
 	}
 }
@@ -84,15 +91,24 @@ func (e *Engine) begin(j job) *generation {
 	}
 	g.counts.Prompt = j.audioTokens
 	var seed uint64
+	var blocks []prefix.Block
 	for _, prompt := range j.prompts {
 		seed = hashTokens(uint64(j.audioTokens), prompt)
 		for c := range j.n {
 			g.words = append(g.words, randomWords(rand.NewPCG(seed, uint64(c)), length))
 		}
 		g.counts.Prompt += len(prompt)
-		g.counts.Details.Cached += e.cache.lookup(prompt)
 		// The reply is cached too, so a next turn that carries it hits further.
-		e.cache.add(slices.Concat(prompt, []string{"assistant"}, g.words[len(g.words)-j.n]))
+		whole := slices.Concat(prompt, []string{"assistant"}, g.words[len(g.words)-j.n])
+		if e.stepper == nil {
+			g.counts.Details.Cached += e.cache.lookup(prompt)
+			e.cache.add(whole)
+		} else if len(j.prompts) == 1 && j.audioTokens == 0 {
+			blocks = blocksOf(whole)
+		}
+	}
+	if e.stepper != nil {
+		g.stepped = e.stepper.submit(g.counts.Prompt, length, len(g.words), blocks)
 	}
 	g.head = completion{ID: fmt.Sprintf("sim-%016x", seed), Created: now.Unix(), Model: strings.Clone(cmp.Or(j.model, e.Model))}
 	// These point into the request, which would stay in memory for the whole reply.
@@ -111,8 +127,25 @@ func randomWords(source rand.Source, length int) []string {
 	return words
 }
 
-// due is counted from the first token, so that late timers do not add up.
-func (g *generation) due(token int) time.Time { return g.first.Add(time.Duration(token) * g.ITL) }
+// await waits for the frame that follows so many tokens, and returns the length of the
+// reply with it. It reports false if ctx ends first.
+func (g *generation) await(ctx context.Context, sent int) (length int, ok bool) {
+	if g.stepped != nil {
+		length, g.counts.Details.Cached, ok = g.stepper.next(ctx, g.stepped)
+		return length, ok
+	}
+	// The time is counted from the first token, so that late timers do not add up.
+	return sent + 1, pause.Until(ctx, g.first.Add(time.Duration(sent)*g.ITL))
+}
+
+func (g *generation) awaitAll(ctx context.Context) bool {
+	for length, ok := len(g.words[0])-1, true; ok; {
+		if length, ok = g.await(ctx, length); ok && length == len(g.words[0]) {
+			return true
+		}
+	}
+	return false
+}
 
 func (g *generation) writeWhole(w http.ResponseWriter) {
 	reply := g.head
@@ -150,17 +183,19 @@ func (g *generation) writeStream(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	length := len(g.words[0])
-	for i := range length {
-		if http.NewResponseController(w).Flush() != nil || !pause.Until(r.Context(), g.due(i)) {
+	for sent := 0; sent < length; {
+		if http.NewResponseController(w).Flush() != nil {
 			return
 		}
-		if i == length/2 && g.fault.strikeStream(w, r) {
+		ready, ok := g.await(r.Context(), sent)
+		if !ok || ready > length/2 && g.fault.strikeStream(w, r) {
 			return
 		}
 		for c := range g.words {
-			frame.Choices = []choice{g.token(c, i)}
+			frame.Choices = []choice{g.tokens(c, sent, ready)}
 			writeFrame(w, frame)
 		}
+		sent = ready
 	}
 	if g.usage {
 		frame.Choices, frame.Usage = []choice{}, &g.counts
@@ -169,16 +204,16 @@ func (g *generation) writeStream(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, "data: [DONE]\n\n")
 }
 
-func (g *generation) token(c, i int) choice {
-	text := g.words[c][i]
-	if i > 0 {
+func (g *generation) tokens(c, from, to int) choice {
+	text := strings.Join(g.words[c][from:to], " ")
+	if from > 0 {
 		text = " " + text
 	}
 	token := choice{Index: c, Delta: &message{Content: text}}
 	if g.api == completionsAPI {
 		token = choice{Index: c, Text: &text}
 	}
-	if i == len(g.words[c])-1 {
+	if to == len(g.words[c]) {
 		token.FinishReason = &g.finish
 	}
 	return token

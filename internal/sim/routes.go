@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -96,9 +97,20 @@ func (e *Engine) embeddings(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer e.leave()
-	if pause.Until(r.Context(), time.Now().Add(e.TTFT+time.Duration(list.Usage.Prompt)*e.Prefill)) && !fault.strikeWhole(w, r) {
+	if e.awaitPrefill(r.Context(), list.Usage.Prompt) && !fault.strikeWhole(w, r) {
 		writeJSON(w, http.StatusOK, list)
 	}
+}
+
+// awaitPrefill takes the time of a prompt that has no reply, and reports whether ctx lasted.
+func (e *Engine) awaitPrefill(ctx context.Context, tokens int) bool {
+	if e.stepper == nil {
+		return pause.Until(ctx, time.Now().Add(e.TTFT+time.Duration(tokens)*e.Prefill))
+	}
+	r := e.stepper.submit(tokens, 0, 1, nil)
+	defer e.stepper.leave(r)
+	_, _, ok := e.stepper.next(ctx, r)
+	return ok
 }
 
 // readJSON answers the request itself unless its body is JSON with that field.

@@ -2,7 +2,7 @@ package steps
 
 import (
 	"cmp"
-"container/list"
+	"container/list"
 	"math"
 	"slices"
 )
@@ -69,7 +69,7 @@ type Scheduler[T any] struct {
 
 	// running is in order of admission, and queue holds the waiting sequences.
 	running []*Sequence[T]
-	queue list.List
+	queue   list.List
 	// slotsUsed counts the running choices.
 	slotsUsed int
 	// preemptions counts all that there have been.
