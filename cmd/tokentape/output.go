@@ -97,7 +97,7 @@ func (o *outputFlags) writeReport(subject string, result *job.Result) error {
 		}
 		return html.Report{
 			Subject: subject, Selection: describeSelection(o.flags), Side: side, ShowErrors: o.showErrors,
-			Explain: result.Explain, LongestSessions: result.LongestSessions,
+			Explain: result.Explain, Tail: result.Tail, LongestSessions: result.LongestSessions,
 		}.Write(w)
 	})
 }

@@ -46,7 +46,7 @@ their exchanges together.`,
 				options.Slowest = cmp.Or(options.Slowest, defaultSlowest)
 			}
 			return job.Summarize(cmd.Context(), locations, selection.selection(sessions), options, func(result *job.Result) error {
-				return output.printResult(strings.Join(locations, " "), result, render.Options{Slowest: result.Slowest})
+				return output.printResult(strings.Join(locations, " "), result, render.Options{Slowest: result.Slowest, Tail: result.Tail})
 			})
 		},
 	}

@@ -24,10 +24,12 @@ type Result struct {
 	LongestSessions func() ([]session.Timeline, error)
 	// Exchanges reads the measured exchanges again, for as long as their capture lasts.
 	Exchanges iter.Seq2[*capture.Exchange, error]
-	// Explain is Selected.Explain, for as long as the capture lasts.
+	// Explain is Capture.Explain, for as long as the capture lasts.
 	Explain func(xs []*capture.Exchange) ([]why.Split, error)
 	// Slowest is nil unless it was asked for.
 	Slowest *why.Slowest
+	// Tail is nil for a few requests, and unless Summarize made the result.
+	Tail *why.Tail
 }
 
 // SummaryOptions ask for more than the figures of the whole.
@@ -59,14 +61,22 @@ func Summarize(ctx context.Context, locations []string, s Selection, options Sum
 			return fmt.Errorf("--by: %w", err)
 		}
 	}
+	var tail why.TailFinder
+	o.Measured = func(x *capture.Exchange, _ int) { tail.Add(x) }
 	var ranking *why.Ranking
 	if options.Slowest > 0 {
 		if ranking, err = c.rank(ctx, options.Slowest, query.FieldNamed(cmp.Or(options.Sort, why.DefaultSort))); err != nil {
 			return fmt.Errorf("--sort: %w", err)
 		}
-		o.Measured = func(x *capture.Exchange, _ int) { ranking.Add(x) }
+		o.Measured = func(x *capture.Exchange, _ int) {
+			tail.Add(x)
+			ranking.Add(x)
+		}
 	}
 	result, err := c.summarize(ctx, c.Runs(), o, true)
+	if err == nil {
+		result.Tail, err = tail.Tail(c.whole(ctx))
+	}
 	if err == nil && ranking != nil {
 		result.Slowest, err = ranking.Slowest(result.Explain)
 	}
@@ -128,12 +138,13 @@ func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.
 }
 
 // Explain says where the time of each of xs went, in their order.
-func (c *Selected) Explain(ctx context.Context, xs []*capture.Exchange) ([]why.Split, error) {
-	splits := make([]why.Split, len(xs))
-	for i, x := range xs {
-		splits[i] = why.Reported(x)
-	}
-	return splits, ctx.Err()
+func (c *Capture) Explain(ctx context.Context, xs []*capture.Exchange) ([]why.Split, error) {
+	return c.whole(ctx).Explain(xs)
+}
+
+// whole ignores the selection, since any request may have stalled a selected one.
+func (c *Capture) whole(ctx context.Context) why.Capture {
+	return why.Capture{Runs: c.Runs(), Read: func(q capture.Query) query.Exchanges { return c.ExchangesContext(ctx, q) }}
 }
 
 func (c *Selected) measure(ctx context.Context, runs []capture.Run, o measure.Options) (*measure.Summary, error) {
@@ -185,6 +196,14 @@ func summarizeRuns(dir string, runs []capture.Run, goodput measure.Limits, withA
 		}
 		defer c.Close()
 		c.Selected(ctx)(yield)
+	}
+	result.Explain = func(xs []*capture.Exchange) ([]why.Split, error) {
+		c, err := Open(ctx, []string{dir}, q)
+		if err != nil {
+			return nil, err
+		}
+		defer c.Close()
+		return c.Explain(ctx, xs)
 	}
 	result.LongestSessions = func() ([]session.Timeline, error) {
 		c, err := Open(ctx, []string{dir}, q)

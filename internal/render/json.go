@@ -16,6 +16,9 @@ func Summary(s *measure.Summary, o Options) Object {
 	if s.By != "" {
 		object.InsertAfter("lag_parts", Field{"by", s.By}, Field{"groups", objects(s.Parts, o.partObject)})
 	}
+	if o.Tail != nil {
+		object.InsertAfter("lag_parts", Field{"tail", tailObject(o.Tail)})
+	}
 	if o.Slowest != nil {
 		object.InsertAfter("lag_parts", Field{"sort", o.Slowest.By.Name}, Field{"slowest", objects(o.Slowest.Requests, slowObject)})
 	}

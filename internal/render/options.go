@@ -29,6 +29,8 @@ type Options struct {
 	ShowErrors bool
 	// Slowest, if set, is listed after the figures.
 	Slowest *why.Slowest
+	// Tail, if set, says where the time of the slowest went as a whole.
+	Tail *why.Tail
 }
 
 var standardPercentiles = []float64{90, 99}

@@ -144,10 +144,14 @@ func (s *Shown) figures() (rows [][]string) {
 			rows = append(rows, []string{strings.ToUpper(string(figure)), Decimal(ms, 1) + " ms"})
 		}
 	}
+	words, joint := Why(s.Why)+" (source: "+WhySource(s.Why)+")", "; stalls are not known: "
 	if s.Why.Source == "" {
-		return append(rows, []string{"Why", "not known: the engine reported no times for it"})
+		words, joint = "not known: the engine reported no times for it", ", and "
 	}
-	return append(rows, []string{"Why", Why(s.Why) + " (source: " + s.Why.Source + ")"})
+	if s.Why.Reason != "" {
+		words += joint + PlainWarning(s.Why.Reason)
+	}
+	return append(rows, []string{"Why", words})
 }
 
 func (s *Shown) others() Section {

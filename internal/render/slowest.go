@@ -54,9 +54,11 @@ func slowestSection(s *why.Slowest) Section {
 		}
 		section.Notes = append(section.Notes, note+" "+shortMilliseconds(measure.Milliseconds(s.LongestUnranked))+".")
 	}
-	if !slices.ContainsFunc(s.Requests, func(r why.Request) bool { return r.Why.Source != "" }) {
-		section.Notes = append(section.Notes, "These requests have no times from the engine, so their wait is not split into queue and prefill.")
+	splits := make([]why.Split, len(s.Requests))
+	for i, r := range s.Requests {
+		splits[i] = r.Why
 	}
+	section.Notes = append(section.Notes, WhyNotes(splits)...)
 	return section
 }
 

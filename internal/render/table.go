@@ -68,6 +68,7 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	p.section(Breakdown(s.Groups))
 	p.section(Parts(s))
 	p.section(AnswersByPart(s))
+	p.section(TailSection(o.Tail))
 	p.section(slowestSection(o.Slowest))
 	p.section(Section{Title: "Warnings", Notes: s.Warnings})
 	return p.flush(w)

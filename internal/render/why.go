@@ -1,11 +1,16 @@
 package render
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/why"
 )
+
+// namedPrompts caps the ids on a line. JSON has them all.
+const namedPrompts = 2
 
 // Why words a Split on one line: "queue 1690 ms, prefill 24.0 ms, decode 310 ms". It is
 // empty if nothing is known.
@@ -29,10 +34,42 @@ func Why(s why.Split) string {
 	add("decode", s.Decode)
 	add("stalled", s.Stalled)
 	words := strings.Join(parts, ", ")
-	if len(s.StalledBy) > 0 {
-		words += " by " + Plain(strings.Join(s.StalledBy, ", "), messageLength)
+	if named := min(len(s.StalledBy), namedPrompts); named > 0 {
+		words += " by " + Plain(strings.Join(s.StalledBy[:named], ", "), messageLength)
+		if more := len(s.StalledBy) - named; more > 0 {
+			words += " and " + strconv.Itoa(more) + " more"
+		}
 	}
 	return words
+}
+
+// WhySource says what a Split rests on.
+func WhySource(s why.Split) string {
+	if s.Source == why.FromEngine && s.Stalled.Known() {
+		return "engine, with inferred stalls"
+	}
+	return s.Source
+}
+
+// WhyNotes say what the splits of a table rest on, and why any are missing.
+func WhyNotes(splits []why.Split) (notes []string) {
+	if slices.ContainsFunc(splits, func(s why.Split) bool { return s.Source == why.Inferred }) {
+		notes = append(notes, "Where the engine reported no times, the split is inferred from the chunks of all streams.")
+	} else if slices.ContainsFunc(splits, func(s why.Split) bool { return s.Stalled.Known() }) {
+		notes = append(notes, "Stalls are inferred from the chunks of all streams. The other times are the engine's.")
+	}
+	// Reasons hold figures, so a long table could have one for each row.
+	const most = 3
+	for _, s := range splits {
+		note := "Where stalls are not told from decode: " + s.Reason + "."
+		if s.Source == "" {
+			note = "Where the time is not split: the engine reported no times, and " + s.Reason + "."
+		}
+		if s.Reason != "" && len(notes) < most && !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	return notes
 }
 
 func shortMilliseconds(ms measure.Number) string {
@@ -44,6 +81,7 @@ func shortMilliseconds(ms measure.Number) string {
 
 // WhyObject is a Split as JSON. It always has the same keys, with null for what cannot be told.
 func WhyObject(s why.Split) Object {
+	reason := s.Reason
 	if s.Source == "" {
 		s = why.Unknown()
 	}
@@ -55,5 +93,6 @@ func WhyObject(s why.Split) Object {
 		{"decode_ms", s.Decode},
 		{"stalled_ms", s.Stalled},
 		{"stalled_by", s.StalledBy},
+		{"reason", OrNull(reason)},
 	}
 }

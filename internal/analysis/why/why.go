@@ -9,12 +9,15 @@ import (
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
-// FromEngine is the Source of a Split that rests on the times in the reply.
-const FromEngine = "engine"
+// The sources of a Split.
+const (
+	FromEngine = "engine"   // the times in the reply
+	Inferred   = "inferred" // the steps in the chunks of all streams
+)
 
 // A Split says where a request's time went. What cannot be told is measure.Absent.
 type Split struct {
-	// Source is empty if nothing is known.
+	// Source is empty if nothing is known. Stalled is inferred whatever it says.
 	Source string
 	// These are in milliseconds.
 	Queue, Prefill, Decode, Stalled measure.Number
@@ -22,6 +25,8 @@ type Split struct {
 	Load measure.Number
 	// StalledBy has the ids of the prompts that held the request up.
 	StalledBy []string
+	// Reason is a clause that says why nothing was inferred.
+	Reason string
 }
 
 // Unknown is the Split that tells nothing.

@@ -17,6 +17,8 @@ type chart struct {
 	// Breaks are marked on the x axis.
 	Breaks []value `json:"breaks,omitempty"`
 	Limit  *limit  `json:"limit,omitempty"`
+	// Beyond, if set, is the x after which the lines rest on no recording. That side is hatched.
+	Beyond *value `json:"beyond,omitempty"`
 }
 
 // A limit is a line across a chart. The side that breaks it is shaded.
@@ -50,6 +52,8 @@ const (
 	timeScale scale = "time"
 	// On the tail scale 90, 99 and 99.9 are equally far apart.
 	tailScale scale = "tail"
+	// On the log scale a position is the logarithm to the base 10.
+	logScale scale = "log"
 )
 
 type line struct {
@@ -59,6 +63,9 @@ type line struct {
 	Style  lineStyle `json:"style,omitempty"`
 	X      []value   `json:"x"`
 	Y      []value   `json:"y"`
+	// Low and High, if any, bound each Y. They are drawn as a band.
+	Low  []value `json:"low,omitempty"`
+	High []value `json:"high,omitempty"`
 	// Slice, if set, is the width around each X that its Y stands for.
 	Slice value `json:"slice,omitempty"`
 	// Notes, if any, are shown with each point's values.

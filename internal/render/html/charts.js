@@ -2,6 +2,8 @@
 // On the tail scale a position is a number of nines: 2 is the 99th percentile.
 const percentileAt = nines => 'p' + +(100 - 100 / 10 ** nines).toFixed(Math.max(0, Math.ceil(nines) - 1));
 
+const beyondText = 'beyond what was recorded';
+
 function circle(x, y, radius) {
   const path = new Path2D();
   path.arc(x, y, radius, 0, 2 * Math.PI);
@@ -10,16 +12,18 @@ function circle(x, y, radius) {
 
 class Chart extends Plot {
   constructor(figure) {
-    const {x, y, lines, breaks, limit} = dataOf(figure);
+    const {x, y, lines, breaks, limit, beyond} = dataOf(figure);
     if (lines.length > 1) legend(figure, lines);
     super(figure, x, y);
     this.breaks = breaks ?? [];
     this.limit = limit;
+    this.beyond = beyond ?? Infinity;
     // A point stands for the x from `from` to `to`.
     this.lines = lines.map(({slice = 0, ...l}) => ({
       ...l,
       points: l.x.map((x, i) => ({
         x, from: x - slice / 2, to: x + slice / 2, y: l.y[i], name: l.name, note: l.notes?.[i], peak: l.peaks?.[i],
+        low: l.low?.[i], high: l.high?.[i],
       })),
     }));
     this.boxZoom = lines.some(l => l.style === 'dots' || l.style === 'marked');
@@ -36,7 +40,10 @@ class Chart extends Plot {
   ranges() {
     const highest = values => values.reduce((a, b) => Math.max(a, b), 0);
     const xs = this.zoom?.x ?? [0, this.x.max || highest(this.lines.flatMap(l => l.x)) * (this.boxZoom ? 1.04 : 1) || 1];
-    let top = highest(this.shown(xs).map(p => Math.max(p.y, this.zoom && p.peak?.y || 0)));
+    if (this.x.scale === 'log' && !this.zoom) xs[0] = Math.floor(Math.min(...this.lines.flatMap(l => l.x)));
+    let top = highest(this.shown(xs).map(p => Math.max(p.y, p.high ?? 0, this.zoom && p.peak?.y || 0)));
+    // Past capacity a predicted latency has no bound, and would flatten all that meets the limit.
+    if (this.limit && this.lines.some(l => l.high) && !this.zoom) top = Math.min(top, Math.max(4 * this.limit.at, ...this.lines.map(l => 2 * l.y[0])));
     // A limit far above the values would flatten them.
     if (this.limit?.at <= 4 * top) top = Math.max(top, this.limit.at);
     return [xs, this.zoom?.y ?? [0, this.y.max || top * 1.08 || 1]];
@@ -56,6 +63,10 @@ class Chart extends Plot {
   }
 
   xTicks() {
+    if (this.x.scale === 'log') {
+      const powers = super.xTicks().filter(([v]) => Number.isInteger(v));
+      return (powers.length > 1 ? powers : super.xTicks()).map(([v]) => [v, (10 ** v).toLocaleString('en', {notation: 'compact'})]);
+    }
     if (this.x.scale !== 'tail') return super.xTicks();
     const ticks = [0, Math.log10(2), Math.log10(4), 1, 2, 3, 4, 5].filter(v => v >= this.xs[0] && v <= this.xs[1]);
     const apart = ticks.filter((v, i) => Number.isInteger(v) || i === 0 || this.px(v) - this.px(ticks[i - 1]) > 28);
@@ -72,6 +83,8 @@ class Chart extends Plot {
     }
     c.stroke();
     if (this.limit) this.paintLimit(c, this.limit);
+    if (this.beyond < this.xs[1]) this.paintBeyond(c);
+    for (const line of this.lines) this.paintBand(c, line);
     for (const line of this.lines) this.paintLine(c, line);
     if (!this.shown(this.xs).length) this.paintNothing(c);
   }
@@ -84,6 +97,38 @@ class Chart extends Plot {
     if (!above && at >= this.ys[0]) c.fillRect(left, Math.round(y), width, 1);
     c.globalAlpha = 0.06;
     c.fillRect(left, y, width, (floor ? top + height : top) - y);
+    c.globalAlpha = 1;
+  }
+
+  paintBeyond(c) {
+    const {left, top, width, height} = this.box, from = Math.max(this.px(this.beyond), left), right = left + width;
+    c.save();
+    c.beginPath();
+    c.rect(from, top, right - from, height);
+    c.clip();
+    c.strokeStyle = c.fillStyle = colour('faint');
+    c.fillRect(from, top, 1, height);
+    c.setLineDash([]);
+    c.globalAlpha = 0.25;
+    c.beginPath();
+    for (let x = from - height; x < right; x += 10) {
+      c.moveTo(x, top + height);
+      c.lineTo(x + height, top);
+    }
+    c.stroke();
+    c.restore();
+    c.fillStyle = colour('faint');
+    c.textAlign = 'right';
+    c.fillText(beyondText, right - 4, top + height - 9);
+  }
+
+  paintBand(c, {colour: name, points}) {
+    const bounded = points.filter(p => p.low != null && p.high != null), path = new Path2D();
+    for (const p of bounded) path.lineTo(this.px(p.x), this.py(p.high));
+    for (const p of bounded.reverse()) path.lineTo(this.px(p.x), this.py(p.low));
+    c.fillStyle = colour(name);
+    c.globalAlpha = 0.18;
+    c.fill(path);
     c.globalAlpha = 1;
   }
 
@@ -126,18 +171,20 @@ class Chart extends Plot {
     const together = p => this.boxZoom ? p.x === nearest.x && p.y === nearest.y : p.from === p.to || across(p) <= across(nearest) + 1;
     const found = near.filter(together);
     return {
-      text: [this.position(nearest), ...found.flatMap(p => this.values(p)), ...new Set(found.map(p => p.note))].filter(Boolean),
+      text: [this.position(nearest), ...found.flatMap(p => this.values(p)), ...new Set(found.map(p => p.note)), nearest.x > this.beyond && beyondText].filter(Boolean),
       marks: found.map(p => [this.px(clamp(p.x, ...this.xs)), this.py(p.y)]),
     };
   }
 
   values(p) {
     const broken = this.breaksLimit(p) ? ` (${this.limitText()})` : '';
-    return [`${p.name}: ${withUnit(p.y, this.y.unit)}${broken}`, p.peak && `Worst: ${p.peak.id}, ${withUnit(p.peak.y, this.y.unit)}`];
+    const range = p.low != null && p.high != null ? `, range ${number(p.low)} to ${number(p.high)}` : '';
+    return [`${p.name}: ${withUnit(p.y, this.y.unit)}${range}${broken}`, p.peak && `Worst: ${p.peak.id}, ${withUnit(p.peak.y, this.y.unit)}`];
   }
 
   position({x, from, to}) {
     if (this.x.scale === 'tail') return percentileAt(x);
+    if (this.x.scale === 'log') return `${this.x.label}: ${withUnit(+(10 ** x).toPrecision(5), this.x.unit)}`;
     return `${this.x.label}: ${from < to ? number(Math.abs(from.toFixed(4))) + ' to ' : ''}${withUnit(to, this.x.unit)}`;
   }
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/session"
+	"github.com/tokentape/tokentape/internal/analysis/why"
 	"github.com/tokentape/tokentape/internal/render"
 )
 
@@ -23,6 +24,7 @@ type Report struct {
 	// ShowErrors includes the engine's error messages, which may quote prompts.
 	ShowErrors bool
 	Explain    Explainer
+	Tail       *why.Tail
 	// LongestSessions is called only if some session has several requests.
 	LongestSessions func() ([]session.Timeline, error)
 }
@@ -43,7 +45,7 @@ func (r Report) Write(w io.Writer) error {
 		Warnings: s.Warnings, Tiles: tiles(s),
 	}
 	p.setVerdict(r.Side)
-	p.add(failures(s, r.ShowErrors), tableSection(render.Parts(s)), notable)
+	p.add(failures(s, r.ShowErrors), tableSection(render.Parts(s)), notedSection(render.TailSection(r.Tail)), notable)
 	p.add(sides{r.Side}.sections()...)
 	p.add(latencies("Latencies in ms", measure.Figures, func(f measure.Figure) *measure.Distribution { return s.Latency[f] }))
 	p.add(sessions...)

@@ -49,6 +49,7 @@ func (s Side) requestTable(explain Explainer) (section, error) {
 		note = fmt.Sprintf("%d of %s: up to %d each of the slowest, the slowest to begin, the longest stalls, the first failures and the longest waits in vain. %s",
 			len(xs), requests(s.Series.Exchanges), series.NotableEach, note)
 	}
+	note = strings.Join(append([]string{note}, render.WhyNotes(splits)...), " ")
 	return section{Title: "Slowest, stalled and failed requests", Note: note, Table: t.withoutEmptyColumns()}, nil
 }
 

@@ -111,3 +111,10 @@ func tableSection(s render.Section) section {
 	}
 	return section{Title: s.Title, Table: t}
 }
+
+// notedSection is tableSection with the notes too.
+func notedSection(s render.Section) section {
+	noted := tableSection(s)
+	noted.Note = render.PlainWarning(strings.Join(s.Notes, " "))
+	return noted
+}
