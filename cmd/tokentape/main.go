@@ -26,6 +26,7 @@ var commands = []func() *cobra.Command{
 	newExportCommand,
 	newFilterCommand,
 	newImportCommand,
+	newPlanCommand,
 	newProxyCommand,
 	newReplayCommand,
 	newWatchableReportCommand,

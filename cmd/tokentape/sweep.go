@@ -46,7 +46,7 @@ and ends early once it has plainly failed.
 	}
 	flags := cmd.Flags()
 	const numbers = `^[\d.,]+$`
-	flags.StringVar(&c.attainment, "attainment", "99%", "the `share` of requests that must meet the limits")
+	flags.StringVar(&c.attainment, "attainment", "99%", attainmentUsage)
 	listVar(flags, &c.rates, "rates", numbers, "walk these `rates`, in requests a second, in place of a search")
 	listVar(flags, &c.concurrencies, "concurrencies", numbers, "walk these `numbers` of requests in flight, or with --sessions of users, in place of a search")
 	c.add(cmd, loadUsage{
@@ -112,12 +112,8 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 func (c *sweepCommand) sweepOptions() (o sweep.Options, err error) {
 	paced := c.source.options
 	o.Arrivals = arrival.Pattern{Rate: paced.Rate, Burstiness: paced.Burstiness, Seed: paced.Seed}
-	number, isPercent := strings.CutSuffix(c.attainment, "%")
-	if o.Attainment, err = strconv.ParseFloat(number, 64); isPercent || o.Attainment > 1 {
-		o.Attainment /= 100
-	}
-	if err != nil || !(o.Attainment > 0 && o.Attainment <= 1) {
-		return o, usageErrorf("--attainment must be a share such as 99%% or 0.99, not %q", c.attainment)
+	if o.Attainment, err = parseAttainment(c.attainment); err != nil {
+		return o, err
 	}
 	if o.Rates, err = parseLoads[float64]("--rates", c.rates); err != nil {
 		return o, err
@@ -136,6 +132,20 @@ func (c *sweepCommand) sweepOptions() (o sweep.Options, err error) {
 		err = usageErrorf("a search cannot start at inf; --concurrencies sends as fast as the engine answers")
 	}
 	return o, err
+}
+
+const attainmentUsage = "the `share` of requests that must meet the limits"
+
+func parseAttainment(text string) (float64, error) {
+	number, isPercent := strings.CutSuffix(text, "%")
+	share, err := strconv.ParseFloat(number, 64)
+	if isPercent || share > 1 {
+		share /= 100
+	}
+	if err != nil || !(share > 0 && share <= 1) {
+		return 0, usageErrorf("--attainment must be a share such as 99%% or 0.99, not %q", text)
+	}
+	return share, nil
 }
 
 // parseLoads reads numbers separated by spaces or commas.

@@ -186,9 +186,7 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	// At a load 5% over capacity the wait grows by 5% of the time that passes, so
-	// it takes twenty times a limit to break it. Slots need some replies' time to fill.
-	length := max(minStep, 20*waitLimit(s.Limits), 10*unloaded).Round(time.Second)
+	length := ShortestStep(s.Limits, unloaded)
 	if s.result.Axis == Scale {
 		length = max(length, time.Duration(math.Ceil(min(longestScaleStep.Seconds(), s.trace.Period().Seconds()/s.speed())))*time.Second)
 	}
@@ -236,3 +234,11 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 }
 
 func (s *sweeper) speed() float64 { return cmp.Or(s.Replay.Speed, 1) }
+
+// ShortestStep is how long a load must last to show whether it can be kept up.
+// unloaded is what a request takes on an idle engine.
+func ShortestStep(limits measure.Limits, unloaded time.Duration) time.Duration {
+	// At a load 5% over capacity the wait grows by 5% of the time that passes, so
+	// it takes twenty times a limit to break it. Slots need some replies' time to fill.
+	return max(minStep, 20*waitLimit(limits), 10*unloaded).Round(time.Second)
+}

@@ -1,0 +1,186 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/settings"
+	"github.com/tokentape/tokentape/internal/analysis/steps"
+	"github.com/tokentape/tokentape/internal/job"
+	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/render"
+)
+
+// The refusals that are the plan's own, and not a fit's.
+const (
+	checkFailed   steps.RefusalKind = "check_failed"
+	severalModels steps.RefusalKind = "several_models"
+	noLengths     steps.RefusalKind = "no_lengths"
+)
+
+// maxEngines caps the fits, since clients choose the names of models.
+const maxEngines = 256
+
+// findEngine sets the result's fits, and the one to use or a refusal. It sets neither
+// if there is nothing to fit.
+func (p *planner) findEngine(ctx context.Context) error {
+	result := p.result
+	if p.Profile != nil {
+		profile, check := withLimits(p.Profile.Profile, p.Limits), p.Profile.Check
+		result.Fits = []render.Fit{{Model: profile.Model, Upstream: profile.Upstream, Requests: profile.Seen.Requests, Profile: &profile, Check: &check, Refusal: refusalOf(check)}}
+		return p.choose(false)
+	}
+	locations, q := p.Fit, capture.Query{Model: p.Select.Model}
+	if locations == nil {
+		// Requests that the other flags leave out still took their part of each step.
+		locations, q.Since, q.Until = p.capturesAmongSources(), p.Select.Since, p.Select.Until
+	}
+	if locations == nil {
+		return nil
+	}
+	engines, sampled, err := p.read(ctx, locations, q)
+	if err != nil {
+		return err
+	}
+	for i, e := range engines {
+		fit := render.Fit{Model: e.model, Upstream: e.upstream, Requests: len(e.requests), Refusal: sampled}
+		if sampled == nil {
+			if err := p.fit(ctx, e, &fit); err != nil {
+				return err
+			}
+		}
+		result.Fits, engines[i] = append(result.Fits, fit), nil
+	}
+	return p.choose(p.Fit == nil)
+}
+
+func (p *planner) capturesAmongSources() (locations []string) {
+	var others []string
+	for _, source := range p.trace.Sources() {
+		if source.Kind != load.CaptureKind {
+			others = append(others, source.Name)
+		}
+	}
+	if len(others) == len(p.trace.Sources()) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(p.Sources), func(name string) bool { return slices.Contains(others, name) })
+}
+
+// read returns the engines of a capture, the busiest first, and a refusal if it is a sample.
+func (p *planner) read(ctx context.Context, locations []string, q capture.Query) (engines []*engine, sampled *steps.Refusal, err error) {
+	c, err := job.Open(ctx, locations, q)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer c.Close()
+	p.Notef("Fitting %s", strings.Join(locations, ", "))
+	byName, runs := map[[2]string]*engine{}, map[string]bool{}
+	for x, err := range c.Selected(ctx) {
+		if err != nil {
+			return nil, nil, err
+		}
+		if x.Dialect == "" || x.Outcome == capture.HTTPError || x.Outcome == capture.Unreachable {
+			continue // no engine worked on it
+		}
+		name := [2]string{x.Model, x.Upstream}
+		if byName[name] == nil {
+			if len(engines) == maxEngines {
+				return nil, nil, fmt.Errorf("the capture has over %d models and upstreams; choose a model with --only-model", maxEngines)
+			}
+			byName[name] = &engine{model: x.Model, upstream: x.Upstream, first: x.Start}
+			engines = append(engines, byName[name])
+		}
+		byName[name].add(x)
+		runs[x.Run] = true
+	}
+	for _, run := range c.Runs() {
+		if share := settings.Parse(run.Settings).Sampled(); runs[run.ID] && share < 1 {
+			sampled = &steps.Refusal{Kind: steps.Sampled, Reason: fmt.Sprintf("the proxy recorded only %.3g%% of its traffic, so most of each step's work is missing", 100*share)}
+		}
+	}
+	if p.Fit != nil {
+		p.result.Warnings = append(p.result.Warnings, measure.DamageWarnings(c.Damage())...)
+	}
+	slices.SortStableFunc(engines, func(a, b *engine) int { return cmp.Compare(len(b.requests), len(a.requests)) })
+	return engines, sampled, nil
+}
+
+// fit checks a fit on a part of the engine's traffic, and gives the profile of all of it.
+func (p *planner) fit(ctx context.Context, e *engine, fit *render.Fit) error {
+	whole, err := e.recording.Fit(p.Limits, nil)
+	var check steps.Check
+	if err == nil {
+		check, err = e.check(ctx, p.Limits)
+	}
+	if refusal, ok := errors.AsType[*steps.Refusal](err); ok {
+		fit.Refusal = refusal
+		return nil
+	}
+	whole.Model, whole.Upstream = e.model, e.upstream
+	fit.Profile, fit.Check, fit.Refusal = &whole, &check, refusalOf(check)
+	return err
+}
+
+func refusalOf(check steps.Check) *steps.Refusal {
+	if failure := check.Failure(); failure != "" {
+		return &steps.Refusal{Kind: checkFailed, Reason: "on the requests held out from the fit, " + failure}
+	}
+	return nil
+}
+
+func withLimits(p steps.Profile, given steps.Limits) steps.Profile {
+	for limit, value := range map[*steps.Limit]int{&p.Slots: given.Slots, &p.BatchTokens: given.BatchTokens, &p.CacheTokens: given.CacheTokens} {
+		if value > 0 {
+			*limit = steps.Limit{Value: value, Source: steps.FromFlag}
+		}
+	}
+	return p
+}
+
+// choose picks the busiest fit that passed. ofSources says that the fits are of the
+// load's own captures.
+func (p *planner) choose(ofSources bool) error {
+	fits := p.result.Fits
+	if len(fits) == 0 {
+		p.refuse(steps.Refusal{Kind: steps.TooLittle, Reason: "the capture has no request that an engine worked on"})
+		return nil
+	}
+	if slices.ContainsFunc(fits, func(f render.Fit) bool { return f.Model != fits[0].Model }) {
+		p.refuse(steps.Refusal{Kind: severalModels, Reason: "the capture has several models, and a plan is for one; choose it with --only-model"})
+		return nil
+	}
+	if ofSources {
+		p.Replicas = cmp.Or(p.Replicas, len(fits))
+	}
+	used := &fits[max(slices.IndexFunc(fits, func(f render.Fit) bool { return f.Refusal == nil }), 0)]
+	if p.result.Used = used; used.Refusal != nil {
+		p.refuse(*used.Refusal)
+		return nil
+	}
+	if len(fits) > 1 {
+		p.warnf("Of %s, the prediction takes every replica to be like %s. Its range covers the others that passed their check.", english.Plural(len(fits), "upstream", ""), used.Name())
+		coverOthers(used.Profile, fits)
+	}
+	return nil
+}
+
+// coverOthers widens a profile's drift to that of its fellow replicas, in a step that
+// is half as full as its fullest.
+func coverOthers(p *steps.Profile, fits []render.Fit) {
+	step := steps.Batch{Streams: (p.Seen.Streams + 1) / 2, Context: p.Seen.Context / 2}
+	for _, f := range fits {
+		if f.Refusal == nil && f.Profile != p {
+			ratio := float64(f.Profile.Costs.Time(step)) / float64(max(p.Costs.Time(step), 1))
+			p.Slow, p.Fast = max(p.Slow, ratio*f.Profile.Slow), min(p.Fast, ratio*f.Profile.Fast)
+		}
+	}
+}
