@@ -63,8 +63,10 @@ type tile struct{ Label, Value, Unit string }
 
 type section struct {
 	Title, Note string
-	Charts      []chart
-	Table       table
+	// Notes are findings, which make a section even without a table.
+	Notes  []string
+	Charts []chart
+	Table  table
 	// The first row of Diff has its headings.
 	Diff      []render.DiffRow
 	Waterfall *waterfall
@@ -79,7 +81,7 @@ func (p *page) add(sections ...section) {
 				charts = append(charts, c)
 			}
 		}
-		if s.Charts = charts; len(s.Charts) > 0 || len(s.Table.Rows) > 0 || len(s.Diff) > 1 || s.Waterfall != nil {
+		if s.Charts = charts; len(s.Charts) > 0 || len(s.Table.Rows)+len(s.Notes) > 0 || len(s.Diff) > 1 || s.Waterfall != nil {
 			p.Sections = append(p.Sections, s)
 		}
 	}

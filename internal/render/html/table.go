@@ -115,6 +115,6 @@ func tableSection(s render.Section) section {
 // notedSection is tableSection with the notes too.
 func notedSection(s render.Section) section {
 	noted := tableSection(s)
-	noted.Note = render.PlainWarning(strings.Join(s.Notes, " "))
+	noted.Notes = s.Notes
 	return noted
 }
