@@ -1,0 +1,238 @@
+package steps
+
+import (
+	"math"
+	"slices"
+	"time"
+)
+
+// Fit fits a profile to the times for which window is true, or to all if it is nil.
+// It leaves the size of the cache to the caller. Its error is a *Refusal.
+func (r *Recording) Fit(known Limits, window func(time.Time) bool) (Profile, error) {
+	r.finish()
+	in := r.window(window)
+	if err := r.checkRequests(in); err != nil {
+		return Profile{}, err
+	}
+	shared, err := r.checkSteps(in)
+	if err != nil {
+		return Profile{}, err
+	}
+	p := Profile{Model: r.Model, Upstream: r.Upstream, TokensPerFrame: r.tokensPerFrame, CacheTokens: limit(known.CacheTokens, 0, 0)}
+	var f fit
+	// The budget is read from the costs, and then tells how many steps were not seen.
+	budget := known.BatchTokens
+	for range 2 {
+		if f, err = fitRows(r.rows(in, budget)); err != nil {
+			return Profile{}, err
+		}
+		p.Costs = f.costs.costs()
+		a := r.attribute(p.Costs)
+		p.Seen = r.seenIn(in, a)
+		p.BatchTokens = limit(known.BatchTokens, r.inferBudget(in, a), assumedBudget(p.Seen))
+		p.Slots = limit(known.Slots, r.inferSlots(in, a, p), 0)
+		p.Costs.Request, p.Costs.RequestToken = r.fitDelay(in, a, p)
+		budget = p.BatchTokens.Value
+	}
+	if !shared && p.Slots.Value != 1 {
+		return Profile{}, refuse(TooLittle, "requests hardly ever ran at the same time, so the cost of one more stream is unknown")
+	}
+	p.Fast, p.Slow = f.spread()
+	return p, nil
+}
+
+const (
+	// parts is the number of stretches of equal busy time whose speeds are compared.
+	parts = 8
+	// worstRowError is how far off the median row may be.
+	worstRowError = 0.3
+	// leastSpread is for what the model leaves out, however well it fits.
+	leastSpread = 0.03
+)
+
+// A fit holds the costs, and what it takes to judge them.
+type fit struct {
+	rows  []row
+	costs vector
+	// parts has the equations of each stretch, and without the costs when it is left out.
+	parts   [parts]normal
+	without [parts]vector
+}
+
+func fitRows(rows []row) (fit, error) {
+	prompts := 0
+	for i := range rows {
+		if rows[i].work[termPrompt] > 0 {
+			prompts++
+		}
+	}
+	if len(rows) < 2*parts || prompts < 5 {
+		return fit{}, refuse(TooLittle, "too few stretches of steps had work that is known: %d, and %d with a prompt", len(rows), prompts)
+	}
+	f := fit{rows: rows}
+	allowed := termSet(1<<terms - 1)
+	f.refit(allowed)
+	// A term that the data cannot tell from the others would be noise, which a prediction
+	// for another load multiplies.
+	for _, term := range []int{termRequestToken, termDepth, termContext} {
+		if f.costs[term] <= 1.5*f.standardError(func(v *vector) float64 { return v[term] }) {
+			allowed &^= 1 << term
+			f.refit(allowed)
+		}
+	}
+	if off := f.medianError(); off > worstRowError {
+		return fit{}, refuse(PoorFit, "streams and prompts do not explain how long the steps took (the median is %.0f%% off), "+
+			"as when other traffic reaches the engine or its speed changes", 100*off)
+	}
+	return f, nil
+}
+
+// refit is iteratively reweighted least squares. A row's variance is taken to grow with
+// its length, so that the fitted times add up to the real ones: a queue feels the mean
+// and not the median. Only rows that are far off count for less.
+func (f *fit) refit(allowed termSet) {
+	for range 4 {
+		far := max(0.1, 4*f.medianError())
+		var total, done float64
+		for i := range f.rows {
+			total += f.expected(&f.rows[i])
+		}
+		f.parts = [parts]normal{}
+		for i := range f.rows {
+			row := &f.rows[i]
+			expected := f.expected(row)
+			weight := 1 / expected
+			if off := math.Abs(row.ms/expected - 1); off > far {
+				weight *= far / off
+			}
+			f.parts[min(parts-1, int(parts*done/total))].add(&row.work, row.ms, weight)
+			done += expected
+		}
+		f.costs = f.solveWithout(-1, allowed)
+	}
+	for part := range parts {
+		f.without[part] = f.solveWithout(part, allowed)
+	}
+}
+
+// expected is the row's fitted time, or its real one before there is a fit.
+func (f *fit) expected(row *row) float64 {
+	if ms := f.costs.dot(&row.work); ms > 0 {
+		return ms
+	}
+	return row.ms
+}
+
+func (f *fit) solveWithout(part int, allowed termSet) vector {
+	var n normal
+	for i := range f.parts {
+		if i != part {
+			n.merge(&f.parts[i])
+		}
+	}
+	return n.solve(allowed)
+}
+
+func (f *fit) medianError() float64 {
+	stride := 1 + len(f.rows)/4096
+	var errors []float64
+	for i := 0; i < len(f.rows); i += stride {
+		errors = append(errors, math.Abs(f.rows[i].ms/f.expected(&f.rows[i])-1))
+	}
+	return quantile(errors, 0.5)
+}
+
+func (f *fit) standardError(of func(*vector) float64) float64 {
+	var values [parts]float64
+	for i := range values {
+		values[i] = of(&f.without[i])
+	}
+	return jackknifeError(values[:])
+}
+
+// spread returns the factors on the costs that cover how the engine's speed drifted, and
+// how unsure the fit is of a load with fuller steps than it saw.
+func (f *fit) spread() (fast, slow float64) {
+	var all vector
+	var total float64
+	for i := range f.rows {
+		total += f.expected(&f.rows[i])
+		for term, work := range f.rows[i].work {
+			all[term] += work
+		}
+	}
+	var took, expected [parts]float64
+	var done float64
+	for i := range f.rows {
+		part, ms := min(parts-1, int(parts*done/total)), f.expected(&f.rows[i])
+		took[part], expected[part], done = took[part]+f.rows[i].ms, expected[part]+ms, done+ms
+	}
+	// A quarter of the capture at a time, as a whole run's speed varies less than a moment's.
+	drift := []float64{0}
+	for i := 1; i < parts; i++ {
+		if expected[i-1]+expected[i] > 0 {
+			drift = append(drift, math.Log((took[i-1]+took[i])/(expected[i-1]+expected[i])))
+		}
+	}
+	all[termStep] /= 3
+	all[termRequest], all[termRequestToken] = 0, 0
+	unsure := math.Hypot(leastSpread, f.standardError(func(v *vector) float64 { return v.dot(&all) })/max(1e-9, f.costs.dot(&all)))
+	return math.Exp(-math.Hypot(slices.Min(drift), unsure)), math.Exp(math.Hypot(slices.Max(drift), unsure))
+}
+
+// fitDelay fits the time from a request's Start until the scheduler sees it, on the
+// requests that no other prompt and no lack of slots held up.
+func (r *Recording) fitDelay(in window, a *attribution, p Profile) (request, token float64) {
+	type sample struct{ input, ms float64 }
+	var samples []sample
+	for i, q := range r.byFirst {
+		k := a.began[i].step
+		if !q.watched || !q.counted || !in(q.start) || r.steps[k].unplaced > 0 {
+			continue
+		}
+		var ms float64
+		switch {
+		case !r.seen(k):
+			if k > 0 && r.steps[k-1].at > q.start || len(a.sharesOf(k, k)) > 1 {
+				continue
+			}
+			ms = millis(r.steps[k].at-q.start) - q.work(p.Costs) - p.Costs.Step*math.Ceil(q.prompt()/float64(p.BatchTokens.Value))
+		case !r.seen(k-1) || !r.hadRoom(a, p, r.stepAfter(q.start), k-1):
+			continue
+		default:
+			// It was seen at some moment of the step before its first.
+			ms = millis(r.steps[k-1].at-q.start) - r.length(k-1)/2
+		}
+		samples = append(samples, sample{float64(q.input), ms})
+	}
+	if len(samples) < 10 {
+		return p.Costs.Request, p.Costs.RequestToken
+	}
+	// A line through the medians of the shorter and the longer half.
+	slices.SortFunc(samples, func(a, b sample) int { return int(a.input - b.input) })
+	middle := func(samples []sample, slope float64) (input, ms float64) {
+		values := make([]float64, len(samples))
+		for i, s := range samples {
+			values[i] = s.ms - slope*s.input
+		}
+		return samples[len(samples)/2].input, quantile(values, 0.5)
+	}
+	shortInput, short := middle(samples[:len(samples)/2], 0)
+	longInput, long := middle(samples[len(samples)/2:], 0)
+	if longInput > 1.5*shortInput {
+		token = max(0, min((long-short)/(longInput-shortInput), long/longInput))
+	}
+	_, request = middle(samples, token)
+	return max(0, request), token
+}
+
+// hadRoom reports whether steps from to to had a slot and tokens to spare.
+func (r *Recording) hadRoom(a *attribution, p Profile, from, to int) bool {
+	for k := from; k <= to; k++ {
+		shares := a.sharesOf(k, k)
+		if p.Slots.Value > 0 && int(r.steps[k].streams)+len(shares) >= p.Slots.Value || r.full(k, shares) {
+			return false
+		}
+	}
+	return true
+}
