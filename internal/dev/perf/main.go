@@ -53,6 +53,7 @@ var parts = []part{
 	{"sessions", (*rig).sessions},
 	{"report", (*rig).report},
 	{"linking", (*rig).linking},
+	{"plan", (*rig).plan},
 	{"sharegpt", (*rig).dataset},
 	{"growth", (*rig).growth},
 }

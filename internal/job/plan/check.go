@@ -27,7 +27,9 @@ type engine struct {
 }
 
 func (e *engine) add(x *capture.Exchange) {
-	e.recording.Add(x)
+	if e.recording.Add(x); len(e.requests) == 0 {
+		e.first = x.Start
+	}
 	r := steps.Request{At: x.Start.Sub(e.first), Input: x.Usage.Input.Tokens, Output: x.Usage.Output.Tokens, Cached: x.Usage.Cached.Tokens}
 	for _, event := range x.Reply.Events {
 		r.Choices = max(r.Choices, min(int(event.Choice), len(x.Reply.Events))+1)

@@ -96,7 +96,7 @@ func (p *planner) read(ctx context.Context, locations []string, q capture.Query)
 			if len(engines) == maxEngines {
 				return nil, nil, fmt.Errorf("the capture has over %d models and upstreams; choose a model with --only-model", maxEngines)
 			}
-			byName[name] = &engine{model: x.Model, upstream: x.Upstream, first: x.Start}
+			byName[name] = &engine{model: x.Model, upstream: x.Upstream}
 			engines = append(engines, byName[name])
 		}
 		byName[name].add(x)
