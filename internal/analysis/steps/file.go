@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -132,7 +133,7 @@ func parseFile(data []byte) (File, error) {
 	case stored.Version > fileVersion:
 		return File{}, fmt.Errorf("a profile of version %d, and this tokentape reads up to %d; upgrade it", stored.Version, fileVersion)
 	}
-	if err := strictjson.Unmarshal(data, &stored); err != nil {
+	if err := strictjson.Unmarshal(bytes.TrimSpace(data), &stored); err != nil {
 		return File{}, err
 	}
 	return File{stored.Profile.profile(), stored.Check}, stored.Profile.check()
