@@ -11,6 +11,7 @@ import (
 
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 )
 
 // prose returns so many bytes of made-up words, the same for a seed.
@@ -233,6 +234,49 @@ func TestBreaksQuoteOnRequestAndStopAtTheBudget(t *testing.T) {
 	}
 	if b := found.Places[0]; !strings.Contains(b.Example.Text, "12:01:00") || !strings.Contains(b.Earlier.Text, "12:00:00") {
 		t.Errorf("got %+v", b)
+	}
+}
+
+func TestBreaksInPublishedData(t *testing.T) {
+	open := func(name string) *Trace {
+		b, err := NewBuilder(t.Context(), Options{EveryTurn: true, Model: "m", Backend: "openai-chat", NumPrompts: 600, NoOversample: true})
+		if err == nil {
+			err = b.AddDataset(t.Context(), name, testenv.Data(t, name))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		trace, err := b.Trace(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { trace.Close() })
+		return trace
+	}
+	if found, err := open("traces/mooncake/conversation_trace.jsonl").PrefixBreaks(t.Context(), false); err != nil || found.Places != nil || found.Requests == 0 {
+		t.Errorf("Mooncake: got %+v, %v", found, err)
+	}
+	for _, name := range []string{"sharegpt/derived/sharegpt_v3_500.json", "prompts/mt_bench_question.jsonl"} {
+		var bodies []string
+		if err := open(name).Each(t.Context(), func(r *Request) error {
+			body, err := r.Body.Bytes()
+			bodies = append(bodies, string(body))
+			return err
+		}); err != nil {
+			t.Fatal(err)
+		}
+		for _, form := range []Form{Exact, Shaped} {
+			if got := breaksOf(t, form, chatPath, len(bodies), func(i int) string { return bodies[i] }); got != nil {
+				t.Errorf("%s, form %d: got %+v", name, form, got)
+			}
+			got := breaksOf(t, form, chatPath, len(bodies), func(i int) string {
+				system := fmt.Sprintf(`"messages":[{"role":"system","content":"%s%05d %s"},`, prose(1, 100), i, prose(2, 600))
+				return strings.Replace(bodies[i], `"messages":[`, system, 1)
+			})
+			if len(got) != 1 || got[0].Path != "messages[0].content" || got[0].Requests < len(bodies)*95/100 {
+				t.Errorf("%s with an id, form %d: got %+v in %d requests", name, form, got, len(bodies))
+			}
+		}
 	}
 }
 
