@@ -59,6 +59,7 @@ cache would hold is told for any source, with no fit.
 	flags.Lookup("goodput").Usage = "find the most load, and the replicas needed, within these `limits` on ttft, tpot and e2el, in ms: ttft:500 tpot:50"
 	flags.StringVar(&c.attainment, "attainment", "99%", attainmentUsage)
 	flags.Float64Var(&o.Price, "price", 0, "what a replica costs `PER_HOUR`, for the cost of a million output tokens")
+	flags.BoolVar(&o.ShowPrompts, "show-prompts", false, "quote the prompts where their prefixes break")
 	c.output.flags = flags
 	flags.StringVar(&c.output.json, "json", "", jsonUsage)
 	flags.StringVar(&c.output.html, "html", "", htmlUsage)

@@ -10,8 +10,14 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
 )
 
-// BreaksSection lists where prefixes break, and what to do about each cause.
-func BreaksSection(found prefix.Breaks) Section {
+// PrefixBreaks is the PlanPart that says where prefixes break.
+type PrefixBreaks prefix.Breaks
+
+// Sections lists the places, and what to do about each cause.
+func (found PrefixBreaks) Sections() []Section {
+	if found.Requests == 0 {
+		return nil
+	}
 	s := Section{Title: "Where prefixes break"}
 	if len(found.Places) == 0 {
 		s.Notes = []string{"No place was found at which requests that are otherwise alike differ."}
@@ -41,7 +47,7 @@ func BreaksSection(found prefix.Breaks) Section {
 	if found.Partial {
 		note(fmt.Sprintf("The prompts are many or long, so the search ended with request %d.", found.Requests))
 	}
-	return s
+	return []Section{s}
 }
 
 var breakRemedies = map[prefix.Cause]string{
@@ -73,8 +79,8 @@ func breakPlace(b prefix.Break) string {
 	return place
 }
 
-// BreakObjects is the list under the key prefix_breaks.
-func BreakObjects(found prefix.Breaks) []Object {
+// Keys has the list prefix_breaks.
+func (found PrefixBreaks) Keys() Object {
 	offset := func(n int) *int {
 		if n < 0 {
 			return nil
@@ -88,7 +94,7 @@ func BreakObjects(found prefix.Breaks) []Object {
 		}
 		return o
 	}
-	return objects(found.Places, func(b prefix.Break) Object {
+	return Object{{"prefix_breaks", objects(found.Places, func(b prefix.Break) Object {
 		return Object{
 			{"path", b.Path},
 			{"byte", offset(b.Byte)},
@@ -103,5 +109,5 @@ func BreakObjects(found prefix.Breaks) []Object {
 			{"example", excerpt(b.Example)},
 			{"earlier", excerpt(b.Earlier)},
 		}
-	})
+	})}}
 }

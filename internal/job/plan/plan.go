@@ -47,6 +47,8 @@ type Options struct {
 	Price float64
 	// Curve asks for the loads that a page draws.
 	Curve bool
+	// ShowPrompts quotes the prompts where their prefixes break.
+	ShowPrompts bool
 
 	// Sweep is the command that a refusal recommends, without its limits if there are none.
 	Sweep string
@@ -55,7 +57,7 @@ type Options struct {
 }
 
 // parts each add to the result's Parts, after the fit and before the prediction.
-var parts = []func(*planner, context.Context) error{}
+var parts = []func(*planner, context.Context) error{(*planner).findBreaks}
 
 // Run plans a trace that has no copies. A refusal is part of the result, and no error.
 func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
