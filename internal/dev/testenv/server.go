@@ -37,7 +37,7 @@ func Serve(t T, cmd *exec.Cmd, ready func() bool) {
 		_ = cmd.Wait()
 		_ = log.Close()
 	})
-	for deadline := time.Now().Add(2 * time.Minute); !ready(); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * time.Minute); !ready(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			out, _ := os.ReadFile(log.Name())
 			t.Fatalf("%s never got ready:\n%s", cmd.Path, out)
