@@ -56,6 +56,7 @@ var parts = []part{
 	{"plan", (*rig).plan},
 	{"sharegpt", (*rig).dataset},
 	{"growth", (*rig).growth},
+	{"predict", (*rig).predict},
 }
 
 var roles = map[string]func(args []string) error{"as-engine": serveClock, "as-client": plainClient, "as-reader": readSessions}
