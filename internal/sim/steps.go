@@ -170,7 +170,9 @@ type stepCache struct {
 
 func (r *stepped) prompt() prefix.Prompt { return prefix.OfBlocks(r.blocks[:r.promptBlocks]) }
 
-func (c *stepCache) Hit(r *stepped) int { return c.lru.Hit(r.prompt()) / blockTokens * blockTokens }
+func (c *stepCache) Hit(r *stepped, replies int) int {
+	return c.lru.HitBeside(r.prompt(), replies) / blockTokens * blockTokens
+}
 
 func (c *stepCache) Common(a, b *stepped) int { return a.prompt().Common(b.prompt()) }
 

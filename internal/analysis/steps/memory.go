@@ -89,10 +89,24 @@ func (m *memory[T]) preempt(q *Sequence[T]) {
 }
 
 // hit returns how many of a waiting sequence's first tokens need not be computed.
-func (m *memory[T]) hit(q *Sequence[T]) int {
-	if q.Preempted == 0 {
-		return m.cache.Hit(q.Request)
+func (m *memory[T]) hit(q *Sequence[T], running []*Sequence[T]) (tokens int) {
+	if q.Preempted > 0 {
+		tokens = q.computed - max(min(m.taken, q.lostUntil)-q.lostFrom, 0)
+	} else {
+		replies := 0
+		for _, other := range running {
+			replies += max(other.held-other.Input, 0)
+		}
+		tokens = m.cache.Hit(q.Request, replies)
 	}
-	lost := max(min(m.taken, q.lostUntil)-q.lostFrom, 0)
-	return max(q.computed-lost, 0)
+	// The Cache does not know that a running prompt cannot be evicted. That matters only
+	// once the running ones take much of the memory.
+	if m.used > m.size/2 {
+		for _, other := range running {
+			if min(other.held, other.Input, q.Input) > tokens {
+				tokens = max(tokens, min(m.cache.Common(q.Request, other.Request), other.held))
+			}
+		}
+	}
+	return max(tokens, 0)
 }

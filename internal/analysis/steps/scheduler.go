@@ -9,8 +9,9 @@ import (
 
 // A Cache is an engine's prefix cache. T stands for a request.
 type Cache[T any] interface {
-	// Hit returns how many of the request's first tokens are cached.
-	Hit(request T) int
+	// Hit returns how many of the request's first tokens are cached, while replies
+	// that have not been added take so many tokens of the room.
+	Hit(request T, replies int) int
 	// Add stores the first tokens of the request's prompt.
 	Add(request T, tokens int)
 	// AddLast is the last Add for a request. Its tokens may reach into the reply.
@@ -74,6 +75,9 @@ type Scheduler[T any] struct {
 	slotsUsed int
 	// preemptions counts all that there have been.
 	preemptions int
+	// blocked says that the first in the queue found no memory, and that nothing but
+	// decoding has happened since. It spares each step the search for cached tokens.
+	blocked bool
 	// served holds the sequences that get output at the end of this step.
 	served []*Sequence[T]
 }
@@ -104,7 +108,7 @@ func (s *Scheduler[T]) Remove(q *Sequence[T]) {
 		s.release(q)
 		s.cache.AddLast(q.Request, q.computed)
 	}
-	q.state = stateEnded
+	q.state, s.blocked = stateEnded, false
 }
 
 // Counts returns how many sequences run and wait, and how often one was preempted.
@@ -139,20 +143,25 @@ func (s *Scheduler[T]) Begin() (Batch, bool) {
 // End ends the step. It returns the sequences that gained output or are now done, in
 // a slice that is valid until Begin.
 func (s *Scheduler[T]) End() []*Sequence[T] {
-	s.served = slices.DeleteFunc(s.served, (*Sequence[T]).Done)
+	served := s.served[:0]
 	for _, q := range s.served {
+		if q.Done() {
+			continue // removed during the step
+		}
 		if q.Produced += q.gain; q.Produced >= q.Output {
 			s.Remove(q)
 		}
+		served = append(served, q)
 	}
-	return s.served
+	return served
 }
 
 // decode returns how much of the budget it took.
 func (s *Scheduler[T]) decode(q *Sequence[T], b *Batch) int {
 	credit := q.credit + s.tokensPerFrame
 	gain := min(int(credit), q.Output-q.Produced)
-	if !s.makeRoom(q, gain*q.Choices) {
+	// The first test spares nearly every token a call.
+	if n := gain * q.Choices; s.memory.used+n > s.memory.size && !s.makeRoom(q, n) {
 		return 0
 	}
 	s.memory.take(q, gain*q.Choices)
@@ -165,6 +174,7 @@ func (s *Scheduler[T]) decode(q *Sequence[T], b *Batch) int {
 
 // prefill computes n more tokens of the prompt or, after a preemption, of the reply so far.
 func (s *Scheduler[T]) prefill(q *Sequence[T], n int, b *Batch) {
+	s.blocked = false
 	s.memory.take(q, n)
 	b.AddPrompt(q.computed, n)
 	q.computed += n
@@ -179,19 +189,20 @@ func (s *Scheduler[T]) prefill(q *Sequence[T], n int, b *Batch) {
 // admit starts the first waiting sequence if it can, and returns how much of the
 // budget that took. Only its first chunk has to fit in memory.
 func (s *Scheduler[T]) admit(budget int, b *Batch) int {
-	if s.queue.Len() == 0 {
+	if s.queue.Len() == 0 || s.blocked {
 		return 0
 	}
 	q := s.queue.Front().Value.(*Sequence[T])
 	// Whatever the limits, a sequence can run alone.
-	if len(s.running) > 0 && s.slotsUsed+q.Choices > s.slots {
+	if len(s.running) > 0 && (s.slotsUsed+q.Choices > s.slots || !s.memory.fits(1, s.running)) {
 		return 0
 	}
 	// The last token is always computed, since it gives the next one.
 	length := q.Input + q.Produced
-	hit := min(s.memory.hit(q), length-1)
+	hit := min(s.memory.hit(q, s.running), length-1)
 	n := min(length-hit, budget)
 	if !s.memory.enter(q, hit, n, s.running) {
+		s.blocked = b.Prompt == 0
 		return 0
 	}
 	if q.Preempted == 0 {
@@ -211,7 +222,7 @@ func (s *Scheduler[T]) makeRoom(q *Sequence[T], n int) bool {
 		newest := s.running[len(s.running)-1]
 		s.memory.preempt(newest)
 		s.release(newest)
-		s.preemptions++
+		s.preemptions, s.blocked = s.preemptions+1, false
 		newest.state, newest.place = stateWaiting, s.queue.PushFront(newest)
 		if newest.Preempted++; newest == q {
 			return false

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,6 +43,9 @@ type Options struct {
 	Sessions bool
 	// Start is the time from which each Request.At counts. Zero is SimulatedStart.
 	Start time.Time
+	// NoITL keeps only the first and last frame of each reply, which is far quicker to
+	// make and to measure. TTFT, TPOT and E2EL stay the same.
+	NoITL bool
 	// Reached, if set, is filled with how far the load went, once all is yielded.
 	Reached *Seen
 }
@@ -119,10 +123,7 @@ type stepEnd struct {
 }
 
 // A stretch is a run of steps that each gave a flight a frame.
-type stretch struct {
-	first, last *stepEnd
-	frames      int
-}
+type stretch struct{ first, last *stepEnd }
 
 // A flight is a request that has been sent.
 type flight struct {
@@ -131,7 +132,9 @@ type flight struct {
 	index, replica int
 	start, end     time.Duration
 	arrived        bool
-	stretches      []stretch
+	// A preemption ends a stretch. latest is zero until the first frame.
+	earlier []stretch
+	latest  stretch
 	// outcome is empty until it has ended.
 	outcome capture.Outcome
 }
@@ -288,11 +291,13 @@ func (s *simulation) endStep(i int) {
 	before.next, r.last, s.lastEnd = step, step, s.now
 	for _, q := range r.End() {
 		f := q.Request
-		if n := len(f.stretches); n > 0 && f.stretches[n-1].last == before {
-			f.stretches[n-1].last = step
-			f.stretches[n-1].frames++
-		} else if q.Produced > 0 {
-			f.stretches = append(f.stretches, stretch{step, step, 1})
+		switch {
+		case f.latest.last == before:
+			f.latest.last = step
+		case f.latest.last != nil:
+			f.earlier, f.latest = append(f.earlier, f.latest), stretch{step, step}
+		case q.Produced > 0:
+			f.latest = stretch{step, step}
 		}
 		if q.Done() {
 			s.end(f, capture.OK)
@@ -336,7 +341,7 @@ func (s *simulation) exchange(f *flight) *capture.Exchange {
 		Run: "simulated", Number: uint64(f.index), Due: start, Start: start, Dialect: "chat", Model: s.profile.Model,
 		Session: f.Session, Upstream: s.replicas[f.replica].name, Outcome: f.outcome, Origin: &capture.Origin{ID: f.ID},
 		Usage: capture.Usage{Input: counted(f.Input), Output: counted(q.Produced * q.Choices), Cached: counted(q.Cached)},
-		Reply: capture.Reply{Status: 200, Streamed: q.Output > 0, End: f.end - f.start, Events: f.events()},
+		Reply: capture.Reply{Status: 200, Streamed: q.Output > 0, End: f.end - f.start, Events: s.eventsOf(f)},
 	}
 	if n := s.sessionLen[f.Session]; n > 1 {
 		x.Origin.SessionLen = n
@@ -348,18 +353,21 @@ func (s *simulation) exchange(f *flight) *capture.Exchange {
 		x.Reply.Finish, x.Usage.Output.Tokens = x.Reply.End, cmp.Or(f.Output, x.Usage.Output.Tokens)
 	}
 	// A hang-up that is yet to come must not keep the chain of steps in memory.
-	f.stretches = nil
+	f.earlier, f.latest = nil, stretch{}
 	return x
 }
 
-func (f *flight) events() []capture.Event {
-	frames := 0
-	for _, run := range f.stretches {
-		frames += run.frames
+func (s *simulation) eventsOf(f *flight) []capture.Event {
+	if f.latest.first == nil {
+		return nil
+	}
+	all, frames := slices.Concat(f.earlier, []stretch{f.latest}), f.sequence.Produced
+	if first, last := all[0].first, f.latest.last; s.NoITL && first != last {
+		all, frames = []stretch{{first, first}, {last, last}}, 2
 	}
 	events := make([]capture.Event, 0, frames*f.sequence.Choices)
-	for _, run := range f.stretches {
-		for step, n := run.first, run.frames; n > 0; step, n = step.next, n-1 {
+	for _, run := range all {
+		for step := run.first; step != run.last.next; step = step.next {
 			for choice := range f.sequence.Choices {
 				events = append(events, capture.Event{At: step.at - f.start, Choice: int32(choice)})
 			}
@@ -371,11 +379,11 @@ func (f *flight) events() []capture.Event {
 // A promptCache is a replica's Cache.
 type promptCache struct{ lru prefix.LRU }
 
-func (c *promptCache) Hit(f *flight) int {
+func (c *promptCache) Hit(f *flight, replies int) int {
 	if !f.Prompt.Known() {
 		return f.Cached
 	}
-	return c.lru.Hit(f.Prompt)
+	return c.lru.HitBeside(f.Prompt, replies)
 }
 
 func (c *promptCache) Add(f *flight, tokens int) {

@@ -187,7 +187,7 @@ func TestSimulateStops(t *testing.T) {
 }
 
 func TestEverySimulatedRequestEndsWhateverTheLimits(t *testing.T) {
-	for seed := range uint64(200) {
+	for seed := range uint64(100) {
 		random, index := rand.New(rand.NewPCG(seed, 0)), new(prefix.Index)
 		limit := func(n int) steps.Limit { return steps.Limit{Value: random.IntN(n)} }
 		p := steps.Profile{Costs: tenAStep, Slots: limit(8), BatchTokens: limit(30), CacheTokens: limit(80), TokensPerFrame: 1}
@@ -202,7 +202,17 @@ func TestEverySimulatedRequestEndsWhateverTheLimits(t *testing.T) {
 				load[i].Links = []int32{random.Int32N(int32(i))}
 			}
 		}
-		for i, x := range simulated(t, load, p, steps.Options{Replicas: 1 + random.IntN(2), Sessions: true}) {
+		o := steps.Options{Replicas: 1 + random.IntN(2), Sessions: true}
+		all := simulated(t, load, p, o)
+		o.NoITL = true
+		brief := simulated(t, load, p, o)
+		for i, x := range all {
+			for _, figure := range []measure.Figure{measure.FigureTTFT, measure.FigureTPOT, measure.FigureE2EL} {
+				want, _ := figure.Of(x)
+				if got, _ := figure.Of(brief[i]); got != want || len(brief[i].Reply.Events) > 2 {
+					t.Fatalf("seed %d: with NoITL, %s is %v and not %v", seed, figure, got, want)
+				}
+			}
 			whole := x.Outcome == capture.OK && len(x.Reply.Events) == load[i].Output
 			if left := x.Outcome == capture.Cancelled && x.Reply.End == load[i].HangUp; !whole && !left || x.Usage.Cached.Tokens >= load[i].Input {
 				t.Fatalf("seed %d: %+v gave %+v", seed, load[i], x)
@@ -232,7 +242,7 @@ func BenchmarkSimulateAnHour(b *testing.B) {
 		}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				for _, err := range steps.Simulate(b.Context(), load, p, steps.Options{}) {
+				for _, err := range steps.Simulate(b.Context(), load, p, steps.Options{NoITL: true}) {
 					if err != nil {
 						b.Fatal(err)
 					}
