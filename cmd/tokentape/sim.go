@@ -1,25 +1,30 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/sim"
 )
 
 func newSimCommand() *cobra.Command {
 	var (
-		o      sim.Options
-		listen string
-		from   []string
-		faults []string
+		o       sim.Options
+		listen  string
+		profile string
+		from    []string
+		faults  []string
 	)
 	cmd := &cobra.Command{
 		Use:   "sim",
@@ -28,10 +33,14 @@ func newSimCommand() *cobra.Command {
 made-up words at set times. A token is a word, and a reply is as long as its
 request's cap.
 
+With --profile, work in steps as the engine did that "plan --save-profile" fitted,
+so that requests queue and slow each other down.
+
 With --from, answer each request of a capture with its recorded bytes at its
 recorded times instead. A request that the capture does not hold gets a 404.`,
 		Example: `  tokentape sim --ttft 200ms --itl 20ms --slots 8
   tokentape sim --fault cut=0.05 stall=0.01
+  tokentape sim --profile engine.json
   tokentape sim --from ./capture`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -41,6 +50,11 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 			if o.Slots < 0 || o.OutputTokens < 1 || o.OutputTokens > sim.MaxOutputTokens {
 				return usageErrorf("--slots must be 0 or more, and --output-len from 1 to %d", sim.MaxOutputTokens)
 			}
+			if cmd.Flags().Changed("profile") {
+				if err := useProfile(cmd, profile, &o); err != nil {
+					return err
+				}
+			}
 			var engine http.Handler = sim.New(o)
 			if len(from) > 0 {
 				playback, err := openPlayback(cmd.Context(), from)
@@ -49,7 +63,7 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 				}
 				defer playback.Close()
 				engine = playback
-			} else {
+			} else if o.Profile == nil {
 				// A bare number is seconds, which "--ttft 200" may not have meant.
 				notef("Simulating a first token after %v, then one every %v", o.TTFT, o.ITL)
 			}
@@ -71,11 +85,43 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 	f.IntVar(&o.OutputTokens, "output-len", 32, "tokens in a reply whose request sets no cap")
 	listVar(f, &faults, "fault", `=`, "`KIND=SHARE` of requests that go wrong; KIND is refuse, error, cut or stall")
 	f.Uint64Var(&o.Seed, "seed", 0, "seed that picks the requests that go wrong")
+	f.StringVar(&profile, "profile", "", "serve the engine that plan --save-profile kept in this `FILE`")
 	f.StringArrayVar(&from, "from", nil, "play back this `CAPTURE`")
-	for _, simulated := range []string{"model", "ttft", "itl", "prefill", "slots", "output-len", "fault", "seed"} {
+	for _, simulated := range []string{"model", "ttft", "itl", "prefill", "slots", "output-len", "fault", "seed", "profile"} {
 		cmd.MarkFlagsMutuallyExclusive("from", simulated)
 	}
+	for _, timing := range []string{"ttft", "itl", "prefill"} {
+		cmd.MarkFlagsMutuallyExclusive("profile", timing)
+	}
 	return cmd
+}
+
+// useProfile gives o the profile in a file, whose model and slots yield to their flags.
+func useProfile(cmd *cobra.Command, path string, o *sim.Options) error {
+	file, err := steps.ReadFile(path)
+	if err != nil {
+		return fmt.Errorf("--profile: %w", err)
+	}
+	p := &file.Profile
+	if cmd.Flags().Changed("slots") {
+		p.Slots = steps.Limit{Value: o.Slots, Source: steps.FromFlag}
+	}
+	if !cmd.Flags().Changed("model") {
+		o.Model = cmp.Or(p.Model, o.Model)
+	}
+	o.Profile = p
+	limit := func(l steps.Limit) string {
+		text := "no limit"
+		if l.Value > 0 {
+			text = strconv.Itoa(l.Value)
+		}
+		if l.Source == steps.Assumed {
+			text += " (assumed)"
+		}
+		return text
+	}
+	notef("Simulating %q in steps; slots: %s, tokens a step: %s, cache tokens: %s", o.Model, limit(p.Slots), limit(p.BatchTokens), limit(p.CacheTokens))
+	return nil
 }
 
 func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error) {
