@@ -12,10 +12,11 @@ import (
 func newDemoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "demo",
-		Short: "Record, replay and compare against simulated engines",
+		Short: "Record, replay, compare and plan against simulated engines",
 		Long: `Record chat traffic through the proxy in front of a simulated engine, replay it
-against a slower one and compare the two. It takes about 10 seconds, needs no
-network, and leaves its captures and a report in a new folder under ./runs.`,
+against a slower one, compare the two, and plan for three times the traffic. It
+takes about 10 seconds, needs no network, and leaves its captures and a report in
+a new folder under ./runs.`,
 		Example: "  tokentape demo",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/internal/sim"
@@ -24,12 +25,18 @@ import (
 // production is the engine that is recorded, and candidate the slower one that
 // the recording is replayed against.
 var (
-	production = sim.Options{TTFT: 30 * time.Millisecond, Prefill: 50 * time.Microsecond, ITL: 8 * time.Millisecond, Slots: 32}
-	candidate  = sim.Options{TTFT: 50 * time.Millisecond, Prefill: 200 * time.Microsecond, ITL: 13 * time.Millisecond, Slots: 32}
+	production = steps.Costs{Step: 10, Stream: 0.08, Prompt: 0.015, Request: 5}
+	candidate  = production.Scaled(slowdown)
 )
 
-// Run records, replays and compares, in a new folder under ./runs. It writes the
-// figures and the verdict to w, and has savePage write the comparison's page.
+const (
+	slowdown = 1.4
+	// The plan is told the slots, as light traffic does not show them.
+	slots = 64
+)
+
+// Run records, replays, compares and plans, in a new folder under ./runs. It writes the
+// figures, the verdict and the plan to w, and has savePage write the comparison's page.
 func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any), savePage func(path string, c *compare.Comparison) error) error {
 	dir, err := job.NewRunFolder()
 	if err != nil {
@@ -47,7 +54,7 @@ func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any
 		})
 	}
 
-	notef("1/3 Recording chat traffic through the proxy, to an engine that takes %v a token", production.ITL)
+	notef("1/4 Recording chat traffic through the proxy, to a simulated engine")
 	if err := record(ctx, recorded); err != nil {
 		return err
 	}
@@ -55,19 +62,23 @@ func Run(ctx context.Context, w io.Writer, notef func(format string, args ...any
 		return err
 	}
 
-	notef("2/3 Replaying it on time, to an engine that takes %v a token and longer to prefill", candidate.ITL)
+	notef("2/4 Replaying it on time, to an engine whose steps take %g times as long", slowdown)
 	if err := replayCapture(ctx, recorded, replayed, report); err != nil {
 		return err
 	}
 
-	notef("3/3 Comparing, as this would: tokentape compare %s %s --html %s", recorded, replayed, page)
-	return job.Compare(ctx, recorded, replayed, job.Sessions{}, compare.Options{}, func(c *compare.Comparison) error {
+	notef("3/4 Comparing, as this would: tokentape compare %s %s --html %s", recorded, replayed, page)
+	err = job.Compare(ctx, recorded, replayed, job.Sessions{}, compare.Options{}, func(c *compare.Comparison) error {
 		if err := savePage(page, c); err != nil {
 			return err
 		}
 		_, err := fmt.Fprintf(w, "\nVerdict: %s\n%s\n\nReport: %s\n", c.Verdict, c.Reason, page)
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	return planGrowth(ctx, w, notef, recorded)
 }
 
 // record sends chat traffic through the proxy to production, and leaves the
@@ -95,7 +106,8 @@ func replayCapture(ctx context.Context, from, to string, report func(*job.Result
 	})
 }
 
-func withEngine(ctx context.Context, o sim.Options, use func(url string) error) error {
+func withEngine(ctx context.Context, costs steps.Costs, use func(url string) error) error {
+	o := sim.Options{Profile: &steps.Profile{Costs: costs, Slots: steps.Limit{Value: slots}}}
 	return withServer(ctx, func(ctx context.Context, l net.Listener) error { return sim.Serve(ctx, l, sim.New(o)) }, use)
 }
 
