@@ -2,14 +2,13 @@ package render
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/why"
 )
 
-// namedPrompts caps the ids on a line. JSON has them all.
+// namedPrompts caps the ids on a line. JSON has more.
 const namedPrompts = 2
 
 // Why words a Split on one line: "queue 1690 ms, prefill 24.0 ms, decode 310 ms". It is
@@ -36,8 +35,8 @@ func Why(s why.Split) string {
 	words := strings.Join(parts, ", ")
 	if named := min(len(s.StalledBy), namedPrompts); named > 0 {
 		words += " by " + Plain(strings.Join(s.StalledBy[:named], ", "), messageLength)
-		if more := len(s.StalledBy) - named; more > 0 {
-			words += " and " + strconv.Itoa(more) + " more"
+		if len(s.StalledBy) > named {
+			words += " and others"
 		}
 	}
 	return words

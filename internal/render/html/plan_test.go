@@ -14,9 +14,10 @@ import (
 func planOf(t *testing.T) *render.Plan {
 	t.Helper()
 	limits, _ := measure.ParseLimits([]string{"ttft:350"})
+	check := &steps.Check{Requests: 40, Figures: map[string]steps.Compared{"mean_e2el_ms": {Real: 100, Predicted: 104}}}
 	p := &render.Plan{
 		Scale: 1, Replicas: 1, Price: 3.6,
-		Used:      &render.Fit{Model: hostile, Profile: &steps.Profile{Slow: 1, Fast: 1}, Check: &steps.Check{}},
+		Used:      &render.Fit{Model: hostile, Profile: &steps.Profile{Slow: 1, Fast: 1}, Check: check},
 		Predicted: &render.Prediction{Summary: sideOf(t, traffic(10, 200*ms, fifty)).Summary},
 		Capacity:  &render.Capacity{Limits: limits, Attainment: 0.9},
 	}
@@ -55,6 +56,7 @@ func TestAPlanInABrowser(t *testing.T) {
 	const tinted = `((p, x, y) => p.canvas.getContext('2d').getImageData(p.px(x), p.py(y), 12, 1).data.filter((v, i) => i % 4 === 3 && v > 0).length)`
 	b := newTab(t)
 	b.open(t, planPage(t, planOf(t)), 1280)
+	b.want("document.querySelector('h1').textContent.includes('+4.0% off')", "true")
 	b.want("document.querySelector('h2').textContent.slice(0, 5)", `"Check"`)
 
 	b.mouse("Moved", b.spot(ttft, 2, 200))
