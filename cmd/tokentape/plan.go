@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"math"
 	"regexp"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job/plan"
 	"github.com/tokentape/tokentape/internal/load"
+	"github.com/tokentape/tokentape/internal/render/html"
 	"github.com/tokentape/tokentape/replay"
 )
 
@@ -102,7 +104,8 @@ func (c *planCommand) run(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
-	err = c.output.print(result.Text, result.JSON())
+	err = errors.Join(c.output.print(result.Text, result.JSON()),
+		writePage(c.output.html, func(w io.Writer) error { return html.Plan(w, strings.Join(sources, ", "), result) }))
 	switch {
 	case result.Predicted != nil:
 		return errors.Join(err, c.save(result.Used.Profile, result.Used.Check))

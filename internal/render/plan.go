@@ -277,6 +277,8 @@ func describeLimit(l steps.Limit, flag string) string {
 	switch l.Source {
 	case steps.Inferred:
 		return value + ", inferred"
+	case steps.Unreported:
+		return "ASSUMED to save as much as in the fit: no reply gave its cached tokens"
 	case steps.FromFlag:
 		return value + ", from " + flag
 	}

@@ -24,12 +24,15 @@ type engine struct {
 	first    time.Time
 	requests []steps.Request
 	real     []latency
+	// reportsCached says that some reply gave its cached tokens.
+	reportsCached bool
 }
 
 func (e *engine) add(x *capture.Exchange) {
 	if e.recording.Add(x); len(e.requests) == 0 {
 		e.first = x.Start
 	}
+	e.reportsCached = e.reportsCached || x.Usage.Cached.Source != ""
 	r := steps.Request{At: x.Start.Sub(e.first), Input: x.Usage.Input.Tokens, Output: x.Usage.Output.Tokens, Cached: x.Usage.Cached.Tokens}
 	for _, event := range x.Reply.Events {
 		r.Choices = max(r.Choices, min(int(event.Choice), len(x.Reply.Events))+1)

@@ -126,6 +126,11 @@ func (p *planner) fit(ctx context.Context, e *engine, fit *render.Fit) error {
 		return nil
 	}
 	whole.Model, whole.Upstream = e.model, e.upstream
+	if !e.reportsCached && p.Limits.CacheTokens == 0 {
+		whole.CacheTokens = steps.Limit{Source: steps.Unreported}
+	} else if !e.reportsCached {
+		p.warnf("No reply of %s gave its cached tokens. If the fitted traffic had cache hits, --cache-tokens counts their saving twice.", fit.Name())
+	}
 	fit.Profile, fit.Check, fit.Refusal = &whole, &check, refusalOf(check)
 	return err
 }

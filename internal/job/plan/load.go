@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/load"
 )
@@ -48,6 +49,9 @@ func (p *planner) load(ctx context.Context, scale float64) (scaledLoad, error) {
 		simulated := steps.Request{
 			At: r.At, Think: r.Think, HangUp: r.HangUp,
 			Input: r.Input.Tokens, Output: r.Output.Tokens, Choices: r.Choices, Prompt: p.prompts.Of(r),
+		}
+		if p.profile.CacheTokens.Source == steps.Unreported {
+			simulated.Prompt = prefix.Prompt{}
 		}
 		if lacksOutput(r) {
 			simulated.Output = p.meanOutput

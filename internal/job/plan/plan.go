@@ -84,7 +84,8 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 	if result.Used == nil || result.Refusal != nil {
 		return result, nil
 	}
-	p.profile, p.check = *result.Used.Profile, *result.Used.Check
+	// The parts' load has neither the stand-in lengths nor the profile's kind of cache.
+	p.profile, p.check, p.loaded = *result.Used.Profile, *result.Used.Check, scaledLoad{}
 	if err := p.checkLengths(ctx); err != nil || result.Refusal != nil {
 		return result, err
 	}

@@ -244,3 +244,15 @@ func TestEachUpstreamHasItsFit(t *testing.T) {
 		t.Errorf("%d fits and %d replicas, with the refusal %+v", len(result.Fits), result.Replicas, result.Refusal)
 	}
 }
+
+func TestACacheThatWasNotReportedIsNotCountedTwice(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "twice.jsonl")
+	row := `{"timestamp":%d,"input_length":1024,"output_length":10,"hash_ids":[1,2]}` + "\n"
+	if err := os.WriteFile(source, fmt.Appendf(nil, row+row, 0, 1000), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	file := oneSlot()
+	between(t, "the cached share", planOf(t, source, Options{Profile: file}).Predicted.Summary.Cache.Share(), 0.48, 0.5)
+	file.Profile.CacheTokens.Source = steps.Unreported
+	between(t, "that share, unreported", planOf(t, source, Options{Profile: file}).Predicted.Summary.Cache.Share(), 0, 0)
+}
