@@ -5,6 +5,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -31,6 +32,8 @@ type Plan struct {
 	Predicted *Prediction
 	// Capacity is nil without --goodput.
 	Capacity *Capacity
+	// Searched is the length of the busiest stretch, if Capacity and Curve are only of that.
+	Searched time.Duration
 	// Curve is in order of scale. It is only made for a page.
 	Curve []PlanPoint
 	// Price is that of one replica for an hour, or 0.
@@ -338,6 +341,9 @@ func (p *Plan) AnswerSection() Section {
 func (p *Plan) capacityNotes() []string {
 	c := p.Capacity
 	goal := fmt.Sprintf("%.6g%% of requests meet %s", 100*c.Attainment, c.Limits)
+	if p.Searched > 0 {
+		goal += fmt.Sprintf(" in the busiest %.0f minutes", p.Searched.Minutes())
+	}
 	most := fmt.Sprintf("No load was found at which %s on %s.", goal, p.describeReplicas())
 	if c.MaxScale.Value > 0 {
 		scale := significant(c.MaxScale.Value)
@@ -390,6 +396,7 @@ func (p *Plan) JSON() Object {
 	for _, part := range p.Parts {
 		object = append(object, part.Keys()...)
 	}
+	object.Set("searched_busiest_seconds", OrNull(p.Searched.Seconds()))
 	object.Set("curve", objects(p.Curve, pointObject))
 	object.Set("fits", objects(p.Fits, fitObject))
 	object.Set("warnings", append([]string{}, p.Warnings...))

@@ -195,9 +195,11 @@ func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPo
 	if err != nil {
 		return point, nil, err
 	}
-	beyond, seconds := p.beyond(middle.reached), t.load.period.Seconds()
+	beyond = p.beyond(middle.reached)
+	// The scale adds whole sessions, so it is only near the share of requests that it adds.
+	rate := p.rate * measure.Ratio(len(p.loaded.requests), p.trace.Len())
 	point = render.PlanPoint{
-		Scale: scale, Rate: measure.Ratio(float64(len(t.load.requests)), seconds), OutputRate: measure.Ratio(float64(tokens), seconds),
+		Scale: scale, Rate: rate, OutputRate: rate * measure.Ratio(tokens, len(t.load.requests)),
 		Attainment: measure.Absent, Beyond: len(beyond) > 0,
 	}
 	if p.Goodput.Any() {

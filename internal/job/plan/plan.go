@@ -66,11 +66,11 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 		o.Notef = func(string, ...any) {}
 	}
 	p := &planner{Options: o, trace: t, result: &render.Plan{Price: o.Price, Warnings: slices.Clone(t.Warnings())}}
-	var err error
-	if p.prompts, err = t.Prompts(ctx); err != nil {
-		return nil, err
-	}
-	if err := p.findEngine(ctx); err != nil {
+	err := together(func() error { return p.findEngine(ctx) }, func() (err error) {
+		p.prompts, err = t.Prompts(ctx)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	p.Scale, p.Replicas, p.Route = cmp.Or(p.Scale, 1), max(p.Replicas, 1), cmp.Or(p.Route, route.RoundRobin)
@@ -92,6 +92,13 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 	if err := p.predict(ctx); err != nil {
 		return nil, err
 	}
+	if !p.Goodput.Any() && !p.Curve {
+		return result, nil
+	}
+	p.rate = measure.Ratio(float64(t.Len()), t.Period().Seconds())
+	if err := p.narrowToBusiest(ctx); err != nil {
+		return nil, err
+	}
 	if p.Goodput.Any() {
 		if err := p.findCapacity(ctx); err != nil {
 			return nil, err
@@ -110,6 +117,8 @@ type planner struct {
 	check   steps.Check
 	// meanInput and meanOutput stand in for the lengths that a request lacks.
 	meanInput, meanOutput int
+	// rate is the requests a second of the whole trace, which a search may narrow.
+	rate measure.Number
 	// loaded is the last load that was built.
 	loaded scaledLoad
 }

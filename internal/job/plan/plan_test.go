@@ -256,3 +256,31 @@ func TestACacheThatWasNotReportedIsNotCountedTwice(t *testing.T) {
 	file.Profile.CacheTokens.Source = steps.Unreported
 	between(t, "that share, unreported", planOf(t, source, Options{Profile: file}).Predicted.Summary.Cache.Share(), 0, 0)
 }
+
+func TestALongTraceIsSearchedAtItsBusiest(t *testing.T) {
+	// Ten minutes at 20 a second lie between two half hours at 3 a second.
+	var rows strings.Builder
+	rows.WriteString("TIMESTAMP,ContextTokens,GeneratedTokens\n")
+	for at := time.Duration(0); at < 70*time.Minute; at += 50 * time.Millisecond {
+		if at >= 30*time.Minute && at < 40*time.Minute || at%(350*time.Millisecond) == 0 {
+			fmt.Fprintf(&rows, "%s,1,1\n", steps.SimulatedStart.Add(at).Format("2006-01-02 15:04:05.000"))
+		}
+	}
+	source := filepath.Join(t.TempDir(), "long.csv")
+	if err := os.WriteFile(source, []byte(rows.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	opened, err := trace.Open(t.Context(), []string{source}, trace.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer opened.Close()
+	p := &planner{trace: (*load.Trace)(opened), result: new(render.Plan)}
+	if err := p.narrowToBusiest(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	// 10,000 of the 22,286 requests take 31 minutes on average.
+	if want := 12_000 + 21*60*1000/350; p.result.Searched != 31*time.Minute || p.trace.Start() != 0 || p.trace.Len() < want-2 || p.trace.Len() > want+2 {
+		t.Errorf("kept %d requests of %v from %v, want %d", p.trace.Len(), p.result.Searched, p.trace.Start(), want)
+	}
+}
