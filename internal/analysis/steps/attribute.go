@@ -74,7 +74,7 @@ func (r *Recording) attribute(c Costs) *attribution {
 		excess := max(0, millis(at-began)-decode)
 
 		// A step that left a prompt part-way was full, so it was not much shorter than the next.
-		mayBeFull := excess > 0.25*decode && (excess > 0.5*laterExcess || !r.seen(k))
+		mayBeFull := excess > 0.25*decode && (excess > min(0.5*laterExcess, decode) || !r.seen(k))
 		var carried *request
 		var most float64
 		for _, q := range partWay {

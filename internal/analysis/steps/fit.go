@@ -22,12 +22,13 @@ func (r *Recording) Fit(known Limits, window func(time.Time) bool) (Profile, err
 	var f fit
 	// The budget is read from the costs, and then tells how many steps were not seen.
 	budget := known.BatchTokens
-	for range 2 {
-		if f, err = fitRows(r.rows(in, budget)); err != nil {
+	var a *attribution
+	for range 3 {
+		if f, err = fitRows(r.rows(in, budget, a)); err != nil {
 			return Profile{}, err
 		}
 		p.Costs = f.costs.costs()
-		a := r.attribute(p.Costs)
+		a = r.attribute(p.Costs)
 		p.Seen = r.seenIn(in, a)
 		p.BatchTokens = limit(known.BatchTokens, r.inferBudget(in, a), assumedBudget(p.Seen))
 		p.Slots = limit(known.Slots, r.inferSlots(in, a, p), 0)
@@ -37,6 +38,9 @@ func (r *Recording) Fit(known Limits, window func(time.Time) bool) (Profile, err
 	if !shared && p.Slots.Value != 1 {
 		return Profile{}, refuse(TooLittle, "requests hardly ever ran at the same time, so the cost of one more stream is unknown")
 	}
+	if p.BatchTokens.Source != Assumed {
+		p.Seen.Prompt = min(p.Seen.Prompt, budget) // it was told from noisy times
+	}
 	p.Fast, p.Slow = f.spread()
 	return p, nil
 }
@@ -44,6 +48,10 @@ func (r *Recording) Fit(known Limits, window func(time.Time) bool) (Profile, err
 const (
 	// parts is the number of stretches of equal busy time whose speeds are compared.
 	parts = 8
+	// momentRows is a stretch over which the engine's speed is taken to be the same, and
+	// mostShared keeps some weight on the differences between such moments.
+	momentRows = 8
+	mostShared = 0.95
 	// worstRowError is how far off the median row may be.
 	worstRowError = 0.3
 	// leastSpread is for what the model leaves out, however well it fits.
@@ -90,6 +98,10 @@ func fitRows(rows []row) (fit, error) {
 // refit is iteratively reweighted least squares. A row's variance is taken to grow with
 // its length, so that the fitted times add up to the real ones: a queue feels the mean
 // and not the median. Only rows that are far off count for less.
+//
+// Requests pile up whenever the machine is slow, so full steps would look dearer than
+// they are. Each moment therefore has a speed of its own, as a random effect: taking away
+// a share of the moment's sum leaves mostly the differences between its own rows.
 func (f *fit) refit(allowed termSet) {
 	for range 4 {
 		far := max(0.1, 4*f.medianError())
@@ -98,21 +110,54 @@ func (f *fit) refit(allowed termSet) {
 			total += f.expected(&f.rows[i])
 		}
 		f.parts = [parts]normal{}
-		for i := range f.rows {
-			row := &f.rows[i]
-			expected := f.expected(row)
-			weight := 1 / expected
-			if off := math.Abs(row.ms/expected - 1); off > far {
-				weight *= far / off
+		shared := f.sharedError()
+		for moment := range slices.Chunk(f.rows, momentRows) {
+			part := &f.parts[min(parts-1, int(parts*done/total))]
+			var sum row
+			var sumExpected float64
+			for i := range moment {
+				row := &moment[i]
+				expected, trust := f.expected(row), 1.0
+				if off := math.Abs(row.ms/expected - 1); off > far {
+					trust = far / off
+				}
+				part.add(&row.work, row.ms, trust/expected)
+				for term, work := range row.work {
+					sum.work[term] += trust * work
+				}
+				sum.ms, sumExpected, done = sum.ms+trust*row.ms, sumExpected+trust*expected, done+expected
 			}
-			f.parts[min(parts-1, int(parts*done/total))].add(&row.work, row.ms, weight)
-			done += expected
+			part.add(&sum.work, sum.ms, -shared/sumExpected)
 		}
 		f.costs = f.solveWithout(-1, allowed)
 	}
 	for part := range parts {
 		f.without[part] = f.solveWithout(part, allowed)
 	}
+}
+
+// sharedError returns the share of a moment's error that is due to the engine's speed
+// just then, and not to the noise of its rows.
+func (f *fit) sharedError() float64 {
+	var within, between []float64
+	for moment := range slices.Chunk(f.rows, momentRows) {
+		var took, expected, squares float64
+		for i := range moment {
+			took, expected = took+moment[i].ms, expected+f.expected(&moment[i])
+		}
+		for i := range moment {
+			ms := f.expected(&moment[i])
+			squares += math.Pow(moment[i].ms-ms*took/expected, 2) / ms
+		}
+		within = append(within, squares/float64(max(1, len(moment)-1)))
+		between = append(between, (took-expected)*(took-expected)/expected)
+	}
+	// 0.455 is the median of the square of a standard normal variable.
+	noise, all := quantile(within, 0.5), quantile(between, 0.5)/0.455
+	if all <= noise {
+		return 0
+	}
+	return min(mostShared, 1-noise/all)
 }
 
 // expected is the row's fitted time, or its real one before there is a fit.
@@ -178,61 +223,4 @@ func (f *fit) spread() (fast, slow float64) {
 	all[termRequest], all[termRequestToken] = 0, 0
 	unsure := math.Hypot(leastSpread, f.standardError(func(v *vector) float64 { return v.dot(&all) })/max(1e-9, f.costs.dot(&all)))
 	return math.Exp(-math.Hypot(slices.Min(drift), unsure)), math.Exp(math.Hypot(slices.Max(drift), unsure))
-}
-
-// fitDelay fits the time from a request's Start until the scheduler sees it, on the
-// requests that no other prompt and no lack of slots held up.
-func (r *Recording) fitDelay(in window, a *attribution, p Profile) (request, token float64) {
-	type sample struct{ input, ms float64 }
-	var samples []sample
-	for i, q := range r.byFirst {
-		k := a.began[i].step
-		if !q.watched || !q.counted || !in(q.start) || r.steps[k].unplaced > 0 {
-			continue
-		}
-		var ms float64
-		switch {
-		case !r.seen(k):
-			if k > 0 && r.steps[k-1].at > q.start || len(a.sharesOf(k, k)) > 1 {
-				continue
-			}
-			ms = millis(r.steps[k].at-q.start) - q.work(p.Costs) - p.Costs.Step*math.Ceil(q.prompt()/float64(p.BatchTokens.Value))
-		case !r.seen(k-1) || !r.hadRoom(a, p, r.stepAfter(q.start), k-1):
-			continue
-		default:
-			// It was seen at some moment of the step before its first.
-			ms = millis(r.steps[k-1].at-q.start) - r.length(k-1)/2
-		}
-		samples = append(samples, sample{float64(q.input), ms})
-	}
-	if len(samples) < 10 {
-		return p.Costs.Request, p.Costs.RequestToken
-	}
-	// A line through the medians of the shorter and the longer half.
-	slices.SortFunc(samples, func(a, b sample) int { return int(a.input - b.input) })
-	middle := func(samples []sample, slope float64) (input, ms float64) {
-		values := make([]float64, len(samples))
-		for i, s := range samples {
-			values[i] = s.ms - slope*s.input
-		}
-		return samples[len(samples)/2].input, quantile(values, 0.5)
-	}
-	shortInput, short := middle(samples[:len(samples)/2], 0)
-	longInput, long := middle(samples[len(samples)/2:], 0)
-	if longInput > 1.5*shortInput {
-		token = max(0, min((long-short)/(longInput-shortInput), long/longInput))
-	}
-	_, request = middle(samples, token)
-	return max(0, request), token
-}
-
-// hadRoom reports whether steps from to to had a slot and tokens to spare.
-func (r *Recording) hadRoom(a *attribution, p Profile, from, to int) bool {
-	for k := from; k <= to; k++ {
-		shares := a.sharesOf(k, k)
-		if p.Slots.Value > 0 && int(r.steps[k].streams)+len(shares) >= p.Slots.Value || r.full(k, shares) {
-			return false
-		}
-	}
-	return true
 }

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
@@ -41,34 +42,58 @@ func (r *Recording) promptTokens(a *attribution, shares []share) (tokens float64
 }
 
 // inferBudget returns the tokens of the steps that were full, or 0 if too few were.
+// Their times give an estimate, and the counts of tokens and steps give bounds.
 func (r *Recording) inferBudget(in window, a *attribution) int {
-	var full, whole []float64
+	var full, atLeast, atMost []float64
+	var tokens, streams, steps float64
+	usable := true
 	for k, s := range r.steps {
-		if !r.seen(k) || s.unplaced > 0 || !in(s.at) {
+		shares := a.sharesOf(k, k)
+		usable = usable && r.seen(k) && s.unplaced == 0 && in(s.at)
+		for _, share := range shares {
+			if q := r.byFirst[share.request]; q.first == k {
+				tokens, usable = tokens+q.prompt(), usable && q.watched && q.counted
+			}
+		}
+		streams, steps = streams+float64(s.streams), steps+1
+		if r.full(k, shares) {
+			if usable {
+				full = append(full, float64(s.streams)+r.promptTokens(a, shares))
+			}
 			continue
 		}
-		shares := a.sharesOf(k, k)
-		switch tokens := float64(s.streams) + r.promptTokens(a, shares); {
-		case r.full(k, shares):
-			full = append(full, tokens)
-		case len(shares) > 0:
-			whole = append(whole, tokens)
+		// All the steps of this run were full but the last.
+		if usable && tokens > 0 {
+			atLeast = append(atLeast, (tokens+streams)/steps)
+			if steps > 1 {
+				atMost = append(atMost, (tokens+streams)/(steps-1))
+			}
 		}
+		tokens, streams, steps, usable = 0, 0, 0, true
 	}
-	budget := quantile(full, 0.5)
-	// A budget is the same for every full step, and no other step is over it.
-	if len(full) < 3 || quantile(full, 0.75) > 1.5*quantile(full, 0.25) || quantile(whole, 0.95) > 1.3*budget {
+	// A few prompts are given a step too many or too few.
+	least, most := quantile(atLeast, 0.95), quantile(atMost, 0.3)
+	if len(full) < 3 || len(atMost) == 0 || least > 1.2*most {
 		return 0
 	}
-	if round := math.Exp2(math.Round(math.Log2(budget))); math.Abs(budget/round-1) < 0.15 {
+	budget := max(least, min(quantile(full, 0.5), most))
+	if round := math.Exp2(math.Round(math.Log2(budget))); round > 0.95*least && round < 1.05*most && math.Abs(budget/round-1) < 0.2 {
 		budget = round
 	}
 	return int(budget + 0.5)
 }
 
-// inferSlots returns the number of streams at which requests waited through steps that
-// had no prompt to work on, or 0 if they did not.
+// inferSlots returns the number of running requests at which others waited through steps
+// that had tokens to spare, or 0 if they did not.
 func (r *Recording) inferSlots(in window, a *attribution, p Profile) int {
+	// spare[k] is the last such step before k.
+	spare := make([]int, len(r.steps)+1)
+	for k := range r.steps {
+		spare[k+1] = spare[k]
+		if r.seen(k) && !r.full(k, a.sharesOf(k, k)) {
+			spare[k+1] = k
+		}
+	}
 	waited, all := map[int32]int{}, 0
 	for i, q := range r.byFirst {
 		if !q.watched || !in(q.start) {
@@ -76,12 +101,9 @@ func (r *Recording) inferSlots(in window, a *attribution, p Profile) int {
 		}
 		// The step in which it came does not count, nor the next, which may be planned ahead.
 		from := r.stepAfter(q.start+p.Costs.Delay(q.input)) + 2
-		for k := a.began[i].step - 1; k >= from; k-- {
-			if r.seen(k) && len(a.sharesOf(k, k)) == 0 {
-				waited[r.steps[k].streams]++
-				all++
-				break
-			}
+		if k := spare[a.began[i].step]; k >= from {
+			waited[r.steps[k].streams+int32(len(a.sharesOf(k, k)))]++
+			all++
 		}
 	}
 	slots := int32(0)
@@ -105,8 +127,9 @@ func (r *Recording) seenIn(in window, a *attribution) Seen {
 		}
 		seen.Steps++
 		seen.Streams, seen.Context = max(seen.Streams, int(s.streams)), max(seen.Context, int(s.context))
-		if r.seen(k) {
-			seen.Prompt = max(seen.Prompt, int(r.promptTokens(a, a.sharesOf(k, k))+0.5))
+		guessed := func(s share) bool { return !r.byFirst[s.request].watched || !r.byFirst[s.request].counted }
+		if shares := a.sharesOf(k, k); r.seen(k) && !slices.ContainsFunc(shares, guessed) {
+			seen.Prompt = max(seen.Prompt, int(r.promptTokens(a, shares)+0.5))
 		}
 	}
 	var busy, idle, until time.Duration

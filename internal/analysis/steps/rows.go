@@ -22,8 +22,10 @@ const (
 
 // rows sums the steps into rows. Only the end of a prompt shows, so all the steps
 // during which one may be part-way make one row. The budget, if it is not 0, tells how
-// many steps a prompt took while no stream was there to show them.
-func (r *Recording) rows(in window, budget int) []row {
+// many steps a prompt took while no stream was there to show them. The attribution of an
+// earlier fit, if there is one, tells which steps left a prompt part-way.
+func (r *Recording) rows(in window, budget int, a *attribution) []row {
+	mostPrompts := min(rowPrompts, 1+len(r.byFirst)/50)
 	waitingSince := r.waitingSince()
 	var rows []row
 	var sum row
@@ -59,6 +61,7 @@ func (r *Recording) rows(in window, budget int) []row {
 		if !r.seen(k) && budget > 0 {
 			rounds = math.Ceil(tokens / float64(budget))
 		}
+		full := a != nil && r.full(k, a.sharesOf(k, k))
 		sum.work[termStep] += rounds
 		sum.work[termStream] += float64(s.streams)
 		sum.work[termContext] += float64(s.context)
@@ -67,7 +70,7 @@ func (r *Recording) rows(in window, budget int) []row {
 		steps++
 		usable = usable && in(began) && in(s.at) && 10*s.unplaced <= s.streams
 		partWay := k+1 < len(r.steps) && waitingSince[k+1] < s.at && (waitingSince[k+1] < began || !r.seen(k))
-		if !partWay && (prompts > 0 || steps >= rowSteps) || tokens > 0 && prompts >= rowPrompts {
+		if !partWay && (prompts > 0 || steps >= rowSteps) || tokens > 0 && (prompts >= mostPrompts && !full || prompts >= rowPrompts) {
 			flush()
 		}
 	}
