@@ -44,11 +44,23 @@ func (r *Recording) fitDelay(in window, a *attribution, p Profile) (request, tok
 	}
 	shortInput, short := middle(samples[:len(samples)/2], 0)
 	longInput, long := middle(samples[len(samples)/2:], 0)
-	if longInput > 1.5*shortInput {
+	if longInput > 1.5*shortInput && len(samples) >= 30 {
 		token = max(0, min((long-short)/(longInput-shortInput), long/longInput))
 	}
 	_, request = middle(samples, token)
-	return max(0, request), token
+	request = max(0, request)
+
+	// Long steps make those samples coarse, but no request was seen after its first step began.
+	var room []float64
+	for i, q := range r.byFirst {
+		if b := a.began[i]; q.watched && r.seen(b.step) && in(q.start) {
+			room = append(room, max(0, millis(b.at-q.start))/max(1e-6, request+token*float64(q.input)))
+		}
+	}
+	if most := quantile(room, 0.05); len(room) > 0 && most < 1 {
+		request, token = most*request, most*token
+	}
+	return request, token
 }
 
 // hadRoom reports whether steps from to to had a slot and tokens to spare.

@@ -19,24 +19,28 @@ func (r *Recording) Fit(known Limits, window func(time.Time) bool) (Profile, err
 		return Profile{}, err
 	}
 	p := Profile{Model: r.Model, Upstream: r.Upstream, TokensPerFrame: r.tokensPerFrame, CacheTokens: limit(known.CacheTokens, 0, 0)}
+	whole := r.withoutEdges(in)
 	var f fit
 	// The budget is read from the costs, and then tells how many steps were not seen.
 	budget := known.BatchTokens
 	var a *attribution
 	for range 3 {
-		if f, err = fitRows(r.rows(in, budget, a)); err != nil {
+		if f, err = fitRows(r.rows(whole, budget, a)); err != nil {
 			return Profile{}, err
 		}
 		p.Costs = f.costs.costs()
 		a = r.attribute(p.Costs)
 		p.Seen = r.seenIn(in, a)
-		p.BatchTokens = limit(known.BatchTokens, r.inferBudget(in, a), assumedBudget(p.Seen))
-		p.Slots = limit(known.Slots, r.inferSlots(in, a, p), 0)
-		p.Costs.Request, p.Costs.RequestToken = r.fitDelay(in, a, p)
+		p.BatchTokens = limit(known.BatchTokens, r.inferBudget(whole, a), assumedBudget(p.Seen))
+		p.Slots = limit(known.Slots, r.inferSlots(whole, a, p), 0)
+		p.Costs.Request, p.Costs.RequestToken = r.fitDelay(whole, a, p)
 		budget = p.BatchTokens.Value
 	}
 	if !shared && p.Slots.Value != 1 {
 		return Profile{}, refuse(TooLittle, "requests hardly ever ran at the same time, so the cost of one more stream is unknown")
+	}
+	if err := checkVariety(f.rows); err != nil && p.Slots.Value != 1 {
+		return Profile{}, err
 	}
 	if p.BatchTokens.Source != Assumed {
 		p.Seen.Prompt = min(p.Seen.Prompt, budget) // it was told from noisy times

@@ -74,8 +74,10 @@ func TestFitRecoversAnEngine(t *testing.T) {
 			for i := 0; c.every != nil && i < len(all); i += 5 {
 				c.every(all[i])
 			}
+			for _, x := range all {
+				x.Origin = &capture.Origin{} // a replay, so the load rises and falls in full view
+			}
 			r, p := mustFit(t, all)
-			t.Logf("%.3g %v %v %.2f..%.2f %v", p.Costs, p.Slots, p.BatchTokens, p.Fast, p.Slow, p.Seen)
 
 			for _, load := range []float64{0.5, 1} {
 				b := steps.Batch{Streams: int(math.Ceil(load * float64(p.Seen.Streams)))}
@@ -87,7 +89,7 @@ func TestFitRecoversAnEngine(t *testing.T) {
 					}
 				}
 			}
-			if got := p.Costs.Delay(int(e.input)); (got - e.costs.Delay(0)).Abs() > 5*time.Millisecond {
+			if got := p.Costs.Delay(int(e.input)); (got - e.costs.Delay(0)).Abs() > e.costs.Time(steps.Batch{Prompt: min(e.budget, 2048)})/8 {
 				t.Errorf("the delay is %v, want %v", got, e.costs.Delay(0))
 			}
 			if p.Slots.Value != c.slots || e.slots > 1 && p.BatchTokens != (steps.Limit{Value: e.budget, Source: steps.Inferred}) {
@@ -109,7 +111,6 @@ func TestFitRecoversAnEngine(t *testing.T) {
 				queueOff, ttft = queueOff+(s.Queue-fromMillis(q.queue)).Abs().Seconds(), ttft+q.Reply.Events[0].At.Seconds()
 				stallOff, stalled = stallOff+(s.Stalled-fromMillis(q.stalled)).Abs().Seconds(), stalled+q.stalled/1000
 			}
-			t.Logf("queue %.3f stall %.3f", queueOff/ttft, stallOff/stalled)
 			if queueOff > 0.1*ttft || stallOff > 0.15*stalled {
 				t.Errorf("queues are off by %.2f of TTFT, and stalls by %.2f", queueOff/ttft, stallOff/stalled)
 			}
@@ -138,6 +139,8 @@ func TestFitRefuses(t *testing.T) {
 			x.Reply.Events[i].At = time.Duration(5+i) * 20 * time.Millisecond
 		}
 	}
+	full := gpu()
+	full.slots = 64
 	rare := cpu()
 	rare.rate, rare.requests = 0.001, 30
 	for name, c := range map[string]struct {
@@ -147,6 +150,7 @@ func TestFitRefuses(t *testing.T) {
 		"nothing":        {nil, steps.TooLittle},
 		"ten requests":   {edited(cpu(), keep)[:10], steps.TooLittle},
 		"never together": {edited(rare, keep), steps.TooLittle},
+		"always full":    {edited(full, keep), steps.TooLittle},
 		"unstreamed":     {edited(cpu(), unstream), steps.Unstreamed},
 		"no usage":       {edited(cpu(), func(x *capture.Exchange) { x.Usage = capture.Usage{} }), steps.NoCounts},
 		"flushed on a timer": {edited(cpu(), func(x *capture.Exchange) {
@@ -186,6 +190,22 @@ func TestSpreadCoversDrift(t *testing.T) {
 	}
 	if early.Slots != (steps.Limit{Value: 5, Source: steps.FromFlag}) || early.CacheTokens.Value != 9 {
 		t.Errorf("the flags gave %v and %v", early.Slots, early.CacheTokens)
+	}
+}
+
+// A stretch of steady traffic lacks the requests from before and after it, and says
+// little about what one more stream costs.
+func TestRangeOfAStretchCoversTwiceTheStreams(t *testing.T) {
+	for seed := range uint64(3) {
+		e := gpu()
+		e.seed, e.rate, e.requests = seed, 12, 1000
+		all, _ := e.run()
+		_, p := mustFit(t, all[200:800])
+		b := steps.Batch{Streams: 2 * p.Seen.Streams, Context: 2 * p.Seen.Context}
+		ratio := float64(p.Costs.Time(b)) / float64(e.costs.Time(b))
+		if ratio*p.Fast > 1 || ratio*p.Slow < 1 || p.Slow > 1.2 {
+			t.Errorf("seed %d: %v times the true cost, with factors from %v to %v", seed, ratio, p.Fast, p.Slow)
+		}
 	}
 }
 

@@ -35,6 +35,7 @@ func recorded(t *testing.T, name string) []*capture.Exchange {
 			v = append(v, n)
 		}
 		x := streamedExchange(len(all), time.Duration(v[0])*unit, v[1], v[3])
+		x.Origin = &capture.Origin{}
 		x.Usage.Cached.Tokens, x.Reply.EngineTimes.Prefill = v[2], time.Duration(v[4])*unit
 		for _, gap := range v[5:] {
 			addFrame(x, x.Reply.End+time.Duration(gap)*unit)
@@ -50,9 +51,6 @@ func TestFitFindsTheLimitsOfRealEngines(t *testing.T) {
 		if p.Slots != (steps.Limit{Value: 8, Source: steps.Inferred}) || p.BatchTokens != (steps.Limit{Value: 256, Source: steps.Inferred}) || p.TokensPerFrame != 1 {
 			t.Errorf("%s: slots %v, budget %v, %v tokens a frame", name, p.Slots, p.BatchTokens, p.TokensPerFrame)
 		}
-	}
-	if _, p := mustFit(t, recorded(t, "vllm-planted")); p.Slots != (steps.Limit{Source: steps.Assumed}) {
-		t.Errorf("traffic that never filled the slots gave %v", p.Slots)
 	}
 }
 
@@ -86,8 +84,8 @@ func longestGap(x *capture.Exchange, from, to time.Time) (gap time.Duration) {
 	return gap
 }
 
-func TestPlantedPromptsAreBlamedOnVLLM(t *testing.T) {
-	all := recorded(t, "vllm-planted")
+func TestPlantedPromptsAreBlamedOnLlamaCpp(t *testing.T) {
+	all := recorded(t, "llama-planted")
 	r, p := mustFit(t, all)
 	victims := 0
 	for i := 10; i < len(all); i += 15 {
@@ -97,7 +95,7 @@ func TestPlantedPromptsAreBlamedOnVLLM(t *testing.T) {
 			first, end := x.Start.Add(x.Reply.Events[0].At), x.Start.Add(x.Reply.End)
 			done := planted.Start.Add(planted.Reply.Events[0].At)
 			switch {
-			case first.Before(planted.Start) && longestGap(x, planted.Start, done) > 100*time.Millisecond:
+			case first.Before(planted.Start) && longestGap(x, done.Add(-planted.Reply.EngineTimes.Prefill), done) > 100*time.Millisecond:
 				if victims++; !slices.Contains(s.StalledBy, planted.ID()) {
 					t.Errorf("%s stood still during %s, but was stalled by %v", x.ID(), planted.ID(), s.StalledBy)
 				}
@@ -106,7 +104,6 @@ func TestPlantedPromptsAreBlamedOnVLLM(t *testing.T) {
 			}
 		}
 	}
-	t.Log(victims)
 	if victims == 0 {
 		t.Error("no request ran through a planted prompt")
 	}

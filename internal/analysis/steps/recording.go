@@ -20,6 +20,8 @@ type Recording struct {
 	origin   time.Time
 	requests []*request
 	cutter   cutter
+	// proxied says that some exchange was not a replay's.
+	proxied bool
 
 	// The rest is set by finish.
 	finished       bool
@@ -99,7 +101,7 @@ func (r *Recording) Add(x *capture.Exchange) {
 		choices: 1, streamed: x.Reply.Streamed && !x.HeldBack && !x.Lost.Times,
 		whole: x.Outcome == capture.OK && !x.HeldBack && x.Usage.Output.Source != "",
 	}
-	r.requests = append(r.requests, q)
+	r.requests, r.proxied = append(r.requests, q), r.proxied || x.Origin == nil
 	r.cutter.advance(start)
 	var times []time.Duration
 	if q.streamed {
@@ -283,4 +285,20 @@ type window func(time.Duration) bool
 
 func (r *Recording) window(in func(time.Time) bool) window {
 	return func(t time.Duration) bool { return in == nil || in(r.origin.Add(t)) }
+}
+
+// withoutEdges leaves out the first and the last moments of a proxy's traffic. Their steps
+// may have served requests that began before the recording or had not ended with it.
+func (r *Recording) withoutEdges(in window) window {
+	if !r.proxied {
+		return in
+	}
+	lasted := make([]float64, len(r.requests))
+	var lastStart, lastEnd time.Duration
+	for i, q := range r.requests {
+		lasted[i], lastStart, lastEnd = millis(q.end-q.start), max(lastStart, q.start), max(lastEnd, q.end)
+	}
+	edge := duration(quantile(lasted, 0.95))
+	from, to := min(edge, lastEnd/4), max(min(lastStart, lastEnd-edge), lastEnd*3/4)
+	return func(t time.Duration) bool { return t >= from && t <= to && in(t) }
 }

@@ -1,6 +1,9 @@
 package steps
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // The least that a fit rests on.
 const (
@@ -82,4 +85,24 @@ func (r *Recording) checkSteps(in window) (shared bool, err error) {
 			"as when several engines are behind one address or a gateway paces each stream", 100*together)
 	}
 	return true, nil
+}
+
+// checkVariety refuses a load that was always the same, since any split of its steps'
+// time between Costs.Step and Costs.Stream fits it equally well.
+func checkVariety(rows []row) error {
+	var streams []float64
+	for i := range rows {
+		if work := &rows[i].work; work[termStream] > 0 {
+			streams = append(streams, max(1, work[termStream]/work[termStep]))
+		}
+	}
+	if len(streams) == 0 {
+		return refuse(TooLittle, "no stretch of streaming had work that is known")
+	}
+	slices.Sort(streams)
+	outliers := min(4, len(streams)/10)
+	if few, many := streams[outliers], streams[len(streams)-1-outliers]; many < 1.3*few {
+		return refuse(TooLittle, "the load hardly varied (from %.0f to %.0f streams), so the cost of one more stream is unknown", few, many)
+	}
+	return nil
 }
