@@ -57,6 +57,7 @@ cache would hold is told for any source, with no fit.
 	flags.IntVar(&o.Limits.Slots, "slots", 0, "an engine runs at most `N` requests at once (default inferred, if the traffic reached it)")
 	flags.IntVar(&o.Limits.BatchTokens, "batch-tokens", 0, "a step takes at most `N` tokens (default inferred, likewise)")
 	flags.IntVar(&o.Limits.CacheTokens, "cache-tokens", 0, "an engine's prefix cache holds `N` tokens (default inferred, likewise)")
+	flags.StringVar(&o.ModelConfig, "model-config", "", "give the cache's sizes in GiB too, by the model's config.json in this `PATH`")
 	c.output.addGoodput(flags)
 	flags.Lookup("goodput").Usage = "find the most load, and the replicas needed, within these `limits` on ttft, tpot and e2el, in ms: ttft:500 tpot:50"
 	flags.StringVar(&c.attainment, "attainment", "99%", attainmentUsage)

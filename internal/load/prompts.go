@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
@@ -13,6 +14,10 @@ import (
 // Prompts names what each request of a trace has in common with the others. It
 // serves the trace at every scale, and is safe for concurrent use.
 type Prompts struct {
+	// Template is how many tokens an engine's chat template puts before every prompt. It
+	// applies to those whose length is an engine's count, as only that includes them.
+	Template int
+
 	// places holds the index of each original session in sessions, and that holds its
 	// prompts by their Place.
 	places   map[string]int
@@ -33,9 +38,9 @@ func (t *Trace) Prompts(ctx context.Context) (*Prompts, error) {
 	if err != nil {
 		return nil, err
 	}
-	type answered struct{ session, place, output int }
+	type answered struct{ session, place, turns, output int }
 	var index prefix.Index
-	p := &Prompts{table.places, make([][]indexed, len(table.sessions))}
+	p := &Prompts{places: table.places, sessions: make([][]indexed, len(table.sessions))}
 	owners, count := table.owners()
 	taker, parents := shape.NewTaker(nil, nil), map[string]answered{}
 	return p, t.Each(ctx, func(r *Request) error {
@@ -49,15 +54,15 @@ func (t *Trace) Prompts(ctx context.Context) (*Prompts, error) {
 		}
 		session := table.places[r.Session]
 		prompt := index.Add(b.all, r.Input.Tokens, owners[session], b.preamble)
-		if a, ok := parents[r.Parent]; ok && b.replyEnd > 0 {
+		if a, ok := parents[r.Parent]; ok && a.turns < len(b.replyEnds) {
 			parent := &p.sessions[a.session][a.place]
 			// A turn far shorter than the reply lacks its reasoning, which came first.
-			if carried := prompt.TokensOf(b.all[:b.replyEnd]) - parent.Tokens(); 2*carried >= a.output {
+			if carried := prompt.TokensOf(b.all[:b.replyEnds[a.turns]]) - parent.Tokens(); 2*carried >= a.output {
 				parent.Prompt = parent.WithReply(prompt, parent.Tokens()+min(carried, a.output))
 			}
 		}
 		if r.Dependents > 0 {
-			parents[r.ID] = answered{session, len(p.sessions[session]), r.Output.Tokens}
+			parents[r.ID] = answered{session, len(p.sessions[session]), len(b.replyEnds), r.Output.Tokens}
 		}
 		p.sessions[session] = append(slices.Grow(p.sessions[session], r.SessionLen-r.Place), indexed{prompt, b.fixed})
 		return nil
@@ -76,6 +81,9 @@ func (p *Prompts) Of(r *Request) prefix.Prompt {
 		return prefix.Prompt{}
 	}
 	prompt := p.sessions[session][r.Place]
+	if r.Input.Source == capture.FromEngine {
+		prompt.Prompt = prompt.WithTemplate(p.Template)
+	}
 	if original || prompt.fixed {
 		return prompt.Prompt
 	}

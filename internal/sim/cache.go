@@ -15,7 +15,7 @@ const blockTokens = 16
 // A prefixCache is the engine's cache of whole blocks, with its metrics.
 type prefixCache struct {
 	mu            sync.Mutex
-	blocks        prefix.Cache
+	blocks        prefix.LRU
 	hits, queries int
 }
 
@@ -24,7 +24,7 @@ func (c *prefixCache) lookup(tokens []string) int {
 	blocks := blocksOf(tokens)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	cached := c.blocks.Hit(blocks)
+	cached := c.blocks.Hit(prefix.OfBlocks(blocks))
 	c.hits += cached
 	c.queries += len(tokens)
 	return cached
@@ -34,13 +34,14 @@ func (c *prefixCache) add(tokens []string) {
 	blocks := blocksOf(tokens)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.blocks.Add(blocks)
+	c.blocks.Size = maxCacheTokens
+	c.blocks.Add(prefix.OfBlocks(blocks), 0)
 }
 
 func (c *prefixCache) reset() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.blocks = prefix.Cache{}
+	c.blocks = prefix.LRU{}
 }
 
 func blocksOf(tokens []string) (blocks []prefix.Block) {

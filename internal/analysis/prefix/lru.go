@@ -68,7 +68,8 @@ func (c *LRU) held(p Prompt, visit func(depth, length int)) {
 }
 
 // Add uses a prompt and the first tokens of its reply, which take room whether or
-// not a later prompt carries them. So give the reply once, when it has ended.
+// not a later prompt carries them. So give the reply once, when it has ended. A
+// negative reply leaves out so many of the prompt's last tokens.
 func (c *LRU) Add(p Prompt, reply int) {
 	c.path = p.path(c.path[:0], p.tokens+reply)
 	if unnamed := p.tokens + reply - p.end; unnamed > 0 {

@@ -16,6 +16,8 @@ type Prompt struct {
 	// tokens is where the request ends and its reply begins.
 	tokens int
 	copy   uint64
+	// template counts the first tokens that are the same in every prompt.
+	template int
 }
 
 // OfBlocks returns a prompt that needs no Index, for a server that could not keep one.
@@ -38,6 +40,16 @@ func (p Prompt) Copy(mark uint64) Prompt {
 	return p
 }
 
+// WithTemplate returns p of an Index with its first tokens taken as a chat template's,
+// which no body shows. Give the prompts of one cache the same length.
+func (p Prompt) WithTemplate(tokens int) Prompt {
+	p.template = tokens
+	return p
+}
+
+// templateKey names the template's stretch. Key 0 is for tokens that nothing can hit.
+const templateKey = 1
+
 // A stretch is the tokens from one place to another of whatever key names.
 type stretch struct {
 	key      uint64
@@ -57,13 +69,16 @@ func (p Prompt) path(path []stretch, tokens int) []stretch {
 		return path
 	}
 	for b := p.last; b != nil; b = b.parent {
-		from := b.marks[0].tokens
+		from := max(b.marks[0].tokens, p.template)
 		if own := max(from, b.shared); p.copy != 0 && tokens > own {
 			path, tokens = append(path, stretch{Chain(b.key, p.copy), own, tokens}), own
 		}
 		if tokens > from {
 			path, tokens = append(path, stretch{b.key, from, tokens}), from
 		}
+	}
+	if tokens > 0 {
+		path = append(path, stretch{templateKey, 0, tokens})
 	}
 	slices.Reverse(path)
 	return path

@@ -45,6 +45,8 @@ type Options struct {
 	Attainment float64
 	// Price is that of one replica for an hour.
 	Price float64
+	// ModelConfig is a config.json or its folder, for the cache's sizes in GiB.
+	ModelConfig string
 	// Curve asks for the loads that a page draws.
 	Curve bool
 	// ShowPrompts quotes the prompts where their prefixes break.
@@ -57,7 +59,7 @@ type Options struct {
 }
 
 // parts each add to the result's Parts, after the fit and before the prediction.
-var parts = []func(*planner, context.Context) error{(*planner).findBreaks}
+var parts = []func(*planner, context.Context) error{(*planner).planCache, (*planner).findBreaks}
 
 // Run plans a trace that has no copies. A refusal is part of the result, and no error.
 func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {

@@ -52,7 +52,7 @@ func Mooncake(w io.Writer, exchanges iter.Seq2[*capture.Exchange, error]) (Moonc
 		out         = newOutput(w)
 		counts      MooncakeCounts
 		first, last time.Time
-		ids         prefix.Cache
+		ids         prefix.Numbers
 		// The key need not be secret: no hash is written.
 		taker = shape.NewTaker([]byte("mooncake"), nil)
 	)

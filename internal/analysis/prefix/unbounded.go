@@ -4,49 +4,11 @@ import (
 	"maps"
 	"math"
 	"math/bits"
-
-	"github.com/tokentape/tokentape/internal/recent"
 )
 
-// cacheBlocks is how many other blocks must pass, at the least, before a Cache
-// forgets one.
-const cacheBlocks = 1 << 19
-
-// A Cache numbers blocks from 0 as they first come, and remembers those last
-// used. The zero value is empty.
-type Cache struct {
-	numbers recent.Map[uint64, int]
-	next    int
-}
-
-// Hit returns how many of a prompt's first tokens the cache holds.
-func (c *Cache) Hit(blocks []Block) (tokens int) {
-	for _, b := range blocks {
-		if _, held := c.numbers.Get(b.Hash); !held {
-			break
-		}
-		tokens += b.Tokens
-	}
-	return tokens
-}
-
-// Add stores a prompt's blocks, and returns their numbers.
-func (c *Cache) Add(blocks []Block) []int {
-	c.numbers.Limit = cacheBlocks
-	numbers := make([]int, len(blocks))
-	for i, b := range blocks {
-		number, held := c.numbers.Get(b.Hash)
-		if !held {
-			number, c.next = c.next, c.next+1
-			c.numbers.Put(b.Hash, number)
-		}
-		numbers[i] = number
-	}
-	return numbers
-}
-
-// An Unbounded cache never evicts, so a block misses once, when it is first seen.
-// Past its limit it follows only a sample of the blocks, chosen by hash.
+// Unbounded gives the cached share of an LRU with no Size and no replies, in bounded
+// memory: a block misses once, when it is first seen. Past its limit it follows only
+// a sample of the blocks, chosen by hash.
 type Unbounded struct {
 	limit int
 	// missed holds the tokens of each block whose hash ends in level zero bits.
@@ -64,10 +26,7 @@ func NewUnbounded(limit int) *Unbounded {
 // Add takes a prompt of so many tokens, which it spreads over the blocks in their
 // own proportions. It reports whether there was anything to take.
 func (c *Unbounded) Add(blocks []Block, tokens int) bool {
-	size := 0
-	for _, b := range blocks {
-		size += b.Tokens
-	}
+	size := Tokens(blocks)
 	if size == 0 || tokens == 0 {
 		return false
 	}
