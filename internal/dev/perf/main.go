@@ -55,6 +55,7 @@ var parts = []part{
 	{"linking", (*rig).linking},
 	{"plan", (*rig).plan},
 	{"sharegpt", (*rig).dataset},
+	{"cache", (*rig).cache},
 	{"growth", (*rig).growth},
 	{"predict", (*rig).predict},
 }
