@@ -23,11 +23,13 @@ const (
 	// The loads, as shares of the capacity.
 	lightShare, heavyShare, otherShare = 0.5, 0.8, 0.7
 	// Their lengths in seconds, at -scale 1.
-	usualSeconds, otherSeconds = 20, 16
+	usualSeconds, otherSeconds = 19, 16
 	// roundBudget bounds an engine's time, for each round. No step of a sweep begins that
 	// would end later.
-	roundBudget = 155 * time.Second
+	roundBudget = 158 * time.Second
 
+	// sweepStart is the share of the capacity at which a search begins.
+	sweepStart      = 0.75
 	sweepAttainment = "90%"
 )
 
@@ -176,7 +178,7 @@ func (c *recorder) sweep(capacity, seconds float64) error {
 	out := filepath.Join(c.engineRecord.dir, fmt.Sprintf("sweep-%d", len(c.MaxScales)+1))
 	length := time.Duration(seconds * float64(time.Second))
 	var best float64
-	err := bisect(heavyShare/first.Share, func(scale float64) (bool, error) {
+	err := bisect(sweepStart/first.Share, func(scale float64) (bool, error) {
 		if time.Until(c.deadline) < length {
 			return false, errOutOfTime
 		}
