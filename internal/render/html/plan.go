@@ -25,8 +25,12 @@ func Plan(w io.Writer, subject string, plan *render.Plan) error {
 		p.add(s)
 	}
 	for _, part := range plan.Parts {
-		for _, s := range part.Sections() {
-			p.add(notedSection(s))
+		for i, text := range part.Sections() {
+			s := notedSection(text)
+			if cache, ok := part.(*render.CachePlan); ok && i == 0 {
+				s.Charts = []chart{cacheChart(cache)}
+			}
+			p.add(s)
 		}
 	}
 	return p.write(w)

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/render"
 )
@@ -21,6 +22,9 @@ func planOf(t *testing.T) *render.Plan {
 		Predicted: &render.Prediction{Summary: sideOf(t, traffic(10, 200*ms, fifty)).Summary},
 		Capacity:  &render.Capacity{Limits: limits, Attainment: 0.9},
 	}
+	p.Parts = []render.PlanPart{&render.CachePlan{
+		Replicas: 1, Sizes: []int{2000, 100_000, prefix.Unlimited}, Routes: []render.CacheRoute{{Shares: []float64{0.1, 0.6, 0.7}}},
+	}}
 	for _, scale := range []measure.Number{1, 2, 3, 4} {
 		point := render.PlanPoint{Scale: float64(scale), Rate: 5 * scale, OutputRate: 500 * scale, Beyond: scale > 2}
 		point.Figures = map[string]render.Range{}
@@ -42,7 +46,7 @@ func planPage(t *testing.T, p *render.Plan) string {
 
 func TestARefusedPlanDrawsNoPrediction(t *testing.T) {
 	p := planOf(t)
-	p.Predicted, p.Refusal = nil, &render.PlanRefusal{Refusal: steps.Refusal{Reason: "replies came in lumps"}, Sweep: "tokentape sweep ./capture"}
+	p.Parts, p.Predicted, p.Refusal = nil, nil, &render.PlanRefusal{Refusal: steps.Refusal{Reason: "replies came in lumps"}, Sweep: "tokentape sweep ./capture"}
 	page := planPage(t, p)
 	if !strings.Contains(page, "replies came in lumps") || !strings.Contains(page, "tokentape sweep ./capture") || strings.Contains(page, `<figure`) {
 		t.Error("the page must have the reason and the command, and no chart")
@@ -69,6 +73,11 @@ func TestAPlanInABrowser(t *testing.T) {
 	b.want("[[1.6, 180], [1.6, 230]].map(at => "+tinted+"("+ttft+", ...at))", "[12,0]")
 	// 3.6 an hour is 0.001 a second. The last load misses the limits, and has no cost.
 	b.want(cost+".lines[0].y.map(y => y && +y.toFixed(2))", "[2,1,0.67,null]")
+
+	const cache = "Plot.all.at(-1)"
+	b.mouse("Moved", b.spot(cache, 5, 60))
+	b.wantTip("Each cache: 100,000 tokens", "cached: 60 %")
+	b.want(cache+".xTicks().map(([, text]) => text)", `["1K","10K","100K"]`)
 
 	b.open(t, planPage(t, planOf(t)), 390)
 	b.want("document.documentElement.scrollWidth <= 390", "true")
