@@ -10,13 +10,13 @@ func (p Prompt) Common(other Prompt) (tokens int) {
 		return tokens
 	}
 	tokens = min(p.tokens, p.end, other.tokens, other.end)
-	a := p.last
+	template, a := min(tokens, p.template), p.last
 	for b := other.last; a != b; a = a.parent {
 		if a.marks[0].blocks < b.marks[0].blocks {
 			a, b = b, a
 		}
 		if tokens = min(tokens, a.marks[0].tokens); a.parent == nil {
-			return 0
+			return template
 		}
 	}
 	// Different copies part at the first token that only one owner had.
@@ -26,7 +26,7 @@ func (p Prompt) Common(other Prompt) (tokens int) {
 		}
 		reach = min(reach, a.marks[0].tokens)
 	}
-	return tokens
+	return max(tokens, template)
 }
 
 // HitBeside is Hit while so many tokens of the room are taken by others, that were not added.

@@ -17,7 +17,7 @@ func TestCommonIsWhatACacheOfOnePromptHits(t *testing.T) {
 				hash = Chain(hash, random.Uint64N(5)/4)
 				blocks = append(blocks, Block{hash, 3})
 			}
-			indexed = append(indexed, index.Add(blocks, Tokens(blocks), random.IntN(2), 0).Copy(1000*random.Uint64N(3)))
+			indexed = append(indexed, index.Add(blocks, Tokens(blocks), random.IntN(2), 0).Copy(1000*random.Uint64N(3)).WithTemplate(int(seed%5)))
 			plain = append(plain, OfBlocks(blocks))
 		}
 		for _, prompts := range [][]Prompt{append(indexed, Prompt{}), plain} {
