@@ -30,7 +30,7 @@ func (t *Trace) PrefixBreaks(ctx context.Context, showText bool) (prefix.Breaks,
 }
 
 func (t *Trace) prefixBreaks(ctx context.Context, showText bool, budget int) (prefix.Breaks, error) {
-	finder := prefix.BreakFinder{ShowText: showText}
+	finder, filled := prefix.BreakFinder{ShowText: showText}, false
 	err := t.Each(ctx, func(r *Request) error {
 		if r.Body == nil {
 			return nil
@@ -38,6 +38,7 @@ func (t *Trace) prefixBreaks(ctx context.Context, showText bool, budget int) (pr
 		if budget <= 0 {
 			return errBudgetSpent
 		}
+		filled = filled || r.Body.form == Filled
 		// The finder keeps read, and so only what that needs.
 		kept := &Request{Fields{ID: r.ID, Target: r.Target, Header: r.Header, Input: r.Input, Stateful: r.Stateful}, r.Body}
 		read := func() (*prefix.Layout, error) {
@@ -55,6 +56,7 @@ func (t *Trace) prefixBreaks(ctx context.Context, showText bool, budget int) (pr
 		return finder.Add(l, read)
 	})
 	breaks := finder.Breaks()
+	breaks.Filler = filled
 	if breaks.Partial = errors.Is(err, errBudgetSpent); breaks.Partial {
 		err = nil
 	}

@@ -253,7 +253,7 @@ func TestBreaksInPublishedData(t *testing.T) {
 		t.Cleanup(func() { trace.Close() })
 		return trace
 	}
-	if found, err := open("traces/mooncake/conversation_trace.jsonl").PrefixBreaks(t.Context(), false); err != nil || found.Places != nil || found.Requests == 0 {
+	if found, err := open("traces/mooncake/conversation_trace.jsonl").PrefixBreaks(t.Context(), false); err != nil || found.Places != nil || found.Requests == 0 || !found.Filler {
 		t.Errorf("Mooncake: got %+v, %v", found, err)
 	}
 	for _, name := range []string{"sharegpt/derived/sharegpt_v3_500.json", "prompts/mt_bench_question.jsonl"} {

@@ -44,6 +44,9 @@ func (found PrefixBreaks) Sections() []Section {
 	if slices.ContainsFunc(found.Places, func(b prefix.Break) bool { return b.ByLengths }) {
 		note("In shapes only lengths show that requests are alike, and a difference may lie up to 100 bytes after its offset.")
 	}
+	if found.Filler {
+		note("A trace without text shows a break only if equal blocks after it have equal ids, which few traces give them.")
+	}
 	if found.Partial {
 		note(fmt.Sprintf("The prompts are many or long, so the search ended with request %d.", found.Requests))
 	}

@@ -15,6 +15,8 @@ type Breaks struct {
 	// Requests counts the prompts compared. Partial says that later ones were left out.
 	Requests int
 	Partial  bool
+	// Filler says that some prompts were known only by their lengths and blocks' ids.
+	Filler bool
 }
 
 // A Break is one such place.
