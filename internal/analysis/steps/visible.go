@@ -42,7 +42,7 @@ func (r *Recording) checkRequests(in window) error {
 	switch {
 	case unstreamed > tokens/2:
 		return refuse(Unstreamed, "%.0f%% of the output was not streamed, so it shows no steps", 100*unstreamed/tokens)
-	case lumped > (tokens-unstreamed)/4:
+	case requests >= fewestRequests && lumped > (tokens-unstreamed)/4:
 		return refuse(Buffered, "%.0f%% of the streamed tokens came in lumps, so something buffers the replies", 100*lumped/(tokens-unstreamed))
 	case watched < fewestRequests:
 		return refuse(TooLittle, "a fit takes %d streamed replies, and it had %.0f", fewestRequests, watched)
