@@ -62,7 +62,7 @@ func planCurves(plan *render.Plan) section {
 		return section{}
 	}
 	s := section{Title: "Predicted against load", Note: fmt.Sprintf("Each point is a simulation, and a band is its range. The dotted line is at scale %g.", plan.Scale)}
-	base := chart{X: axis{Label: "Scale"}, Breaks: []value{value(plan.Scale)}, Beyond: lastSeen(plan.Curve)}
+	base := chart{X: axis{Label: "Scale"}, Breaks: []value{value(plan.Scale)}, Beyond: lastSeen(plan)}
 	if base.Beyond != nil {
 		s.Note += " Where a chart is hatched, the load goes beyond what was recorded, and the costs are extrapolated."
 	}
@@ -111,15 +111,19 @@ func planCurves(plan *render.Plan) section {
 	return s
 }
 
-// lastSeen is the scale of the point before the first that leaves what the fit saw,
+// lastSeen is the last simulated scale before the first that leaves what the fit saw,
 // or nil if none does.
-func lastSeen(curve []render.PlanPoint) *value {
-	switch i := slices.IndexFunc(curve, func(p render.PlanPoint) bool { return p.Beyond }); i {
-	case -1:
+func lastSeen(plan *render.Plan) *value {
+	i := slices.IndexFunc(plan.Curve, func(p render.PlanPoint) bool { return p.Beyond })
+	if i < 0 {
 		return nil
-	case 0:
-		return new(value)
-	default:
-		return new(value(curve[i-1].Scale))
 	}
+	var scale float64
+	if i > 0 {
+		scale = plan.Curve[i-1].Scale
+	}
+	if len(plan.Predicted.Beyond) == 0 && plan.Scale < plan.Curve[i].Scale {
+		scale = max(scale, plan.Scale)
+	}
+	return new(value(scale))
 }

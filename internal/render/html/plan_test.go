@@ -53,6 +53,14 @@ func TestARefusedPlanDrawsNoPrediction(t *testing.T) {
 	}
 }
 
+func TestALoadThatWasSeenIsNotHatched(t *testing.T) {
+	p := planOf(t)
+	p.Scale = 2.5
+	if !strings.Contains(planPage(t, p), `"beyond":2.5`) {
+		t.Error("the hatching must begin at the load that was asked about")
+	}
+}
+
 func TestAPlanInABrowser(t *testing.T) {
 	const ttft = "Plot.all.find(p => titleOf(p) === 'Time to first token')"
 	const cost = "Plot.all.find(p => titleOf(p).startsWith('Cost'))"
