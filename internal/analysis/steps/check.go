@@ -49,7 +49,7 @@ func (c Check) Failure() string {
 		case !(f.Real > 0 && f.Predicted > 0):
 			reasons = append(reasons, "there is no "+t.name+" to compare")
 		case math.Abs(f.Off()) > t.share && math.Abs(f.Predicted-f.Real) > t.ms:
-			reasons = append(reasons, fmt.Sprintf("%s is off by %+.0f%% (%.0f%% is allowed)", t.name, 100*f.Off(), 100*t.share))
+			reasons = append(reasons, fmt.Sprintf("%s is off by %+.1f%% (%.0f%% is allowed)", t.name, 100*f.Off(), 100*t.share))
 		}
 	}
 	return strings.Join(reasons, ", and ")

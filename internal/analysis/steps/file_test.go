@@ -89,9 +89,9 @@ func TestCheckFailure(t *testing.T) {
 		want string
 	}{
 		{"mean_e2el_ms", Compared{100, 119}, ""},
-		{"mean_e2el_ms", Compared{100, 75}, "mean E2EL is off by -25% (20% is allowed)"},
-		{"mean_tpot_ms", Compared{1, 1.5}, "mean TPOT is off by +50% (20% is allowed)"},
-		{"mean_ttft_ms", Compared{100, 140}, "mean TTFT is off by +40% (35% is allowed)"},
+		{"mean_e2el_ms", Compared{100, 75}, "mean E2EL is off by -25.0% (20% is allowed)"},
+		{"mean_tpot_ms", Compared{1, 1.5}, "mean TPOT is off by +50.0% (20% is allowed)"},
+		{"mean_ttft_ms", Compared{100, 140}, "mean TTFT is off by +40.0% (35% is allowed)"},
 		{"mean_ttft_ms", Compared{2, 4}, ""},
 		{"mean_ttft_ms", Compared{}, "there is no mean TTFT to compare"},
 	} {
