@@ -163,6 +163,26 @@ func TestEachSidecarHasItsOwnEngine(t *testing.T) {
 	}
 }
 
+func TestAPromptStallsThoseOfAnotherProxyOrModelOnItsEngine(t *testing.T) {
+	for _, other := range []struct{ run, model string }{{"b", "m"}, {"a", "adapter"}} {
+		all, byRun := script(200, 1), map[string][]*scripted{}
+		for i, s := range all {
+			run := "a"
+			if i%2 == 1 { // as the planted prompts are
+				run, s.Model = other.run, other.model
+			}
+			byRun[run] = append(byRun[run], s)
+		}
+		var dirs []string
+		for id, own := range byRun {
+			dirs = append(dirs, store(t, capture.Run{ID: id}, own))
+		}
+		for _, r := range slowestOf(t, Selection{}, dirs...).Slowest.Requests {
+			wantSplit(t, r.Why, why.Inferred, other.run, all[r.Number])
+		}
+	}
+}
+
 func TestWhatCannotBeSeenIsNullWithAReason(t *testing.T) {
 	unstreamed, twoEngines := script(200, 1), script(200, 1)
 	for _, s := range unstreamed {

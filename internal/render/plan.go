@@ -22,7 +22,7 @@ type Plan struct {
 	Replicas int
 	Route    string
 
-	// Fits has one for each model and upstream, the busiest first. Used is the one
+	// Fits has one for each engine, the busiest first. Used is the one
 	// that the rest is about, or nil.
 	Fits []Fit
 	Used *Fit
@@ -49,10 +49,12 @@ type PlanPart interface {
 	Keys() Object
 }
 
-// A Fit is what was learned of one model at one upstream.
+// A Fit is what was learned of one engine.
 type Fit struct {
 	Model, Upstream string
-	Requests        int
+	// Run is the first that recorded it, if another engine has the same model and upstream.
+	Run      string
+	Requests int
 	// Profile and Check are both nil if the steps could not be fitted.
 	Profile *steps.Profile
 	Check   *steps.Check
@@ -98,7 +100,8 @@ type Capacity struct {
 // A PlanPoint is the prediction at one scale.
 type PlanPoint struct {
 	Scale float64
-	// Rate and OutputRate are the requests and output tokens offered in a second.
+	// Rate and OutputRate are the requests and output tokens offered in a second. Without
+	// limits, OutputRate is no more than the replicas deliver.
 	Rate, OutputRate measure.Number
 	// Figures has those of PlanFigures, by their keys.
 	Figures map[string]Range
@@ -218,7 +221,7 @@ func (p *Plan) CheckSection() Section {
 	return s
 }
 
-// Name names the model, and the upstream if there is one.
+// Name names the model, and the upstream and the run if there are any.
 func (f *Fit) Name() string {
 	name := PlainName(f.Model)
 	if name == "" {
@@ -226,6 +229,9 @@ func (f *Fit) Name() string {
 	}
 	if f.Upstream != "" {
 		name += " at " + PlainName(f.Upstream)
+	}
+	if f.Run != "" {
+		name += " in run " + PlainName(f.Run)
 	}
 	return name
 }
@@ -352,6 +358,9 @@ func (p *Plan) capacityNotes() []string {
 		}
 		most = fmt.Sprintf("Highest load at which %s on %s: scale %s (range %s to %s), or %s req/s a replica.", goal, p.describeReplicas(),
 			scale, significant(c.MaxScale.Low), significant(c.MaxScale.High), significant(c.Rate/measure.Number(p.Replicas)))
+		if p.Searched > 0 {
+			most += " That rate is the mean over the whole source, and the busiest minutes have more."
+		}
 	}
 	needed := fmt.Sprintf("No number of replicas meets the limits at scale %g: requests miss them even on an idle engine.", p.Scale)
 	if r := c.Replicas; r.Value.Known() {
@@ -427,7 +436,7 @@ func (f *Fit) addTo(object *Object) {
 }
 
 func fitObject(f Fit) Object {
-	object := Object{{"model", OrNull(f.Model)}, {"upstream", OrNull(f.Upstream)}, {"requests", f.Requests}, {"check", nil}, {"profile", nil}, {"refusal", nil}}
+	object := Object{{"model", OrNull(f.Model)}, {"upstream", OrNull(f.Upstream)}, {"run", OrNull(f.Run)}, {"requests", f.Requests}, {"check", nil}, {"profile", nil}, {"refusal", nil}}
 	if f.addTo(&object); f.Refusal != nil {
 		object.Set("refusal", Object{{"kind", f.Refusal.Kind}, {"reason", f.Refusal.Reason}})
 	}

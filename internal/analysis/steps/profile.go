@@ -119,6 +119,7 @@ const (
 	Buffered   RefusalKind = "buffered"
 	NoSteps    RefusalKind = "no_common_steps" // as with several engines behind one address
 	Sampled    RefusalKind = "sampled"
+	Incomplete RefusalKind = "incomplete"
 	NoCounts   RefusalKind = "no_token_counts"
 	PoorFit    RefusalKind = "poor_fit"
 )

@@ -88,8 +88,8 @@ func (q *request) work(c Costs) float64 { return c.Prompt*q.prompt() + c.Depth*q
 // A prompt counts as uncached but for Usage.Cached. Where the engine has a cache and
 // gives no such count, the caller should put an estimate there.
 func (r *Recording) Add(x *capture.Exchange) {
-	if x.Outcome == capture.HTTPError || x.Outcome == capture.Unreachable || x.Dialect == "" {
-		return // the scheduler never had it
+	if !Served(x) {
+		return
 	}
 	if r.origin.IsZero() {
 		r.origin = x.Start

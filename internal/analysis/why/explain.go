@@ -3,6 +3,7 @@ package why
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -23,15 +24,16 @@ type Capture struct {
 
 // A subject is the little that is kept of a request to be explained.
 type subject struct {
-	id, run, model, upstream string
-	start                    time.Time
-	lasted                   time.Duration
+	id     string
+	source steps.Source
+	start  time.Time
+	lasted time.Duration
 	// split begins as what the engine reported. With a Reason, there is no more to be had.
 	split Split
 }
 
 func newSubject(x *capture.Exchange) *subject {
-	s := &subject{x.ID(), x.Run, x.Model, x.Upstream, x.Start, measure.End(x), Reported(x)}
+	s := &subject{x.ID(), steps.SourceOf(x), x.Start, measure.End(x), Reported(x)}
 	switch {
 	case x.Outcome == capture.OK && !x.Reply.Streamed:
 		s.split.Reason = "the reply was not streamed"
@@ -67,24 +69,20 @@ func (c Capture) Explain(xs []*capture.Exchange) ([]Split, error) {
 // explain completes the split of each subject.
 func (c Capture) explain(subjects []*subject) error {
 	left := slices.DeleteFunc(slices.Clone(subjects), func(s *subject) bool {
-		s.split.Reason = cmp.Or(s.split.Reason, c.incomplete(s.run))
+		if refusal := Incomplete(c.Runs, s.source.Run); refusal != nil {
+			s.split.Reason = cmp.Or(s.split.Reason, refusal.Reason)
+		}
 		return s.split.Reason != ""
 	})
 	slices.SortFunc(left, func(a, b *subject) int { return a.start.Compare(b.start) })
 	for len(left) > 0 {
 		first := left[0]
-		// Runs at one time may share an engine, as shards do, or each have their own, as
-		// sidecars do. Only in the first case do they have steps in common.
-		runs := c.runsDuring(first)
-		near, err := c.fitAround(first, runs)
-		if err == nil && near.refusal != nil && len(runs) > 1 {
-			near, err = c.fitAround(first, []string{first.run})
-		}
+		near, err := c.fitAround(first)
 		if err != nil {
 			return err
 		}
 		left = slices.DeleteFunc(left, func(s *subject) bool {
-			covered := s.model == first.model && s.upstream == first.upstream && s.run == first.run && near.reaches(s.end())
+			covered := s.source == first.source && near.reaches(s.end())
 			if covered {
 				s.split = near.complete(s)
 			}
@@ -94,34 +92,41 @@ func (c Capture) explain(subjects []*subject) error {
 	return nil
 }
 
-// incomplete says why a run lacks some of its engine's traffic, if it is known to.
-func (c Capture) incomplete(id string) string {
-	i := slices.IndexFunc(c.Runs, func(run capture.Run) bool { return run.ID == id })
-	if i < 0 {
-		return ""
-	}
-	const hidden = ", so the requests that shared the engine are not all known"
-	run := c.Runs[i]
-	switch {
-	case settings.Parse(run.Settings).Sampled() < 1:
-		return "the capture is a sample" + hidden
-	case run.Dropped > 0:
-		return "exchanges were dropped from the capture" + hidden
-	case slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.HasPrefix(w, "Exchanges were removed with filter") }):
-		return "exchanges were removed with filter" + hidden
-	case run.Shard != nil:
-		if missing, _ := measure.LostShards(*run.Shard, c.Runs, capture.Query{}); len(missing) > 0 {
-			return "a shard is missing" + hidden
+// Incomplete refuses the first of the runs with these IDs that is known to lack some of
+// its engine's traffic. It returns nil if there is none.
+func Incomplete(runs []capture.Run, ids ...string) *steps.Refusal {
+	for _, run := range runs {
+		if !slices.Contains(ids, run.ID) {
+			continue
 		}
+		var missing []string
+		if run.Shard != nil {
+			missing, _ = measure.LostShards(*run.Shard, runs, capture.Query{})
+		}
+		kind, what := steps.Incomplete, ""
+		switch {
+		case settings.Parse(run.Settings).Sampled() < 1:
+			kind, what = steps.Sampled, "the capture is a sample"
+		case run.Dropped > 0:
+			what = "exchanges were dropped from the capture"
+		// The warning is all that a stored run says of it.
+		case slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.HasPrefix(w, "Exchanges were removed with filter") }):
+			what = "exchanges were removed with filter"
+		case len(missing) > 0:
+			what = "a shard is missing"
+		default:
+			continue
+		}
+		return &steps.Refusal{Kind: kind, Reason: what + ", so the requests that shared the engine are not all known"}
 	}
-	return ""
+	return nil
 }
 
 // runsDuring returns the subject's run, and the others that were at work while it lasted.
 func (c Capture) runsDuring(s *subject) []string {
-	ids := []string{s.run}
+	ids := []string{s.source.Run}
 	for _, run := range c.Runs {
-		if run.ID != s.run && !run.Began.After(s.end()) && (run.Ended.IsZero() || run.Ended.After(s.start)) {
+		if run.ID != s.source.Run && !run.Began.After(s.end()) && (run.Ended.IsZero() || run.Ended.After(s.start)) {
 			ids = append(ids, run.ID)
 		}
 	}
@@ -136,7 +141,37 @@ type neighbourhood struct {
 	refusal   *steps.Refusal
 }
 
-func (c Capture) fitAround(s *subject, runs []string) (*neighbourhood, error) {
+// fitAround fits the subject's source, with the others that had steps in common with it.
+func (c Capture) fitAround(s *subject) (*neighbourhood, error) {
+	runs, sharing, sources := c.runsDuring(s), steps.NewSharing(c.Runs), map[steps.Source]bool{s.source: true}
+	n, err := c.readAround(s, runs, func(x *capture.Exchange) bool {
+		sharing.Add(x)
+		sources[steps.SourceOf(x)] = true
+		return steps.SourceOf(x) == s.source
+	})
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(sources, func(other steps.Source, _ bool) bool { return sharing.Engine(other) != sharing.Engine(s.source) })
+	if len(runs) > 1 || len(sources) > 1 {
+		runs = nil
+		for source := range sources {
+			runs = append(runs, source.Run)
+		}
+		if n, err = c.readAround(s, runs, func(x *capture.Exchange) bool { return sources[steps.SourceOf(x)] }); err != nil {
+			return nil, err
+		}
+	}
+	if n.refusal = Incomplete(c.Runs, runs...); n.refusal != nil {
+		return n, nil
+	}
+	if n.profile, err = n.recording.Fit(steps.Limits{}, n.whole); err != nil && !errors.As(err, &n.refusal) {
+		return nil, err
+	}
+	return n, nil
+}
+
+func (c Capture) readAround(s *subject, runs []string, keep func(*capture.Exchange) bool) (*neighbourhood, error) {
 	w, err := c.windowAround(s, runs)
 	if err != nil {
 		return nil, err
@@ -146,12 +181,9 @@ func (c Capture) fitAround(s *subject, runs []string) (*neighbourhood, error) {
 		if err != nil {
 			return nil, err
 		}
-		if x.Model == s.model && x.Upstream == s.upstream {
+		if keep(x) {
 			n.recording.Add(x)
 		}
-	}
-	if n.profile, err = n.recording.Fit(steps.Limits{}, w.whole); err != nil && !errors.As(err, &n.refusal) {
-		return nil, err
 	}
 	return n, nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
+	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -12,10 +13,7 @@ import (
 
 // sizeCache runs the fitted captures' prompts in the order in which each engine got them.
 func (p *planner) sizeCache(ctx context.Context) (prefix.Sizing, error) {
-	locations, q := p.Fit, capture.Query{Model: p.Select.Model}
-	if locations == nil {
-		locations, q.Since, q.Until = p.capturesAmongSources(), p.Select.Since, p.Select.Until
-	}
+	locations, q := p.fitted()
 	if locations == nil || p.result.Used == nil {
 		return prefix.Sizing{}, nil
 	}
@@ -24,22 +22,31 @@ func (p *planner) sizeCache(ctx context.Context) (prefix.Sizing, error) {
 		return prefix.Sizing{}, err
 	}
 	defer c.Close()
+	if p.fleet == nil {
+		if p.fleet, err = findFleet(ctx, c, p.Select.Model); err != nil {
+			return prefix.Sizing{}, err
+		}
+	}
+	if p.fleet.incomplete != nil {
+		return prefix.Sizing{}, nil // what the missing requests evicted would pass for a small cache
+	}
+	q.Model = p.Select.Model
 	var prompts map[string]prefix.Prompt
 	sizer := prefix.NewSizer()
 	for x, err := range c.Selected(ctx) {
 		if err != nil {
 			return prefix.Sizing{}, err
 		}
-		use := x.Usage
+		s, use := p.fleet.stints[steps.SourceOf(x)], x.Usage
+		if s == nil || !steps.Served(x) {
+			continue
+		}
 		if use.Cached.Source == "" {
 			use.Cached.Tokens = -1
 		} else if prompts == nil {
-			if prompts, err = p.fittedPrompts(ctx, q); err != nil {
+			if prompts, err = p.fittedPrompts(ctx, locations, q); err != nil {
 				return prefix.Sizing{}, err
 			}
-		}
-		if x.Outcome == capture.HTTPError || x.Outcome == capture.Unreachable {
-			continue
 		}
 		// A request that the trace leaves out, or has edited, still takes room.
 		prompt := prompts[x.ID()]
@@ -47,16 +54,17 @@ func (p *planner) sizeCache(ctx context.Context) (prefix.Sizing, error) {
 			prompt = prefix.Prompt{}
 		}
 		// A replay may empty the cache between its runs.
-		sizer.Add(x.Run+" "+x.Upstream, prompt, use.Input.Tokens, use.Output.Tokens, use.Cached.Tokens)
+		sizer.Add(s.Run+" "+s.Upstream+" "+s.Model, prompt, use.Input.Tokens, use.Output.Tokens, use.Cached.Tokens)
 	}
 	return sizer.Sizing(), nil
 }
 
 // fittedPrompts holds each by the ID of its exchange.
-func (p *planner) fittedPrompts(ctx context.Context, q capture.Query) (map[string]prefix.Prompt, error) {
+func (p *planner) fittedPrompts(ctx context.Context, locations []string, q capture.Query) (map[string]prefix.Prompt, error) {
 	t, prompts, byID := p.trace, p.prompts, map[string]prefix.Prompt{}
-	if p.Fit != nil {
-		fitted, err := trace.Open(ctx, p.Fit, trace.Options{Select: q})
+	// What a narrowed load leaves out may have shared its prefixes.
+	if p.Fit != nil || t.Len() < p.fleet.requests-p.fleet.requests/50 {
+		fitted, err := trace.Open(ctx, locations, trace.Options{Select: q})
 		if err != nil {
 			// A fit needs no prompts, so a capture that has none to give is no fault.
 			p.warnf("The engine's cache was not checked: %v.", err)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job/sweep"
 	"github.com/tokentape/tokentape/internal/render"
 )
@@ -41,7 +42,7 @@ func (p *planner) step(ctx context.Context, scale float64, replicas int, factor 
 	if err != nil {
 		return trial{}, err
 	}
-	return trial{load.lasting(sweep.ShortestStep(p.Goodput, p.unloaded())), replicas, true, factor}, nil
+	return trial{load.lasting(sweep.ShortestStep(p.Goodput, p.unloaded())), replicas, true, factor, false}, nil
 }
 
 // unloaded is about what the mean request takes on an idle engine.
@@ -186,7 +187,9 @@ func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPo
 		return point, nil, err
 	}
 	judge, tokens := sweep.NewJudge(p.Goodput, p.Attainment, len(t.load.requests), t.load.period), 0
+	var lastEnd time.Duration
 	middle, err := p.simulate(ctx, t, func(x *capture.Exchange) bool {
+		lastEnd = max(lastEnd, x.Start.Sub(steps.SimulatedStart)+measure.End(x))
 		if judge.Add(x); x.Outcome == capture.OK {
 			tokens += x.Usage.Output.Tokens
 		}
@@ -204,6 +207,9 @@ func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPo
 	}
 	if p.Goodput.Any() {
 		point.Attainment = judge.Attainment()
+	} else if lastEnd > t.load.period {
+		// No limit shows an overload, and tokens that are only asked for would look cheap.
+		point.OutputRate *= measure.Ratio(t.load.period, lastEnd)
 	}
 	if p.Curve {
 		point.Figures, err = p.ranges(ctx, t, middle)

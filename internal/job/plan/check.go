@@ -16,10 +16,12 @@ import (
 // Every third is held out, so that both sides have some of each load, and the last is.
 const checkParts = 6
 
-// An engine is the recorded traffic of one model at one upstream.
+// An engine is the recorded traffic of one of a fleet's.
 type engine struct {
 	model, upstream string
-	recording       steps.Recording
+	// run is the first that recorded it, if it takes that to tell it from another.
+	run       string
+	recording steps.Recording
 	// requests are timed from first, and real has their latencies.
 	first    time.Time
 	requests []steps.Request
@@ -68,7 +70,7 @@ func (e *engine) check(ctx context.Context, given steps.Limits) (steps.Check, er
 	}
 	check := steps.Check{Figures: map[string]steps.Compared{}}
 	var recorded, simulated latencies
-	for x, err := range steps.Simulate(ctx, e.requests, profile, steps.Options{}) {
+	for x, err := range steps.Simulate(ctx, e.requests, profile, steps.Options{NoITL: true}) {
 		if err != nil {
 			return check, err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +11,6 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
-	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/load"
@@ -26,9 +24,6 @@ const (
 	noLengths     steps.RefusalKind = "no_lengths"
 )
 
-// maxEngines caps the fits, since clients choose the names of models.
-const maxEngines = 256
-
 // findEngine sets the result's fits, and the one to use or a refusal. It sets neither
 // if there is nothing to fit.
 func (p *planner) findEngine(ctx context.Context) error {
@@ -36,30 +31,37 @@ func (p *planner) findEngine(ctx context.Context) error {
 	if p.Profile != nil {
 		profile, check := withLimits(p.Profile.Profile, p.Limits), p.Profile.Check
 		result.Fits = []render.Fit{{Model: profile.Model, Upstream: profile.Upstream, Requests: profile.Seen.Requests, Profile: &profile, Check: &check, Refusal: refusalOf(check)}}
-		return p.choose(false)
+		p.choose(false)
+		return nil
 	}
-	locations, q := p.Fit, capture.Query{Model: p.Select.Model}
-	if locations == nil {
-		// Requests that the other flags leave out still took their part of each step.
-		locations, q.Since, q.Until = p.capturesAmongSources(), p.Select.Since, p.Select.Until
-	}
+	locations, q := p.fitted()
 	if locations == nil {
 		return nil
 	}
-	engines, sampled, err := p.read(ctx, locations, q)
+	engines, err := p.read(ctx, locations, q)
 	if err != nil {
 		return err
 	}
 	for i, e := range engines {
-		fit := render.Fit{Model: e.model, Upstream: e.upstream, Requests: len(e.requests), Refusal: sampled}
-		if sampled == nil {
+		fit := render.Fit{Model: e.model, Upstream: e.upstream, Run: e.run, Requests: len(e.requests), Refusal: p.fleet.incomplete}
+		if fit.Refusal == nil {
 			if err := p.fit(ctx, e, &fit); err != nil {
 				return err
 			}
 		}
 		result.Fits, engines[i] = append(result.Fits, fit), nil
 	}
-	return p.choose(p.Fit == nil)
+	p.choose(p.Fit == nil)
+	return nil
+}
+
+// fitted returns the captures to fit, or nil, and what to read of them. Requests that
+// the other flags leave out of the load still took their part of each step.
+func (p *planner) fitted() (locations []string, q capture.Query) {
+	if p.Fit != nil {
+		return p.Fit, q
+	}
+	return p.capturesAmongSources(), capture.Query{Since: p.Select.Since, Until: p.Select.Until}
 }
 
 func (p *planner) capturesAmongSources() (locations []string) {
@@ -75,43 +77,43 @@ func (p *planner) capturesAmongSources() (locations []string) {
 	return slices.DeleteFunc(slices.Clone(p.Sources), func(name string) bool { return slices.Contains(others, name) })
 }
 
-// read returns the engines of a capture, the busiest first, and a refusal if it is a sample.
-func (p *planner) read(ctx context.Context, locations []string, q capture.Query) (engines []*engine, sampled *steps.Refusal, err error) {
+// read returns the engines of a capture, the busiest first.
+func (p *planner) read(ctx context.Context, locations []string, q capture.Query) (engines []*engine, err error) {
 	c, err := job.Open(ctx, locations, q)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer c.Close()
 	p.Notef("Fitting %s", strings.Join(locations, ", "))
-	byName, runs := map[[2]string]*engine{}, map[string]bool{}
+	if p.fleet, err = findFleet(ctx, c, p.Select.Model); err != nil {
+		return nil, err
+	}
+	for _, stints := range p.fleet.engines {
+		first := stints[0]
+		e := &engine{model: first.Model, upstream: first.Upstream}
+		if slices.ContainsFunc(p.fleet.engines, func(other []*stint) bool {
+			return other[0] != first && other[0].Model == e.model && other[0].Upstream == e.upstream
+		}) {
+			e.run = first.Run
+		}
+		engines = append(engines, e)
+	}
 	for x, err := range c.Selected(ctx) {
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
-		if x.Dialect == "" || x.Outcome == capture.HTTPError || x.Outcome == capture.Unreachable {
-			continue // no engine worked on it
+		if s := p.fleet.stints[steps.SourceOf(x)]; s != nil && steps.Served(x) {
+			engines[s.engine].add(x)
 		}
-		name := [2]string{x.Model, x.Upstream}
-		if byName[name] == nil {
-			if len(engines) == maxEngines {
-				return nil, nil, fmt.Errorf("the capture has over %d models and upstreams; choose a model with --only-model", maxEngines)
-			}
-			byName[name] = &engine{model: x.Model, upstream: x.Upstream}
-			engines = append(engines, byName[name])
-		}
-		byName[name].add(x)
-		runs[x.Run] = true
 	}
-	for _, run := range c.Runs() {
-		if share := settings.Parse(run.Settings).Sampled(); runs[run.ID] && share < 1 {
-			sampled = &steps.Refusal{Kind: steps.Sampled, Reason: fmt.Sprintf("the proxy recorded only %.3g%% of its traffic, so most of each step's work is missing", 100*share)}
-		}
+	if p.fleet.others > 0 {
+		p.warnf("The engine also served %s for other models, which the fit counts and the predicted load leaves out.", english.Plural(p.fleet.others, "request", ""))
 	}
 	if p.Fit != nil {
 		p.result.Warnings = append(p.result.Warnings, measure.DamageWarnings(c.Damage())...)
 	}
 	slices.SortStableFunc(engines, func(a, b *engine) int { return cmp.Compare(len(b.requests), len(a.requests)) })
-	return engines, sampled, nil
+	return engines, nil
 }
 
 // fit checks a fit on a part of the engine's traffic, and gives the profile of all of it.
@@ -153,29 +155,28 @@ func withLimits(p steps.Profile, given steps.Limits) steps.Profile {
 
 // choose picks the busiest fit that passed. ofSources says that the fits are of the
 // load's own captures.
-func (p *planner) choose(ofSources bool) error {
+func (p *planner) choose(ofSources bool) {
 	fits := p.result.Fits
 	if len(fits) == 0 {
 		p.refuse(steps.Refusal{Kind: steps.TooLittle, Reason: "the capture has no request that an engine worked on"})
-		return nil
+		return
 	}
 	if slices.ContainsFunc(fits, func(f render.Fit) bool { return f.Model != fits[0].Model }) {
 		p.refuse(steps.Refusal{Kind: severalModels, Reason: "the capture has several models, and a plan is for one; choose it with --only-model"})
-		return nil
+		return
 	}
 	if ofSources {
-		p.Replicas = cmp.Or(p.Replicas, len(fits))
+		p.Replicas = cmp.Or(p.Replicas, p.fleet.atOnce())
 	}
 	used := &fits[max(slices.IndexFunc(fits, func(f render.Fit) bool { return f.Refusal == nil }), 0)]
 	if p.result.Used = used; used.Refusal != nil {
 		p.refuse(*used.Refusal)
-		return nil
+		return
 	}
 	if len(fits) > 1 {
-		p.warnf("Of %s, the prediction takes every replica to be like %s. Its range covers the others that passed their check.", english.Plural(len(fits), "upstream", ""), used.Name())
+		p.warnf("Of %s, the prediction takes every replica to be like %s. Its range covers the others that passed their check.", english.Plural(len(fits), "engine", ""), used.Name())
 		coverOthers(used.Profile, fits)
 	}
-	return nil
 }
 
 // coverOthers widens a profile's drift to that of its fellow replicas, in a step that

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/load"
@@ -34,7 +35,7 @@ type Options struct {
 	// Scale multiplies the sessions, and Seed decides the copies' times. 0 is 1.
 	Scale float64
 	Seed  uint32
-	// Replicas is by default the number of upstreams that the sources went to.
+	// Replicas is by default the number of engines that served the sources at once.
 	Replicas int
 	Route    string
 	// Sessions is as in replay.Options. A search for the most load implies it.
@@ -58,9 +59,6 @@ type Options struct {
 	Notef func(format string, args ...any)
 }
 
-// parts each add to the result's Parts, after the fit and before the prediction.
-var parts = []func(*planner, context.Context) error{(*planner).planCache, (*planner).findBreaks}
-
 // Run plans a trace that has no copies. A refusal is part of the result, and no error.
 func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 	defer job.LowerGCPercent()()
@@ -68,8 +66,11 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 		o.Notef = func(string, ...any) {}
 	}
 	p := &planner{Options: o, trace: t, result: &render.Plan{Price: o.Price, Warnings: slices.Clone(t.Warnings())}}
+	var breaks prefix.Breaks
 	err := together(func() error { return p.findEngine(ctx) }, func() (err error) {
-		p.prompts, err = t.Prompts(ctx)
+		if p.prompts, err = t.Prompts(ctx); err == nil {
+			breaks, err = t.PrefixBreaks(ctx, o.ShowPrompts)
+		}
 		return err
 	})
 	if err != nil {
@@ -78,15 +79,14 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 	p.Scale, p.Replicas, p.Route = cmp.Or(p.Scale, 1), max(p.Replicas, 1), cmp.Or(p.Route, route.RoundRobin)
 	result := p.result
 	result.Scale, result.Replicas, result.Route = p.Scale, p.Replicas, p.Route
-	for _, add := range parts {
-		if err := add(p, ctx); err != nil {
-			return nil, err
-		}
+	if err := p.planCache(ctx); err != nil {
+		return nil, err
 	}
+	result.Parts = append(result.Parts, render.PrefixBreaks(breaks))
 	if result.Used == nil || result.Refusal != nil {
 		return result, nil
 	}
-	// The parts' load has neither the stand-in lengths nor the profile's kind of cache.
+	// The cache's load has neither the stand-in lengths nor the profile's kind of cache.
 	p.profile, p.check, p.loaded = *result.Used.Profile, *result.Used.Check, scaledLoad{}
 	if err := p.checkLengths(ctx); err != nil || result.Refusal != nil {
 		return result, err
@@ -114,6 +114,8 @@ type planner struct {
 	trace   *load.Trace
 	prompts *load.Prompts
 	result  *render.Plan
+	// fleet is that of the fitted captures.
+	fleet *fleet
 	// profile and check are those of result.Used.
 	profile steps.Profile
 	check   steps.Check

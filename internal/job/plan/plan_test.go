@@ -110,6 +110,13 @@ func TestCapacityOfAKnownEngine(t *testing.T) {
 	between(t, "the most scale on three replicas", three.Capacity.MaxScale.Value, 5.7, 6.45)
 }
 
+func TestAnOverloadMakesNoTokenCheaper(t *testing.T) {
+	// The curve goes up to 15 requests a second, and the engine gives 100 tokens.
+	curve := planOf(t, evenTrace(t, 300, 100*time.Millisecond), Options{Profile: oneSlot(), Curve: true}).Curve
+	between(t, "the tokens a second at the lightest load", curve[0].OutputRate, 24, 26)
+	between(t, "those at the heaviest", curve[len(curve)-1].OutputRate, 95, 101)
+}
+
 func TestAGrowingQueueFailsALimitOnTPOT(t *testing.T) {
 	result := planOf(t, evenTrace(t, 300, 200*time.Millisecond), Options{Profile: oneSlot(), Goodput: limitsOf(t, "tpot:50")})
 	between(t, "the most scale", result.Capacity.MaxScale.Value, 1.8, 2.2)
@@ -135,8 +142,8 @@ func TestAnAssumedLimitIsNamedWhenItMatters(t *testing.T) {
 var recordedCosts = steps.Costs{Step: 8, Stream: 1, Prompt: 0.1}
 
 // record makes a capture of 240 requests, in six bursts that do not overlap. edit may
-// change the engine of each burst.
-func record(t *testing.T, run capture.Run, o steps.Options, edit func(burst int, engine *steps.Profile)) string {
+// change the engine of each burst, and keep may change an exchange or leave it out.
+func record(t *testing.T, run capture.Run, o steps.Options, edit func(burst int, engine *steps.Profile), keep ...func(*capture.Exchange) bool) string {
 	dir, rng := t.TempDir(), rand.New(rand.NewPCG(1, 2))
 	run.Kind = capture.ProxyRun
 	w, err := capture.Create(dir, run, capture.WriterOptions{})
@@ -158,7 +165,11 @@ func record(t *testing.T, run capture.Run, o steps.Options, edit func(burst int,
 			if err != nil {
 				t.Fatal(err)
 			}
-			body := fmt.Appendf(nil, `{"model":%q,"messages":[{"role":"user","content":"%x"}]}`, x.Model, rng.Uint64())
+			text := rng.Uint64()
+			if len(keep) > 0 && !keep[0](x) {
+				continue
+			}
+			body := fmt.Appendf(nil, `{"model":%q,"messages":[{"role":"user","content":"%x"}]}`, x.Model, text)
 			x.Origin, x.Number, x.Request = nil, number, capture.Request{Method: "POST", Target: "/v1/chat/completions", Size: int64(len(body)), Body: body}
 			w.Write(x)
 			number++
@@ -215,6 +226,9 @@ func TestTheCheckDoesNotSeeWhatIsHeldOut(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	sampled := capture.Run{Settings: map[string]string{"sample": "0.5"}}
 	refused(t, planOf(t, record(t, sampled, steps.Options{}, nil), Options{}), steps.Sampled)
+	for _, run := range []capture.Run{{Dropped: 1}, {Shard: &capture.Shard{Group: "g", Count: 2}}} {
+		refused(t, planOf(t, record(t, run, steps.Options{}, nil), Options{}), steps.Incomplete)
+	}
 
 	file := oneSlot()
 	file.Check.Figures["mean_e2el_ms"] = steps.Compared{Real: 200, Predicted: 100}

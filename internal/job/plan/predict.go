@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -31,6 +30,8 @@ type trial struct {
 	sessions bool
 	// factor is on the profile's costs.
 	factor float64
+	// withITL keeps every frame, which only a summary needs.
+	withITL bool
 }
 
 // An outcome is what a trial gave.
@@ -43,7 +44,7 @@ type outcome struct {
 func (p *planner) simulate(ctx context.Context, t trial, keepGoing func(*capture.Exchange) bool) (*outcome, error) {
 	profile, o := p.profile, new(outcome)
 	profile.Costs = profile.Costs.Scaled(t.factor)
-	for x, err := range steps.Simulate(ctx, t.load.requests, profile, steps.Options{Replicas: t.replicas, Route: p.Route, Sessions: t.sessions, Reached: &o.reached}) {
+	for x, err := range steps.Simulate(ctx, t.load.requests, profile, steps.Options{Replicas: t.replicas, Route: p.Route, Sessions: t.sessions, NoITL: !t.withITL, Reached: &o.reached}) {
 		if err != nil {
 			return nil, err
 		}
@@ -60,11 +61,11 @@ func (p *planner) ranges(ctx context.Context, t trial, middle *outcome) (map[str
 	var fast, slow *outcome
 	err := together(
 		func() (err error) {
-			fast, err = p.simulate(ctx, trial{t.load, t.replicas, t.sessions, p.profile.Fast}, nil)
+			fast, err = p.simulate(ctx, trial{t.load, t.replicas, t.sessions, p.profile.Fast, false}, nil)
 			return err
 		},
 		func() (err error) {
-			slow, err = p.simulate(ctx, trial{t.load, t.replicas, t.sessions, p.profile.Slow}, nil)
+			slow, err = p.simulate(ctx, trial{t.load, t.replicas, t.sessions, p.profile.Slow, false}, nil)
 			return err
 		})
 	if err != nil {
@@ -96,7 +97,7 @@ func (p *planner) predict(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t := trial{load, p.Replicas, p.Sessions, 1}
+	t := trial{load, p.Replicas, p.Sessions, 1, true}
 	tally := measure.NewTally(nil, measure.Options{Goodput: p.Goodput})
 	middle, err := p.simulate(ctx, t, func(x *capture.Exchange) bool {
 		tally.Add(x)
