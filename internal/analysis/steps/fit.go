@@ -60,6 +60,9 @@ const (
 	worstRowError = 0.3
 	// leastSpread is for what the model leaves out, however well it fits.
 	leastSpread = 0.03
+	// nextOfFour is how many standard deviations of four normal samples hold a fifth 9 times
+	// in 10: Student's t times √(1 + 1/4). Their own extremes would hold it only 6 times.
+	nextOfFour = 2.63
 )
 
 // A fit holds the costs, and what it takes to judge them.
@@ -217,14 +220,16 @@ func (f *fit) spread() (fast, slow float64) {
 		took[part], expected[part], done = took[part]+f.rows[i].ms, expected[part]+ms, done+ms
 	}
 	// A quarter of the capture at a time, as a whole run's speed varies less than a moment's.
-	drift := []float64{0}
-	for i := 1; i < parts; i++ {
-		if expected[i-1]+expected[i] > 0 {
-			drift = append(drift, math.Log((took[i-1]+took[i])/(expected[i-1]+expected[i])))
+	var squares float64
+	for i := 0; i < parts; i += 2 {
+		if ms := expected[i] + expected[i+1]; ms > 0 {
+			squares += math.Pow(math.Log((took[i]+took[i+1])/ms), 2)
 		}
 	}
+	drift := nextOfFour * math.Sqrt(squares/3)
 	all[termStep] /= 3
 	all[termRequest], all[termRequestToken] = 0, 0
 	unsure := math.Hypot(leastSpread, f.standardError(func(v *vector) float64 { return v.dot(&all) })/max(1e-9, f.costs.dot(&all)))
-	return math.Exp(-math.Hypot(slices.Min(drift), unsure)), math.Exp(math.Hypot(slices.Max(drift), unsure))
+	slow = math.Exp(math.Hypot(drift, unsure))
+	return 1 / slow, slow
 }

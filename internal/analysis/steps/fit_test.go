@@ -181,7 +181,8 @@ func TestSpreadCoversDrift(t *testing.T) {
 	r, p := mustFit(t, all)
 	b := steps.Batch{Streams: 3, Context: 600, Prompt: 20}
 	ratio := func(p steps.Profile) float64 { return float64(p.Costs.Time(b)) / float64(e.costs.Time(b)) }
-	if fast, slow := ratio(p)*p.Fast, ratio(p)*p.Slow; fast > 1.02 || slow < 1.28 {
+	// An engine that has had these two speeds may well have one beyond them.
+	if fast, slow := ratio(p)*p.Fast, ratio(p)*p.Slow; fast > 0.9 || slow < 1.4 {
 		t.Errorf("speeds of 1 and 1.3 gave a range from %v to %v", fast, slow)
 	}
 	early, err := r.Fit(steps.Limits{Slots: 5, CacheTokens: 9}, func(at time.Time) bool { return at.Sub(recordingStart) < 70*time.Second })

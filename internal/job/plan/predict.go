@@ -19,6 +19,8 @@ const (
 	leastError = 0.05
 	// A range is called wide if its ends are wideRange times apart.
 	wideRange = 2
+	// An engine is unsteady if its costs may be this many times the fitted ones.
+	unsteady = 1.15
 	// A load is within what was seen up to beyondMargin times that.
 	beyondMargin = 1.25
 )
@@ -113,6 +115,10 @@ func (p *planner) predict(ctx context.Context) error {
 	p.result.Predicted = predicted
 	if len(predicted.Beyond) > 0 {
 		p.warnf("The load goes beyond what the fit saw, and the range does not cover that: %s.", strings.Join(predicted.Beyond, "; "))
+	}
+	if p.profile.Slow > unsteady {
+		p.warnf("The engine's speed varied so much during the capture that its steps may take %.0f%% longer another time, as on a shared machine. Go by the range.", 100*(p.profile.Slow-1))
+		return nil
 	}
 	for _, key := range []string{"mean_e2el_ms", "mean_ttft_ms"} {
 		if r := predicted.Ranges[key]; r.High > wideRange*r.Low && middle.reached.Busy > p.profile.Seen.Busy || r.High > wideRange*wideRange*r.Low {
