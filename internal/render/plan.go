@@ -336,6 +336,9 @@ func (p *Plan) AnswerSection() Section {
 	}
 	if p.Cost().Known() {
 		note := fmt.Sprintf("A million output tokens cost %s at scale %g on %s", significant(p.Cost()), p.Scale, p.describeReplicas())
+		if c := p.Capacity; c != nil && !c.AtLeast && measure.Number(p.Scale) > c.MaxScale.Value {
+			note += ", which is more load than meets the limits"
+		}
 		if p.Capacity != nil && p.CostAt(p.Capacity.OutputRate).Known() {
 			note += ", and " + significant(p.CostAt(p.Capacity.OutputRate)) + " at the highest load"
 		}

@@ -69,6 +69,13 @@ func TestARestartMakesNoReplica(t *testing.T) {
 	wantFits(t, planOf(t, after(5*time.Minute), Options{}), 1, 240, 8, 8)
 }
 
+func TestCapturesThatArePooledBringAWarning(t *testing.T) {
+	first, second := record(t, capture.Run{}, steps.Options{}, nil), record(t, capture.Run{}, steps.Options{Start: steps.SimulatedStart.Add(time.Hour)}, nil)
+	if warnings := planOf(t, first, Options{Fit: []string{first, second}}).Warnings; !strings.Contains(strings.Join(warnings, "\n"), "fitted as one engine") {
+		t.Errorf("warned of %q", warnings)
+	}
+}
+
 func TestOnlyModelHidesNoAdapterFromTheFit(t *testing.T) {
 	adapters := record(t, capture.Run{}, steps.Options{}, nil, func(x *capture.Exchange) bool {
 		if x.Number%2 == 0 {

@@ -106,6 +106,9 @@ func (p *planner) read(ctx context.Context, locations []string, q capture.Query)
 			engines[s.engine].add(x)
 		}
 	}
+	if len(locations) > 1 && slices.ContainsFunc(p.fleet.engines, func(stints []*stint) bool { return len(stints) > 1 }) {
+		p.warnf("Runs that followed each other are fitted as one engine. If they went to different engines or versions, fit one with --fit.")
+	}
 	if p.fleet.others > 0 {
 		p.warnf("The engine also served %s for other models, which the fit counts and the predicted load leaves out.", english.Plural(p.fleet.others, "request", ""))
 	}
