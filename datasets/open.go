@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/skip"
@@ -144,11 +143,7 @@ var timeFields = []string{"timestamp", "tstamp", "time", "ts", "datetime", "star
 // settleTimes decides by the first row whether the source is timed.
 func (d *Dataset) settleTimes(r *row) {
 	d.timed = d.kind.timed && (d.kind.timeless == nil || !d.kind.timeless(r))
-	if d.timed || r == nil || d.kind.speech {
-		return
-	}
-	if i := slices.IndexFunc(timeFields, func(name string) bool { return !r.get(name).isEmpty() }); i >= 0 {
-		d.warnings = append(d.warnings, fmt.Sprintf(
-			`The rows' %q is not used. To send prompts at their own times, give each row a "timestamp" in milliseconds, and use --format aiperf.`, timeFields[i]))
+	if r != nil && !d.kind.speech {
+		d.noteUnusedText(r)
 	}
 }
