@@ -114,6 +114,7 @@ type Media struct {
 	URL string
 
 	load func() ([]byte, error)
+	path string // of the local file that load reads, if any
 }
 
 // Bytes returns the content, which the caller must not change. A file is read
@@ -133,4 +134,6 @@ type Audio struct {
 	Duration time.Duration
 	// Transcript is what is said, or "" if the source does not tell.
 	Transcript string
+	// Language is the spoken language as the source names it, or "".
+	Language string
 }
