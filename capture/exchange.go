@@ -54,7 +54,7 @@ type Exchange struct {
 
 	// Origin is the trace request that this exchange repeats; nil in the proxy.
 	Origin *Origin
-	// Speech is nil unless the request carried audio.
+	// Speech is nil unless the request carried audio or asked for it.
 	Speech *Speech
 
 	// KernelTimes says that the kernel stamped the chunks as they arrived, and
@@ -262,13 +262,33 @@ type Origin struct {
 	RecordedReference bool
 }
 
-// Speech holds what is known of a request's audio and its transcription.
+// Speech holds what is known of a request's audio and its transcription, or of
+// the audio in a reply.
 type Speech struct {
 	// Duration is zero if the audio's format gave none.
 	Duration time.Duration
 	// Edits is the edit distance from the reference transcript, which has Words
 	// words. Both are zero where there was no reference or no transcript.
 	Edits, Words int
+	// Substitutions, Deletions and Insertions add up to Edits, except in captures
+	// from before they were counted, where they are zero.
+	Substitutions, Deletions, Insertions int
+	// Normalizer names the rules by which both texts became words. It is empty if
+	// nothing was scored, and in those older captures.
+	Normalizer string
+	// Reference and Transcript are the words that were compared, with a space between
+	// them. They are kept only along with the reply's body.
+	Reference, Transcript string
+	// Clip is the name of the uploaded file. It is kept only along with the reply's body.
+	Clip string
+
+	// Output is the length of the audio in the reply, and zero if that is unknown.
+	Output time.Duration
+	// FirstSound is the time from the exchange's start to the first of that audio,
+	// not counting a bare header. It is zero if none came.
+	FirstSound time.Duration
+	// Underrun is the furthest that the audio fell behind a player that began at FirstSound.
+	Underrun time.Duration
 }
 
 // Masked says which parts of an exchange held a credential. What was relayed

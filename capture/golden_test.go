@@ -40,7 +40,7 @@ func goldenExchanges() []*Exchange {
 			Head:   5 * ms, FirstFrame: 20 * ms, Finish: 45 * ms, End: 60 * ms,
 		},
 		Usage:  Usage{Count{11, FromEngine}, Count{3, Estimated}, Count{8, FromTokenizer}},
-		Origin: &Origin{ID: "earlier/4", Loop: 2, Pinned: Count{5, FromEngine}}, Speech: &Speech{1500 * ms, 1, 6},
+		Origin: &Origin{ID: "earlier/4", Loop: 2, Pinned: Count{5, FromEngine}}, Speech: &Speech{Duration: 1500 * ms, Edits: 1, Words: 6},
 		KernelTimes: true, HeldBack: true, Lost: Lost{ReplyBody: true, Times: true},
 	}, {
 		Run: "golden", Number: 8, Start: epoch.Add(time.Second), Outcome: Unreachable, Lost: Lost{RequestBody: true},

@@ -36,6 +36,8 @@ const (
 	flagResumed
 	flagRecordedReference
 	flagEngineTimes
+	flagScoring
+	flagSpeechOutput
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -116,6 +118,13 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 	frameCounts := x.Reply.ReasoningTokens != 0 || x.Reply.Textless != Textless{} || x.Reply.Unread != 0
 	sessionLen := x.Origin != nil && x.Origin.SessionLen != 0
 	engineTimes := x.Reply.EngineTimes != EngineTimes{}
+	var speech Speech
+	if x.Speech != nil {
+		speech = *x.Speech
+	}
+	scoring := speech.Substitutions|speech.Deletions|speech.Insertions != 0 ||
+		len(speech.Normalizer)+len(speech.Reference)+len(speech.Transcript)+len(speech.Clip) > 0
+	speechOutput := speech.Output|speech.FirstSound|speech.Underrun != 0
 	ids := &x.IDs
 	identity := len(x.Labels)+len(ids.Client)+len(x.Session)+len(x.Upstream)+len(ids.Request)+len(ids.Trace)+len(ids.Reply)+len(ids.PreviousReply) > 0
 	e.uint(bit(x.Reply.Streamed, flagStreamed) | bit(x.KernelTimes, flagKernelTimes) | bit(x.HeldBack, flagHeldBack) |
@@ -125,7 +134,8 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		bit(b.replyAmongRequests, flagReplyAmongRequests) | bit(x.Masked.Request, flagMaskedRequest) | bit(x.Masked.Reply, flagMaskedReply) |
 		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts) |
 		bit(identity, flagIdentity) | bit(sessionLen, flagSessionLen) | bit(x.Origin != nil && x.Origin.Resumed, flagResumed) |
-		bit(x.Origin != nil && x.Origin.RecordedReference, flagRecordedReference) | bit(engineTimes, flagEngineTimes))
+		bit(x.Origin != nil && x.Origin.RecordedReference, flagRecordedReference) | bit(engineTimes, flagEngineTimes) |
+		bit(scoring, flagScoring) | bit(speechOutput, flagSpeechOutput))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
@@ -176,6 +186,19 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		for _, d := range [...]time.Duration{t.Queue, t.Load, t.Prefill, t.Decode} {
 			e.int(micros(d))
 		}
+	}
+	if scoring {
+		for _, n := range [...]int{speech.Substitutions, speech.Deletions, speech.Insertions} {
+			e.int(int64(n))
+		}
+		for _, s := range [...]string{speech.Normalizer, speech.Reference, speech.Transcript, speech.Clip} {
+			e.string(s)
+		}
+	}
+	if speechOutput {
+		e.int(int64(speech.Output))
+		e.int(micros(speech.FirstSound))
+		e.int(micros(speech.Underrun))
 	}
 }
 
@@ -322,7 +345,7 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 		x.Origin = &Origin{ID: string(d.Bytes()), Loop: d.int(), Pinned: Count{Source: CountSource(d.string()), Tokens: d.int()}}
 	}
 	if has(flagSpeech) {
-		x.Speech = &Speech{d.nanos(), d.int(), d.int()}
+		x.Speech = &Speech{Duration: d.nanos(), Edits: d.int(), Words: d.int()}
 	}
 	refs := references{d.reference(has(flagRequestBody)), d.reference(has(flagShape)), d.reference(has(flagReplyBody)), segment.Replies}
 	if has(flagReplyAmongRequests) {
@@ -344,6 +367,15 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 	}
 	if has(flagEngineTimes) {
 		reply.EngineTimes = EngineTimes{d.micros(), d.micros(), d.micros(), d.micros()}
+	}
+	if s := x.Speech; s != nil {
+		if has(flagScoring) {
+			s.Substitutions, s.Deletions, s.Insertions, s.Normalizer = d.int(), d.int(), d.int(), d.string()
+			s.Reference, s.Transcript, s.Clip = string(d.Bytes()), string(d.Bytes()), string(d.Bytes())
+		}
+		if has(flagSpeechOutput) {
+			s.Output, s.FirstSound, s.Underrun = d.nanos(), d.micros(), d.micros()
+		}
 	}
 	return x, refs, d.Err()
 }
