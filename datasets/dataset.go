@@ -208,7 +208,7 @@ func usable(s *Sample) error {
 		case !slices.Contains([]Role{System, User, Assistant, Tool}, t.Role):
 			return &skip.Error{Reason: "unknown role", Detail: fmt.Sprintf("%.40q", t.Role)}
 		case t.Role != User || problem == "":
-		case strings.TrimSpace(t.Text) != "" || len(t.Images) > 0:
+		case strings.TrimSpace(t.Text) != "" || t.HasMedia():
 			problem = ""
 		default:
 			problem = "empty prompt"

@@ -27,7 +27,7 @@ func TestKinds(t *testing.T) {
 			{ID: "a_1", Turns: []Turn{assistant("Go on."), user(" Hi é😀\n"), assistant("")}},
 			{Row: 7, ID: "7", System: "Be brief.", Turns: []Turn{user("x")}},
 		},
-		skipped: map[string]int{"no user turn": 3, "empty prompt": 1, "unknown role": 1, "video or audio in a conversation": 1},
+		skipped: map[string]int{"no user turn": 3, "empty prompt": 1, "unknown role": 1, "video in a conversation": 1},
 	}, {
 		name: "tools as LLaMA-Factory writes them", kind: "sharegpt",
 		text: `{"conversations":[{"from":"human","value":"Rain?"},{"from":"function_call","value":"{\"name\":\"weather\",\"arguments\":{\"z\":1}}"},
@@ -43,14 +43,14 @@ func TestKinds(t *testing.T) {
 			{"role":"user","content":[{"type":"text","text":"Rain"},{"type":"image_url","image_url":{"url":"https://example.com/a.png"}},{"type":"text","text":"here?"}]},
 			{"role":"assistant","tool_calls":[{"id":"c1","type":"function","function":{"name":"weather","arguments":"{\"z\": 1}"}}]},
 			{"role":"tool","tool_call_id":"c1","content":"dry"}],"tools":` + string(tools) + `}
-			{"messages":[{"role":"user","content":[{"type":"input_audio"}]}]}`,
+			{"messages":[{"role":"user","content":[{"type":"file"}]}]}`,
 		want: []Sample{{Tools: tools, Turns: []Turn{
 			{Role: System, Text: "Be brief."},
 			user("Rain\nhere?", &Media{URL: "https://example.com/a.png"}),
 			{Role: Assistant, ToolCalls: []ToolCall{{"c1", "weather", `{"z": 1}`}}},
 			{Role: Tool, Text: "dry", ToolCallID: "c1"},
 		}}},
-		skipped: map[string]int{"content other than text and images": 1},
+		skipped: map[string]int{"content other than text, images and audio": 1},
 	}, {
 		name: "VisionArena-Chat", kind: "vision-arena",
 		text: `{"conversation_id":"c","conversation":[[{"role":"user","content":"a"}],[{"role":"assistant","content":"b"}],[{"content":"c"}]],"images":[]}`,

@@ -86,6 +86,8 @@ type Turn struct {
 	// Text is as the source has it, with any <image> markers.
 	Text   string
 	Images []*Media
+	// Clips are the turn's audio. Their <audio> markers are not in Text.
+	Clips []Clip
 	// ToolCalls are the calls that an assistant's turn makes. Where the source
 	// writes them as the turn's text, Text holds that too and TextIsCalls is set.
 	ToolCalls   []ToolCall
@@ -93,6 +95,9 @@ type Turn struct {
 	// ToolCallID is the call that a tool's turn answers.
 	ToolCallID string
 }
+
+// HasMedia reports whether the turn has an image or a clip.
+func (t Turn) HasMedia() bool { return len(t.Images)+len(t.Clips) > 0 }
 
 // ToolCall is a call of a function. It is given an ID if the source has none.
 type ToolCall struct {
@@ -109,7 +114,7 @@ type Media struct {
 	MIME string
 	// Size is the length of Bytes.
 	Size int64
-	// URL is set, alone, for an image that the source only links to. It is for
+	// URL is set, alone, for media that the source only links to. It is for
 	// the engine to fetch: this package never does.
 	URL string
 

@@ -29,15 +29,16 @@ type conversation struct {
 	turns []Turn
 	// slots has a turn's index for each image that the turn asks for.
 	slots      []int
+	audioSlots []audioSlot
 	calls      int
 	unanswered []string
 }
 
 // readTurns fills s from a list of messages and the fields around it.
 func (dec *rowDecoder) readTurns(r *row, messages []value, s *Sample) (err error) {
-	for _, name := range []string{"video", "videos", "audio", "audios"} {
+	for _, name := range []string{"video", "videos"} {
 		if slices.ContainsFunc(r.get(name).items(), func(v value) bool { return !v.isEmpty() }) {
-			return skip.For("video or audio in a conversation")
+			return skip.For("video in a conversation")
 		}
 	}
 	if len(messages) > maxTurns {
@@ -50,6 +51,9 @@ func (dec *rowDecoder) readTurns(r *row, messages []value, s *Sample) (err error
 		}
 	}
 	if err := c.placeImages(); err != nil {
+		return err
+	}
+	if err := c.placeAudio(); err != nil {
 		return err
 	}
 	s.ID, s.Turns = r.get("id", "question_id", "conversation_id").label(), c.turns
@@ -112,10 +116,14 @@ func (c *conversation) addContent(t *Turn, content value) error {
 			} else if err := c.addImage(t, source); err != nil {
 				return err
 			}
+		case isAudioPart(partType):
+			if err := c.addAudioPart(t, part, len(texts) == 0); err != nil {
+				return err
+			}
 		case partType == "":
 			return errors.New("the content is neither text nor a list of typed parts")
 		default:
-			return &skip.Error{Reason: "content other than text and images", Detail: fmt.Sprintf("%.40q", partType)}
+			return &skip.Error{Reason: "content other than text, images and audio", Detail: fmt.Sprintf("%.40q", partType)}
 		}
 	}
 	t.Text = strings.Join(texts, "\n")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/datasets"
@@ -36,7 +37,10 @@ func Text(text string, images ...*datasets.Media) Prompt {
 // Check says why a backend cannot carry p, without building anything.
 func (p Prompt) Check(b dialect.Backend) error {
 	hasImages := slices.ContainsFunc(p.Turns, func(t datasets.Turn) bool { return len(t.Images) > 0 })
+	hasClips := slices.ContainsFunc(p.Turns, func(t datasets.Turn) bool { return len(t.Clips) > 0 })
 	switch {
+	case hasClips && !b.Chats():
+		return fmt.Errorf("--backend %s cannot carry audio inside a conversation; use openai-chat", b)
 	case b == dialect.AudioBackend && p.Audio == nil:
 		return errors.New("it has no audio, which --backend openai-audio needs")
 	case b != dialect.AudioBackend && b != dialect.ChatBackend && p.Audio != nil:
@@ -53,8 +57,26 @@ func (p Prompt) Request(b dialect.Backend, s dialect.Style) *Request {
 	r.Target, r.Header, r.NeedsModel = b.Dialect().Path(), []capture.Header{{Name: "Content-Type", Value: b.ContentType()}}, s.Model == ""
 	if p.Audio != nil {
 		r.Reference, r.Audio = p.Audio.Transcript, p.Audio.Duration
+	} else if b == dialect.ChatBackend && len(p.Turns) > 0 {
+		r.Audio = p.clipsDuration()
+		if asked := p.Turns[len(p.Turns)-1]; len(asked.Clips) == 1 {
+			r.Reference = asked.Clips[0].Transcript
+		}
 	}
 	return r
+}
+
+// clipsDuration is that of all the turns' clips, or 0 if one is only a link.
+func (p Prompt) clipsDuration() (total time.Duration) {
+	for _, t := range p.Turns {
+		for _, clip := range t.Clips {
+			if clip.Duration == 0 {
+				return 0
+			}
+			total += clip.Duration
+		}
+	}
+	return total
 }
 
 // Body reads the prompt's media, and returns the body that asks it.
@@ -76,6 +98,7 @@ func (p Prompt) Body(b dialect.Backend, s dialect.Style) ([]byte, error) {
 		for _, image := range t.Images {
 			media(dialect.Image, image)
 		}
+		err = cmp.Or(err, addClips(&r.Turns[len(r.Turns)-1], t.Clips))
 	}
 	if p.Audio != nil {
 		media(dialect.Audio, &p.Audio.Media)
@@ -86,11 +109,36 @@ func (p Prompt) Body(b dialect.Backend, s dialect.Style) ([]byte, error) {
 	return b.Body(r, s)
 }
 
+// addClips puts clips on their side of the turn's text.
+func addClips(turn *dialect.Turn, clips []datasets.Clip) error {
+	if len(clips) > 0 && turn.Parts[0].Text == "" {
+		turn.Parts = turn.Parts[1:]
+	}
+	before := 0
+	for _, clip := range clips {
+		data, err := clip.Bytes()
+		if err != nil {
+			return err
+		}
+		part := dialect.Part{Kind: dialect.Audio, Text: clip.URL, MIME: clip.MIME, Upload: data, Bare: !clip.AsURL}
+		if clip.BeforeText {
+			turn.Parts = slices.Insert(turn.Parts, before, part)
+			before++
+		} else {
+			turn.Parts = append(turn.Parts, part)
+		}
+	}
+	return nil
+}
+
 // mediaSize is known before any file is read. A short row can name one many times.
 func (p Prompt) mediaSize() (size int64) {
 	for _, t := range p.Turns {
 		for _, image := range t.Images {
 			size += image.Size
+		}
+		for _, clip := range t.Clips {
+			size += clip.Size
 		}
 	}
 	if p.Audio != nil {

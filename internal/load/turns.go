@@ -69,8 +69,8 @@ func (d *rowReader) ofHistory(s *datasets.Sample) (*Request, error) {
 }
 
 func (d *rowReader) addTokens(input *capture.Count, turn datasets.Turn) {
-	if input.Tokens += d.count.Text(turn.Text).Tokens; len(turn.Images) > 0 {
-		input.Source = capture.Estimated // only the engine knows what an image costs
+	if input.Tokens += d.count.Text(turn.Text).Tokens; turn.HasMedia() {
+		input.Source = capture.Estimated // only the engine knows what an image or a clip costs
 	}
 }
 
@@ -85,7 +85,7 @@ func playable(s *datasets.Sample) []datasets.Turn {
 		turns = append(turns, datasets.Turn{Role: datasets.System, Text: s.System})
 	}
 	opening := slices.IndexFunc(s.Turns, func(t datasets.Turn) bool {
-		return t.Role == datasets.User && (strings.TrimSpace(t.Text) != "" || len(t.Images) > 0)
+		return t.Role == datasets.User && (strings.TrimSpace(t.Text) != "" || t.HasMedia())
 	})
 	for i, turn := range s.Turns {
 		if i < opening && turn.Role != datasets.System {

@@ -66,10 +66,15 @@ func chatPart(_ string, p Part) string {
 		return objectOf("type", `"image_url"`, "image_url", objectOf("url", urlOf(p)))
 	case Audio:
 		// OpenAI's part takes only WAV and MP3; vLLM's takes any format.
-		if p.MIME != "" {
+		format := `"wav"`
+		switch {
+		case p.Upload != nil && p.MIME == "", p.Bare && p.MIME == "audio/wav":
+		case p.Bare && p.MIME == "audio/mpeg":
+			format = `"mp3"`
+		default:
 			return objectOf("type", `"audio_url"`, "audio_url", objectOf("url", urlOf(p)))
 		}
-		return objectOf("type", `"input_audio"`, "input_audio", objectOf("data", base64Of(p), "format", `"wav"`))
+		return objectOf("type", `"input_audio"`, "input_audio", objectOf("data", base64Of(p), "format", format))
 	}
 	return ""
 }

@@ -39,6 +39,8 @@ type Part struct {
 	// CallID is a Call's, and MIME the type of an Upload if it is known. MIME is
 	// written but not read.
 	CallID, MIME string
+	// Bare asks that an Audio be written as base64 without a URL, if its format allows.
+	Bare bool
 
 	// start and end place the JSON value of Text or IDs in the body.
 	start, end int
@@ -131,7 +133,7 @@ func (t *Turn) addContent(content gjson.Result, nested bool) {
 		case kind == "image_url" || kind == "input_image" || kind == "image":
 			media(Image, "image_url.url", "image_url", "source.data", "source.url", "file_id")
 		case kind == "input_audio" || kind == "audio_url":
-			media(Audio, "input_audio.data", "audio_url.url")
+			media(Audio, "input_audio.data", "audio_url.url", "audio_url")
 		default:
 			t.addPart(Part{Kind: Other, Text: part.Raw})
 		}
