@@ -114,18 +114,29 @@ func (m *medium) inFile(path string) (*asset, error) {
 	if size > maxMediaBytes {
 		return nil, skip.For(m.name + " file larger than 1 GiB")
 	}
-	return m.newAsset(path, io.NewSectionReader(c, 0, size), func() ([]byte, error) { return reread(path, size) })
+	a, err := m.newAsset(path, io.NewSectionReader(c, 0, size), func() ([]byte, error) { return reread(path, size) })
+	if err == nil {
+		a.path = path
+	}
+	return a, err
+}
+
+// reopen opens a file that had a size when it was inspected.
+func reopen(path string, size int64) (content, error) {
+	c, err := openLocal(path)
+	if err == nil && c.Size() != size {
+		c.Close()
+		return nil, fmt.Errorf("%s has changed since its dataset was read", path)
+	}
+	return c, err
 }
 
 func reread(path string, size int64) ([]byte, error) {
-	c, err := openLocal(path)
+	c, err := reopen(path, size)
 	if err != nil {
 		return nil, err
 	}
 	defer c.Close()
-	if c.Size() != size {
-		return nil, fmt.Errorf("%s has changed since its dataset was read", path)
-	}
 	data := make([]byte, size)
 	if _, err := c.ReadAt(data, 0); err != nil {
 		return nil, err

@@ -86,7 +86,7 @@ func (f *benchDataFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.audio.Path, "audio-dataset-name", librispeech, "the Hub id or `path` of a speech dataset")
 	flags.StringVar(&f.audio.Subset, "audio-dataset-config", "", "its `config`")
 	flags.StringVar(&f.audio.Split, "audio-dataset-split", "", "its `split` (default test.clean for LibriSpeech)")
-	flags.StringVar(&f.language, "audio-language", "en", "the `language` to name in each transcription request")
+	flags.StringVar(&f.language, "audio-language", "", "the `language` to name in each transcription request (default the row's own, else en)")
 	flags.Float64Var(&f.audio.MaxSeconds, "audio-duration-limit", fibClipLimit, "skip the clips of --audio-dataset-name over these `seconds`")
 	flags.Float64Var(&d.MinSeconds, "asr-min-audio-len-sec", 0, "skip clips under these `seconds`")
 	flags.Float64Var(&d.MaxSeconds, "asr-max-audio-len-sec", math.Inf(1), "skip clips over these `seconds`")

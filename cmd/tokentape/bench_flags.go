@@ -167,7 +167,7 @@ func (f *benchFlags) setArrivals(o *bench.Options) error {
 }
 
 func (f *benchFlags) setFields(o *bench.Options) error {
-	if language := f.data.language; o.Backend == dialect.AudioBackend {
+	if language := f.data.language; f.set.Changed("audio-language") {
 		value, _ := json.Marshal(language) // a string always encodes
 		o.Fields = append(o.Fields, dialect.Field{Name: "language", Value: value})
 	}

@@ -46,6 +46,8 @@ type Source struct {
 	Skipped    skip.Counts
 
 	namesModels, untimed bool
+	// transcribed says that its rows are clips for a transcription API.
+	transcribed bool
 	// recorded marks a file of exchanges, which is treated as a capture is.
 	recorded bool
 	// runs are those of a capture.

@@ -193,7 +193,7 @@ func (d *rowReader) backend(usual dialect.Backend) dialect.Backend {
 
 // request returns the request that asks prompt, and leaves the model to the sender.
 func (d *rowReader) request(id string, api dialect.Backend, prompt Prompt) (*Request, error) {
-	r := prompt.Request(api, dialect.Style{})
+	r := prompt.Request(api, dialect.Style{Extra: prompt.LanguageFields(api, d.Language)})
 	r.ID, r.Body.generated = id, d.source.Kind == "random" || d.source.Kind == "prefix_repetition"
 	return r, prompt.Check(api)
 }
@@ -218,6 +218,7 @@ func (d *rowReader) spelledOut(s *datasets.Sample) (*Request, error) {
 
 func (d *rowReader) clip(s *datasets.Sample) (*Request, error) {
 	api := d.backend(dialect.AudioBackend)
+	d.source.transcribed = api == dialect.AudioBackend
 	output := d.statedOutput(api, s.OutputTokens, capture.FromTokenizer)
 	r, err := d.request(strconv.Itoa(s.Row), api, Prompt{Audio: s.Audio, MaxTokens: output.Tokens})
 	r.Output = output

@@ -24,6 +24,7 @@ type Options struct {
 	Dataset               datasets.Options
 	Backend               string
 	OutputLen             int
+	Language              string
 	EveryTurn             bool
 	InputScale            float64
 	MaxInputLen           int
@@ -64,11 +65,12 @@ func (o *Options) check() error {
 // checkUse refuses an option that none of the sources has a use for, since the
 // load would not be the one that was asked for.
 func (o *Options) checkUse(sources []Source) error {
-	var captures, rows, models, times bool
+	var captures, rows, models, times, clips bool
 	for _, s := range sources {
 		captures = captures || s.Kind == CaptureKind || s.recorded
 		rows = rows || s.isDataset()
 		models = models || s.namesModels
+		clips = clips || s.transcribed
 		times = times || !s.untimed
 	}
 	q, d := o.Select, o.Dataset
@@ -81,6 +83,8 @@ func (o *Options) checkUse(sources []Source) error {
 		return optionsError("--busiest and --max-gap go by a source's own times, and no SOURCE has any; --num-prompts takes part of a dataset")
 	case !rows && (o.Backend != "" || o.OutputLen != 0 || d.PromptField != "" || d.Config != "" || d.Split != ""):
 		return optionsError("--backend, --output-len, --prompt-field, --hf-subset and --hf-split are for datasets; a capture or a trace is sent as it is")
+	case !clips && o.Language != "":
+		return optionsError(`--language is for a speech dataset sent to openai-audio; for recorded requests use --extra-body '{"language": "fr"}'`)
 	}
 	return nil
 }

@@ -44,6 +44,9 @@ type Options struct {
 	// OutputLen caps the reply to each row. If it is 0, the cap is the length that
 	// the row states, else that of the reply that it holds, else 256.
 	OutputLen int
+	// Language is named in each transcription request of a dataset. If it is empty,
+	// a request names its row's language, or none.
+	Language string
 	// EveryTurn makes a request of each user turn of a row, and not only the first.
 	EveryTurn bool
 

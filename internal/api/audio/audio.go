@@ -1,5 +1,5 @@
-// Package audio finds the duration of an encoded clip without decoding it, and
-// counts the word errors of a transcript.
+// Package audio finds the duration of an encoded clip without decoding it, cuts
+// parts out of one, and counts the word errors of a transcript.
 package audio
 
 import (
@@ -11,14 +11,14 @@ import (
 
 // Info describes a clip.
 type Info struct {
-	// Format is also the usual file extension: wav, flac, mp3, ogg, opus or m4a.
+	// Format is also the usual file extension: wav, flac, mp3, ogg, opus, m4a or webm.
 	Format   string
 	MIME     string
 	Duration time.Duration
 }
 
 // ErrFormat is the error for bytes that begin like none of the known formats.
-var ErrFormat = errors.New("not WAV, FLAC, MP3, Ogg Vorbis, Opus or M4A audio")
+var ErrFormat = errors.New("not WAV, FLAC, MP3, Ogg Vorbis, Opus, M4A or WebM audio")
 
 var (
 	errShort   = errors.New("the file is cut short")
@@ -45,6 +45,7 @@ var formats = []format{
 	{"opus", "audio/ogg", isOpus, opusDuration},
 	{"ogg", "audio/ogg", isVorbis, vorbisDuration},
 	{"m4a", "audio/mp4", isM4A, m4aDuration},
+	{"webm", "audio/webm", isWebM, webmDuration},
 	{"mp3", "audio/mpeg", isMP3, mp3Duration},
 }
 
@@ -87,16 +88,21 @@ func ToldByEnds(head []byte) bool {
 // skipID3 removes leading ID3v2 tags, which taggers also put before FLAC.
 func skipID3(data []byte) []byte {
 	for len(data) >= 10 && has(data, 0, "ID3") {
-		size := 10 + (int(data[6]&0x7f)<<21 | int(data[7]&0x7f)<<14 | int(data[8]&0x7f)<<7 | int(data[9]&0x7f))
-		if hasFooter := data[5]&0x10 != 0; hasFooter {
-			size += 10
-		}
-		data = data[min(size, len(data)):]
+		data = data[min(id3Size(data), len(data)):]
 		for len(data) > 0 && data[0] == 0 { // padding that the size leaves out
 			data = data[1:]
 		}
 	}
 	return data
+}
+
+// id3Size returns the size of a tag from its first 10 bytes.
+func id3Size(head []byte) int {
+	size := 10 + (int(head[6]&0x7f)<<21 | int(head[7]&0x7f)<<14 | int(head[8]&0x7f)<<7 | int(head[9]&0x7f))
+	if hasFooter := head[5]&0x10 != 0; hasFooter {
+		size += 10
+	}
+	return size
 }
 
 // has reports whether data holds magic at offset.

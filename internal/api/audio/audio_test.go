@@ -14,7 +14,7 @@ import (
 const tone = 1250 * time.Millisecond
 
 // Where a file cannot say what its encoder added, the duration is that of the
-// samples ffmpeg decodes, or for M4A the one ffprobe prints.
+// samples ffmpeg decodes, or for M4A and Vorbis in WebM the one ffprobe prints.
 var clips = map[string]Info{
 	"piped.wav":           {"wav", "audio/wav", tone},
 	"rf64.wav":            {"wav", "audio/wav", tone},
@@ -26,6 +26,9 @@ var clips = map[string]Info{
 	"piped.mp3":           {"mp3", "audio/mpeg", 28800 * time.Second / 22050},
 	"plain.ogg":           {"ogg", "audio/ogg", tone},
 	"plain.opus":          {"opus", "audio/ogg", tone},
+	"plain.webm":          {"webm", "audio/webm", tone},
+	"live.webm":           {"webm", "audio/webm", tone},
+	"vorbis.webm":         {"webm", "audio/webm", 1282 * time.Millisecond},
 	"plain.m4a":           {"m4a", "audio/mp4", tone},
 	"no-edit-list.m4a":    {"m4a", "audio/mp4", 1378 * time.Millisecond},
 	"fragmented.m4a":      {"m4a", "audio/mp4", 1378 * time.Millisecond},
@@ -79,7 +82,7 @@ func TestProbeRefuses(t *testing.T) {
 			t.Errorf("%q: got %v, want ErrFormat", text, err)
 		}
 	}
-	for name, keep := range map[string]int{"piped.wav": 30, "plain.flac": 20, "piped.flac": 4000, "plain.ogg": 2000, "plain.m4a": 1000, "vbr.mp3": 100} {
+	for name, keep := range map[string]int{"piped.wav": 30, "plain.flac": 20, "piped.flac": 4000, "plain.ogg": 2000, "plain.m4a": 1000, "vbr.mp3": 100, "plain.webm": 400} {
 		if got, err := Probe(clip(t, name)[:keep]); err == nil || got.Format != clips[name].Format {
 			t.Errorf("%d bytes of %s: got %v, %v; want its format and an error", keep, name, got, err)
 		}

@@ -10,6 +10,8 @@ import (
 
 const (
 	flacInfoEnd = 8 + 34 // the magic, a block header and STREAMINFO
+	// flacHeaderLen has room for the longest header of a frame.
+	flacHeaderLen = 17
 	// flacTries bounds the checksums spent on bytes that only look like a frame.
 	flacTries = 8
 )
@@ -33,25 +35,29 @@ func flacDuration(data []byte) (time.Duration, error) {
 		if at = bytes.LastIndexByte(frames[:at], 0xff); at < 0 {
 			break
 		}
-		end, ok := flacFrameEnd(frames[at:], blockSize)
+		h, ok := parseFLACHeader(frames[at:], blockSize)
 		if !ok {
 			continue
 		}
 		if crc(frames[at:], 0x8005) == 0 {
-			return length(end, rate)
+			return length(h.first+h.samples, rate)
 		}
 		tries++
 	}
 	return 0, errors.New("it states no length and does not end with a whole frame")
 }
 
-// flacFrameEnd parses a frame header (RFC 9639, section 9.1) and returns how
-// many samples the stream holds up to the end of that frame.
-func flacFrameEnd(frame []byte, streamBlockSize uint64) (samples uint64, ok bool) {
+// flacHeader is the header of a frame (RFC 9639, section 9.1).
+type flacHeader struct {
+	first, samples uint64 // the number of its first sample, and how many it has
+	size           int
+}
+
+func parseFLACHeader(frame []byte, streamBlockSize uint64) (header flacHeader, ok bool) {
 	if len(frame) < 6 || frame[1]&0xfe != 0xf8 {
-		return 0, false
+		return header, false
 	}
-	var h [17]byte // room for the longest header, so that no index below can fail
+	var h [flacHeaderLen]byte // so that no index below can fail
 	copy(h[:], frame)
 
 	// The frame's number is coded like UTF-8, in up to seven bytes.
@@ -64,9 +70,10 @@ func flacFrameEnd(frame []byte, streamBlockSize uint64) (samples uint64, ok bool
 		position *= streamBlockSize
 	}
 
+	var samples uint64
 	switch code := h[2] >> 4; {
 	case code == 0:
-		return 0, false
+		return header, false
 	case code == 1:
 		samples = 192
 	case code <= 5:
@@ -84,7 +91,7 @@ func flacFrameEnd(frame []byte, streamBlockSize uint64) (samples uint64, ok bool
 	case 13, 14:
 		n += 2
 	}
-	return position + samples, crc(h[:n+1], 0x0700) == 0
+	return flacHeader{position, samples, n + 1}, crc(h[:n+1], 0x0700) == 0
 }
 
 // crc is zero for bytes that end with their own checksum. An 8-bit polynomial

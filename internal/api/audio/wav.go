@@ -50,21 +50,34 @@ func wavDuration(data []byte) (time.Duration, error) {
 	return 0, errShort
 }
 
+var errNoFormat = errors.New("the samples have no format chunk before them")
+
 func wavLength(format []byte, size, statedFrames uint64) (time.Duration, error) {
 	if format == nil {
-		return 0, errors.New("the samples have no format chunk before them")
+		return 0, errNoFormat
 	}
-	le := binary.LittleEndian
-	tag, rate := le.Uint16(format), uint64(le.Uint32(format[4:]))
-	bytesPerSecond, block := uint64(le.Uint32(format[8:])), uint64(le.Uint16(format[12:]))
-	if tag == wavExtensible && len(format) >= 26 {
-		tag = le.Uint16(format[24:])
-	}
+	rate, frameSize := wavFrames(format)
 	switch {
-	case block > 0 && (tag == wavPCM || tag == wavFloat || tag == wavALaw || tag == wavMuLaw):
-		return length(size/block, rate)
+	case wavIsPlain(format):
+		return length(size/uint64(frameSize), uint64(rate))
 	case statedFrames > 0:
-		return length(statedFrames, rate)
+		return length(statedFrames, uint64(rate))
 	}
-	return length(size, bytesPerSecond)
+	bytesPerSecond := binary.LittleEndian.Uint32(format[8:])
+	return length(size, uint64(bytesPerSecond))
+}
+
+// wavIsPlain reports whether each block holds one sample of each channel.
+func wavIsPlain(format []byte) bool {
+	tag := binary.LittleEndian.Uint16(format)
+	if tag == wavExtensible && len(format) >= 26 {
+		tag = binary.LittleEndian.Uint16(format[24:])
+	}
+	_, frameSize := wavFrames(format)
+	return frameSize > 0 && (tag == wavPCM || tag == wavFloat || tag == wavALaw || tag == wavMuLaw)
+}
+
+// wavFrames returns the frames a second and the bytes a frame of a "fmt " chunk.
+func wavFrames(format []byte) (rate, frameSize int64) {
+	return int64(binary.LittleEndian.Uint32(format[4:])), int64(binary.LittleEndian.Uint16(format[12:]))
 }

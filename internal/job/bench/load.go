@@ -22,7 +22,7 @@ var ignoreEOS = dialect.Field{Name: dialect.IgnoreEOSField, Value: []byte("true"
 // spoolPrompt makes a prompt's request for each model, and lets go of its text and
 // media, which are soon more than memory holds.
 func (b *Benchmark) spoolPrompt(p prompt) (kept prompt, err error) {
-	var fields []dialect.Field
+	fields := p.LanguageFields(b.Backend, "")
 	if b.ignoresEOS() {
 		fields = append(fields, ignoreEOS)
 	}

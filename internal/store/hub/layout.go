@@ -12,7 +12,7 @@ import (
 var tableKinds = []string{".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv"}
 
 var (
-	mediaName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|opus|m4a|jpe?g|png|webp|gif)$`)
+	mediaName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|opus|m4a|webm|jpe?g|png|webp|gif)$`)
 	metadataName = regexp.MustCompile(`(^|/)metadata\.(csv|jsonl|parquet)$`)
 	notData      = regexp.MustCompile(`(^|/)(\.|__|(dataset_infos?|dataset_dict|config|state)\.json$)`)
 	shardName    = regexp.MustCompile(`^data/([\w.]+)-\d{5}-of-\d{5}`)
