@@ -51,6 +51,9 @@ func ffmpegCutter(r Recording, format string) (*Cutter, error) {
 	}
 	return &Cutter{header, func(r Recording, first int64, samples []byte) error {
 		seek := max(0, first/rate-ffmpegLead)
+		if format == "webm" {
+			seek = 0 // its timestamps are rounded, and a seek lands milliseconds off
+		}
 		first -= seek * rate
 		trim := fmt.Sprintf("atrim=start_sample=%d:end_sample=%d", first, first+int64(len(samples))/frameSize)
 		decoded, err := f.decode(r, seek, "-af", trim, "-f", "s16le")
