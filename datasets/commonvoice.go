@@ -2,7 +2,6 @@ package datasets
 
 import (
 	"fmt"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -30,11 +29,8 @@ var commonVoiceKind = &kind{
 var commonVoiceLists = []string{"test.tsv", "validated.tsv", "dev.tsv", "train.tsv", "other.tsv", "invalidated.tsv"}
 
 func (f folder) isCommonVoice(dir string) bool {
-	exists := func(name string) bool {
-		_, err := os.Stat(f.path(path.Join(dir, name)))
-		return err == nil
-	}
-	return exists("clips") && slices.ContainsFunc(commonVoiceLists, exists)
+	has := func(name string) bool { return exists(f.path(path.Join(dir, name))) }
+	return has("clips") && slices.ContainsFunc(commonVoiceLists, has)
 }
 
 // commonVoiceList returns the one list for a language and a split, or none if

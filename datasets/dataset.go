@@ -119,7 +119,8 @@ func (d *Dataset) countSkip(row int, reason string) {
 // rowDecoder turns rows into samples, and holds the state of one iteration.
 type rowDecoder struct {
 	*Dataset
-	next          int // the Row of the next sample
+	opening       bool // set while Open looks for the first sample, which may add warnings
+	next          int  // the Row of the next sample
 	lastOfSession map[string]string
 	lastAt        map[string]time.Duration
 	lastOfReply   map[string]interval

@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	audioName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|oga|opus|m4a)$`)
+	audioName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|oga|opus|m4a|webm|weba)$`)
 	imageName    = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|bmp|tiff?)$`)
 	tableName    = regexp.MustCompile(`(?i)\.(parquet|jsonl?|ndjson|csv|tsv)(\.gz|\.zst)?$`)
 	harName      = regexp.MustCompile(`(?i)\.har(\.gz|\.zst)?$`)
@@ -73,14 +73,14 @@ func (d *Dataset) useFolder(dir string) error {
 	}
 	config, split := d.options.Config, d.options.Split
 	whole := config == "" && split == ""
-	clips, tables := f.matching(audioName.MatchString), f.matching(tableName.MatchString)
+	clips, tables := f.matching(audioName.MatchString), f.withoutSidecars(tableName.MatchString)
 	atTop := f.matching(func(name string) bool { return path.Dir(name) == "." && metadataName.MatchString(name) })
 
 	if d.kind == clipsKind && whole {
-		d.useClips(f.files(clips))
+		d.useFolderOfClips(f, clips)
 		return nil
 	}
-	for _, layout := range []func(config, split string) ([]string, error){f.commonVoiceList, f.libriSpeechLists} {
+	for _, layout := range []func(config, split string) ([]string, error){f.commonVoiceList, f.libriSpeechLists, f.toolkitList} {
 		lists, err := layout(config, split)
 		if err != nil {
 			return fmt.Errorf("%s: %w", dir, err)
@@ -88,12 +88,18 @@ func (d *Dataset) useFolder(dir string) error {
 		if len(lists) == 1 && !isLibriSpeechList(lists[0]) {
 			d.notef("reading %s", f.path(lists[0]))
 		}
+		if len(lists) == 1 && isKaldiList(lists[0]) {
+			return d.useKaldi(f.path(lists[0]))
+		}
 		if len(lists) > 0 {
 			d.useFiles(f.files(lists))
 			return nil
 		}
 	}
+	archives := f.namedFor(f.matching(tarName.MatchString), config, split)
 	switch {
+	case len(archives) > 0 && len(clips) == 0 && (len(tables) == 0 || d.kind == webDatasetKind):
+		d.useFiles(f.files(archives))
 	case len(clips)+len(tables) == 0 && len(f.matching(harName.MatchString)) > 0:
 		d.useFiles(f.files(f.matching(harName.MatchString)))
 	case len(clips)+len(tables) == 0:
@@ -101,8 +107,12 @@ func (d *Dataset) useFolder(dir string) error {
 	// In these two, a clip called test.wav must not be taken for a split.
 	case whole && len(atTop) > 0 && (len(clips) > 0 || len(atTop) == len(tables)):
 		d.useFiles(f.files(atTop[:1]))
+	case whole && len(tables) == 0 && slices.Contains(f.names, "metadata.txt"):
+		d.useFiles(f.files([]string{"metadata.txt"}))
 	case whole && len(tables) == 0:
-		d.useClips(f.files(clips))
+		d.useFolderOfClips(f, clips)
+	case len(tables) == 0 && len(f.namedFor(clips, config, split)) > 0 && len(f.matching(sidecarName.MatchString)) > 0:
+		d.useFolderOfClips(f, f.namedFor(clips, config, split))
 	default:
 		found, err := hub.ResolveFolder(dir, f.names, config, split)
 		if err != nil {
@@ -132,7 +142,7 @@ func (d *Dataset) useSplit(source string, split *hub.Split, open func(hub.File) 
 	case len(tables) > 0:
 		d.useFiles(tables)
 	case len(clips) > 0:
-		d.useClips(clips)
+		d.useClips(clips, nil)
 	default:
 		return fmt.Errorf("%s: %w: it holds images but no prompts", source, errUnknownKind)
 	}

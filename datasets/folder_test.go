@@ -44,7 +44,7 @@ func TestSpeechLayouts(t *testing.T) {
 		{"metadata passed over", "clips", listed, "", Options{Format: "clips"}, []string{"a.wav 10ms", "test-1.wav 20ms"}},
 		{"a bare folder", "clips", bare, "", Options{}, []string{"a.wav 10ms", "test-1.wav 20ms"}},
 		{"one clip", "clips", bare, "a.WAV", Options{}, []string{"a.wav 10ms"}},
-		{"whole recordings only", "nemo", nemo, "", Options{}, []string{"a.wav 2s all"}},
+		{"whole recordings and parts", "nemo", nemo, "", Options{}, []string{"a.wav 2s all", "a.wav 1s end", "a.wav 1s start"}},
 	} {
 		t.Run(c.kind+"/"+c.name, func(t *testing.T) {
 			d := open(t, filepath.Join(c.files.write(t), c.under), c.options)

@@ -1,15 +1,11 @@
 package datasets
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/tokentape/tokentape/internal/store/unpack"
 )
@@ -48,26 +44,10 @@ func (f folder) libriSpeechLists(config, split string) ([]string, error) {
 }
 
 func readLibriSpeechList(f *file, text *unpack.Stream, next emit) error {
-	lines := bufio.NewScanner(text)
-	number := 1
-	for ; lines.Scan(); number++ {
-		line := strings.TrimSpace(lines.Text())
-		if line == "" {
-			continue
-		}
-		idEnd := strings.IndexFunc(line+" ", unicode.IsSpace)
-		r := clipRow(f, line[:idEnd]+".flac", line[idEnd:])
-		if r.line = number; !utf8.ValidString(line) {
-			return r.wrap(errNotUTF8)
-		}
-		if !next(r) {
-			return nil
-		}
-	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return fmt.Errorf("%s:%d: the line is longer than %d KiB", f.name, number, bufio.MaxScanTokenSize>>10)
-	} else if err != nil {
-		return fmt.Errorf("reading %s: %w", f.name, err)
-	}
-	return nil
+	return eachLine(f, text, func(line string, number int) (bool, error) {
+		id, transcript := cutID(line)
+		r := clipRow(f, id+".flac", transcript)
+		r.line = number
+		return next(r), nil
+	})
 }

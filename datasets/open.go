@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 	"strings"
 
@@ -72,6 +73,8 @@ func (d *Dataset) locate(source string) error {
 		return d.useFolder(source)
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a regular file; a dataset is read more than once, so save it first", source)
+	case kaldiListOf(source) != "":
+		return d.useKaldi(kaldiListOf(source))
 	}
 	d.useFiles([]*file{localFile(source)})
 	return nil
@@ -81,7 +84,7 @@ func (d *Dataset) useFiles(files []*file) {
 	d.rows = func(yield func(*row, error) bool) {
 		for _, f := range files {
 			opening := f != files[0] && d.options.Format == ""
-			for r, err := range f.rows(d.ctx, d.isHeader) {
+			for r, err := range d.rowsOf(f) {
 				// Read as one, Mooncake's milliseconds would pass for Bailian's seconds.
 				if opening && err == nil && d.kind != nil && recognise(r, d.options) != d.kind {
 					err = r.wrap(fmt.Errorf("this file is not %s like those before it; name one file, or a folder of one kind", d.kind.name))
@@ -94,10 +97,21 @@ func (d *Dataset) useFiles(files []*file) {
 	}
 }
 
+func (d *Dataset) rowsOf(f *file) iter.Seq2[*row, error] {
+	return func(yield func(*row, error) bool) {
+		was, err := f.readSpeechList(d.ctx, func(r *row) bool { return yield(r, nil) })
+		if err != nil {
+			yield(nil, err)
+		} else if !was {
+			f.rows(d.ctx, d.isHeader)(yield)
+		}
+	}
+}
+
 // findFirstSample settles the kind and the origin of times.
 func (d *Dataset) findFirstSample(source string) error {
 	var (
-		dec     = &rowDecoder{Dataset: d}
+		dec     = &rowDecoder{Dataset: d, opening: true}
 		skipped = skip.Counts{}
 		example error
 		rows    int
