@@ -156,7 +156,7 @@ func (d *Dataset) recordingOf(supervision *row) (lhotseRecording, error) {
 			return nil, errors.New(`supervisions need their recordings beside them, in a file named like theirs with "recordings" for "supervisions"`)
 		}
 		recordings := map[string]lhotseRecording{}
-		return recordings, localFile(path).read(d.ctx, d.isHeader, func(r *row) bool {
+		return recordings, localFile(path).read(d.ctx, isLhotseRecording, func(r *row) bool {
 			recordings[r.get("id").label()] = newLhotseRecording(r.value)
 			return true
 		})
