@@ -12,8 +12,9 @@ import (
 func newBenchCommand() *cobra.Command {
 	var flags benchFlags
 	cmd := &cobra.Command{
-		Use:   "bench [serve]",
-		Short: "Benchmark an engine on a dataset, with the flags of vllm bench serve",
+		Use:     "bench [serve]",
+		Aliases: []string{"benchmark"}, // as fib spells it
+		Short:   "Benchmark an engine on a dataset, with the flags of vllm bench serve",
 		Long: `Bench takes the flags of "vllm bench serve", and the audio flags of
 "fib benchmark". It sends the same requests, prints the same table and writes
 the same result file, but measures by tokentape's definitions. docs/bench.md

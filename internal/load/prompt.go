@@ -58,12 +58,21 @@ func (p Prompt) Request(b dialect.Backend, s dialect.Style) *Request {
 	if p.Audio != nil {
 		r.Reference, r.Audio = p.Audio.Transcript, p.Audio.Duration
 	} else if b == dialect.ChatBackend && len(p.Turns) > 0 {
-		r.Audio = p.clipsDuration()
-		if asked := p.Turns[len(p.Turns)-1]; len(asked.Clips) == 1 {
-			r.Reference = asked.Clips[0].Transcript
-		}
+		r.Reference, r.Audio = Reference(p.Turns[len(p.Turns)-1]), p.clipsDuration()
 	}
 	return r
+}
+
+// TranscriptCap is vLLM's cap for a transcript. One at the reference's own length
+// would cut a wordier transcript short, and so change its word errors.
+const TranscriptCap = 1024
+
+// Reference returns the transcript against which the reply to a turn is scored, or "".
+func Reference(asked datasets.Turn) string {
+	if len(asked.Clips) != 1 {
+		return ""
+	}
+	return asked.Clips[0].Transcript
 }
 
 // clipsDuration is that of all the turns' clips, or 0 if one is only a link.

@@ -14,7 +14,7 @@ import (
 // ofTurns yields a request for the first user turn of a row or, with EveryTurn,
 // for each. A request holds the turns up to its own.
 func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool) {
-	api, turns := d.backend(dialect.ChatBackend), playable(s)
+	api, turns := d.backend(dialect.ChatBackend), Playable(s)
 	input := d.count.Text(string(s.Tools))
 	var parent string
 	number, replyTurn := 0, 0
@@ -32,10 +32,13 @@ func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool
 			reply = turns[i+1]
 		}
 		output := d.statedOutput(api, stated, capture.FromTokenizer)
-		if output.Tokens == 0 && api.Dialect().Generates() && reply.Text != "" {
+		usualCap := defaultOutputLen
+		if Reference(turn) != "" {
+			usualCap = TranscriptCap
+		} else if output.Tokens == 0 && api.Dialect().Generates() && reply.Text != "" {
 			output = d.count.Text(reply.Text)
 		}
-		prompt := Prompt{Turns: turns[:i+1], Tools: s.Tools, MaxTokens: cmp.Or(output.Tokens, defaultOutputLen)}
+		prompt := Prompt{Turns: turns[:i+1], Tools: s.Tools, MaxTokens: cmp.Or(output.Tokens, usualCap)}
 		r, err := d.request(id, api, prompt)
 		r.Input, r.Output, r.Parent, r.ReplyTurn = input, output, parent, replyTurn
 		if s.InputTokens > 0 {
@@ -53,14 +56,14 @@ func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool
 
 // ofHistory makes one request of all the turns of a row that has a time of its own.
 func (d *rowReader) ofHistory(s *datasets.Sample) (*Request, error) {
-	api, turns := d.backend(dialect.ChatBackend), playable(s)
+	api, turns := d.backend(dialect.ChatBackend), Playable(s)
 	output := d.statedOutput(api, s.OutputTokens, capture.FromTokenizer)
 	r, err := d.request(strconv.Itoa(s.Row), api, Prompt{Turns: turns, Tools: s.Tools, MaxTokens: cmp.Or(output.Tokens, defaultOutputLen)})
 	r.Input, r.Output = d.count.Text(string(s.Tools)), output
 	for _, turn := range turns {
 		d.addTokens(&r.Input, turn)
 	}
-	// The reply to the turn before goes where playable left room for it.
+	// The reply to the turn before goes where Playable left room for it.
 	if before := len(turns) - 2; api == dialect.ChatBackend && !d.Unlinked && before > 0 && len(s.Turns) > 1 && s.Turns[len(s.Turns)-2].Role == datasets.User {
 		r.ReplyTurn = before
 	}
@@ -77,9 +80,9 @@ func (d *rowReader) addTokens(input *capture.Count, turn datasets.Turn) {
 // An <image> marker says where a dataset's own model wanted an image. An engine adds its own.
 var withoutMarkers = strings.NewReplacer("<image>\n", "", "\n<image>", "", "<image>", "")
 
-// playable returns the turns of s as a chat template accepts them: the system
+// Playable returns the turns of s as a chat template accepts them: the system
 // prompt first, no reply before the first question, and one between any two.
-func playable(s *datasets.Sample) []datasets.Turn {
+func Playable(s *datasets.Sample) []datasets.Turn {
 	turns := make([]datasets.Turn, 0, len(s.Turns)+1)
 	if s.System != "" {
 		turns = append(turns, datasets.Turn{Role: datasets.System, Text: s.System})

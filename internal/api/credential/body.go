@@ -95,6 +95,13 @@ func IsAt(path []string) bool {
 // stream. They need not be valid: an engine's refusal is recorded too.
 func inJSON(body []byte) []span { return walk(body, settings, nil) }
 
+// Visit shows JSON to a Visitor as Mask would, and masks nothing.
+func Visit(body []byte, member Visitor) {
+	if isJSON(body) {
+		walk(body, settings, member)
+	}
+}
+
 // walk is the hot path. It jumps from quote to quote, and so reads of a prompt
 // only its escaped quotes, and of a conversation not even the names.
 func walk(body []byte, outermost scope, member Visitor) (spans []span) {
@@ -113,6 +120,9 @@ func walk(body []byte, outermost scope, member Visitor) (spans []span) {
 			within, value := open[len(open)-1], body[from:i]
 			switch {
 			case within == text:
+				if dialect.IsAudioType(value) && member != nil && !isName(body, i) {
+					member(value, nil)
+				}
 			case isName(body, i):
 				next = within.ofMember(value)
 				if member != nil && len(open) == 2 {

@@ -38,6 +38,7 @@ func (s Sent) Size() int64 { return int64(len(s.header) + len(s.query)) }
 
 // A Visitor is shown each top-level member of a JSON request while that is searched,
 // which spares its owner a second pass. It gets the unmasked body from the value on.
+// A string within the text that may be the type of an audio part comes as a name with nil.
 type Visitor func(name, json []byte)
 
 // MaskValue overwrites the credentials in a short text, such as a header's value.

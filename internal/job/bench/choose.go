@@ -149,6 +149,9 @@ func (c *chooser) applyOne(ctx context.Context, read candidate, r rule) (prompt,
 	if err != nil {
 		return prompt{}, err
 	}
+	if spokenTurn(s) >= 0 {
+		r = c.spoken
+	}
 	p, err := r(ctx, s)
 	if err == nil {
 		err = p.Check(c.Backend)
@@ -214,8 +217,8 @@ func (c *chooser) promptOf(ctx context.Context, turns []datasets.Turn, maxTokens
 		if err != nil {
 			return p, err
 		}
-		if p.input.Tokens += n; len(turn.Images) > 0 {
-			p.input.Source = capture.Estimated // only the engine knows what an image costs
+		if p.input.Tokens += n; turn.HasMedia() {
+			p.input.Source = capture.Estimated // only the engine knows what an image or a clip costs
 		}
 	}
 	return p, nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -71,7 +70,7 @@ func (c *chooser) question(ctx context.Context, kind string) (rule, error) {
 		maxTokens := cmp.Or(c.Data.OutputLen, customOutputLen)
 		if maxTokens == FromRows {
 			if maxTokens = s.OutputTokens; maxTokens == 0 {
-				return prompt{}, errors.New(`no "output_tokens", which --custom-output-len -1 needs`)
+				return prompt{}, errNoOutputTokens
 			}
 		}
 		return c.promptOf(ctx, turns, maxTokens)

@@ -37,8 +37,8 @@ func (b *Benchmark) spoolPrompt(p prompt) (kept prompt, err error) {
 	for _, model := range models {
 		r := p.Request(b.Backend, dialect.Style{Model: model, VLLM: true, Extra: fields})
 		r.ID, r.Target, r.Input, r.Output.Tokens = "0", b.Endpoint, p.input, p.MaxTokens
-		// An answer to the clip, or a translation of it, cannot be scored.
-		if b.Backend != dialect.AudioBackend || strings.HasSuffix(dialect.BarePath(b.Endpoint), "/translations") {
+		// A translation cannot be scored.
+		if strings.HasSuffix(dialect.BarePath(b.Endpoint), "/translations") {
 			r.Reference = ""
 		}
 		if r.Body, err = b.spool.KeepBody(r.Body); err != nil {

@@ -9,13 +9,12 @@ import (
 
 	"github.com/tokentape/tokentape/datasets"
 	"github.com/tokentape/tokentape/internal/load"
-	"github.com/tokentape/tokentape/internal/skip"
 	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
 const (
 	visionOutputLen = 128
-	speechOutputLen = 1024
+	speechOutputLen = load.TranscriptCap
 	// shuffleMargin is how many rows more than are wanted the seed chooses from.
 	// It is the size of the buffer with which Python shuffles a streamed dataset.
 	shuffleMargin = 1000
@@ -63,7 +62,7 @@ func (c *chooser) ruleFor(ctx context.Context, d *datasets.Dataset) (rule, error
 	switch kind := d.Kind(); {
 	case first.Audio != nil:
 		return c.clip, nil
-	case c.Data.Dataset == Speech:
+	case c.Data.Dataset == Speech && spokenTurn(first) < 0:
 		return nil, fmt.Errorf("%s has no audio: it is a dataset of the kind %s", c.Data.Path, kind)
 	case kind == "sharegpt":
 		return c.conversation(c.Data.OutputLen == 0), nil
@@ -77,11 +76,8 @@ func (c *chooser) ruleFor(ctx context.Context, d *datasets.Dataset) (rule, error
 }
 
 func (c *chooser) clip(_ context.Context, s datasets.Sample) (prompt, error) {
-	switch seconds := s.Audio.Duration.Seconds(); {
-	case seconds > c.Data.MaxSeconds:
-		return prompt{}, skip.For(fmt.Sprintf("a clip over %g s", c.Data.MaxSeconds))
-	case seconds < c.Data.MinSeconds:
-		return prompt{}, skip.For(fmt.Sprintf("a clip under %g s", c.Data.MinSeconds))
+	if err := c.checkLength(s.Audio.Duration); err != nil {
+		return prompt{}, err
 	}
 	return prompt{Prompt: load.Prompt{Audio: s.Audio, MaxTokens: cmp.Or(c.Data.OutputLen, speechOutputLen)}}, nil
 }

@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 
+	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
@@ -107,7 +108,12 @@ func (t *Tap) finish() (size int64) {
 	if r.shapes != nil {
 		t.keepShapeOnly(req, reply)
 	}
-	wanted := t.setIdentity(t.maskAndIdentify(req), reply)
+	found, mayHaveAudio := t.maskAndIdentify(req)
+	if mayHaveAudio && x.Speech == nil && t.dialect != nil && req.hasAudio() {
+		length, _ := req.audio()
+		x.Speech = &capture.Speech{Duration: length}
+	}
+	wanted := t.setIdentity(found, reply)
 
 	const eventSize = 16
 	size = int64(cap(x.Request.Body) + cap(x.Request.Shape) + cap(x.Reply.Body) + (cap(x.Reply.Chunks)+cap(x.Reply.Events))*eventSize)

@@ -6,22 +6,33 @@ import (
 	"strings"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/identity"
 )
 
-// maskAndIdentify does both in one pass over the request's body.
-func (t *Tap) maskAndIdentify(req request) identity.Found {
+// maskAndIdentify does both in one pass over the request's body. The same pass
+// tells whether the conversation may hold audio, so that no other is parsed for it.
+func (t *Tap) maskAndIdentify(req request) (found identity.Found, mayHaveAudio bool) {
 	if t.early != nil {
-		return t.early.found // only a shape is taken early, and that needs no mask
+		return t.early.found, true // only a shape is taken early, and that needs no mask
+	}
+	inConversation := false
+	visit := func(name, json []byte) {
+		if json == nil {
+			mayHaveAudio = mayHaveAudio || inConversation
+			return
+		}
+		inConversation = string(name) == "messages" || string(name) == "input"
+		t.identity.Member(name, json)
 	}
 	open := req.(openRequest)
 	if t.recorder.masks() {
-		t.sent.Mask(t.x, open.Body, t.identity.Member)
+		t.sent.Mask(t.x, open.Body, visit)
 	} else {
-		dialect.Members(open.Body, t.identity.Member)
+		credential.Visit(open.Body, visit)
 	}
-	return t.finishIdentity(open)
+	return t.finishIdentity(open), mayHaveAudio
 }
 
 func (t *Tap) finishIdentity(req openRequest) identity.Found {

@@ -13,7 +13,9 @@ type request interface {
 	model() string
 	choices() int
 	tokens() capture.Count
+	// audio is the length of all the request's clips.
 	audio() (length time.Duration, known bool)
+	hasAudio() bool
 }
 
 // An openRequest has the body, and reads it only when asked.
@@ -36,10 +38,22 @@ func (r openRequest) choices() int {
 	return prompt.Choices
 }
 
-func (r openRequest) audio() (time.Duration, bool) {
+// audio is unknown if any clip's length is, as a part of the sum would pass for all of it.
+func (r openRequest) audio() (length time.Duration, known bool) {
 	prompt, _ := r.Prompt()
-	info, err := audio.Probe(prompt.Audio())
-	return info.Duration, err == nil
+	for clip := range prompt.Clips {
+		info, err := audio.Probe(clip)
+		if err != nil {
+			return 0, false
+		}
+		length, known = length+info.Duration, true
+	}
+	return length, known
+}
+
+func (r openRequest) hasAudio() bool {
+	prompt, _ := r.Prompt()
+	return prompt.HasAudio()
 }
 
 // A closedRequest has the answers, and no longer the body.
@@ -49,9 +63,11 @@ type closedRequest struct {
 	count       capture.Count
 	length      time.Duration
 	lengthKnown bool
+	spoken      bool
 }
 
 func (r *closedRequest) model() string                { return r.name }
 func (r *closedRequest) choices() int                 { return r.asked }
 func (r *closedRequest) tokens() capture.Count        { return r.count }
+func (r *closedRequest) hasAudio() bool               { return r.spoken }
 func (r *closedRequest) audio() (time.Duration, bool) { return r.length, r.lengthKnown }

@@ -97,6 +97,7 @@ func (t *Tap) takeEarlyShape(*scratch, *workQueue) (more bool) {
 	begun := early.begin(r.shapes, req, omitted)
 	early.name, early.asked, early.count = req.model(), req.choices(), req.tokens()
 	early.length, early.lengthKnown = req.audio()
+	early.spoken = req.hasAudio()
 	dialect.Members(req.Body, t.identity.Member)
 	early.found = t.finishIdentity(req)
 	r.relief.progressed(r.clock())
