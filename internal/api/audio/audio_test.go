@@ -28,6 +28,7 @@ var clips = map[string]Info{
 	"plain.opus":          {"opus", "audio/ogg", tone},
 	"plain.webm":          {"webm", "audio/webm", tone},
 	"live.webm":           {"webm", "audio/webm", tone},
+	"chromium.webm":       {"webm", "audio/webm", 2280 * time.Millisecond},
 	"vorbis.webm":         {"webm", "audio/webm", 1282 * time.Millisecond},
 	"plain.m4a":           {"m4a", "audio/mp4", tone},
 	"no-edit-list.m4a":    {"m4a", "audio/mp4", 1378 * time.Millisecond},
