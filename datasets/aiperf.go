@@ -14,7 +14,7 @@ var aiperfKind = &kind{
 	timeless: func(r *row) bool { return lacksSchedule(r) && !r.has("turns") },
 	is: func(r *row) bool {
 		if turns, _ := r.get("turns").list(); len(turns) > 0 {
-			return turns[0].has("text") && !turns[0].has("role") && !turns[0].has("from")
+			return turns[0].has("text") && turns[0].nameOf(speakerFields...) == ""
 		}
 		return r.has("text_input") || r.has("messages", "output_length") && !lacksSchedule(r)
 	},

@@ -29,8 +29,8 @@ type csvHeader struct {
 // some separator. If none does it returns the first line with text, whose
 // names then go into the error.
 func findHeader(head []byte, isHeader func(*row) bool) csvHeader {
-	var first csvHeader
-	line, end := 0, 0
+	var first, guessed csvHeader
+	line, end, widestAbove := 0, 0, 0
 	for text := range bytes.Lines(head) {
 		if line, end = line+1, end+len(text); line > maxTitleLines && first.names != nil {
 			break
@@ -51,14 +51,42 @@ func findHeader(head []byte, isHeader func(*row) bool) csvHeader {
 				known = h
 			}
 		}
-		if known.names != nil {
+		switch {
+		case known.names == nil:
+		case !isGuess(known.names, isHeader):
 			return known
+		// A cell of data may well say "text", so only a title may be above such a header.
+		case guessed.names == nil && filledCells(known.names) > widestAbove && len(known.names) == len(widest.names):
+			guessed = known
 		}
+		// What follows such a header is data, unless that is one word, which may be a title.
+		if guessed.names != nil && line > guessed.line && widest.names != nil && len(guessed.names) > 1 {
+			break
+		}
+		widestAbove = max(widestAbove, filledCells(widest.names))
 		if first.names == nil {
 			first = widest
 		}
 	}
+	if guessed.names != nil {
+		return guessed
+	}
 	return first
+}
+
+// isGuess reports whether columns are a header only because one of them could be
+// the prompt, which is no longer so once two could.
+func isGuess(names []string, isHeader func(*row) bool) bool {
+	return !isHeader(&row{value: value{&cells{header: slices.Concat(names, otherPromptFields[:2])}}})
+}
+
+func filledCells(fields []string) (n int) {
+	for _, field := range fields {
+		if strings.TrimSpace(field) != "" {
+			n++
+		}
+	}
+	return n
 }
 
 func newCSVReader(r io.Reader, separator rune) *csv.Reader {

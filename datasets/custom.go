@@ -1,7 +1,6 @@
 package datasets
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/tidwall/gjson"
@@ -14,7 +13,7 @@ var customKind = &kind{
 	name: "custom",
 	is: func(r *row) bool {
 		_, bare := r.text()
-		return bare || r.has("prompt")
+		return bare || r.has("prompt") || guessPromptField(r) != ""
 	},
 	read: readCustom,
 }
@@ -24,7 +23,7 @@ var outputLengthFields = []string{"output_tokens", "output_len", "output_length"
 func readCustom(dec *rowDecoder, r *row, s *Sample) (err error) {
 	prompt := r.value
 	if _, bare := r.text(); !bare {
-		field := cmp.Or(dec.options.PromptField, "prompt")
+		field := dec.promptField
 		if !r.has(field) {
 			return noPromptField(r, field)
 		}
@@ -38,7 +37,7 @@ func readCustom(dec *rowDecoder, r *row, s *Sample) (err error) {
 	if prompt.isNull() {
 		prompt = value{""}
 	}
-	return dec.readTurns(r, prompt.items(), s)
+	return dec.readWithHistory(r, prompt.items(), s)
 }
 
 func isTokenList(v value) bool {
@@ -55,8 +54,4 @@ func isTokenList(v value) bool {
 		return true
 	}
 	return false
-}
-
-func noPromptField(r *row, field string) error {
-	return fmt.Errorf("%w; name the prompt's field with --prompt-field", r.lacks(field))
 }

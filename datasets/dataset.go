@@ -34,6 +34,8 @@ type Dataset struct {
 	origin  time.Duration // the time that the source gives its first sample
 	assets  sync.Map      // the media files that rows have named
 
+	promptField string // of custom prompts
+
 	timed    bool
 	warnings []string
 	rounds   traceLabSurvey

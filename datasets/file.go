@@ -119,7 +119,9 @@ func (f *file) read(ctx context.Context, isHeader func(*row) bool, next emit) er
 		return readLibriSpeechList(f, text, next)
 	case isHAR(start):
 		return readHAR(f, text, next)
-	case len(start) == 0 || start[0] == '[' || start[0] == '{':
+	case isPromptList(f.name, text.Head, isHeader):
+		return readLines(f, text, next)
+	case len(start) == 0 || start[0] == '[' || start[0] == '{' || start[0] == '"' && jsonLinesName.MatchString(f.name):
 		return readJSON(f, text, next)
 	}
 	return readCSV(f, text, isHeader, next)

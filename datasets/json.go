@@ -28,6 +28,9 @@ func readJSON(f *file, text *unpack.Stream, next emit) error {
 		splitter = rowSplitter{line: 1}
 		r        = row{file: f, offset: -1}
 	)
+	if isListPerLine(text.Head) {
+		splitter.state = inLines
+	}
 	scanner := bufio.NewScanner(text)
 	scanner.Buffer(make([]byte, 256<<10), maxRowBytes)
 	scanner.Split(splitter.split)
@@ -52,6 +55,17 @@ func readJSON(f *file, text *unpack.Stream, next emit) error {
 		return r.wrap(errLongRow)
 	}
 	return r.wrap(scanner.Err())
+}
+
+// isListPerLine reports whether JSON Lines begin with two rows that are lists.
+func isListPerLine(head []byte) bool {
+	first, rest, _ := bytes.Cut(bytes.TrimSpace(head), []byte("\n"))
+	if !bytes.HasPrefix(first, []byte("[")) || !bytes.HasPrefix(bytes.TrimSpace(rest), []byte("[")) || !json.Valid(first) {
+		return false
+	}
+	// Two arrays of rows, joined with cat, are not that.
+	item := gjson.GetBytes(first, "0")
+	return item.Type == gjson.String || item.IsArray() || item.IsObject() && speakerOf(textValue(item)) != ""
 }
 
 // parse sets the row's value from its raw JSON.

@@ -182,7 +182,7 @@ func TestBadRowsNameTheirLine(t *testing.T) {
 }
 
 func TestUnknownKind(t *testing.T) {
-	for _, text := range []string{`{"question":"a"}`, "question,answer\na,b\n", pngOf(1)} {
+	for _, text := range []string{`{"riddle":"a"}`, "riddle,answer\na,b\n", pngOf(1)} {
 		if err := readError(t, writeRows(t, text), Options{}); !errors.Is(err, errUnknownKind) {
 			t.Errorf("%q: got %v, want errUnknownKind", text, err)
 		}

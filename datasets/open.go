@@ -158,6 +158,7 @@ var timeFields = []string{"timestamp", "tstamp", "time", "ts", "datetime", "star
 func (d *Dataset) settleTimes(r *row) {
 	d.timed = d.kind.timed && (d.kind.timeless == nil || !d.kind.timeless(r))
 	if r != nil && !d.kind.speech {
+		d.settlePromptField(r)
 		d.noteUnusedText(r)
 	}
 }

@@ -78,7 +78,6 @@ var published = map[string]totals{
 }
 
 var refusals = map[string]string{
-	"prompts/gsm8k_test_head200.jsonl":            `(found "question", "answer"); name the prompt's field with --prompt-field`,
 	"asr/commonvoice/tw/dev.tsv":                  "has no rows",
 	"asr/commonvoice/tw/clip_durations.tsv":       "not a known kind of dataset",
 	"asr/commonvoice/en-tsv-only/validated.tsv":   "no usable row (audio file not found: 250)",
@@ -89,11 +88,7 @@ var refusals = map[string]string{
 func TestPublishedTotals(t *testing.T) {
 	for name, want := range published {
 		t.Run(name, func(t *testing.T) {
-			var o Options
-			if name == "prompts/gsm8k_test_head200.jsonl" {
-				o.PromptField = "question"
-			}
-			d := open(t, testenv.Data(t, name), o)
+			d := open(t, testenv.Data(t, name), Options{})
 			ix, err := d.Index()
 			check(t, err)
 			got := totals{Kind: d.Kind(), Rows: len(all(t, d))}

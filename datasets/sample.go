@@ -23,6 +23,9 @@ type Sample struct {
 	// Turns are in the source's order: the first may be the assistant's, and
 	// several of the user's may follow each other, as in MT-bench.
 	Turns []Turn
+	// History is how many of Turns the source gives as the past of its prompt, as
+	// Alpaca's "history" does. They are sent with the prompt, not asked themselves.
+	History int
 	// Tools is a JSON array of {"type":"function","function":{...}}, or nil.
 	Tools json.RawMessage
 
@@ -88,6 +91,9 @@ type Turn struct {
 	Images []*Media
 	// Clips are the turn's audio. Their <audio> markers are not in Text.
 	Clips []Clip
+	// Reasoning is what the assistant thought before Text, where the source keeps it
+	// apart. It is part of the reply's length, and is not sent back.
+	Reasoning string
 	// ToolCalls are the calls that an assistant's turn makes. Where the source
 	// writes them as the turn's text, Text holds that too and TextIsCalls is set.
 	ToolCalls   []ToolCall

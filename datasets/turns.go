@@ -14,14 +14,6 @@ import (
 // imageMarker stands in a text where LLaVA-style datasets want an image.
 const imageMarker = "<image>"
 
-var roles = map[string]Role{
-	"system": System, "developer": System,
-	"human": User, "user": User,
-	"gpt": Assistant, "assistant": Assistant, "chatgpt": Assistant, "bing": Assistant, "bard": Assistant,
-	"model": Assistant, "bot": Assistant, "function_call": Assistant, "tool_call": Assistant,
-	"observation": Tool, "tool": Tool, "function": Tool, "function_response": Tool, "tool_response": Tool, "ipython": Tool,
-}
-
 // conversation gathers the turns of one row.
 type conversation struct {
 	*rowDecoder
@@ -41,7 +33,7 @@ func (dec *rowDecoder) readTurns(r *row, messages []value, s *Sample) (err error
 			return skip.For("video in a conversation")
 		}
 	}
-	if len(messages) > maxTurns {
+	if messages = unpaired(messages); len(messages) > maxTurns {
 		return errManyTurns
 	}
 	c := conversation{rowDecoder: dec, row: r, turns: make([]Turn, 0, len(messages))}
@@ -57,78 +49,83 @@ func (dec *rowDecoder) readTurns(r *row, messages []value, s *Sample) (err error
 		return err
 	}
 	s.ID, s.Turns = r.get("id", "question_id", "conversation_id").label(), c.turns
-	if s.System, err = r.textOf("system", "system_prompt"); err != nil {
+	if s.System, err = readSystem(r); err != nil {
 		return err
 	}
 	s.Tools, err = readTools(r)
 	return err
 }
 
+// readSystem returns a system prompt that lies beside the messages, as text or as parts.
+func readSystem(r *row) (string, error) {
+	system := r.filled(systemFields...)
+	if system.has("parts") {
+		system = system.get("parts")
+	}
+	text, err := textOfPart(value{map[string]any{"text": system.v}}, "text")
+	if err != nil {
+		return "", fmt.Errorf("%q is not text", r.nameOf(systemFields...))
+	}
+	return text, nil
+}
+
+// speakerOf returns the name of a message's speaker, in lower case.
+func speakerOf(message value) string {
+	speaker := message.get(speakerFields...)
+	return cmp.Or(lower(speaker), lower(speaker.get("role")))
+}
+
 // add takes a message with a role, or bare text as the user's.
 func (c *conversation) add(message value) error {
 	t, speaker, content := Turn{Role: User}, "", message
-	if _, isText := message.text(); !isText {
-		speaker, content = strings.ToLower(message.get("from", "role").label()), message.get("value", "content", "text")
-		if speaker == "" || content.isNull() && !message.has("value") && !message.has("content") && !message.has("tool_calls") {
-			return errors.New(`a message needs "from" and "value", or "role" and "content"`)
+	if !isText(message) {
+		if speaker, content = speakerOf(message), message.filled(contentFields...); speaker == "" {
+			return fmt.Errorf("a message needs a speaker, and has %w", message.lacks("role"))
+		}
+		if content.isNull() && message.nameOf(contentFields...) == "" && !message.hasAny("tool_calls", "function_call") && !message.hasAny(reasoningFields...) {
+			return fmt.Errorf("a message needs a text, and has %w", message.lacks("content"))
 		}
 		t.Role = cmp.Or(roles[speaker], Role(speaker))
 	}
-	if err := c.addContent(&t, content); err != nil {
+	isCall := speaker == "function_call" || speaker == "tool_call"
+	if (t.Role == Tool || isCall) && isRecord(content) {
+		data, err := content.json()
+		if err != nil {
+			return errors.New("the content is not valid JSON")
+		}
+		content = value{string(data)}
+	}
+	before := len(c.turns)
+	calls, err := c.addContent(&t, content)
+	if err != nil {
 		return err
 	}
-	calls := c.row.unpacked(message.get("tool_calls")).items()
-	if speaker == "function_call" || speaker == "tool_call" {
-		calls = c.row.unpacked(content).items()
-	}
-	if t.Role == Assistant {
+	switch t.Role {
+	case Assistant:
+		calls = append(calls, c.row.unpacked(message.filled("tool_calls", "function_call")).items()...)
+		if isCall {
+			calls = c.row.unpacked(content).items()
+		}
 		c.addCalls(&t, calls)
-		t.TextIsCalls = t.ToolCalls != nil && strings.HasSuffix(speaker, "_call")
-	}
-	if t.Role == Tool {
+		t.TextIsCalls = t.ToolCalls != nil && isCall
+		if t.Reasoning == "" {
+			t.Reasoning, _ = message.filled(reasoningFields...).text()
+		}
+		if t.Text == "" && t.ToolCalls == nil {
+			if slices.ContainsFunc(calls, value.holdsSomething) {
+				return skip.For("a tool call without a name")
+			}
+			t.Text, t.Reasoning = t.Reasoning, "" // or the turn would be sent empty
+		}
+	case Tool:
 		t.ToolCallID = message.get("tool_call_id").label()
 		if len(c.unanswered) > 0 {
 			t.ToolCallID, c.unanswered = cmp.Or(t.ToolCallID, c.unanswered[0]), c.unanswered[1:]
 		}
 	}
-	c.turns = append(c.turns, t)
-	return nil
-}
-
-// addContent takes text, or a list of parts as in OpenAI's chat API.
-func (c *conversation) addContent(t *Turn, content value) error {
-	var texts []string
-	for _, part := range content.items() {
-		text, isText := part.text()
-		switch partType := part.get("type").label(); {
-		case isText:
-			texts = append(texts, text)
-		case partType == "text" || partType == "input_text" || partType == "output_text":
-			text, err := part.textOf("text")
-			if err != nil {
-				return err
-			}
-			texts = append(texts, text)
-		case partType == "image" || partType == "image_url" || partType == "input_image":
-			source := part.get("image_url", "image", "url", "path")
-			if source.isNull() { // it stands for the next of the row's images
-				c.slots = append(c.slots, len(c.turns))
-			} else if err := c.addImage(t, source); err != nil {
-				return err
-			}
-		case isAudioPart(partType):
-			if err := c.addAudioPart(t, part, len(texts) == 0); err != nil {
-				return err
-			}
-		case partType == "":
-			return errors.New("the content is neither text nor a list of typed parts")
-		default:
-			return &skip.Error{Reason: "content other than text, images and audio", Detail: fmt.Sprintf("%.40q", partType)}
-		}
-	}
-	t.Text = strings.Join(texts, "\n")
-	if t.Role == User {
-		c.slots = append(c.slots, slices.Repeat([]int{len(c.turns)}, strings.Count(t.Text, imageMarker))...)
+	// Anthropic's message of tool results has become the tools' own turns.
+	if len(c.turns) == before || t.Text != "" || t.HasMedia() || t.ToolCalls != nil {
+		c.turns = append(c.turns, t)
 	}
 	return nil
 }
@@ -144,7 +141,7 @@ func (c *conversation) addImage(t *Turn, source value) error {
 // placeImages gives the row's images to the turns that ask for them, and the
 // rest to the user's first.
 func (c *conversation) placeImages() error {
-	images := c.row.unpacked(c.row.get("images", "image", "image_files", "image_url", "image_path")).items()
+	images := c.row.unpacked(c.row.get(imageFields...)).items()
 	if listed := c.row.get("file_name"); len(images) == 0 && imageName.MatchString(listed.label()) {
 		images = []value{listed} // the metadata of a folder of images
 	}
@@ -157,7 +154,7 @@ func (c *conversation) placeImages() error {
 		if i < len(c.slots) {
 			turn = c.slots[i]
 		}
-		if turn < 0 || source.isEmpty() {
+		if turn < 0 || turn >= len(c.turns) || source.isEmpty() {
 			continue
 		}
 		if err := c.addImage(&c.turns[turn], source); err != nil {
@@ -172,6 +169,7 @@ func (c *conversation) placeImages() error {
 func (c *conversation) addCalls(t *Turn, calls []value) {
 	c.unanswered = nil
 	for _, call := range calls {
+		call = c.row.unpacked(call)
 		function := call
 		if call.has("function") {
 			function = call.get("function")
@@ -180,9 +178,10 @@ func (c *conversation) addCalls(t *Turn, calls []value) {
 		if name == "" {
 			continue
 		}
-		arguments, isText := function.get("arguments").text()
+		given := function.get("arguments", "input", "args", "parameters")
+		arguments, isText := given.text()
 		if !isText {
-			data, _ := function.get("arguments").json()
+			data, _ := given.json()
 			arguments = string(data)
 		}
 		c.calls++
@@ -195,7 +194,10 @@ func (c *conversation) addCalls(t *Turn, calls []value) {
 
 // readTools returns tools in the form of OpenAI's chat API.
 func readTools(r *row) (json.RawMessage, error) {
-	v := r.unpacked(r.get("tools"))
+	v := r.unpacked(r.filled(toolsFields...))
+	if function := r.get("function"); v.isNull() && holdsRows(function) { // the Berkeley leaderboard's
+		v = function
+	}
 	if v.isEmpty() {
 		return nil, nil
 	}

@@ -3,6 +3,7 @@ package datasets
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize/english"
 )
@@ -32,7 +33,11 @@ func oneOf(names ...string) func(field string) bool {
 
 // holdsSomething reports whether the value is more than null, blank text or a list of those.
 func (v value) holdsSomething() bool {
-	return slices.ContainsFunc(v.items(), func(item value) bool { return !item.isEmpty() && item.label() != "[]" })
+	return slices.ContainsFunc(v.items(), func(item value) bool {
+		text, isText := item.text()
+		text = strings.TrimSpace(text)
+		return !isText || text != "" && text != "[]"
+	})
 }
 
 // noteUnusedText warns of what the first row of a set of prompts holds in vain.
@@ -40,5 +45,31 @@ func (d *Dataset) noteUnusedText(r *row) {
 	if !d.timed {
 		d.noteUnused(r, oneOf(timeFields...),
 			`To send prompts at their own times, give each row a "timestamp" in milliseconds, and use --format aiperf.`)
+	}
+	material, used := slices.Concat(materialFields, historyFields), []string{}
+	switch d.kind {
+	case customKind:
+		material, used = append(material, "instruction", "input"), append(used, d.promptField)
+	case alpacaKind:
+		material = append(material, "question", "query")
+		if r.get("input").isEmpty() {
+			used = append(used, "context")
+		}
+	case shareGPTKind, mtBenchKind:
+	default:
+		return
+	}
+	if _, isList := r.unpacked(r.filled(historyFields...)).list(); isList && (d.kind == customKind || d.kind == alpacaKind) {
+		used = append(used, historyFields...)
+	}
+	d.noteUnused(r, func(field string) bool { return oneOf(material...)(field) && !oneOf(used...)(field) },
+		"What belongs to a prompt must be in its text.")
+	if !r.filled(imageFields...).holdsSomething() {
+		d.noteUnused(r, func(field string) bool {
+			return imageName.MatchString(r.get(field).label()) && !oneOf("file_name", "id", d.promptField)(field)
+		}, `To send an image, name it in "image".`)
+	}
+	if d.kind != customKind {
+		d.noteUnused(r, oneOf(outputLengthFields...), `Only rows with a "prompt" state the length of their reply.`)
 	}
 }

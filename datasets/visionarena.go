@@ -6,11 +6,7 @@ var visionArenaKind = &kind{
 	name: "vision-arena",
 	is: func(r *row) bool {
 		rounds, _ := r.get("turns", "conversation").list()
-		if len(rounds) == 0 {
-			return false
-		}
-		_, nested := rounds[0].list()
-		return nested
+		return len(rounds) > 0 && holdsRows(rounds[0])
 	},
 	read: readVisionArena,
 }

@@ -20,7 +20,7 @@ func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool
 	number, replyTurn := 0, 0
 	for i, turn := range turns {
 		d.addTokens(&input, turn)
-		if turn.Role != datasets.User {
+		if isHistory := s.History > 0 && len(turns)-i > len(s.Turns)-s.History; isHistory || turn.Role != datasets.User {
 			continue
 		}
 		id, stated := strconv.Itoa(s.Row), s.OutputTokens
@@ -36,7 +36,7 @@ func (d *rowReader) ofTurns(s *datasets.Sample, yield func(*Request, error) bool
 		if Reference(turn) != "" {
 			usualCap = TranscriptCap
 		} else if output.Tokens == 0 && api.Dialect().Generates() && reply.Text != "" {
-			output = d.count.Text(reply.Text)
+			output = d.count.Text(reply.Reasoning + reply.Text)
 		}
 		prompt := Prompt{Turns: turns[:i+1], Tools: s.Tools, MaxTokens: cmp.Or(output.Tokens, usualCap)}
 		r, err := d.request(id, api, prompt)

@@ -211,7 +211,7 @@ func TestPromptsWithTimes(t *testing.T) {
 	prompts := file(t, "prompts.csv", "prompt,Timestamp", "a,1000", "b,3000")
 	unused := open(t, Options{}, prompts)
 	equal(t, times(unused), []time.Duration{0, 0})
-	warns(t, unused, `"timestamp" is not used`)
+	warns(t, unused, `"Timestamp" is not used`)
 	equal(t, times(open(t, Options{Format: "aiperf"}, prompts)), []time.Duration{0, 2 * time.Second})
 }
 

@@ -48,7 +48,10 @@ func (c *chooser) question(ctx context.Context, kind string) (rule, error) {
 		if len(s.Turns) == 0 {
 			return prompt{}, fmt.Errorf("a row of %s has no prompt of text; `tokentape replay` sends such data", kind)
 		}
-		asked := slices.IndexFunc(s.Turns, func(t datasets.Turn) bool {
+		if kind == "custom" { // vLLM sends the prompt alone
+			s.Turns, s.History = s.Turns[s.History:], 0
+		}
+		asked := slices.IndexFunc(s.Turns[s.History:], func(t datasets.Turn) bool {
 			return t.Role == datasets.User && (strings.TrimSpace(t.Text) != "" || len(t.Images) > 0)
 		})
 		if asked < 0 {
@@ -59,7 +62,7 @@ func (c *chooser) question(ctx context.Context, kind string) (rule, error) {
 		case c.Data.Dataset == CustomMM:
 			turns = opening(s)
 		case kind != "custom": // the rest is the reply, or later rounds
-			turns = slices.Clone(turns[:asked+1])
+			turns = slices.Clone(turns[:s.History+asked+1])
 		}
 		if template != nil {
 			var err error

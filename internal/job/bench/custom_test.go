@@ -63,7 +63,7 @@ func TestUnfitDataIsRefused(t *testing.T) {
 		rows string
 	}{
 		"rows.jsonl:2: not valid JSON": {Data{Dataset: Custom}, "{\"prompt\":\"a\"}\n{\"prompt\":}\n"},
-		`no "prompt" field`:            {Data{Dataset: Custom}, `{"text":"a"}`},
+		`no "prompt" field`:            {Data{Dataset: Custom}, `{"riddle":"a"}`},
 		`row 1: no "output_tokens"`:    {Data{Dataset: Custom, OutputLen: FromRows}, `{"prompt":"a"}`},
 		"cannot carry its images":      {Data{Dataset: CustomMM}, `{"prompt":"a","image_files":[` + pixel + `]}`},
 		"`tokentape replay` sends":     {Data{Dataset: Custom}, `{"timestamp":0,"input_length":9,"output_length":9,"hash_ids":[1]}`},
