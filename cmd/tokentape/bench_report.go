@@ -21,7 +21,7 @@ import (
 // to tell their values from.
 const anyWord = "."
 
-const benchFigures = "ttft,tpot,itl,e2el,ttfc,ttfa,lag,client_queue_time,e2el_including_client_queue"
+const benchFigures = "ttft,tpot,itl,e2el,ttfc,ttfa,ttfs,underrun,lag,client_queue_time,e2el_including_client_queue"
 
 // benchReportFlags say what bench prints and saves.
 type benchReportFlags struct {
@@ -94,7 +94,7 @@ func (f *benchReportFlags) figures(pooling bool) ([]measure.Figure, error) {
 	var figures []measure.Figure
 	for word := range strings.SplitSeq(f.metrics, ",") {
 		figure := measure.Figure(strings.ToLower(strings.TrimSpace(word)))
-		if !slices.Contains(slices.Concat(measure.Figures, measure.QueueFigures), figure) {
+		if !slices.Contains(slices.Concat(measure.Figures, measure.SoundFigures, measure.QueueFigures), figure) {
 			return nil, usageErrorf("--percentile-metrics wants some of %s; got %q", benchFigures, word)
 		}
 		figures = append(figures, figure)

@@ -36,7 +36,7 @@ const (
 )
 
 func (o *outputFlags) addGoodput(flags *pflag.FlagSet) {
-	listVar(flags, &o.goodput, "goodput", `^\w+:[-+.\d]`, "count the requests within these `limits` on ttft, tpot and e2el, in ms: ttft:500 tpot:50")
+	listVar(flags, &o.goodput, "goodput", `^\w+:[-+.\d]`, "count the requests within these `limits` on ttft, tpot and e2el, or speech output's ttfs and underrun, in ms: ttft:500 tpot:50")
 }
 
 func (o *outputFlags) addFiles(flags *pflag.FlagSet) {

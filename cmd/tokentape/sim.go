@@ -29,8 +29,8 @@ func newSimCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sim",
 		Short: "Serve a simulated engine, or play recorded replies back",
-		Long: `Serve OpenAI's chat, completions, embeddings and transcription routes with
-made-up words at set times. A token is a word, and a reply is as long as its
+		Long: `Serve OpenAI's chat, completions, embeddings, transcription and speech routes
+with made-up words at set times. A token is a word, and a reply is as long as its
 request's cap.
 
 With --profile, work in steps as the engine did that "plan --save-profile" fitted,

@@ -53,7 +53,7 @@ func figureKeys(s *measure.Summary, o Options) Object {
 		{"max_output_tokens_per_s", s.PeakOutput},
 		{"max_concurrent_requests", s.PeakConcurrency},
 	}
-	if o.Pooling {
+	if o.Pooling && s.SpeechOutput.Requests == 0 {
 		object = slices.DeleteFunc(object, func(f Field) bool { return slices.Contains(notPoolingKeys, f.Key) })
 	}
 	for _, figure := range o.shown(s) {
@@ -70,7 +70,7 @@ func figureKeys(s *measure.Summary, o Options) Object {
 	if s.Speech.Recorded > 0 {
 		object = append(object, Object{{"wer_recorded_share", s.Speech.RecordedShare()}}...)
 	}
-	return append(object, ownKeys(s, o)...)
+	return slices.Concat(object, speechOutputKeys(s), ownKeys(s, o))
 }
 
 var notPoolingKeys = []string{

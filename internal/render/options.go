@@ -44,9 +44,9 @@ func (o Options) percentiles() []float64 {
 
 // shown returns the figures to show, in the order of a report.
 func (o Options) shown(s *measure.Summary) []measure.Figure {
-	return slices.DeleteFunc(slices.Concat(measure.Figures, measure.QueueFigures), func(figure measure.Figure) bool {
+	return slices.DeleteFunc(slices.Concat(measure.SoundFigures, measure.Figures, measure.QueueFigures), func(figure measure.Figure) bool {
 		wanted := o.Figures == nil || slices.Contains(o.Figures, figure) || figure == measure.FigureE2EL && s.Speech.Requests > 0
-		return !wanted || s.Latency[figure] == nil
+		return !wanted && !slices.Contains(measure.SoundFigures, figure) || s.Latency[figure] == nil
 	})
 }
 

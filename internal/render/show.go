@@ -86,6 +86,7 @@ func (s *Shown) facts() (rows [][]string) {
 			add("Word errors", fmt.Sprintf("%d in %s", speech.Edits, english.Plural(speech.Words, "word", "")))
 		}
 	}
+	add("Speech output", speechOutputWords(x))
 	for _, l := range x.Labels {
 		add("Label", l.Name+"="+l.Value)
 	}

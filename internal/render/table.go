@@ -24,6 +24,9 @@ var figureTitles = map[measure.Figure]string{
 	measure.FigureTTFA: "Time to First Answer (after reasoning)",
 	measure.FigureLag:  "Lag (from due to sent)",
 
+	measure.FigureTTFS:     "Time to First Sound",
+	measure.FigureUnderrun: "Longest Underrun of a Reply",
+
 	measure.FigureSession:     "Session Time (first start to last end)",
 	measure.FigureSessionWait: "Session Wait (with a request open)",
 
@@ -34,6 +37,7 @@ var figureTitles = map[measure.Figure]string{
 // rowNames has the figures whose rows do not call them by their name in capitals.
 var rowNames = map[measure.Figure]string{
 	measure.FigureLag:        "lag",
+	measure.FigureUnderrun:   "underrun",
 	measure.FigureQueue:      "Client Queue Time",
 	measure.FigureQueuedE2EL: "E2EL incl. Client Queue",
 
@@ -48,6 +52,7 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	p.banner(title(s), '=')
 	p.outcomes(s)
 	p.totals(s, o)
+	p.speechOutput(s)
 	for _, figure := range o.shown(s) {
 		if o.Figures != nil || hasOwnBlock(s, figure) {
 			p.figure(figure, s.Latency[figure], o)
@@ -82,8 +87,11 @@ func title(s *measure.Summary) string {
 	return " Serving Benchmark Result "
 }
 
-// hasOwnBlock is false for TTFC and TTFA where they equal TTFT.
+// hasOwnBlock is false for TTFC and TTFA where they equal TTFT, and for what speech lacks.
 func hasOwnBlock(s *measure.Summary, figure measure.Figure) bool {
+	if s.MostlySpeaks() && s.Latency[figure].Count() == 0 {
+		return false
+	}
 	if figure != measure.FigureTTFC && figure != measure.FigureTTFA {
 		return true
 	}

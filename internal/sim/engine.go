@@ -73,6 +73,7 @@ func New(o Options) *Engine {
 		"POST /v1/embeddings":           e.embeddings,
 		"POST /v1/audio/transcriptions": e.transcriptions,
 		"POST /v1/audio/translations":   e.transcriptions,
+		"POST /v1/audio/speech":         e.speech,
 		"POST /reset_prefix_cache":      e.resetCache,
 		"GET /v1/models":                func(w http.ResponseWriter, _ *http.Request) { writeModels(w, []string{e.Model}) },
 		"GET /metrics":                  e.metrics,

@@ -29,6 +29,8 @@ type blocks struct {
 	// Rates go by when requests ended, since all may have started at once.
 	began, lastStart time.Time
 	completions      []completion
+	// sentAudio says that RTFx is of the requests' audio, and not of the replies'.
+	sentAudio bool
 }
 
 type block struct {
@@ -103,8 +105,16 @@ func (b *blocks) add(x *capture.Exchange) {
 		return
 	}
 	done := completion{at: x.Start.Sub(b.began) + measure.End(x), input: float32(x.Usage.Input.Tokens), output: float32(x.Usage.Output.Tokens)}
-	if x.Speech != nil {
+	if x.Speech != nil && !measure.AsksForSpeech(x) && !b.sentAudio {
+		b.sentAudio = true
+		for i := range b.completions {
+			b.completions[i].audio = 0
+		}
+	}
+	if x.Speech != nil && b.sentAudio {
 		done.audio = float32(x.Speech.Duration.Seconds())
+	} else if x.Speech != nil {
+		done.audio = float32(x.Speech.Output.Seconds())
 	}
 	if b.goodput.Any() && b.goodput.Met(x) {
 		done.good = 1

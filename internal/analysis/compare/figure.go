@@ -52,7 +52,7 @@ func parseFigure(key string) (figure, error) {
 		return figure{key: key, rate: rates[key]}, nil
 	}
 	parts := latencyKey.FindStringSubmatch(key)
-	if parts == nil || !slices.Contains(slices.Concat(measure.Figures, measure.SessionFigures), measure.Figure(parts[2])) {
+	if parts == nil || !slices.Contains(slices.Concat(measure.Figures, measure.SessionFigures, measure.SoundFigures), measure.Figure(parts[2])) {
 		return figure{}, fmt.Errorf("there is no figure %q; name a latency such as p99_ttft_ms, mean_e2el_ms or median_session_ms, "+
 			"a rate such as output_throughput or rtfx, or wer, malformed_share or answer_drift", key)
 	}
@@ -77,6 +77,7 @@ var usualKeys = []string{
 	"mean_tpot_ms", "median_tpot_ms", "p99_tpot_ms",
 	"mean_itl_ms", "median_itl_ms", "p99_itl_ms",
 	"mean_e2el_ms", "median_e2el_ms", "p99_e2el_ms",
+	"mean_ttfs_ms", "median_ttfs_ms", "p99_ttfs_ms", "mean_underrun_ms", "p99_underrun_ms",
 	"mean_session_ms", "median_session_ms", "p99_session_ms",
 	"mean_session_wait_ms", "median_session_wait_ms", "p99_session_wait_ms",
 	"request_throughput", goodputKey, "output_throughput", "rtfx", werKey,
@@ -124,5 +125,5 @@ func (f figure) tail() bool { return f.percentile > 50 || f.statistic == "max" }
 
 // firstOutput reports whether the figure is TTFT or one of its variants.
 func (f figure) firstOutput() bool {
-	return f.latency == measure.FigureTTFT || f.latency == measure.FigureTTFC || f.latency == measure.FigureTTFA
+	return f.latency == measure.FigureTTFT || f.latency == measure.FigureTTFC || f.latency == measure.FigureTTFA || f.latency == measure.FigureTTFS
 }

@@ -99,16 +99,24 @@ func (d *Distribution) clone(exact int) *Distribution {
 }
 
 // Count is the number of values.
-func (d *Distribution) Count() int { return d.count }
+func (d *Distribution) Count() int {
+	if d == nil { // a figure that a summary lacks
+		return 0
+	}
+	return d.count
+}
 
 // Mean is the arithmetic mean.
 func (d *Distribution) Mean() Number {
+	if d.Count() == 0 {
+		return Absent
+	}
 	return (Number(d.first) + Ratio(d.sum, float64(d.count))) / Number(time.Millisecond)
 }
 
 // Std is the standard deviation in its population form.
 func (d *Distribution) Std() Number {
-	if d.count == 0 {
+	if d.Count() == 0 {
 		return Absent
 	}
 	n := float64(d.count)
@@ -124,7 +132,7 @@ func (d *Distribution) Max() Number { return d.Percentile(100) }
 // Percentile interpolates linearly between the two nearest ranks, as NumPy
 // does. p is from 0 to 100.
 func (d *Distribution) Percentile(p float64) Number {
-	if d.count == 0 {
+	if d.Count() == 0 {
 		return Absent
 	}
 	rank, fraction := math.Modf(float64(d.count-1) * p / 100)

@@ -47,6 +47,10 @@ func (f Figure) Of(x *capture.Exchange) (time.Duration, bool) {
 		return TTFC(x)
 	case FigureTTFA:
 		return TTFA(x)
+	case FigureTTFS:
+		return TTFS(x)
+	case FigureUnderrun:
+		return Underrun(x)
 	case FigureLag:
 		return Lag(x)
 	case FigureQueue:
@@ -194,7 +198,7 @@ func AppendGaps(gaps []time.Duration, x *capture.Exchange) []time.Duration {
 // OnePiece reports whether an ok reply's output came all at once, streamed or
 // not. A reply that generates nothing, such as an embedding, has no pieces.
 func OnePiece(x *capture.Exchange) bool {
-	if x.Outcome != capture.OK {
+	if x.Outcome != capture.OK || AsksForSpeech(x) {
 		return false
 	}
 	if !x.Reply.Streamed {
@@ -207,8 +211,9 @@ func OnePiece(x *capture.Exchange) bool {
 func GaveUp(x *capture.Exchange) (time.Duration, bool) {
 	reply := &x.Reply
 	// Without events to go by, any byte of the body may have been output.
-	undecoded := x.Dialect == "" || x.Lost.Times || !reply.Streamed
-	if x.Outcome != capture.Cancelled || len(reply.Events) > 0 || undecoded && reply.Size > 0 {
+	undecoded := x.Dialect == "" || x.Lost.Times || !reply.Streamed && !AsksForSpeech(x)
+	_, sounded := TTFS(x)
+	if x.Outcome != capture.Cancelled || len(reply.Events) > 0 || sounded || undecoded && reply.Size > 0 {
 		return 0, false
 	}
 	return reply.End, true

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,14 +13,14 @@ import (
 // Limits are what an exchange must meet to count towards goodput. The zero
 // value sets none.
 type Limits struct {
-	// Max holds the highest allowed value of ttft, tpot or e2el.
+	// Max holds the highest allowed value of each of limitFigures.
 	Max map[Figure]time.Duration
 	// CountSlot counts the wait for a concurrency slot against the limits, as
 	// the time spent connecting always is.
 	CountSlot bool
 }
 
-var limitFigures = []Figure{FigureTTFT, FigureTPOT, FigureE2EL}
+var limitFigures = []Figure{FigureTTFT, FigureTPOT, FigureE2EL, FigureTTFS, FigureUnderrun}
 
 // ParseLimits reads words such as "ttft:500". A bare number is milliseconds.
 func ParseLimits(words []string) (Limits, error) {
@@ -27,8 +28,8 @@ func ParseLimits(words []string) (Limits, error) {
 	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(words, " "), ",", " ")) {
 		name, amount, _ := strings.Cut(strings.ToLower(word), ":")
 		figure := Figure(name)
-		if figure != FigureTTFT && figure != FigureTPOT && figure != FigureE2EL {
-			return Limits{}, fmt.Errorf("goodput limit %q: want ttft, tpot or e2el and milliseconds, such as ttft:500", word)
+		if !slices.Contains(limitFigures, figure) {
+			return Limits{}, fmt.Errorf("goodput limit %q: want ttft, tpot or e2el and milliseconds, such as ttft:500; or for speech output ttfs or underrun", word)
 		}
 		if ms, err := strconv.ParseFloat(amount, 64); err == nil {
 			amount = strconv.FormatFloat(ms, 'f', -1, 64) + "ms"
@@ -59,6 +60,7 @@ func (l Limits) String() string {
 // Met reports whether the exchange is ok, has output and is within every limit.
 // A reply that was not streamed gave its first output at its end, and one with no TPOT meets
 // a limit on it. A held-back reply is judged by the times that its client saw.
+// The first output of speech is its first sound.
 func (l Limits) Met(x *capture.Exchange) bool {
 	if x.Outcome != capture.OK || NoOutput(x) {
 		return false
@@ -71,6 +73,14 @@ func (l Limits) Met(x *capture.Exchange) bool {
 	first, streamed := TTFT(x)
 	if !streamed {
 		first = end
+	}
+	if AsksForSpeech(x) {
+		if sound, ok := TTFS(x); ok {
+			first = sound
+		}
+		if underrun, _ := Underrun(x); !l.allows(FigureTTFS, waited+first) || !l.allows(FigureUnderrun, underrun) {
+			return false
+		}
 	}
 	perToken, _ := paceOf(x).perToken()
 	return l.allows(FigureTTFT, waited+first) && l.allows(FigureTPOT, perToken) && l.allows(FigureE2EL, waited+end)

@@ -63,6 +63,8 @@ type Summary struct {
 	OnePiece int
 	Pinned   Pinned
 	Speech   Speech
+	// SpeechOutput is of the replies that were audio, and Speech of the requests.
+	SpeechOutput SpeechOutput
 	// Engine is nil unless the engine's own metrics were read.
 	Engine *EnginePeaks
 
@@ -231,8 +233,13 @@ func (s *Summary) Goodput() Number {
 // TokensPerFrame is above 1 where an engine decodes speculatively or sends in batches.
 func (s *Summary) TokensPerFrame() Number { return Ratio(s.FrameTokens, s.Frames) }
 
-// RTFx is seconds of audio per second.
-func (s *Summary) RTFx() Number { return s.Speech.Seconds() / s.Seconds() }
+// RTFx is seconds of audio per second: of that which was sent or, with none, made.
+func (s *Summary) RTFx() Number {
+	if s.Speech.Requests == 0 {
+		return s.OutputRTFx()
+	}
+	return s.Speech.Seconds() / s.Seconds()
+}
 
 // MeanLag gives the mean of one of LagParts, in milliseconds.
 func (s *Summary) MeanLag(part time.Duration) Number {

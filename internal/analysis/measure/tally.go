@@ -159,7 +159,9 @@ func (t *Tally) add(x *capture.Exchange) {
 	t.cache.add(x)
 	t.counts.addUnread(x)
 	t.peaks.add(x)
-	if x.Speech != nil {
+	if AsksForSpeech(x) {
+		t.addSpeechOutput(x)
+	} else if x.Speech != nil {
 		s.Speech.add(x)
 	}
 	if Failed(x) {

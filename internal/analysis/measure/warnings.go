@@ -101,6 +101,7 @@ func figureWarnings(s *Summary, counts warningCounts, paced bool) []string {
 	w.addTiming(s, counts, paced)
 	w.addTokens(s, counts)
 	w.addSpeech(s.Speech)
+	w.addSpeechOutput(s.SpeechOutput)
 	_, limitsTPOT := s.Limits.Max[FigureTPOT]
 	w.add(limitsTPOT && s.OnePiece > 0, "%d of %d replies came in one piece, so they meet the goodput limit on TPOT untested.", s.OnePiece, s.Completed)
 	return w

@@ -20,19 +20,20 @@ const (
 	CompletionsBackend    Backend = "openai"
 	ChatBackend           Backend = "openai-chat"
 	AudioBackend          Backend = "openai-audio"
+	SpeechBackend         Backend = "openai-audio-speech"
 	EmbeddingsBackend     Backend = "openai-embeddings"
 	EmbeddingsChatBackend Backend = "openai-embeddings-chat"
 	RerankBackend         Backend = "vllm-rerank"
 )
 
 var backends = map[Backend]*Dialect{
-	CompletionsBackend: Completions, ChatBackend: Chat, AudioBackend: Transcription,
+	CompletionsBackend: Completions, ChatBackend: Chat, AudioBackend: Transcription, SpeechBackend: Speech,
 	EmbeddingsBackend: Embeddings, EmbeddingsChatBackend: Embeddings, RerankBackend: Rerank,
 }
 
 // BackendNames returns the names that ParseBackend takes.
 func BackendNames() []string {
-	return []string{"openai-chat", "openai", "vllm", "openai-audio", "openai-embeddings", "openai-embeddings-chat", "vllm-rerank"}
+	return []string{"openai-chat", "openai", "vllm", "openai-audio", "openai-audio-speech", "openai-embeddings", "openai-embeddings-chat", "vllm-rerank"}
 }
 
 // ParseBackend returns the backend of a name. "vllm" is another name for "openai".

@@ -17,6 +17,7 @@ const (
 	plain
 	events
 	lines
+	sound // the body is audio
 )
 
 // A Decoder reads one reply piece by piece, cut anywhere. It holds at most
@@ -54,13 +55,16 @@ func (d *Dialect) NewDecoder(head *capture.Reply, keepText bool) *Decoder {
 	if dec.reply.HasText = keepText && d.Generates(); dec.reply.HasText {
 		dec.assembly = new(assembly)
 	}
-	switch mediaType(capture.HeaderValue(head.Header, "Content-Type")) {
+	switch media := mediaType(capture.HeaderValue(head.Header, "Content-Type")); media {
 	case "text/event-stream":
 		dec.framing = events
 	case "application/x-ndjson", "application/ndjson", "application/jsonl", "application/jsonlines":
 		dec.framing = lines
 	default:
-		if dec.refused || !d.Generates() || d.text != nil {
+		if d == Speech && !dec.refused {
+			dec.framing = speechFraming(media)
+			dec.reply.Endless = dec.framing == sound
+		} else if dec.refused || !d.Generates() || d.text != nil {
 			dec.framing = plain
 		}
 	}
@@ -103,6 +107,8 @@ func (d *Decoder) Feed(p []byte) Progress {
 	switch {
 	case d.Streamed() && (d.dialect != nil || d.refused):
 		d.split(p)
+	case d.framing == sound:
+		d.feedSound(p)
 	case d.watching:
 		// Servers that answer in one piece send white space meanwhile, or SSE comments.
 		p = bytes.TrimSpace(p)

@@ -44,7 +44,7 @@ type Dialect struct {
 
 // all is searched in order, so a path comes before those that it ends with.
 var all = []*Dialect{
-	Chat, Completions, Responses, Messages, ollamaEmbedding, Embeddings, Rerank, Transcription,
+	Chat, Completions, Responses, Messages, ollamaEmbedding, Embeddings, Rerank, Transcription, Speech,
 	OllamaChat, OllamaGenerate, OllamaEmbed, SGLang, TGI, LlamaCpp,
 }
 

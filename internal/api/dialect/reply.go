@@ -54,6 +54,8 @@ type Reply struct {
 	Input, Output, Cached capture.Count
 	// Audio is the exact length of the upload, where the engine gave it.
 	Audio time.Duration
+	// SampleRate is that of a reply's speech, where an event gave it.
+	SampleRate int
 	// Times are the engine's own. A reply with several choices has none.
 	Times capture.EngineTimes
 
@@ -96,4 +98,6 @@ type Progress struct {
 	Finish bool
 	// Outputs is valid until the next call of the Decoder.
 	Outputs []Output
+	// Sound is the audio that came, of a Speech reply. It is valid as long as the piece is.
+	Sound []byte
 }

@@ -37,7 +37,7 @@ type Salted struct {
 // hold any of it from before. A body with nothing to edit is returned as it is.
 func (d *Dialect) Salt(body []byte, salt Salt) ([]byte, Salted) {
 	r, err := d.read(view(body))
-	if err != nil {
+	if err != nil || d == Speech { // a salt would be read aloud
 		return body, Salted{Media: d == Transcription}
 	}
 	prompts := [][]Turn{r.Turns}

@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Settings holds a request's numbers and booleans by their dotted paths.
+// Settings holds a request's numbers, booleans and audio formats by their dotted paths.
 type Settings map[string]json.RawMessage
 
 // A key can be content as much as a value can, and a number can be a user's id,
@@ -29,7 +29,7 @@ var (
 		logprobs top_logprobs prompt_logprobs return_logprob n_probs echo details return_full_text
 		return_token_ids return_progress return_documents cache_prompt raw num_ctx store
 		add_generation_prompt continue_final_message add_special_tokens skip_special_tokens
-		think enable_thinking budget_tokens dimensions truncate truncate_prompt_tokens`)
+		think enable_thinking budget_tokens dimensions truncate truncate_prompt_tokens speed sample_rate`)
 )
 
 func isSetting(path, value string) bool {
@@ -39,6 +39,9 @@ func isSetting(path, value string) bool {
 			return false
 		}
 		path = name
+	}
+	if path == "response_format" || path == "stream_format" {
+		return slices.Contains(speechFormats, value)
 	}
 	v := gjson.Parse(value)
 	return slices.Contains(settingNames, path) && len(value) <= maxNumber && (v.IsBool() || v.Type == gjson.Number) && valid(value)

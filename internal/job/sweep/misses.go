@@ -13,7 +13,7 @@ const unserved measure.Figure = ""
 
 // causes lists why a request can miss: each limit, and unserved.
 func causes(l measure.Limits) []measure.Figure {
-	limited := slices.DeleteFunc(slices.Clone(measure.Figures), func(f measure.Figure) bool {
+	limited := slices.DeleteFunc(slices.Concat(measure.Figures, measure.SoundFigures), func(f measure.Figure) bool {
 		_, has := l.Max[f]
 		return !has
 	})

@@ -97,6 +97,10 @@ var (
 		servedColumn, {"Tokens/s", 1, (*measure.Summary).OutputThroughput},
 		latencyColumn(measure.FigureTTFT, 50), latencyColumn(measure.FigureTTFT, 99), latencyColumn(measure.FigureTPOT, 99), latencyColumn(measure.FigureE2EL, 99),
 	}
+	soundColumns = []column{
+		servedColumn, {"RTFx", 2, (*measure.Summary).OutputRTFx},
+		latencyColumn(measure.FigureTTFS, 50), latencyColumn(measure.FigureTTFS, 99), latencyColumn(measure.FigureUnderrun, 99), latencyColumn(measure.FigureE2EL, 99),
+	}
 	speechColumns = []column{
 		latencyColumn(measure.FigureE2EL, 50), latencyColumn(measure.FigureE2EL, 99), {"RTFx", 2, (*measure.Summary).RTFx},
 		{"Word errors (%)", 2, func(s *measure.Summary) measure.Number { return 100 * s.Speech.WER() }}, servedColumn,
@@ -105,6 +109,8 @@ var (
 
 func (r *Result) columns() []column {
 	switch {
+	case slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Summary.MostlySpeaks() }):
+		return soundColumns
 	case !slices.ContainsFunc(r.Steps, func(s Step) bool { return html.IsSpeech(s.Summary) }):
 		return textColumns
 	case slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Summary.Latency[measure.FigureTTFT].Count() > 0 }):

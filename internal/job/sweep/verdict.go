@@ -58,7 +58,7 @@ type evaluator struct {
 
 // waitLimit returns the tightest limit that a queue would break, or 0.
 func waitLimit(l measure.Limits) time.Duration {
-	return cmp.Or(l.Max[measure.FigureTTFT], l.Max[measure.FigureE2EL])
+	return cmp.Or(l.Max[measure.FigureTTFT], l.Max[measure.FigureTTFS], l.Max[measure.FigureE2EL])
 }
 
 func (e *evaluator) add(x *capture.Exchange) {
@@ -99,6 +99,9 @@ func (e *evaluator) add(x *capture.Exchange) {
 func (e *evaluator) wait(x *capture.Exchange) time.Duration {
 	wait, ok := measure.TTFT(x)
 	if !ok {
+		wait, ok = measure.TTFS(x)
+	}
+	if !ok {
 		wait = measure.End(x)
 	}
 	if e.limits.CountSlot {
@@ -112,7 +115,8 @@ func (e *evaluator) wait(x *capture.Exchange) time.Duration {
 func (e *evaluator) overdue(x *capture.Exchange, limits measure.Limits) bool {
 	ttft, hasTTFT := limits.Max[measure.FigureTTFT]
 	e2el, hasE2EL := limits.Max[measure.FigureE2EL]
-	return hasTTFT && e.wait(x) > ttft || hasE2EL && max(e.wait(x), measure.End(x)) > e2el
+	ttfs, hasTTFS := limits.Max[measure.FigureTTFS]
+	return hasTTFT && e.wait(x) > ttft || hasTTFS && measure.AsksForSpeech(x) && e.wait(x) > ttfs || hasE2EL && max(e.wait(x), measure.End(x)) > e2el
 }
 
 // allowed returns how many of n requests may miss.

@@ -24,6 +24,9 @@ var latencyWords = map[measure.Figure]struct{ name, meaning string }{
 	measure.FigureTTFA: {"TTFA", "Time to first answer: the first output that is not reasoning"},
 	measure.FigureLag:  {"lag", "From when a request was due until it was sent. TTFT and E2EL leave it out"},
 
+	measure.FigureTTFS:     {"TTFS", "Time to first sound, not counting a bare header"},
+	measure.FigureUnderrun: {"underrun", "The furthest that a reply's audio fell behind a player"},
+
 	measure.FigureSession:     {"session time", "From a session's first start to its last end"},
 	measure.FigureSessionWait: {"session wait", "The part of a session in which a request was open"},
 }

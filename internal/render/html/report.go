@@ -3,6 +3,7 @@ package html
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,7 +48,7 @@ func (r Report) Write(w io.Writer) error {
 	p.setVerdict(r.Side)
 	p.add(failures(s, r.ShowErrors), tableSection(render.Parts(s)), notedSection(render.TailSection(r.Tail)), notable)
 	p.add(sides{r.Side}.sections()...)
-	p.add(latencies("Latencies in ms", measure.Figures, func(f measure.Figure) *measure.Distribution { return s.Latency[f] }))
+	p.add(latencies("Latencies in ms", slices.Concat(measure.SoundFigures, measure.Figures), func(f measure.Figure) *measure.Distribution { return s.Latency[f] }))
 	p.add(sessions...)
 	p.add(answerCounts(s), tableSection(render.AnswersByPart(s)), tableSection(render.Breakdown(s.Groups)))
 	return p.write(w)
@@ -123,6 +124,8 @@ func tiles(s *measure.Summary) []tile {
 		add("RTFx", s.RTFx(), 1, "s of audio/s")
 		add("Word error rate", 100*s.Speech.WER(), 2, "%")
 	}
+	add("Median first sound", s.Latency[measure.FigureTTFS].Median(), 0, "ms")
+	add("p99 underrun", s.Latency[measure.FigureUnderrun].Percentile(99), 0, "ms")
 	if IsSpeech(s) {
 		add("Median end to end", e2el.Median(), 0, "ms")
 		add("p99 end to end", e2el.Percentile(99), 0, "ms")

@@ -68,7 +68,7 @@ func (s Sweep) Write(w io.Writer) error {
 		p.Reasons = []string{"The figures below are at " + s.DetailLoad + "."}
 	}
 	p.add(section{Title: "Steps", Note: "Latencies are in ms. The last columns count the requests that missed, and mark why a step failed.", Table: s.table()})
-	if IsSpeech(s.Detail.Summary) {
+	if IsSpeech(s.Detail.Summary) || s.Detail.Summary.MostlySpeaks() {
 		p.add(s.speechCurves())
 	}
 	curves := section{Title: "Latency against throughput", Note: "Each point is a step."}
@@ -139,7 +139,7 @@ func (s Sweep) attainment() chart {
 	c.Lines[0].Name, c.Lines[0].Colour = "within all", "faint"
 	for i, miss := range s.Steps[0].Misses {
 		if miss.Figure != "" {
-			c.Lines = append(c.Lines, s.curve("within "+latencyWords[miss.Figure].name, []string{firstColour, secondColour, thirdColour}[i], func(step Step) (x, y measure.Number) {
+			c.Lines = append(c.Lines, s.curve("within "+latencyWords[miss.Figure].name, []string{firstColour, secondColour, thirdColour}[i%3], func(step Step) (x, y measure.Number) {
 				return step.Rate, 100 - 100*measure.Ratio(step.Misses[i].Requests, step.Judged)
 			}))
 		}
@@ -159,6 +159,8 @@ func (s Sweep) speechCurves() section {
 	}
 	return section{Title: "Speech against load", Note: "RTFx is seconds of audio a second. Each point is a step that ran to its end.", Charts: []chart{
 		against("RTFx", axis{Label: "RTFx"}, (*measure.Summary).RTFx),
+		against("p99 time to first sound", axis{Label: "TTFS", Unit: "ms"}, func(s *measure.Summary) measure.Number { return s.Latency[measure.FigureTTFS].Percentile(99) }),
+		against("p99 underrun", axis{Label: "Underrun", Unit: "ms"}, func(s *measure.Summary) measure.Number { return s.Latency[measure.FigureUnderrun].Percentile(99) }),
 		against("Word error rate", axis{Label: "Errors", Unit: "%"}, func(s *measure.Summary) measure.Number { return 100 * s.Speech.WER() }),
 	}}
 }

@@ -18,7 +18,7 @@ var (
 	}
 	replyHeaders = []string{
 		"Content-Type", "Content-Encoding", "Cache-Control", "Retry-After",
-		"X-Prompt-Tokens", "X-Generated-Tokens", "X-Total-Time", "X-Queue-Time", "X-Inference-Time",
+		"X-Prompt-Tokens", "X-Generated-Tokens", "X-Total-Time", "X-Queue-Time", "X-Inference-Time", "X-Sample-Rate",
 	}
 	queryParameters = []string{"api-version", "alt", "beta", "stream"}
 )

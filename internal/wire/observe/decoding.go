@@ -30,6 +30,8 @@ type decoding struct {
 	bytes      replyBytes
 	keepsBytes bool
 	timeline   timeline
+	// listener is nil until audio comes.
+	listener *listener
 
 	now                time.Duration // of the read being decoded
 	firstFrame, finish moment
@@ -92,6 +94,12 @@ func (rd *decoding) note(p dialect.Progress) {
 	if p.Finish {
 		rd.finish = moment{rd.now, true}
 	}
+	if len(p.Sound) > 0 {
+		if rd.listener == nil {
+			rd.listener = new(listener)
+		}
+		rd.listener.hear(rd.now, p.Sound)
+	}
 	for _, o := range p.Outputs {
 		if o.Blank == 0 {
 			rd.outputs++
@@ -136,7 +144,7 @@ func (rd *decoding) fit(t *Tap) {
 }
 
 func (rd *decoding) charge(b *budget) {
-	held := int64(rd.bytes.held + rd.timeline.held() + rd.decoder.Held())
+	held := int64(rd.bytes.held + rd.timeline.held() + rd.listener.held() + rd.decoder.Held())
 	if rd.inflater != nil {
 		held += rd.inflater.Held()
 	}

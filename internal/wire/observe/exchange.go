@@ -105,9 +105,11 @@ func (t *Tap) finish() (size int64) {
 	t.setUsage(req, reply, followed)
 	t.setFrameCounts(reply, followed)
 	t.setSpeech(req, reply)
+	header := x.Reply.Header
 	if r.shapes != nil {
 		t.keepShapeOnly(req, reply)
 	}
+	t.setSpeechOutput(header, req, reply, followed)
 	found, mayHaveAudio := t.maskAndIdentify(req)
 	if mayHaveAudio && x.Speech == nil && t.dialect != nil && req.hasAudio() {
 		length, _ := req.audio()
