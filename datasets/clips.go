@@ -24,7 +24,7 @@ var clipsKind = &kind{
 			if clip == "" {
 				continue
 			}
-			if err := readSidecars(dec.ctx, clip, fields, loadSidecar); err != nil {
+			if err := readSidecars(dec.ctx, sidecarStems(clip), fields, loadSidecar); err != nil {
 				return err
 			}
 		}
@@ -86,8 +86,7 @@ func (f folder) withoutSidecars(is func(name string) bool) []string {
 		if !is(name) {
 			return false
 		}
-		own := sidecarStems(name)
-		return !sidecarName.MatchString(name) || !stems[own[0]] && !stems[own[2]]
+		return !sidecarName.MatchString(name) || !stems[sidecarStems(name)[0]] && !stems[beforeDots(name)]
 	})
 }
 

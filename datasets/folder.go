@@ -73,14 +73,23 @@ func (d *Dataset) useFolder(dir string) error {
 	}
 	config, split := d.options.Config, d.options.Split
 	whole := config == "" && split == ""
-	clips, tables := f.matching(audioName.MatchString), f.withoutSidecars(tableName.MatchString)
+	clips, tables := f.matching(audioName.MatchString), f.matching(tableName.MatchString)
+	if len(tables) > 0 && len(f.withoutSidecars(tableName.MatchString)) == 0 && !d.beginsWith(f.path(tables[0]), isManifest) {
+		tables = nil // each describes the clip of its name
+	}
 	atTop := f.matching(func(name string) bool { return path.Dir(name) == "." && metadataName.MatchString(name) })
 
 	if d.kind == clipsKind && whole {
 		d.useFolderOfClips(f, clips)
 		return nil
 	}
-	for _, layout := range []func(config, split string) ([]string, error){f.commonVoiceList, f.libriSpeechLists, f.toolkitList} {
+	toolkitList := func(config, split string) ([]string, error) {
+		if len(atTop) > 0 {
+			return nil, nil
+		}
+		return d.toolkitList(f, config, split)
+	}
+	for _, layout := range []func(config, split string) ([]string, error){f.commonVoiceList, f.libriSpeechLists, toolkitList} {
 		lists, err := layout(config, split)
 		if err != nil {
 			return fmt.Errorf("%s: %w", dir, err)

@@ -57,6 +57,11 @@ func readLhotse(dec *rowDecoder, r *row, s *Sample) (err error) {
 		}
 		supervisions = []value{r.value}
 	}
+	if !isLhotseRecording(r) { // without a start, all of the recording would be sent
+		if _, err := r.time("start", time.Second); err != nil {
+			return err
+		}
+	}
 	path, err := recording.fileOf(labels(r.get("channel")))
 	if err != nil {
 		return err

@@ -22,18 +22,22 @@ var sidecarName = regexp.MustCompile(`(?i)\.(txt|lab|json)$`)
 // sidecarEndings are most wanted first. The normalised text is LibriTTS's.
 var sidecarEndings = []string{".txt", ".TXT", ".normalized.txt", ".lab", ".json"}
 
-// sidecarStems returns what the names of a clip's sidecars begin with: for a.mic.wav
-// that is a.mic, a.mic.wav, and the key that WebDataset gives it, a.
+// sidecarStems returns what the names of a clip's sidecars begin with: a, or a.wav.
 func sidecarStems(clip string) []string {
-	dir, base := filepath.Split(clip)
+	return []string{strings.TrimSuffix(clip, filepath.Ext(clip)), clip}
+}
+
+// beforeDots returns a path up to the first dot of its file's name.
+func beforeDots(name string) string {
+	dir, base := filepath.Split(name)
 	key, _, _ := strings.Cut(base, ".")
-	return []string{strings.TrimSuffix(clip, filepath.Ext(clip)), clip, dir + key}
+	return dir + key
 }
 
 // readSidecars sets the fields "text" and "json" from the files beside a clip. load
 // returns nil for a file that is not there.
-func readSidecars(ctx context.Context, clip string, fields map[string]any, load func(name string) ([]byte, error)) error {
-	for _, stem := range sidecarStems(clip) {
+func readSidecars(ctx context.Context, stems []string, fields map[string]any, load func(name string) ([]byte, error)) error {
+	for _, stem := range stems {
 		for _, ending := range sidecarEndings {
 			field := "text"
 			if ending == ".json" {
@@ -69,9 +73,14 @@ func parseSidecar(ctx context.Context, data []byte, isJSON bool) (any, error) {
 	case !isJSON:
 		return strings.Join(strings.Fields(string(data)), " "), nil
 	}
-	parsed, err := fastjson.ParseBytes(data)
-	if err != nil {
+	var scanner fastjson.Scanner
+	scanner.InitBytes(data)
+	if !scanner.Next() {
 		return nil, errors.New("not valid JSON")
+	}
+	parsed, _ := fastjson.ParseBytes(data)
+	if parsed == nil {
+		return nil, nil // several rows: a manifest that is named like the clip
 	}
 	return parsed, nil
 }

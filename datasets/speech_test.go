@@ -118,6 +118,7 @@ func TestToolkitLayouts(t *testing.T) {
 			files: files{"r.wav": r, "save/test.csv": "ID,duration,wav,start,stop,wrd\n1,2.0,$data_root/r.wav,0,500,rain fell\n2,0.25,$data_root/r.wav,1000,1250,go home\n"}},
 		{kind: "speechbrain", name: "seconds", under: "rows", want: []string{parts[0], "1s+1s on"},
 			files: rows("ID,duration,wav,start,stop,wrd\n1,0.5,r.wav,0,0.5,rain fell\n2,1,r.wav,1,2,on\n")},
+		{kind: "speechbrain", name: "from a spreadsheet", under: "rows", want: parts[1:], files: rows("Id,Duration,Wav,Start,Stop,Wrd\n1,0.25,r.wav,1000.0,1250.0,go home\n")},
 		{kind: "speechbrain", name: "the first tables", under: "rows", want: parts[1:],
 			files: rows("ID, duration, wav, wav_format, wav_opts, wrd, wrd_format\n\n1, 0.25, r.wav, wav, start:1000 stop:1250, go home, string\n")},
 		{kind: "speechbrain", name: "JSON", under: "rows", want: []string{whole[0], parts[1]},
@@ -137,6 +138,10 @@ func TestToolkitLayouts(t *testing.T) {
 		{kind: "clips", name: "texts apart", files: files{"wav48/p/a.wav": a, "txt/p/a.txt": "rain fell"}, want: whole[:1]},
 		{kind: "clips", name: "an unknown list", files: files{"a.wav": a, "all.txt": "a rain"}, want: []string{"500ms"}, warns: `"all.txt" is not used`},
 
+		{kind: "clips", name: "the text of all parts", files: files{"talk.1.wav": a, "talk.txt": "rain fell go home"}, want: []string{"500ms"}, warns: `"talk.txt" is not used`},
+		{kind: "clips", name: "one clip beside a manifest", files: files{"a.wav": a, "a.json": `{"text":"rain"} {"text":"fell"}`}, under: "a.wav", want: []string{"500ms"}},
+
+		{kind: "nemo", name: "named like its clip", files: files{"r.wav": r, "r.json": `{"audio_filepath":"r.wav","offset":1,"duration":0.25,"text":"go home"}`}, want: parts[1:]},
 		{kind: "nemo", name: "offsets", under: "rows", want: append(parts, "1.5s+500ms on [de]"),
 			files: rows(`{"audio_filepath":"r.wav","offset":0,"duration":0.5,"text":"rain fell"} {"audio_filepath":"r.wav","offset":1.0,"duration":0.25,"text":"go home"}
 				{"audio_filepath":"r.wav","offset":1.5,"text":"on","source_lang":"de"}`)},
@@ -177,6 +182,11 @@ func TestToolkitLayouts(t *testing.T) {
 	}
 }
 
+func TestPromptsNamedLikeCuts(t *testing.T) {
+	dir := files{"a.jsonl": `{"prompt":"a"}`, "tax_cuts.jsonl": `{"prompt":"b"}`}.write(t)
+	equal(t, prompts(all(t, open(t, dir, Options{}))), []string{"a", "b"})
+}
+
 func TestToolkitErrors(t *testing.T) {
 	for want, given := range map[string]files{
 		neverRun + `: "echo hi |"`:                       {"wav.scp": "u echo hi |"},
@@ -185,6 +195,7 @@ func TestToolkitErrors(t *testing.T) {
 		`segments:1: "end" is "1,5"`:                     {"wav.scp": "r a.wav", "segments": "u r 0 1,5", "a.wav": wavOf(10)},
 		"a split that chooses one: a/wav.scp, b/wav.scp": {"a/wav.scp": "", "b/wav.scp": ""},
 		"need their recordings":                          {"supervisions.jsonl": `{"recording_id":"r","start":0,"duration":1}`},
+		`cuts.jsonl:1: "start" is ""`:                    {"cuts.jsonl": strings.Replace(lhotseCut(lhotseRecordingRow), `"start":1`, `"start":null`, 1)},
 		"no clips in it":                                 {"a.tar": tarOf("a.png", pngOf(1))},
 		"unexpected EOF":                                 {"a.tar": tarOf("a.wav", wavOf(2000))[:1500]},
 		`"a.txt": the text is not UTF-8`:                 {"a.wav": wavOf(10), "a.txt": "caf\xe9"},

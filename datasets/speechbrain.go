@@ -61,7 +61,7 @@ var (
 func (dec *rowDecoder) readSpeechBrain(r *row, id string, utterance value, s *Sample) error {
 	fields := map[string]any{}
 	for _, key := range utterance.keys() {
-		fields[strings.TrimSpace(key)] = utterance.get(key).v
+		fields[strings.ToLower(strings.TrimSpace(key))] = utterance.get(key).v
 	}
 	fields["id"] = id
 	clip := namedClip(utterance)
@@ -99,8 +99,11 @@ func (dec *rowDecoder) readSpeechBrain(r *row, id string, utterance value, s *Sa
 // countsSamples reports whether the columns start and stop are in samples, as in most
 // recipes. Some have seconds, which are then no further apart than the duration.
 func countsSamples(start, stop, duration string) bool {
-	from, err1 := strconv.ParseUint(start, 10, 64)
-	to, err2 := strconv.ParseUint(stop, 10, 64)
-	seconds, _ := strconv.ParseFloat(duration, 64)
+	from, err1 := strconv.ParseUint(strings.TrimSuffix(start, ".0"), 10, 64)
+	to, err2 := strconv.ParseUint(strings.TrimSuffix(stop, ".0"), 10, 64)
+	seconds, err := strconv.ParseFloat(duration, 64)
+	if err != nil || math.IsNaN(seconds) {
+		seconds = 600 // long for an utterance, and as samples too short for a word
+	}
 	return err1 == nil && err2 == nil && (to == from || float64(to)-float64(from) > math.Ceil(seconds)+1)
 }

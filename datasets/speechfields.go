@@ -3,7 +3,6 @@ package datasets
 import (
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // speechFields is how toolkits and corpora spell the fields of a row of speech.
@@ -39,6 +38,9 @@ func wordIn(words string) *regexp.Regexp {
 	return regexp.MustCompile(`(?i)(^|[^a-z])(` + words + `)([^a-z]|$)`)
 }
 
+// aboutAnother matches a field that only describes another, such as sentence_id.
+var aboutAnother = regexp.MustCompile(`(?i)(sentence|text)_(id|domain|len|length)$|_format$|^(num|n)_`)
+
 var camelHump = regexp.MustCompile(`([a-z])([A-Z])`)
 
 // speechRow finds the fields of a row of speech, and remembers which were used.
@@ -68,8 +70,7 @@ func (d *Dataset) noteUnusedSpeech(r *speechRow) {
 			d.noteUnused(&row{value: object}, func(field string) bool {
 				name := camelHump.ReplaceAllString(field, "${1}_$2")
 				isUsed := slices.ContainsFunc(r.used, func(used string) bool { return sameName(used, field) })
-				// SpeechBrain's first tables gave each column a second one, with its type.
-				return !isUsed && word.MatchString(name) && !strings.HasSuffix(name, "_format")
+				return !isUsed && word.MatchString(name) && !aboutAnother.MatchString(name)
 			}, remedy)
 		}
 		note(boundWord, `A part of a longer recording is chosen by "start" and "end", in seconds.`)

@@ -52,12 +52,28 @@ func (f *file) readSpeechList(ctx context.Context, next emit) (was bool, err err
 	return was, err
 }
 
-// toolkitLists recognise the files that make a folder a toolkit's, most wanted first.
-var toolkitLists = []func(name string) bool{
-	isKaldiList,
-	lhotseCuts.MatchString,
-	lhotseSupervisions.MatchString,
-	func(name string) bool { return path.Base(name) == "data.list" },
+// toolkitLists are the files that make a folder a toolkit's, most wanted first.
+var toolkitLists = []struct {
+	kind *kind
+	is   func(name string) bool
+}{
+	{kaldiKind, isKaldiList},
+	{lhotseKind, lhotseCuts.MatchString},
+	{lhotseKind, lhotseSupervisions.MatchString},
+	{nil, func(name string) bool { return path.Base(name) == "data.list" }}, // of clips or of archives
+}
+
+// beginsWith reports whether a file has a first row for which is holds.
+func (d *Dataset) beginsWith(path string, is func(*row) bool) bool {
+	for r, err := range localFile(path).rows(d.ctx, is) {
+		return err == nil && is(r)
+	}
+	return false
+}
+
+// isManifest reports whether a row names its clip as only a manifest would.
+func isManifest(r *row) bool {
+	return r.has("audio_filepath") || r.has("audio") || speechBrainKind.is(r)
 }
 
 // shardNumber is how Lhotse numbers the parts of one manifest.
@@ -65,10 +81,11 @@ var shardNumber = regexp.MustCompile(`\.\d+\.`)
 
 // toolkitList returns the one list of a toolkit's folder, in all its parts, or none if
 // the folder is no toolkit's.
-func (f folder) toolkitList(config, split string) ([]string, error) {
-	for _, is := range toolkitLists {
-		all := f.matching(is)
-		if len(all) == 0 {
+func (d *Dataset) toolkitList(f folder, config, split string) ([]string, error) {
+	for _, list := range toolkitLists {
+		all := f.matching(list.is)
+		overruled := d.kind != nil && list.kind != nil && d.kind != list.kind
+		if len(all) == 0 || overruled || list.kind == lhotseKind && !d.beginsWith(f.path(all[0]), lhotseKind.is) {
 			continue
 		}
 		lists := f.namedFor(all, config, split)

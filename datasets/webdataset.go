@@ -49,7 +49,8 @@ func readWebDataset(ctx context.Context, f *file, next emit) error {
 	err = eachMember(ctx, f, audioName, maxMediaBytes, func(name string, data []byte) (bool, error) {
 		number++
 		fields := map[string]any{webDatasetField: map[string]any{"path": name, "bytes": data}}
-		err := readSidecars(ctx, name, fields, func(name string) ([]byte, error) { return texts[name], nil })
+		// WebDataset ends a sample's name at its first dot, and WeNet at its last.
+		err := readSidecars(ctx, append(sidecarStems(name), beforeDots(name)), fields, func(name string) ([]byte, error) { return texts[name], nil })
 		return err == nil && next(&row{file: f, number: number, value: value{fields}}), err
 	})
 	if err == nil && number == 0 {
