@@ -277,9 +277,9 @@ type Speech struct {
 	// nothing was scored, and in those older captures.
 	Normalizer string
 	// Reference and Transcript are the words that were compared, with a space between
-	// them. They are kept only along with the reply's body.
+	// them. They are empty in a capture of shapes, and where the reply was masked.
 	Reference, Transcript string
-	// Clip is the name of the uploaded file. It is kept only along with the reply's body.
+	// Clip is the name of the file that was scored. It is empty in a capture of shapes.
 	Clip string
 
 	// Output is the length of the audio in the reply, and zero if that is unknown.

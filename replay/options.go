@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/route"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -95,6 +96,11 @@ type Options struct {
 	// CountTokens counts what the engine does not. It may be nil, and must be safe
 	// for concurrent use.
 	CountTokens func(text string) int
+	// Normalizer names the rules by which word errors are counted: "basic", which
+	// it is if empty, or "english".
+	Normalizer string
+	// Spellings replaces words under "english", as a Whisper model's normalizer.json does.
+	Spellings map[string]string
 
 	// OnExchange, if set, sees each exchange once it has ended, one at a time. It
 	// must neither keep nor change it.
@@ -137,6 +143,8 @@ func (o Options) Check(t *trace.Trace) error {
 		return errors.New("--runs, --max-concurrency, --duration and --timeout cannot be negative")
 	case o.Cache != KeepCache && o.Cache != SaltCache && o.Cache != ResetCache:
 		return fmt.Errorf("--cache must be keep, salt or reset, not %q", o.Cache)
+	case o.Normalizer != "" && o.Normalizer != audio.Basic && o.Normalizer != audio.English:
+		return fmt.Errorf("--normalizer must be basic or english, not %q", o.Normalizer)
 	case route.Check(string(o.Route)) != nil:
 		return route.Check(string(o.Route))
 	case o.Sessions && o.Conversations:
@@ -165,6 +173,13 @@ func (o *Options) checkEdits(t *trace.Trace) error {
 	}
 	_, err := o.endpointAPI(t)
 	return err
+}
+
+func (o *Options) normalizer() audio.Normalizer {
+	if o.Normalizer == audio.English {
+		return audio.NewEnglish(o.Spellings)
+	}
+	return audio.Normalizer{}
 }
 
 // closedLoop reports whether the run lasts by the clock and not by the trace's times.

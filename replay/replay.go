@@ -151,6 +151,9 @@ func (r *replayer) settings() map[string]string {
 		Cache: string(r.Cache), PinOutput: r.PinOutput, Greedy: r.Greedy, Conversations: r.Conversations,
 		Engine: r.Engine, Endpoint: withoutQuery(r.Endpoint), ExtraBody: digest(r.ExtraBody),
 	}.Map()
+	if r.Normalizer != "" {
+		maps.Copy(stored, settings.Settings{Normalizer: r.normalizer().Name()}.Map())
+	}
 	if len(r.pools) > 1 {
 		maps.Copy(stored, settings.Settings{Replicas: len(r.pools), Route: string(r.Route)}.Map())
 	}

@@ -87,7 +87,7 @@ func (a *activeRun) execute(outer context.Context, work workload) (err error) {
 	} else if a.live && slots == 0 {
 		slots = liveSlots
 	}
-	recorder := observe.NewRecorder(observe.Options{CountTokens: a.CountTokens, Spill: a.spill, Sink: a.sink})
+	recorder := observe.NewRecorder(observe.Options{CountTokens: a.CountTokens, Normalizer: a.normalizer(), Spill: a.spill, Sink: a.sink})
 	defer recorder.Close()
 	a.sender, err = send.New(send.Options{Upstreams: a.pools, Route: a.router(a.Route), Recorder: recorder, Slots: slots, PauseOnRefusal: a.closedLoop(a.trace)})
 	if err != nil {

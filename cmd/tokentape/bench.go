@@ -50,6 +50,9 @@ func (f *benchFlags) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := f.scoring.apply(ctx, &options.Replay, f.engine[0], options.Tokenizer, options.Model); err != nil {
+		return err
+	}
 	output.Capture = f.out
 	return bench.Run(ctx, f.engine[0], options, output)
 }

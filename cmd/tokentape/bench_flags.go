@@ -24,7 +24,8 @@ import (
 
 // benchFlags are the flags of bench.
 type benchFlags struct {
-	set *pflag.FlagSet
+	scoring scoringFlags
+	set     *pflag.FlagSet
 	// direct holds the flags that go to bench.Prepare unchanged.
 	direct bench.Options
 	data   benchDataFlags
@@ -52,6 +53,7 @@ func (f *benchFlags) add(cmd *cobra.Command) {
 	f.data.add(cmd)
 	f.addLoad(cmd)
 	f.addBody(cmd)
+	f.scoring.add(cmd)
 	f.report.add(cmd)
 	f.set.StringVar(&f.out, "out", "", "keep the run's capture in this `folder` or s3:// prefix")
 	f.set.BoolVar(&f.engineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")

@@ -17,10 +17,11 @@ import (
 
 // loadFlags are the flags that replay and sweep share.
 type loadFlags struct {
-	source sourceFlags
-	target targetFlags
-	output outputFlags
-	job    job.Job
+	source  sourceFlags
+	target  targetFlags
+	output  outputFlags
+	scoring scoringFlags
+	job     job.Job
 	// options holds the flags that go to replay unchanged, until open completes it.
 	options   replay.Options
 	extraBody string
@@ -50,13 +51,14 @@ func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	choiceVar(cmd, &o.Cache, "cache", usage.cache, string(replay.KeepCache), string(replay.SaltCache), string(replay.ResetCache))
 	flags.BoolVar(&o.EngineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
 	flags.StringVar(&l.job.Out, "out", "", "add the runs to this `folder` or s3:// prefix (default a new folder under ./runs)")
+	l.scoring.add(cmd)
 	l.output.addGoodput(flags)
 	l.output.addFiles(flags)
 	l.source.add(cmd)
 }
 
 // check completes what does not depend on the sources.
-func (l *loadFlags) check() (err error) {
+func (l *loadFlags) check(ctx context.Context) (err error) {
 	o := &l.options
 	switch {
 	case !(o.Speed > 0):
@@ -73,14 +75,16 @@ func (l *loadFlags) check() (err error) {
 	if l.engine, err = l.target.apply(o); err != nil {
 		return err
 	}
-	l.limits, err = l.output.parse()
-	return err
+	if l.limits, err = l.output.parse(); err != nil {
+		return err
+	}
+	return l.scoring.apply(ctx, o, l.engine[0], l.source.options.Tokenizer, o.Model)
 }
 
 // open checks the flags, and returns the sources' trace for the caller to close.
 func (l *loadFlags) open(ctx context.Context, sources []string) (t *trace.Trace, err error) {
 	o := &l.options
-	if err := l.check(); err != nil {
+	if err := l.check(ctx); err != nil {
 		return nil, err
 	}
 	// Even an open loop needs them: for sessions, shards, and to say which turns left early.

@@ -67,7 +67,7 @@ func (f *followFlags) check(sources []string, out string) error {
 }
 
 func (c *replayCommand) runFollow(ctx context.Context, dir string) error {
-	if err := cmp.Or(c.source.check([]string{dir}), c.check()); err != nil {
+	if err := cmp.Or(c.source.check([]string{dir}), c.check(ctx)); err != nil {
 		return err
 	}
 	source, o, progress := c.source.options, c.options, newProgress()

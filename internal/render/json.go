@@ -67,6 +67,7 @@ func figureKeys(s *measure.Summary, o Options) Object {
 			{"wer", s.Speech.WER()},
 		}...)
 	}
+	object = append(object, wordErrorKeys(s.Speech)...)
 	if s.Speech.Recorded > 0 {
 		object = append(object, Object{{"wer_recorded_share", s.Speech.RecordedShare()}}...)
 	}

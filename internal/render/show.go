@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
@@ -49,6 +47,7 @@ func (s *Shown) Text(w io.Writer, full bool) error {
 		p.printf("Exchange %s\n\n%s", plainID(x.ID()), Columns(s.facts()))
 		p.prompt(x, full)
 		p.answer(x, full)
+		p.alignment(x.Speech, full)
 		p.section(timelineSection(x))
 		p.printf("\n%s", Columns(s.figures()))
 	}
@@ -82,9 +81,8 @@ func (s *Shown) facts() (rows [][]string) {
 		if speech.Duration > 0 {
 			add("Audio", fmt.Sprintf("%.2f s", speech.Duration.Seconds()))
 		}
-		if speech.Words > 0 {
-			add("Word errors", fmt.Sprintf("%d in %s", speech.Edits, english.Plural(speech.Words, "word", "")))
-		}
+		add("Clip", speech.Clip)
+		add("Word errors", wordErrorWords(x))
 	}
 	add("Speech output", speechOutputWords(x))
 	for _, l := range x.Labels {
@@ -239,5 +237,5 @@ func exchangeObject(x *capture.Exchange, sessionName string) Object {
 	if x.Origin != nil {
 		o.Set("origin", Object{{"id", x.Origin.ID}, {"loop", x.Origin.Loop}})
 	}
-	return o
+	return append(o, clipKeys(x)...)
 }

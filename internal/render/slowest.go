@@ -22,7 +22,11 @@ func slowestSection(s *why.Slowest) Section {
 		return Section{}
 	}
 	by, names := PlainName(s.By.Name), slowestFields
-	if !slices.Contains(names, s.By.Name) {
+	title := "Slowest requests, by "
+	if s.By.CountsWordErrors() {
+		title, names = "Worst clips, by ", []string{"e2el_ms", "wer"}
+	}
+	if !s.By.CountsWordErrors() && !slices.Contains(names, s.By.Name) {
 		names = append(slices.Clip(names), s.By.Name)
 	}
 	rows := make([][]string, 1+len(s.Requests))
@@ -37,16 +41,18 @@ func slowestSection(s *why.Slowest) Section {
 		}
 	}
 	column("id", func(r why.Request) string { return Plain(r.ID(), messageLength) })
+	column("clip", func(r why.Request) string { return Plain(clipName(r.Exchange), messageLength) })
 	column("start", func(r why.Request) string { return r.Start.Local().Format(time.RFC3339) })
 	column("outcome", func(r why.Request) string { return outcomeCell(r.Exchange) })
 	for _, name := range names {
 		field := query.FieldNamed(name)
 		column(name, func(r why.Request) string { return numberCell(field, r.Exchange) })
 	}
+	column("word errors", func(r why.Request) string { return wordErrorWords(r.Exchange) })
 	column("labels", func(r why.Request) string { return labelsCell(r.Labels) })
 	column("why", func(r why.Request) string { return Why(r.Why) })
 
-	section := Section{Title: "Slowest requests, by " + by, Rows: rows}
+	section := Section{Title: title + by, Rows: rows}
 	if s.Unranked > 0 {
 		note := fmt.Sprintf("%d requests have no %s and rank last; the longest of them lasted", s.Unranked, by)
 		if s.Unranked == 1 {
@@ -74,6 +80,8 @@ func numberCell(field query.Field, x *capture.Exchange) string {
 	switch value, ok := field.Number(x); {
 	case !ok:
 		return absent
+	case field.Name == "wer":
+		return Decimal(measure.Number(value), 3)
 	case field.Type() == query.DecimalType:
 		return Decimal(measure.Number(value), 1)
 	default:
@@ -95,6 +103,7 @@ func slowObject(r why.Request) Object {
 	for _, field := range query.Fields() {
 		object = append(object, Field{field.Name, fieldValue(field, r.Exchange)})
 	}
+	object = append(object, clipKeys(r.Exchange)...)
 	labels := Object{}
 	for _, l := range r.Labels {
 		labels.Set(l.Name, l.Value)

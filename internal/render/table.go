@@ -167,6 +167,7 @@ func (p *page) totals(s *measure.Summary, o Options) {
 		p.number("Input token throughput (tok/s)", s.InputThroughput())
 		p.number("Total audio duration (s)", s.Speech.Seconds())
 		p.number("Word error rate (%)", 100*s.Speech.WER())
+		p.wordErrorKinds(s.Speech)
 	}
 }
 

@@ -36,6 +36,7 @@ type result struct {
 	Version        string         `json:"tokentape_version"`
 	Model          string         `json:"model_id"`
 	Backend        any            `json:"backend"`
+	Normalizer     any            `json:"normalizer"`
 	Outcomes       map[string]int `json:"outcomes"`
 	Warnings       []string       `json:"warnings"`
 	RequestRate    any            `json:"request_rate"`

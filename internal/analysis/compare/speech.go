@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/api/audio"
 )
 
 // speech is what a side's transcripts change about a comparison.
@@ -11,6 +12,8 @@ type speech struct {
 	// recordedShare is the share of the scored clips whose reference was the recorded
 	// transcript. It is absent without a word error rate.
 	recordedShare measure.Number
+	// normalizer is empty without one, and for another tool's result.
+	normalizer string
 	// generatedTokens is the mean length of the replies that are not transcripts.
 	generatedTokens measure.Number
 	// isReference says that the other side was scored against this one's transcripts.
@@ -20,6 +23,7 @@ type speech struct {
 func speechOfSummary(s *measure.Summary) speech {
 	return speech{
 		recordedShare:   s.Speech.RecordedShare(),
+		normalizer:      s.Speech.Normalizer,
 		generatedTokens: measure.Ratio(s.Output.Sum-s.Speech.TranscriptTokens, int64(s.Output.Counted()-s.Speech.CountedTranscripts)),
 	}
 }
@@ -30,6 +34,9 @@ func speechOfResult(r *result, outputTokens measure.Number) speech {
 	s := speech{recordedShare: measure.Absent, generatedTokens: outputTokens}
 	if r.number(werKey).Known() {
 		s.recordedShare = measure.Number(r.numbers["wer_recorded_share"])
+		if s.normalizer, _ = r.Normalizer.(string); s.normalizer == "" && r.Version != "" {
+			s.normalizer = audio.Basic
+		}
 	}
 	if r.Backend == "openai-audio" || r.Backend == nil && r.number("rtfx") > 0 {
 		s.generatedTokens = measure.Absent
@@ -54,6 +61,19 @@ func referenceConcern(base, new *input) *Concern {
 	return &Concern{
 		Kind: "reference", Remedy: "Replay the same dataset or capture on both sides.",
 		Text:   fmt.Sprintf("The word error rates have different references: %s in base and %s in new.", against(base), against(new)),
+		effect: func(f figure, _ estimate) effect { return effect{voids: f.key == werKey} },
+	}
+}
+
+// normalizerConcern keeps apart word error rates that were counted by different rules.
+func normalizerConcern(base, new *input) *Concern {
+	a, b := base.normalizer, new.normalizer
+	if a == "" || b == "" || a == b && a != measure.MixedNormalizers {
+		return nil
+	}
+	return &Concern{
+		Kind: "normalizer", Remedy: "Give every run the same --normalizer and --spellings.",
+		Text:   fmt.Sprintf("The word error rates were not counted by one normalizer: %q in base and %q in new.", a, b),
 		effect: func(f figure, _ estimate) effect { return effect{voids: f.key == werKey} },
 	}
 }

@@ -43,6 +43,8 @@ func TestErrorRatesAgainstOtherReferencesAreNotCompared(t *testing.T) {
 		"like captures":  {load{edit: heard(6, true)}.source(), load{edit: heard(1, true)}.source(), false},
 		"summaries":      {saved(`,"wer_recorded_share":1`), saved(""), true},
 		"mixed summary":  {saved(`,"wer_recorded_share":1`), saved(`,"wer_recorded_share":0.5`), true},
+		"normalizers":    {saved(`,"normalizer":"english"`), saved(""), true},
+		"one normalizer": {saved(`,"normalizer":"basic"`), saved(""), false},
 		"like summaries": {saved(""), saved(""), false},
 	} {
 		got := mustCompare(t, c.base, c.new, failIf(t, "wer>+0.02", "mean_e2el_ms>+10%"))

@@ -10,7 +10,7 @@ import (
 // A Concern is a way in which the sides differ that is not the engine.
 type Concern struct {
 	// Kind is client, mixed_runs, trace, load, input_length, output_length, cache,
-	// lateness, open_loop, reference or answers.
+	// lateness, open_loop, reference, normalizer or answers.
 	Kind string
 	// Text says what differs, and Remedy how to remove the difference.
 	Text, Remedy string
@@ -96,6 +96,7 @@ func findConcerns(base, new *input, replayed bool) []*Concern {
 	for _, concern := range []*Concern{
 		traceConcern(base, new, sameTrace), loadConcern(base, new), inputConcern(base, new, sameTrace),
 		outputConcern(base, new), cacheConcern(base, new), latenessConcern(base, new), referenceConcern(base, new),
+		normalizerConcern(base, new),
 	} {
 		if concern == nil {
 			continue

@@ -160,6 +160,10 @@ type Speech struct {
 	// the recorded transcript.
 	Scored, Recorded int
 	Edits, Words     int64
+	// These add up to Edits if KindsKnown.
+	Substitutions, Deletions, Insertions int64
+	// Normalizer names the rules by which they were scored.
+	Normalizer string
 	// TranscriptTokens sums the lengths of the CountedTranscripts that have one.
 	TranscriptTokens   int64
 	CountedTranscripts int

@@ -390,6 +390,7 @@ func (s *Speech) add(x *capture.Exchange) {
 		s.Scored++
 		s.Edits += int64(x.Speech.Edits)
 		s.Words += int64(x.Speech.Words)
+		s.addScoring(x.Speech)
 		if x.Origin != nil && x.Origin.RecordedReference {
 			s.Recorded++
 		}

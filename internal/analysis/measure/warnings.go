@@ -153,6 +153,8 @@ func (w *warnings) addSpeech(s Speech) {
 		"The length of %d of %d clips is unknown. Audio seconds and RTFx leave them out.", s.Completed-s.Timed, s.Completed)
 	w.add(s.Scored > 0 && s.Scored < s.Requests,
 		"The word error rate covers %d of %d clips. The others have no reference or no transcript.", s.Scored, s.Requests)
+	w.add(s.Normalizer == MixedNormalizers,
+		"The word error rate pools clips that different normalizers scored. Report on one run at a time.")
 	w.add(s.Recorded > 0,
 		"The word error rate of %d of %d clips is against the recorded transcript. It counts every change, also one for the better.", s.Recorded, s.Scored)
 }

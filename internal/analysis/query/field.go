@@ -18,12 +18,14 @@ import (
 // Exchanges can be ranged over more than once, and end at their first error.
 type Exchanges = iter.Seq2[*capture.Exchange, error]
 
-// A Field is one value of an exchange: a flat key of export, the hour, or a label.
+// A Field is one value of an exchange: a flat key of export, the hour, its word errors, or a label.
 type Field struct {
 	Name string
 	kind kind
 	// fractional marks a number that need not be whole.
 	fractional bool
+	// ofWords marks the word errors, which export keeps under "speech".
+	ofWords bool
 	// One of these reads the value. An empty text is no value.
 	text    func(*capture.Exchange) string
 	number  func(*capture.Exchange) (float64, bool)
@@ -75,7 +77,18 @@ var fields = []Field{
 	latency(measure.FigureTTFT), latency(measure.FigureTPOT), latency(measure.FigureE2EL), latency(measure.FigureLag),
 	{Name: "kernel_times", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.KernelTimes) }},
 	{Name: "held_back", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.HeldBack) }},
+	{Name: "wer", kind: amountKind, fractional: true, ofWords: true, number: func(x *capture.Exchange) (float64, bool) {
+		rate := measure.SpeechOf(x).WER()
+		return float64(rate), rate.Known()
+	}},
+	{Name: "word_edits", kind: amountKind, ofWords: true, number: func(x *capture.Exchange) (float64, bool) {
+		s := measure.SpeechOf(x)
+		return float64(s.Edits), s.Scored > 0
+	}},
 }
+
+// CountsWordErrors reports whether the field is wer or word_edits.
+func (f Field) CountsWordErrors() bool { return f.ofWords }
 
 func tokens(name string, of func(*capture.Exchange) capture.Count) Field {
 	return Field{Name: name, kind: amountKind, number: func(x *capture.Exchange) (float64, bool) {
@@ -132,9 +145,9 @@ func Label(label string) Field {
 	}}
 }
 
-// Fields lists the flat keys of export, in order: every built-in field but the hour.
+// Fields lists the flat keys of export, in order: every built-in field but the hour and the word errors.
 func Fields() []Field {
-	return slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.kind == hourKind })
+	return slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.kind == hourKind || f.ofWords })
 }
 
 // A Type says what a field's values are, and so which method reads them.

@@ -21,6 +21,8 @@ type Settings struct {
 	Greedy bool
 	// Engine and Endpoint are set where the user named them. ExtraBody is a digest.
 	Engine, Endpoint, ExtraBody string
+	// Normalizer is set where the user chose the rules for word errors.
+	Normalizer string
 	// Replicas and Route are set where several engines shared the load.
 	Replicas int
 	Route    string
@@ -73,6 +75,7 @@ func (s *Settings) flags() *flag.FlagSet {
 	f.StringVar(&s.Engine, "engine", s.Engine, "")
 	f.StringVar(&s.Endpoint, "endpoint", s.Endpoint, "")
 	f.StringVar(&s.ExtraBody, "extra-body", s.ExtraBody, "")
+	f.StringVar(&s.Normalizer, "normalizer", s.Normalizer, "")
 	f.IntVar(&s.Replicas, "replicas", s.Replicas, "")
 	f.StringVar(&s.Route, "route", s.Route, "")
 	f.BoolVar(&s.Follow, "follow", s.Follow, "")

@@ -1,17 +1,9 @@
 package audio
 
-// maxCells bounds the table of one exact comparison: a few tenths of a second.
-const maxCells = 1 << 32
-
-// distance is the Levenshtein distance, by Myers' bit-vector method (J. ACM
-// 46(3), 1999): 64 rows of the table at a time, in memory linear in b.
-// matches has a zero for every id, and is left that way. A table of more than
-// cells is cut into parts along its diagonal.
-func distance(a, b []int32, matches []uint64, cells int64) int {
-	if int64(len(a))*int64(len(b)) > cells {
-		i, j := len(a)/2, len(b)/2
-		return distance(a[:i], b[:j], matches, cells) + distance(a[i:], b[j:], matches, cells)
-	}
+// lastRow returns the Levenshtein distance of a from each prefix of b, by Myers'
+// bit-vector method (J. ACM 46(3), 1999): 64 rows of the table at a time, in memory
+// linear in b. matches has a zero for every id, and is left that way.
+func lastRow(a, b []int32, matches []uint64) []int {
 	// steps[j] is how much the last finished row grows from column j to j+1.
 	steps := make([]int8, len(b))
 	for j := range steps {
@@ -27,11 +19,11 @@ func distance(a, b []int32, matches []uint64, cells int64) int {
 			matches[id] = 0
 		}
 	}
-	total := len(a)
-	for _, step := range steps {
-		total += int(step)
+	row := append(make([]int, 0, len(b)+1), len(a))
+	for j, step := range steps {
+		row = append(row, row[j]+int(step))
 	}
-	return total
+	return row
 }
 
 // advance moves steps down through one band, whose last row is bit last.

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 )
 
@@ -10,4 +11,10 @@ import (
 func Python(t testing.TB) string {
 	t.Helper()
 	return existing(t, os.Getenv("TOKENTAPE_TEST_PYTHON"), "Python with the reference libraries (see .ci/tools)")
+}
+
+// Transformers returns an interpreter that has transformers: vLLM's.
+func Transformers(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(vllmPrefix(t), "bin", "python")
 }

@@ -39,6 +39,9 @@ func (s *shaper) dropContent(x *capture.Exchange, textLabels string) {
 	}
 	x.Request.Target, x.Request.Header = shape.Target(api, x.Request.Target), shape.Header(api, x.Request.Header)
 	x.Request.Body, x.Reply.Body, x.Reply.Header = nil, nil, dialect.AssumedRateOf(x.Reply.Header)
+	if speech := x.Speech; speech != nil {
+		speech.Reference, speech.Transcript, speech.Clip = "", "", ""
+	}
 	x.Masked, x.Lost.ReplyBody = capture.Masked{}, false
 
 	ids := &x.IDs

@@ -112,6 +112,12 @@ type speech struct {
 	Words   int      `json:"reference_words"`
 	// Recorded says that the edits are from another engine's transcript, not the true one.
 	Recorded bool `json:"recorded_reference,omitempty"`
+
+	Substitutions int    `json:"substitutions,omitempty"`
+	Deletions     int    `json:"deletions,omitempty"`
+	Insertions    int    `json:"insertions,omitempty"`
+	Normalizer    string `json:"normalizer,omitempty"`
+	Clip          string `json:"clip,omitempty"`
 }
 
 // A message is what a request and a reply have in common.
@@ -226,7 +232,10 @@ func lineOf(x *capture.Exchange) *line {
 		l.Origin = &origin{o.ID, o.Loop, tokens(o.Pinned)}
 	}
 	if s := x.Speech; s != nil {
-		l.Speech = &speech{known(s.Duration.Seconds(), s.Duration > 0), s.Edits, s.Words, x.Origin != nil && x.Origin.RecordedReference}
+		l.Speech = &speech{
+			Seconds: known(s.Duration.Seconds(), s.Duration > 0), Edits: s.Edits, Words: s.Words, Recorded: x.Origin != nil && x.Origin.RecordedReference,
+			Substitutions: s.Substitutions, Deletions: s.Deletions, Insertions: s.Insertions, Normalizer: s.Normalizer, Clip: s.Clip,
+		}
 	}
 	return l
 }

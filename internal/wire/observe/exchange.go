@@ -116,6 +116,7 @@ func (t *Tap) finish() (size int64) {
 		x.Speech = &capture.Speech{Duration: length}
 	}
 	wanted := t.setIdentity(found, reply)
+	dropMaskedWords(x)
 
 	const eventSize = 16
 	size = int64(cap(x.Request.Body) + cap(x.Request.Shape) + cap(x.Reply.Body) + (cap(x.Reply.Chunks)+cap(x.Reply.Events))*eventSize)

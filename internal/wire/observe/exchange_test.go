@@ -211,7 +211,10 @@ func uploadOf(reference string) script {
 
 func TestSpeech(t *testing.T) {
 	x := uploadOf("the bat sat down").run(t)
-	if want := (capture.Speech{Duration: 2 * time.Second, Edits: 2, Words: 4}); *x.Speech != want || x.Model != "whisper" || x.Usage.Input.Source != "" {
+	if want := (capture.Speech{
+		Duration: 2 * time.Second, Edits: 2, Words: 4,
+		Substitutions: 1, Deletions: 1, Normalizer: "basic", Reference: "the bat sat down", Transcript: "the cat sat", Clip: "a.wav",
+	}); *x.Speech != want || x.Model != "whisper" || x.Usage.Input.Source != "" {
 		t.Errorf("got %+v, model %q, %+v", x.Speech, x.Model, x.Usage)
 	}
 	failed := uploadOf("the bat sat down")

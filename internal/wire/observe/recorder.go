@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
@@ -58,6 +59,8 @@ type Options struct {
 	// CountTokens, if not nil, gives the counts that the engine does not. It is
 	// called from several goroutines.
 	CountTokens content.Counter
+	// Normalizer makes words of a transcript and of its Reference.
+	Normalizer audio.Normalizer
 	// Sink gets each finished exchange and owns it afterwards. It is called from
 	// several goroutines, and decoding waits while it runs.
 	Sink func(*capture.Exchange)

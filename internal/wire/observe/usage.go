@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
@@ -50,7 +49,7 @@ func (t *Tap) setSpeech(req request, reply dialect.Reply) {
 		}
 	}
 	if t.reference != "" && t.x.Outcome == capture.OK && reply.HasText {
-		speech.Edits, speech.Words = audio.WordErrors(t.reference, reply.Text)
+		t.score(speech, req, reply.Text)
 	}
 	t.x.Speech = speech
 }

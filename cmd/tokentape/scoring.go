@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tokentape/tokentape/internal/api/audio"
+	"github.com/tokentape/tokentape/internal/api/engine"
+	"github.com/tokentape/tokentape/internal/api/tokenizer"
+	"github.com/tokentape/tokentape/internal/job"
+	"github.com/tokentape/tokentape/replay"
+)
+
+// scoringFlags say how word errors are counted.
+type scoringFlags struct{ normalizer, spellings string }
+
+func (s *scoringFlags) add(cmd *cobra.Command) {
+	choiceVar(cmd, &s.normalizer, "normalizer", "the `rules` for word errors: basic, or english as on the leaderboards (default basic)", audio.Basic, audio.English)
+	cmd.Flags().StringVar(&s.spellings, "spellings", "", "with --normalizer english, the `path` or Hub id of a normalizer.json (default the model's)")
+}
+
+func (s *scoringFlags) apply(ctx context.Context, o *replay.Options, e *engine.Client, tokenizerName, model string) (err error) {
+	switch o.Normalizer = s.normalizer; {
+	case s.normalizer != audio.English && s.spellings != "":
+		return usageErrorf("--spellings needs --normalizer english")
+	case s.spellings != "":
+		if o.Spellings, err = tokenizer.LoadSpellings(ctx, s.spellings); err != nil {
+			return fmt.Errorf("--spellings %w", err)
+		}
+	case s.normalizer == audio.English:
+		var from string
+		if o.Spellings, from, err = job.ModelSpellings(ctx, e, tokenizerName, model); err == nil {
+			notef("Taking British spellings from the normalizer.json of %s", from)
+		} else if ctx.Err() == nil {
+			notef("British spellings will count as errors (%v); name a Whisper model's normalizer.json with --spellings", err)
+		}
+	}
+	return ctx.Err()
+}
