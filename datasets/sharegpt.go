@@ -37,6 +37,12 @@ func messagesField(r *row) string {
 			return name
 		}
 	}
+	// Under any other name, such as "chosen_messages", only known roles can tell.
+	for _, name := range r.keys() {
+		if items, _ := r.get(name).list(); len(items) > 0 && roles[speakerOf(items[0])] != "" && len(promptCandidates(r)) == 0 {
+			return name
+		}
+	}
 	return ""
 }
 

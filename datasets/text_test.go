@@ -50,6 +50,7 @@ func TestTextSets(t *testing.T) {
 		{"lists", `[["a","b","c","d"]]`, two},
 		{"list-a-line", `[{"role":"user","content":"a"}]` + "\n" + `[{"role":"user","content":"b"}]`, "user: a\nuser: b"},
 		{"speakers", `{"dialog":[{"speaker":"Human","utterance":"a"},{"speaker":"AI","utterance":"b"}]}`, "user: a | assistant: b"},
+		{"preferred", `{"chosen_messages":[{"role":"user","content":"a"}],"rejected_messages":[{"role":"user","content":"b"}]}`, "user: a"},
 		{"blank-column", `{"messages":[{"role":"user","value":"","content":"a"}]}`, "user: a"},
 		{"gemini", `{"systemInstruction":{"parts":[{"text":"s"}]},"contents":[{"role":"user","parts":[{"text":"a"}]},{"role":"model","parts":[{"text":"r","thought":true},{"text":"b"}]}]}`,
 			"System: s | user: a | assistant: b(r)"},
