@@ -75,24 +75,22 @@ type storedSeen struct {
 
 // Stored returns the profile as it is written in JSON.
 func (p Profile) Stored() StoredProfile {
-	c, s := p.Costs, p.Seen
 	return StoredProfile{
 		Model: p.Model, Upstream: p.Upstream,
-		Costs: storedCosts{c.Step, c.Stream, c.Context, c.Prompt, c.Depth, c.Request, c.RequestToken},
+		Costs: storedCosts(p.Costs),
 		Slots: storedLimit(p.Slots), BatchTokens: storedLimit(p.BatchTokens), CacheTokens: storedLimit(p.CacheTokens),
 		TokensPerFrame: p.TokensPerFrame, Slow: p.Slow, Fast: p.Fast,
-		Seen: storedSeen{s.Streams, s.Context, s.Prompt, s.Input, s.Busy, s.Requests, s.Steps},
+		Seen: storedSeen(p.Seen),
 	}
 }
 
 func (p StoredProfile) profile() Profile {
-	c, s := p.Costs, p.Seen
 	return Profile{
 		Model: p.Model, Upstream: p.Upstream,
-		Costs: Costs{Step: c.Step, Stream: c.Stream, Context: c.Context, Prompt: c.Prompt, Depth: c.Depth, Request: c.Request, RequestToken: c.RequestToken},
+		Costs: Costs(p.Costs),
 		Slots: Limit(p.Slots), BatchTokens: Limit(p.BatchTokens), CacheTokens: Limit(p.CacheTokens),
 		TokensPerFrame: p.TokensPerFrame, Slow: p.Slow, Fast: p.Fast,
-		Seen: Seen{Streams: s.Streams, Context: s.Context, Prompt: s.Prompt, Input: s.Input, Busy: s.Busy, Requests: s.Requests, Steps: s.Steps},
+		Seen: Seen(p.Seen),
 	}
 }
 

@@ -154,7 +154,8 @@ func (f *fit) sharedError() float64 {
 		}
 		for i := range moment {
 			ms := f.expected(&moment[i])
-			squares += math.Pow(moment[i].ms-ms*took/expected, 2) / ms
+			off := moment[i].ms - ms*took/expected
+			squares += off * off / ms
 		}
 		within = append(within, squares/float64(max(1, len(moment)-1)))
 		between = append(between, (took-expected)*(took-expected)/expected)
