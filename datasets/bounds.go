@@ -74,6 +74,9 @@ func (dec *rowDecoder) cutToBounds(r *speechRow, clip *Audio) error {
 		end = start + length
 	default:
 		end = toEnd
+		if dec.opening {
+			dec.noteUnused(&row{value: r.objects[0]}, lengthWord.MatchString, `Each part runs to the end of its recording; to end it sooner, give "duration" in seconds.`)
+		}
 	}
 	r.used = append(r.used, startField, endField)
 	// Sets such as AMI on the Hub hold each part as a clip of its own, and say where

@@ -3,6 +3,7 @@ package datasets
 import (
 	"bytes"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/tokentape/tokentape/internal/store/unpack"
@@ -62,6 +63,8 @@ func readLJSpeech(f *file, text *unpack.Stream, next emit) error {
 		switch last := len(columns) - 1; {
 		case last == 2 && isSpeaker(columns[2], columns[1]): // Tacotron's "path|text|0"
 			fields["text"] = columns[1]
+		case last == 6 && strings.Trim(columns[6], "0123456789 ") == "": // MeloTTS's, with phones and tones after the text
+			fields["text"], fields["language"] = columns[3], columns[2]
 		case last > 0:
 			fields["text"], fields["original"] = columns[last], columns[1]
 		}
@@ -69,8 +72,14 @@ func readLJSpeech(f *file, text *unpack.Stream, next emit) error {
 	})
 }
 
-// isSpeaker reports whether a column is a speaker's number, and the other one is not.
+// speakerName matches a name such as "p225" or "speaker_1".
+var speakerName = regexp.MustCompile(`^\s*[A-Za-z_-]+\d+\s*$`)
+
+// isSpeaker reports whether a column is a speaker's number or name, and the other one is not.
 func isSpeaker(column, other string) bool {
 	const digits = "0123456789 "
+	if speakerName.MatchString(column) && strings.Contains(strings.TrimSpace(other), " ") {
+		return true
+	}
 	return strings.Trim(column, digits) == "" && strings.Trim(other, digits) != ""
 }

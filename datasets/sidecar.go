@@ -22,6 +22,9 @@ var sidecarName = regexp.MustCompile(`(?i)\.(txt|lab|json)$`)
 // sidecarEndings are most wanted first. The normalised text is LibriTTS's.
 var sidecarEndings = []string{".txt", ".TXT", ".normalized.txt", ".lab", ".json"}
 
+// timitSpan is a clip's first and last sample, with which TIMIT begins its transcript.
+var timitSpan = regexp.MustCompile(`^0 [1-9]\d{4,5} `)
+
 // sidecarStems returns what the names of a clip's sidecars begin with: a, or a.wav.
 func sidecarStems(clip string) []string {
 	return []string{strings.TrimSuffix(clip, filepath.Ext(clip)), clip}
@@ -71,7 +74,7 @@ func parseSidecar(ctx context.Context, data []byte, isJSON bool) (any, error) {
 	case !utf8.Valid(data):
 		return nil, errNotUTF8
 	case !isJSON:
-		return strings.Join(strings.Fields(string(data)), " "), nil
+		return timitSpan.ReplaceAllString(strings.Join(strings.Fields(string(data)), " "), ""), nil
 	}
 	var scanner fastjson.Scanner
 	scanner.InitBytes(data)

@@ -128,6 +128,14 @@ func TestToolkitLayouts(t *testing.T) {
 			files: files{"wavs/1.wav": a, "wavs/2.wav": b, "metadata.csv": "0|Gone.|Gone.\n1|At 5.|At five.\n2|He said \"go|\n"}},
 		{kind: "ljspeech", name: "paths and speakers", under: "rows", files: rows("a.wav|7|rain fell\nb.wav|go home|7\n"), want: whole},
 
+		{kind: "ljspeech", name: "a speaker's name last", under: "rows", files: rows("a.wav|rain fell|p225\nb.wav|p226|go home\n"), want: whole},
+		{kind: "ljspeech", name: "phones last", under: "rows", files: rows("b.wav|s|EN|go home|_ g ow _|0 0 2 0|1 2 1\n"), want: []string{whole[1] + " [EN]"}},
+		{kind: "clips", name: "TIMIT", files: files{"SA1.WAV": a, "SA1.TXT": "0 46797 rain fell\n"}, want: whole[:1]},
+		{kind: "speech", name: "dur", under: "rows", files: rows(`{"audio":"r.wav","start":1,"dur":0.25,"text":"go home"}`), want: parts[1:]},
+		{kind: "speech", name: "timestamps", under: "rows", files: rows(`{"audio":"r.wav","start_timestamp":1,"end_timestamp":1.25,"text":"go home"}`), want: parts[1:]},
+		{kind: "speech", name: "a length of no unit", under: "rows", files: rows(`{"audio":"r.wav","offset":1,"length":250}`), want: []string{"1s+1s"}, warns: `"length" is not used`},
+		{kind: "nemo", name: "Canary's answer", under: "rows", files: rows(`{"audio_filepath":"b.wav","answer":"x","target_lang":"en"}`), want: []string{"250ms"}, warns: `rows' "answer" is not used`},
+
 		{kind: "webdataset", name: "in any order", files: files{"0.tar": shard}, under: "0.tar", want: whole},
 		{kind: "webdataset", name: "a split", files: files{"test-0.tar.gz": gzipOf(shard), "train-0.tar": shard}, options: Options{Split: "test"}, want: whole},
 		{kind: "webdataset", name: "WeNet's list", files: files{"shards/0.tar": shard, "data.list": "shards/0.tar\nshards/0.tar\n"}, want: append(whole, whole...)},

@@ -21,16 +21,17 @@ var speechFields = struct {
 		"transcription", "transcript", "text", "sentence", "normalized_text", "raw_text", "raw_transcription",
 		"normalized_transcription", "text_normalized", "txt", "wrd", "words", "reference", "ground_truth",
 	},
-	start:    []string{"offset", "start", "start_time", "begin", "begin_time", "start_seg", "segment_start"},
-	end:      []string{"end", "end_time", "stop", "stop_time", "end_seg", "segment_end"},
-	duration: []string{"duration"},
+	start:    []string{"offset", "start", "start_time", "begin", "begin_time", "start_timestamp", "start_seg", "segment_start"},
+	end:      []string{"end", "end_time", "stop", "stop_time", "end_timestamp", "end_seg", "segment_end"},
+	duration: []string{"duration", "dur"},
 	language: []string{"language", "lang", "locale", "source_lang", "language_code", "lang_code", "lang_id"},
 }
 
 // A field with one of these words in its name looks as if it matters.
 var (
 	boundWord      = wordIn("offset|onset|start|begin|end|stop|timestamps?|segments|wav_opts")
-	transcriptWord = wordIn("transcript[a-z]*|text|txt|sentences?|words|wrd|reference|ref|truth|caption|label|target|normali[sz]ed")
+	transcriptWord = wordIn("transcript[a-z]*|text|txt|sentences?|words|wrd|reference|ref|truth|caption|label|target|answer|normali[sz]ed")
+	lengthWord     = wordIn("length|len|frames|num_samples|n_samples")
 	languageWord   = wordIn("language|lang|locale")
 )
 
@@ -70,7 +71,8 @@ func (d *Dataset) noteUnusedSpeech(r *speechRow) {
 			d.noteUnused(&row{value: object}, func(field string) bool {
 				name := camelHump.ReplaceAllString(field, "${1}_$2")
 				isUsed := slices.ContainsFunc(r.used, func(used string) bool { return sameName(used, field) })
-				return !isUsed && word.MatchString(name) && !aboutAnother.MatchString(name)
+				isLanguage := word != languageWord && languageWord.MatchString(name) // such as target_lang
+				return !isUsed && !isLanguage && word.MatchString(name) && !aboutAnother.MatchString(name)
 			}, remedy)
 		}
 		note(boundWord, `A part of a longer recording is chosen by "start" and "end", in seconds.`)

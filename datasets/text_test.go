@@ -43,6 +43,7 @@ func TestTextSets(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"swift", `{"conversation":[{"human":"a","assistant":"b"},{"human":"c","assistant":"d"}]}`, two},
 		{"xtuner", `[{"conversation":[{"system":"s","input":"a","output":"b"},{"input":"c","output":"d"}]}]`, "system: s | " + two},
+		{"replies", `{"conversation":[{"user":"a","reply":"b"},{"human":"c","chatbot":"d"}]}`, two},
 		{"lima", `{"conversations":["a","b","c","d"]}`, two},
 		{"ultrachat", `{"data":["a","b","c","d"]}`, two},
 		{"tuples", `{"conversation":[["a","b"],["c","d"]]}`, two},

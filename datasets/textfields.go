@@ -24,7 +24,7 @@ var (
 
 	// The two sides of a pair.
 	askingFields    = strings.Fields("human user input question query prompt instruction")
-	answeringFields = append(strings.Fields("assistant gpt bot"), replyFields...)
+	answeringFields = append(strings.Fields("assistant gpt bot chatbot ai reply"), replyFields...)
 
 	// materialFields hold what a question is about, without which its prompt is shorter.
 	materialFields = strings.Fields("context contexts passage document documents article choices options A B C D")
