@@ -76,9 +76,15 @@ func (c *chooser) open(ctx context.Context, source, format string) (*datasets.Da
 	options := datasets.Options{Format: format, PromptField: d.PromptField, Config: d.Subset, Split: d.Split, Progress: c.Progress}
 	opened, err := datasets.Open(ctx, source, options)
 	if err == nil && opened.Kind() == "request-bodies" {
-		return load.AsPrompts(ctx, opened, source, options)
+		opened, err = load.AsPrompts(ctx, opened, source, options)
 	}
-	return opened, err
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range opened.Warnings() {
+		c.warnf("%s: %s", d.Path, warning)
+	}
+	return opened, nil
 }
 
 // wanted is how many prompts to look for.
