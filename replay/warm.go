@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -51,6 +52,8 @@ func describeFailure(x *capture.Exchange) string {
 	}
 	if remedy := engine.Remedy(x.Reply.Status); remedy != "" {
 		text += "; " + remedy
+	} else if measure.MayRefuseLanguage(x) {
+		text += "; " + measure.LanguageRemedy
 	}
 	return text
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"slices"
 	"strings"
@@ -42,5 +44,30 @@ func TestSegmentsAreSentWithTheirLanguage(t *testing.T) {
 	}
 	if out, err := exec.Command("tokentape", "import", r.dir+"/sent", "--language", "fr").CombinedOutput(); err == nil || !bytes.Contains(out, []byte("--language is for a speech dataset")) {
 		t.Errorf("a capture took --language: %v, %s", err, out)
+	}
+}
+
+func TestARefusedLanguageHasARemedy(t *testing.T) {
+	r := newBenchRig(t)
+	r.write("a.flac", string(r.fixture("internal/api/audio/testdata/plain.flac")))
+	r.write("rows.json", `{"audio":"a.flac","text":"go home","locale":"kab"}`)
+	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if req.FormValue("language") == "kab" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		fmt.Fprint(w, `{"text":"go home"}`)
+	}))
+	defer engine.Close()
+	const bench = "bench --backend openai-audio --audio-dataset-name rows.json --num-prompts 1"
+	for _, command := range []string{"replay rows.json", bench, bench + " --num-warmups 1"} {
+		for extra, refused := range map[string]bool{`{}`: true, `{"language": null}`: false} {
+			cmd := exec.Command("tokentape", append(strings.Fields(command), "--base-url", engine.URL, "--model", "M", "--extra-body", extra)...)
+			cmd.Dir, cmd.Env = r.dir, append(cmd.Environ(), "HF_HUB_OFFLINE=1")
+			out, err := cmd.CombinedOutput()
+			if (err != nil) != refused || bytes.Contains(out, []byte(`--extra-body '{"language": null}'`)) != refused {
+				t.Errorf("%s with %s: %v\n%s", command, extra, err, out)
+			}
+		}
 	}
 }

@@ -166,6 +166,10 @@ func (t *Tally) add(x *capture.Exchange) {
 	}
 	if Failed(x) {
 		s.addError(x)
+		if MayRefuseLanguage(x) {
+			t.counts.languageSuspected = true
+			t.counts.languageBlamed = t.counts.languageBlamed || blamesLanguage(x)
+		}
 		return
 	}
 	t.addLatencies(x, group)

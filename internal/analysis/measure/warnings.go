@@ -35,6 +35,8 @@ type warningCounts struct {
 	// noInput and noOutput count replies that should have that count and lack it.
 	noInput, noOutput int
 	queued            int
+	// A transcription may have failed for its language, and an engine said so.
+	languageSuspected, languageBlamed bool
 }
 
 func (counts *warningCounts) add(x *capture.Exchange, gaps int) {
@@ -91,6 +93,8 @@ func figureWarnings(s *Summary, counts warningCounts, paced bool) []string {
 	var w warnings
 	all := s.Exchanges()
 	w.add(s.Failed > 0, "%d of %d requests failed. They are in no latency or throughput figure.", s.Failed, all)
+	w.add(counts.languageBlamed || counts.languageSuspected && s.Completed == 0,
+		"A dataset's clips are sent with their rows' language; %s.", LanguageRemedy)
 	w.add(s.GaveUp.Count() > 0,
 		"%d of %d requests were cancelled before any output, after %.0f ms at the median and %.0f ms at most. Their wait is in no latency figure.",
 		s.GaveUp.Count(), all, s.GaveUp.Median(), s.GaveUp.Max())
