@@ -289,6 +289,9 @@ type Speech struct {
 	FirstSound time.Duration
 	// Underrun is the furthest that the audio fell behind a player that began at FirstSound.
 	Underrun time.Duration
+	// AssumedRate is the rate in Hz at which audio with no header was taken for
+	// 16-bit PCM. It is zero where nothing was assumed.
+	AssumedRate int
 }
 
 // Masked says which parts of an exchange held a credential. What was relayed

@@ -38,6 +38,7 @@ const (
 	flagEngineTimes
 	flagScoring
 	flagSpeechOutput
+	flagAssumedRate
 )
 
 // An event's tag has these bits, and above them how many chunks further on it
@@ -135,7 +136,7 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		bit(x.Reply.Empty, flagEmpty) | bit(x.Reply.HiddenReasoning, flagHiddenReasoning) | bit(frameCounts, flagFrameCounts) |
 		bit(identity, flagIdentity) | bit(sessionLen, flagSessionLen) | bit(x.Origin != nil && x.Origin.Resumed, flagResumed) |
 		bit(x.Origin != nil && x.Origin.RecordedReference, flagRecordedReference) | bit(engineTimes, flagEngineTimes) |
-		bit(scoring, flagScoring) | bit(speechOutput, flagSpeechOutput))
+		bit(scoring, flagScoring) | bit(speechOutput, flagSpeechOutput) | bit(speech.AssumedRate != 0, flagAssumedRate))
 	for _, s := range [...]string{
 		x.Dialect, x.Model, x.Request.Method, x.Request.Target, string(x.Outcome), x.ErrorType, x.ErrorMessage, x.Reply.FinishReason,
 		string(x.Usage.Input.Source), string(x.Usage.Output.Source), string(x.Usage.Cached.Source),
@@ -199,6 +200,9 @@ func (e *encoder) exchange(x *Exchange, b *bodies) {
 		e.int(int64(speech.Output))
 		e.int(micros(speech.FirstSound))
 		e.int(micros(speech.Underrun))
+	}
+	if speech.AssumedRate != 0 {
+		e.int(int64(speech.AssumedRate))
 	}
 }
 
@@ -375,6 +379,9 @@ func (d *decoder) exchange(record []byte, start int64) (*Exchange, references, e
 		}
 		if has(flagSpeechOutput) {
 			s.Output, s.FirstSound, s.Underrun = d.nanos(), d.micros(), d.micros()
+		}
+		if has(flagAssumedRate) {
+			s.AssumedRate = d.int()
 		}
 	}
 	return x, refs, d.Err()

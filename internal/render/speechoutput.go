@@ -50,7 +50,7 @@ func speechOutputWords(x *capture.Exchange) string {
 	if d, ok := measure.Underrun(x); ok {
 		underrun = fmt.Sprintf("longest underrun %.1f ms", measure.Milliseconds(d))
 	}
-	if rate := measure.AssumedRate(x); rate > 0 {
+	if rate := x.Speech.AssumedRate; rate > 0 {
 		assumed = fmt.Sprintf("assumed to be 16-bit at %d Hz", rate)
 	}
 	return joinPresent(", ", length, fmt.Sprintf("first sound at %.1f ms", measure.Milliseconds(x.Speech.FirstSound)), underrun, assumed)

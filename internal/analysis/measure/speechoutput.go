@@ -42,10 +42,12 @@ func Underrun(x *capture.Exchange) (time.Duration, bool) {
 	return x.Speech.Underrun, x.Speech.Output > 0
 }
 
-// AssumedRate is the rate in Hz at which a reply's bare samples were timed, or 0.
-func AssumedRate(x *capture.Exchange) int {
-	rate, _ := strconv.Atoi(capture.HeaderValue(x.Reply.Header, dialect.AssumedRateMark))
-	return rate
+// GeneratedAudio is the length of the audio in an ok reply.
+func GeneratedAudio(x *capture.Exchange) (time.Duration, bool) {
+	if x.Outcome != capture.OK || x.Speech == nil {
+		return 0, false
+	}
+	return x.Speech.Output, x.Speech.Output > 0
 }
 
 // SpeechOutput sums what is known of the requests that asked for speech.
@@ -102,7 +104,7 @@ func (t *Tally) addSpeechOutput(x *capture.Exchange) {
 	}
 	s.Timed++
 	s.Audio += x.Speech.Output
-	if rate := AssumedRate(x); rate > 0 {
+	if rate := x.Speech.AssumedRate; rate > 0 {
 		if s.Assumed++; s.Assumed == 1 {
 			s.LowestRate = rate
 		}

@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/tokentape/tokentape/capture"
 )
 
 // Speech is OpenAI's text to speech. A reply is the audio itself, or events that
@@ -82,16 +79,4 @@ func readSpeechFrame(d *Decoder, v gjson.Result) {
 	case strings.HasPrefix(kind, "speech."):
 		d.idle()
 	}
-}
-
-// AssumedRateMark is a line that the recorder adds to the stored header of a reply of
-// bare samples. It holds the rate, in Hz, at which they were taken for 16-bit PCM.
-const AssumedRateMark = "Tokentape-Assumed-Rate"
-
-// AssumedRateOf returns only that line of a header, since it is part of the figures.
-func AssumedRateOf(header []capture.Header) []capture.Header {
-	if rate, _ := strconv.Atoi(capture.HeaderValue(header, AssumedRateMark)); rate > 0 {
-		return []capture.Header{{Name: AssumedRateMark, Value: strconv.Itoa(rate)}}
-	}
-	return nil
 }

@@ -38,7 +38,7 @@ func (s *shaper) dropContent(x *capture.Exchange, textLabels string) {
 		x.Lost.RequestBody = x.Lost.RequestBody || request.Err != nil
 	}
 	x.Request.Target, x.Request.Header = shape.Target(api, x.Request.Target), shape.Header(api, x.Request.Header)
-	x.Request.Body, x.Reply.Body, x.Reply.Header = nil, nil, dialect.AssumedRateOf(x.Reply.Header)
+	x.Request.Body, x.Reply.Body, x.Reply.Header = nil, nil, nil
 	if speech := x.Speech; speech != nil {
 		speech.Reference, speech.Transcript, speech.Clip = "", "", ""
 	}

@@ -123,7 +123,7 @@ func (t *Tap) setSpeechOutput(header []capture.Header, req request, reply dialec
 	case format.rate > 0 && !framed:
 		x.Speech = l.asSamples(start, int64(format.rate)*int64(format.frameSize))
 		if format.assumed {
-			x.Reply.Header = append(x.Reply.Header, capture.Header{Name: dialect.AssumedRateMark, Value: strconv.Itoa(format.rate)})
+			x.Speech.AssumedRate = format.rate
 		}
 	case l.first.seen && (l.meter.Known() || l.meter.Signed()):
 		x.Speech = &capture.Speech{Output: l.meter.Length(), FirstSound: since(start, l.first.at), Underrun: l.underrun}

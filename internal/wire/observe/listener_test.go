@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // wavHeader is for 8 kHz, 16-bit mono: 16 bytes a millisecond.
@@ -44,7 +43,7 @@ func TestSpeechOutput(t *testing.T) {
 		reads               []read
 		ending              Ending
 		want                capture.Speech
-		assumed             string
+		assumed             int
 		outcome             capture.Outcome
 		empty               bool
 	}{
@@ -53,9 +52,9 @@ func TestSpeechOutput(t *testing.T) {
 		"mp3 in place of pcm":   {contentType: "audio/mpeg", fields: pcm, reads: []read{{100 * ms, mp3}, {400 * ms, mp3}}, want: capture.Speech{Output: 480 * ms, FirstSound: 100 * ms, Underrun: 60 * ms}},
 		"events":                {contentType: stream, reads: events(wav, end), want: at8k},
 		"mislabelled events":    {contentType: "audio/wav", reads: events(wav, end), want: at8k},
-		"pcm":                   {contentType: "audio/pcm", reads: samples, want: at24k, assumed: "24000"},
-		"pcm in events":         {contentType: stream, fields: pcm, reads: events(samples, end), want: at24k, assumed: "24000"},
-		"pcm at the asked rate": {contentType: "audio/pcm", fields: `,"sample_rate":8000`, reads: samples, want: at8k, assumed: "8000"},
+		"pcm":                   {contentType: "audio/pcm", reads: samples, want: at24k, assumed: 24000},
+		"pcm in events":         {contentType: stream, fields: pcm, reads: events(samples, end), want: at24k, assumed: 24000},
+		"pcm at the asked rate": {contentType: "audio/pcm", fields: `,"sample_rate":8000`, reads: samples, want: at8k, assumed: 8000},
 		"pcm at a stated rate":  {contentType: "audio/L16; rate=8000", fields: `,"sample_rate":16000`, reads: samples, want: at8k},
 		"unknown format":        {contentType: "application/octet-stream", reads: samples},
 		"only a header":         {contentType: "audio/wav", reads: wav[:2], empty: true},
@@ -70,9 +69,13 @@ func TestSpeechOutput(t *testing.T) {
 			s := speechScript(c.contentType, c.fields, c.reads)
 			s.ending, s.options.ShapeKey = cmp.Or(c.ending, Complete), key
 			x := s.run(t)
-			got, assumed := *cmp.Or(x.Speech, new(capture.Speech)), capture.HeaderValue(x.Reply.Header, dialect.AssumedRateMark)
-			if got != c.want || assumed != c.assumed || x.Outcome != cmp.Or(c.outcome, capture.OK) || x.Reply.Empty != c.empty {
-				t.Errorf("%s, key %q: %s, empty %v, assumed %q, %+v", name, key, x.Outcome, x.Reply.Empty, assumed, got)
+			got, want := *cmp.Or(x.Speech, new(capture.Speech)), c.want
+			want.AssumedRate = c.assumed
+			if got != want || x.Outcome != cmp.Or(c.outcome, capture.OK) || x.Reply.Empty != c.empty {
+				t.Errorf("%s, key %q: %s, empty %v, %+v", name, key, x.Outcome, x.Reply.Empty, got)
+			}
+			if header := x.Reply.Header; len(header) > 1 || key != nil && header != nil {
+				t.Errorf("%s, key %q: the stored header is %v", name, key, header)
 			}
 			if all := fmt.Sprintf("%+v %s %s", *x, x.Request.Shape, x.Request.Body); key != nil && (strings.Contains(all, "secret") || x.Reply.Body != nil || x.Request.Shape == nil) {
 				t.Errorf("%s: the shape is %s", name, all)
