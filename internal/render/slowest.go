@@ -16,6 +16,9 @@ import (
 // slowestFields are the figures in every table of the slowest requests.
 var slowestFields = []string{"input_tokens", "output_tokens", "ttft_ms", "tpot_ms", "e2el_ms"}
 
+// spokenFields take their place where every request asked for speech.
+var spokenFields = []string{"input_tokens", "e2el_ms", "ttfs_ms", "underrun_ms", "generated_seconds"}
+
 // slowestSection is the table of report --slowest.
 func slowestSection(s *why.Slowest) Section {
 	if s == nil || len(s.Requests) == 0 {
@@ -25,6 +28,8 @@ func slowestSection(s *why.Slowest) Section {
 	title := "Slowest requests, by "
 	if s.By.CountsWordErrors() {
 		title, names = "Worst clips, by ", []string{"e2el_ms", "wer"}
+	} else if !slices.ContainsFunc(s.Requests, func(r why.Request) bool { return !measure.AsksForSpeech(r.Exchange) }) {
+		names = spokenFields
 	}
 	if !s.By.CountsWordErrors() && !slices.Contains(names, s.By.Name) {
 		names = append(slices.Clip(names), s.By.Name)
@@ -82,6 +87,8 @@ func numberCell(field query.Field, x *capture.Exchange) string {
 		return absent
 	case field.Name == "wer":
 		return Decimal(measure.Number(value), 3)
+	case field.Name == "generated_seconds":
+		return Decimal(measure.Number(value), 2)
 	case field.Type() == query.DecimalType:
 		return Decimal(measure.Number(value), 1)
 	default:

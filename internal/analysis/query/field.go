@@ -75,6 +75,11 @@ var fields = []Field{
 		return float64(x.Reply.ReasoningTokens), x.Reply.ReasoningTokens != 0
 	}},
 	latency(measure.FigureTTFT), latency(measure.FigureTPOT), latency(measure.FigureE2EL), latency(measure.FigureLag),
+	latency(measure.FigureTTFS), latency(measure.FigureUnderrun),
+	{Name: "generated_seconds", kind: amountKind, fractional: true, number: func(x *capture.Exchange) (float64, bool) {
+		d, ok := measure.GeneratedAudio(x)
+		return d.Seconds(), ok
+	}},
 	{Name: "kernel_times", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.KernelTimes) }},
 	{Name: "held_back", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.HeldBack) }},
 	{Name: "wer", kind: amountKind, fractional: true, ofWords: true, number: func(x *capture.Exchange) (float64, bool) {

@@ -35,6 +35,8 @@ type subject struct {
 func newSubject(x *capture.Exchange) *subject {
 	s := &subject{x.ID(), steps.SourceOf(x), x.Start, measure.End(x), Reported(x)}
 	switch {
+	case measure.AsksForSpeech(x):
+		s.split.Reason = "speech has no tokens to time"
 	case x.Outcome == capture.OK && !x.Reply.Streamed:
 		s.split.Reason = "the reply was not streamed"
 	case len(x.Reply.Events) == 0:

@@ -51,6 +51,10 @@ type line struct {
 	LagParts lagParts `json:"lag_parts,omitzero"`
 	ExtraNS  extraNS  `json:"extra_ns,omitzero"`
 
+	TTFS      *float64 `json:"ttfs_ms,omitempty"`
+	Underrun  *float64 `json:"underrun_ms,omitempty"`
+	Generated *float64 `json:"generated_seconds,omitempty"`
+
 	Origin      *origin  `json:"origin,omitempty"`
 	Speech      *speech  `json:"speech,omitempty"`
 	KernelTimes bool     `json:"kernel_times"`
@@ -118,6 +122,7 @@ type speech struct {
 	Insertions    int    `json:"insertions,omitempty"`
 	Normalizer    string `json:"normalizer,omitempty"`
 	Clip          string `json:"clip,omitempty"`
+	AssumedRate   int    `json:"assumed_rate,omitempty"`
 }
 
 // A message is what a request and a reply have in common.
@@ -235,7 +240,10 @@ func lineOf(x *capture.Exchange) *line {
 		l.Speech = &speech{
 			Seconds: known(s.Duration.Seconds(), s.Duration > 0), Edits: s.Edits, Words: s.Words, Recorded: x.Origin != nil && x.Origin.RecordedReference,
 			Substitutions: s.Substitutions, Deletions: s.Deletions, Insertions: s.Insertions, Normalizer: s.Normalizer, Clip: s.Clip,
+			AssumedRate: s.AssumedRate,
 		}
+		length, timed := measure.GeneratedAudio(x)
+		l.TTFS, l.Underrun, l.Generated = figure(measure.TTFS(x)), figure(measure.Underrun(x)), known(length.Seconds(), timed)
 	}
 	return l
 }
