@@ -48,7 +48,7 @@ func TestTheLongestListOfHashIDsNeedsNoTree(t *testing.T) {
 	runtime.ReadMemStats(&before)
 	d := open(t, path, Options{})
 	runtime.ReadMemStats(&after)
-	if each := (after.TotalAlloc - before.TotalAlloc) / n; each > 300 {
+	if each := (after.TotalAlloc - before.TotalAlloc) / n; each > 250 {
 		t.Errorf("%d bytes were allocated for each id", each)
 	}
 	ids := all(t, d)[0].HashIDs

@@ -39,7 +39,7 @@ func messagesField(r *row) string {
 	}
 	// Under any other name, such as "chosen_messages", only known roles can tell.
 	for _, name := range r.keys() {
-		if items, _ := r.get(name).list(); len(items) > 0 && roles[speakerOf(items[0])] != "" && len(promptCandidates(r)) == 0 {
+		if roles[speakerOf(r.get(name).first())] != "" && len(promptCandidates(r)) == 0 {
 			return name
 		}
 	}

@@ -171,6 +171,17 @@ func (v value) items() []value {
 	return []value{v}
 }
 
+// first returns a list's first item, or null. It does not take a long list apart.
+func (v value) first() value {
+	if text, ok := v.v.(*jsonText); ok && text.raw[0] == '[' {
+		return textValue(gjson.Get(text.raw, "0"))
+	}
+	if items, _ := v.list(); len(items) > 0 {
+		return items[0]
+	}
+	return value{}
+}
+
 // text returns a copy of a string, a number as it is written, and "" for null.
 // It is not ok for a list or an object.
 func (v value) text() (s string, ok bool) {
