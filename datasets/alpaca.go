@@ -16,10 +16,10 @@ func readAlpaca(dec *rowDecoder, r *row, s *Sample) error {
 	if instances := r.get("instances").items(); len(instances) > 0 { // Self-Instruct's tasks
 		example = instances[0]
 	}
-	if _, err := r.textOf("instruction"); err != nil {
+	if err := r.checkText("instruction"); err != nil {
 		return err
 	}
-	if _, err := example.textOf("input", "context"); err != nil {
+	if err := example.checkText("input", "context"); err != nil {
 		return err
 	}
 	prompt := withInput(r.get("instruction"), example.filled("input", "context"))

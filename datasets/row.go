@@ -86,18 +86,17 @@ func (v value) lacks(name string) error {
 	return fmt.Errorf("no %q field (found %s)", name, strings.Join(found, ", "))
 }
 
-// textOf returns the text in the first of the fields that is not null.
-func (v value) textOf(names ...string) (string, error) {
+// checkText fails if the first of the fields that is not null holds no text.
+func (v value) checkText(names ...string) error {
 	for _, name := range names {
 		if child := v.get(name); !child.isNull() {
-			s, ok := child.text()
-			if !ok {
-				return "", fmt.Errorf("%q is not text", name)
+			if _, ok := child.text(); !ok {
+				return fmt.Errorf("%q is not text", name)
 			}
-			return s, nil
+			return nil
 		}
 	}
-	return "", nil
+	return nil
 }
 
 // maybeThousands matches 1.000, which is one or a thousand by the writer's locale.

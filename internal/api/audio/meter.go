@@ -283,7 +283,7 @@ func (m *Meter) flacFrames(data []byte) int {
 		case f.sum != 0:
 		case b == 0xff:
 			f.header = f.header[:0]
-		case bytes.HasPrefix([]byte("fLaC"), data[i:min(i+4, len(data))]):
+		case bytes.HasPrefix([]byte("fLaC"), data[i:min(i+4, len(data))]): //nolint:gocritic // data may end within the signature
 			if i > 0 {
 				return i
 			}
