@@ -299,8 +299,14 @@ func significant[T ~float64](value T) string {
 	if !measure.Number(value).Known() {
 		return absent
 	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(float64(value), 'g', 3, 64), 64)
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
+	return strconv.FormatFloat(ThreeDigits(float64(value)), 'f', -1, 64)
+}
+
+// ThreeDigits rounds to three significant digits. Searches round their loads with it,
+// so that a load can be typed again.
+func ThreeDigits(value float64) float64 {
+	value, _ = strconv.ParseFloat(strconv.FormatFloat(value, 'g', 3, 64), 64)
+	return value
 }
 
 func (p *Plan) describeReplicas() string {

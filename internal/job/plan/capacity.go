@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -91,7 +90,7 @@ func (p *planner) findCapacity(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c.AtLeast, c.MaxScale = atLeast, render.Range{Value: measure.Number(scale), Low: measure.Number(min(low, scale)), High: measure.Number(rounded(max(high, scale) * 1.1))}
+	c.AtLeast, c.MaxScale = atLeast, render.Range{Value: measure.Number(scale), Low: measure.Number(min(low, scale)), High: measure.Number(render.ThreeDigits(max(high, scale) * 1.1))}
 	if p.result.Capacity = c; scale == 0 {
 		return nil
 	}
@@ -117,7 +116,7 @@ func (p *planner) mostScale(ctx context.Context, factor, start, stride, precisio
 	floor, ceiling := min(leastRequests/requests, start), maxRequests/requests/2
 	passed, failed := 0.0, math.Inf(1)
 	for next := start; ; stride = min(stride*stride, 2) {
-		next = rounded(min(max(next, floor), ceiling))
+		next = render.ThreeDigits(min(max(next, floor), ceiling))
 		if next <= passed || next >= failed || failed <= passed*precision {
 			return passed, math.IsInf(failed, 1), nil
 		}
@@ -174,12 +173,6 @@ func (p *planner) fewestReplicas(ctx context.Context, factor float64, start int)
 	return passed, nil
 }
 
-// rounded keeps three significant digits, so that a scale can be typed again.
-func rounded(scale float64) float64 {
-	scale, _ = strconv.ParseFloat(strconv.FormatFloat(scale, 'g', 3, 64), 64)
-	return scale
-}
-
 // point predicts one scale in full, with ranges if a page is to draw it.
 func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPoint, beyond []string, err error) {
 	t, err := p.step(ctx, scale, p.Replicas, 1)
@@ -229,7 +222,7 @@ func (p *planner) drawCurve(ctx context.Context) error {
 		around = float64(c.MaxScale.Value)
 	}
 	for _, share := range []float64{0.25, 0.5, 0.75, 0.9, 1, 1.1, 1.25, 1.5} {
-		scale := rounded(share * around)
+		scale := render.ThreeDigits(share * around)
 		if scale*float64(p.trace.Len()) > maxRequests || slices.ContainsFunc(p.result.Curve, func(point render.PlanPoint) bool { return point.Scale == scale }) {
 			continue
 		}

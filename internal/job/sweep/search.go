@@ -2,7 +2,6 @@ package sweep
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/tokentape/tokentape/replay"
 )
@@ -47,12 +46,6 @@ func search(start, floor float64, round func(float64) float64, try func(load flo
 		}
 	}
 	return nil
-}
-
-// rounded keeps three significant digits, so that a load can be typed again.
-func rounded(load float64) float64 {
-	load, _ = strconv.ParseFloat(strconv.FormatFloat(load, 'g', 3, 64), 64)
-	return load
 }
 
 func wholeUsers(load float64) float64 { return min(math.Round(load), replay.MaxUsers) }

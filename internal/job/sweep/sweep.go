@@ -17,6 +17,7 @@ import (
 	"github.com/tokentape/tokentape/internal/api/engine"
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job"
+	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -213,7 +214,7 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 	try := func(load float64) (bool, error) { return s.step(ctx, load) }
 	if loads == nil {
 		// One request at a time is a rate that any engine can serve.
-		start := cmp.Or(s.Arrivals.Rate, rounded(min(100, 1/unloaded.Seconds())))
+		start := cmp.Or(s.Arrivals.Rate, render.ThreeDigits(min(100, 1/unloaded.Seconds())))
 		switch s.result.Axis {
 		case Speed:
 			start = s.speed()
@@ -222,8 +223,8 @@ func (s *sweeper) run(ctx context.Context) (err error) {
 		case Users:
 			return search(float64(s.Replay.Users), 1, wholeUsers, try)
 		}
-		floor := rounded(minRequests / s.result.Duration.Seconds() * perRate)
-		return search(max(start, floor), floor, rounded, try)
+		floor := render.ThreeDigits(minRequests / s.result.Duration.Seconds() * perRate)
+		return search(max(start, floor), floor, render.ThreeDigits, try)
 	}
 	for _, load := range loads {
 		if _, err := try(load); err != nil {
