@@ -9,7 +9,7 @@ import (
 )
 
 // A record is an exchange as the Records stream holds it: everything but the
-// bodies, and where those lie. docs/capture-format.md gives the layout. A later
+// bodies, and where those lie. docs/reference/capture-format.md gives the layout. A later
 // release may add flags, and fields at the end.
 
 const (

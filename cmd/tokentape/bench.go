@@ -17,7 +17,7 @@ func newBenchCommand() *cobra.Command {
 		Short:   "Benchmark an engine on a dataset, with the flags of vllm bench serve",
 		Long: `Bench takes the flags of "vllm bench serve", and the audio flags of
 "fib benchmark". It sends the same requests, prints the same table and writes
-the same result file, but measures by tokentape's definitions. docs/bench.md
+the same result file, but measures by tokentape's definitions. docs/reference/bench.md
 lists each difference.
 
 The engine's key comes from OPENAI_API_KEY or --header, and the Hub's from

@@ -53,7 +53,7 @@ func addCompatFlags(cmd *cobra.Command) {
 		ours := flags.Lookup(alias.ours)
 		hidden.VarPF(aliasFlag{ours.Value, flags, alias.ours}, alias.name, alias.shorthand, "").NoOptDefVal = ours.NoOptDefVal
 	}
-	// These have no meaning here; docs/bench.md says why.
+	// These have no meaning here; docs/reference/bench.md says why.
 	for _, name := range []string{"trust-remote-code", "no-stream", "use-beam-search", "custom-ensure-client-side-data"} {
 		hidden.Bool(name, false, "")
 	}

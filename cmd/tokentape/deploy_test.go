@@ -40,7 +40,7 @@ func TestManifestsSuitKubernetesAndOurFlags(t *testing.T) {
 
 // Before Kubernetes 1.33, EndpointSlices leave out a sidecar's named port.
 func TestServiceIsPointedAtTheSidecarsPortByNumber(t *testing.T) {
-	for _, path := range []string{"../../deploy/sidecar-patch.yaml", "../../docs/deploy.md"} {
+	for _, path := range []string{"../../deploy/sidecar-patch.yaml", "../../docs/reference/deploy.md"} {
 		text, err := os.ReadFile(path)
 		if err != nil || !regexp.MustCompile(`targetPort\W+to\W+8080`).Match(text) {
 			t.Errorf("%s does not give the port's number (%v)", path, err)

@@ -20,7 +20,7 @@ import (
 )
 
 // formatVersion is the newest that this package reads. It writes the oldest that
-// holds the trace. docs/trace-format.md describes them.
+// holds the trace. docs/reference/trace-format.md describes them.
 const formatVersion = 2
 
 // A head is the first line of a trace file.

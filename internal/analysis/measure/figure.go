@@ -10,7 +10,7 @@ import (
 // A Figure is a kind of latency, by its name in flags and JSON keys.
 type Figure string
 
-// The figures. docs/metrics.md defines them.
+// The figures. docs/reference/metrics.md defines them.
 const (
 	FigureTTFT Figure = "ttft"
 	FigureTPOT Figure = "tpot"

@@ -1,5 +1,5 @@
 // Package shape keeps what a request costs an engine and nothing of what it says,
-// and builds requests of filler that cost the same. docs/shape.md has the format.
+// and builds requests of filler that cost the same. docs/reference/shape.md has the format.
 package shape
 
 import (

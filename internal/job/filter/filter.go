@@ -1,5 +1,5 @@
 // Package filter makes a capture of only some exchanges, as a copy or in place.
-// docs/filter.md says what it promises.
+// docs/reference/filter.md says what it promises.
 package filter
 
 import (

@@ -2,7 +2,7 @@
 // bbolt database with one bucket, to which checksummed values are only ever
 // appended. Together they make three compressed streams and an index of the
 // first. What a record or a run holds is package capture's business, and
-// docs/capture-format.md describes both.
+// docs/reference/capture-format.md describes both.
 package segment
 
 import (
