@@ -23,7 +23,7 @@ func TestTheLinksOfRealAgentsAreFound(t *testing.T) {
 			continue
 		}
 		t.Run(c.name, func(t *testing.T) {
-			if !isolated(t) {
+			if !testenv.Isolated(t) {
 				return
 			}
 			dir := t.TempDir()

@@ -21,15 +21,7 @@ import (
 // A target is an engine, with the tokentape binary to use on it.
 type target struct{ binary, url string }
 
-func newTarget(t *testing.T, url string) target {
-	binary := filepath.Join(t.TempDir(), "tokentape")
-	build := exec.Command("go", "build", "-o", binary, "./cmd/tokentape")
-	build.Dir = testenv.Root()
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, out)
-	}
-	return target{binary, url}
-}
+func newTarget(t *testing.T, url string) target { return target{testenv.Tokentape(t), url} }
 
 func (e target) command(t *testing.T, args ...string) *exec.Cmd {
 	cmd := exec.Command(e.binary, args...)

@@ -73,6 +73,18 @@ func Program(t T, name string) string {
 	return path
 }
 
+// Tokentape builds the command from this checkout, and returns its path.
+func Tokentape(t T) string {
+	t.Helper()
+	binary := filepath.Join(t.TempDir(), "tokentape")
+	build := exec.Command("go", "build", "-o", binary, "./cmd/tokentape")
+	build.Dir = Root()
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("go build: %v\n%s", err, out)
+	}
+	return binary
+}
+
 // FreeAddr returns a loopback address on which nothing listened a moment ago.
 func FreeAddr() (string, error) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
