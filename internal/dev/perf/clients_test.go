@@ -26,3 +26,10 @@ func TestErrorsAreJudgedByTheEnginesClock(t *testing.T) {
 		t.Error("a lost chunk passed")
 	}
 }
+
+func TestAResultFileBecomesChunkTimes(t *testing.T) {
+	seen, err := observationsOfResult([]byte(`{"ttfts":[0.25],"itls":[[0.5,0.125]],"generated_texts":["a b c"]}`))
+	if err != nil || len(seen) != 1 || seen[0].Text != "a b c" || !slices.Equal(seen[0].Chunks, []int64{250e6, 750e6, 875e6}) {
+		t.Errorf("got %+v, %v", seen, err)
+	}
+}

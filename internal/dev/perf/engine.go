@@ -26,6 +26,9 @@ import (
 // the number of chunks, and its gap_ms the time before each. A request that is too
 // large to parse cheaply has them in a header in their place: see pacing.
 
+// usualGap is for a client that cannot send gap_ms.
+const usualGap = 50 * time.Millisecond
+
 type clockStream struct {
 	conn    net.Conn
 	id      uint64
@@ -40,12 +43,22 @@ type pacing struct {
 	chunks, perWrite int
 	gap              time.Duration // between writes
 	noUsage          bool
+	usageApart       bool // in a frame of its own, as stream_options asks
 }
 
 const pacingHeader, pacingForm = "X-Pacing", "%d %d %d %t"
 
 func (p pacing) header() string {
 	return fmt.Sprintf(pacingHeader+": "+pacingForm+"\r\n", p.chunks, p.perWrite, p.gap, p.noUsage)
+}
+
+func pacingOf(body []byte) pacing {
+	fields := gjson.GetManyBytes(body, "max_tokens", "max_completion_tokens", "gap_ms", "stream_options.include_usage")
+	p := pacing{chunks: int(max(fields[0].Int(), fields[1].Int())), perWrite: 1, gap: usualGap, usageApart: fields[3].Bool()}
+	if fields[2].Exists() {
+		p.gap = time.Duration(fields[2].Int()) * time.Millisecond
+	}
+	return p
 }
 
 // A pacer writes every stream from one thread, since a timer for each would take
@@ -88,8 +101,7 @@ func (p *pacer) answer(conn net.Conn) {
 			_, _ = fmt.Sscanf(string(text), pacingForm, &asked.chunks, &asked.perWrite, &asked.gap, &asked.noUsage)
 			_, err = in.Discard(req.Header.ContentLength())
 		} else if err = req.ContinueReadBody(in, 0); gjson.GetBytes(req.Body(), "stream").Bool() {
-			gap := time.Duration(gjson.GetBytes(req.Body(), "gap_ms").Int()) * time.Millisecond
-			asked = pacing{chunks: int(gjson.GetBytes(req.Body(), "max_tokens").Int()), perWrite: 1, gap: gap}
+			asked = pacingOf(req.Body())
 		}
 		switch {
 		case err != nil:
@@ -169,8 +181,12 @@ func (s *clockStream) appendFrame(b []byte) []byte {
 	if s.sent < s.chunks {
 		return append(b, "\"},\"finish_reason\":null}]}\n\n"...)
 	}
-	if s.noUsage {
-		return append(b, "\"},\"finish_reason\":\"length\"}]}\n\ndata: [DONE]\n\n"...)
+	b = append(b, `"},"finish_reason":"length"}]`...)
+	if s.usageApart {
+		b = append(b, "}\n\ndata: {\"choices\":[]"...)
 	}
-	return fmt.Appendf(b, `"},"finish_reason":"length"}],"usage":{"prompt_tokens":50,"completion_tokens":%d}}`+"\n\ndata: [DONE]\n\n", s.sent)
+	if !s.noUsage {
+		b = fmt.Appendf(b, `,"usage":{"prompt_tokens":50,"completion_tokens":%d}`, s.sent)
+	}
+	return append(b, "}\n\ndata: [DONE]\n\n"...)
 }

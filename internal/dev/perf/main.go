@@ -48,6 +48,7 @@ var parts = []part{
 	{"unstreamed", (*rig).unstreamed},
 	{"open", (*rig).openStreams},
 	{"clients", (*rig).clients},
+	{"vllm-client", (*rig).vllmClient},
 	{"burst", (*rig).burst},
 	{"lateness", (*rig).lateness},
 	{"sessions", (*rig).sessions},

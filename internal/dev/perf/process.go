@@ -34,9 +34,14 @@ type process struct {
 }
 
 func (r *rig) start(stdout io.Writer, args ...string) (*process, error) {
-	p := &process{cmd: exec.CommandContext(r.ctx, args[0], args[1:]...), done: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr = stdout, &p.stderr
-	p.cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1")
+	cmd := exec.CommandContext(r.ctx, args[0], args[1:]...)
+	cmd.Stdout, cmd.Env = stdout, append(os.Environ(), "HF_HUB_OFFLINE=1")
+	return startProcess(cmd)
+}
+
+func startProcess(cmd *exec.Cmd) (*process, error) {
+	p := &process{cmd: cmd, done: make(chan struct{})}
+	cmd.Stderr = &p.stderr
 	began := time.Now()
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
