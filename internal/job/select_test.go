@@ -81,8 +81,8 @@ func TestSessionsOfASelection(t *testing.T) {
 			if strings.Contains(fmt.Sprint(s.Warnings), "sessions of 4 requests without ids were not looked for") {
 				got += ", left out"
 			}
-			for _, part := range s.Parts {
-				got += fmt.Sprint(", ", part.Value, " ", longest(part.Summary))
+			for _, group := range s.Groups {
+				got += fmt.Sprint(", ", group.Value, " ", longest(group.Summary))
 			}
 			for range r.Exchanges {
 				again++

@@ -108,7 +108,7 @@ func (c *Selected) group(ctx context.Context, field query.Field) (measure.Groupi
 }
 
 func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.Options, withAnswers bool) (*Result, error) {
-	answers := answer.NewTally(runs, len(o.By.Parts))
+	answers := answer.NewTally(runs, len(o.By.Groups))
 	if withAnswers {
 		also := o.Measured
 		o.Measured = func(x *capture.Exchange, part int) {
@@ -126,8 +126,8 @@ func (c *Selected) summarize(ctx context.Context, runs []capture.Run, o measure.
 			return nil, err
 		}
 		summary.Answers = answers.Whole
-		for _, part := range summary.Parts {
-			part.Summary.Answers = answers.Parts[part.Index]
+		for _, group := range summary.Groups {
+			group.Summary.Answers = answers.Parts[group.Index]
 		}
 	}
 	damage := measure.DamageWarnings(c.Damage())

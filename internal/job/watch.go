@@ -105,7 +105,7 @@ func (w Watch) fill(ctx context.Context, c *Capture, frame *render.Frame) (err e
 	s.Warnings = slices.Concat(measure.DamageWarnings(c.Damage()), s.Warnings)
 	if w.By == "" {
 		frame.Periods = periodsOf(s, runs, append(periods, frame.Until))
-		s.By, s.Parts = "", nil
+		s.By, s.Groups = "", nil
 	}
 	// A hung engine has a queue and no request that ended, so the whole window counts.
 	if peaks := measure.PeaksBetween(runs, frame.From, frame.Until); peaks.Known() {
@@ -134,7 +134,7 @@ func periodStarts(from, until time.Time) []time.Time {
 }
 
 func byPeriod(starts []time.Time) measure.Grouping {
-	return measure.Grouping{Field: "start", Parts: make([]measure.Part, len(starts)), Of: func(x *capture.Exchange) int {
+	return measure.Grouping{Field: "start", Groups: make([]measure.Group, len(starts)), Of: func(x *capture.Exchange) int {
 		i := len(starts) - 1
 		for i > 0 && x.Start.Before(starts[i]) {
 			i--
@@ -143,14 +143,14 @@ func byPeriod(starts []time.Time) measure.Grouping {
 	}}
 }
 
-// periodsOf also has the periods without a request, which s.Parts leaves out.
+// periodsOf also has the periods without a request, which s.Groups leaves out.
 func periodsOf(s *measure.Summary, runs []capture.Run, bounds []time.Time) []render.Period {
 	periods := make([]render.Period, len(bounds)-1)
 	for i := range periods {
 		periods[i] = render.Period{From: bounds[i], Engine: measure.PeaksBetween(runs, bounds[i], bounds[i+1])}
 	}
-	for _, part := range s.Parts {
-		periods[part.Index].Totals = &part.Summary.Totals
+	for _, group := range s.Groups {
+		periods[group.Index].Totals = &group.Summary.Totals
 	}
 	return periods
 }

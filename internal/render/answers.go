@@ -83,9 +83,9 @@ func (p *page) answerCounts(s *measure.Summary) {
 	}
 }
 
-// AnswersByPart is the table of answers of report --by.
-func AnswersByPart(s *measure.Summary) Section {
-	if !hasAnswers(s) || len(s.Parts) == 0 {
+// AnswersByGroup is the table of answers of report --by.
+func AnswersByGroup(s *measure.Summary) Section {
+	if !hasAnswers(s) || len(s.Groups) == 0 {
 		return Section{}
 	}
 	list := func(counts map[string]int) string {
@@ -96,9 +96,9 @@ func AnswersByPart(s *measure.Summary) Section {
 		return cmp.Or(strings.Join(items, ", "), "-")
 	}
 	rows := [][]string{{PlainName(s.By), "Finish reasons", "Not judged", "Malformed", "Failed checks"}}
-	for _, part := range s.Parts {
-		if a := part.Summary.Answers; hasAnswers(part.Summary) {
-			rows = append(rows, []string{PlainName(cmp.Or(part.Value, noValue)), list(a.FinishReasons), strconv.Itoa(a.Total - a.Judged), malformedCell(a), list(a.Failed)})
+	for _, group := range s.Groups {
+		if a := group.Summary.Answers; hasAnswers(group.Summary) {
+			rows = append(rows, []string{PlainName(cmp.Or(group.Value, noValue)), list(a.FinishReasons), strconv.Itoa(a.Total - a.Judged), malformedCell(a), list(a.Failed)})
 		}
 	}
 	return Section{Title: "Answers by " + PlainName(s.By), Rows: rows}

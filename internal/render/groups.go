@@ -37,12 +37,12 @@ func medianAndTail(d *measure.Distribution) string {
 }
 
 // Breakdown is the table by model and endpoint.
-func Breakdown(groups []*measure.Group) Section {
-	if len(groups) == 0 {
+func Breakdown(breakdown []*measure.BreakdownRow) Section {
+	if len(breakdown) == 0 {
 		return Section{}
 	}
 	rows := [][]string{append([]string{"Model", "Endpoint"}, totalsHeadings...)}
-	for _, g := range groups {
+	for _, g := range breakdown {
 		unnamed := noValue
 		if g.Other {
 			unnamed = "(other)"
@@ -52,12 +52,12 @@ func Breakdown(groups []*measure.Group) Section {
 	return Section{Title: "By model and endpoint" + groupUnits, Rows: rows}
 }
 
-// Parts is the table of report --by.
-func Parts(s *measure.Summary) Section {
-	if len(s.Parts) == 0 {
+// Groups is the table of report --by.
+func Groups(s *measure.Summary) Section {
+	if len(s.Groups) == 0 {
 		return Section{}
 	}
-	sessions := s.Sessions.Linked > 0 && slices.ContainsFunc(s.Parts, func(p measure.Part) bool { return p.Summary.Sessions.Completed > 0 })
+	sessions := s.Sessions.Linked > 0 && slices.ContainsFunc(s.Groups, func(g measure.Group) bool { return g.Summary.Sessions.Completed > 0 })
 	row := func(name string, totals []string, goodput, count, time string) []string {
 		cells := append([]string{PlainName(name)}, totals...)
 		if s.Limits.Any() {
@@ -69,9 +69,9 @@ func Parts(s *measure.Summary) Section {
 		return cells
 	}
 	rows := [][]string{row(s.By, totalsHeadings, "Goodput", "Whole sessions", "Session time")}
-	for _, part := range s.Parts {
-		of := part.Summary
-		rows = append(rows, row(cmp.Or(part.Value, noValue), totalsCells(&of.Totals), Decimal(of.Goodput(), 2),
+	for _, group := range s.Groups {
+		of := group.Summary
+		rows = append(rows, row(cmp.Or(group.Value, noValue), totalsCells(&of.Totals), Decimal(of.Goodput(), 2),
 			strconv.Itoa(of.Sessions.Completed), medianAndTail(of.Sessions.Latency(measure.FigureSession))))
 	}
 	return Section{Title: "By " + PlainName(s.By) + groupUnits, Rows: rows}

@@ -14,7 +14,7 @@ import (
 func Summary(s *measure.Summary, o Options) Object {
 	object := figureKeys(s, o)
 	if s.By != "" {
-		object.InsertAfter("lag_parts", Field{"by", s.By}, Field{"groups", objects(s.Parts, o.partObject)})
+		object.InsertAfter("lag_parts", Field{"by", s.By}, Field{"groups", objects(s.Groups, o.groupObject)})
 	}
 	if o.Tail != nil {
 		object.InsertAfter("lag_parts", Field{"tail", tailObject(o.Tail)})
@@ -25,16 +25,16 @@ func Summary(s *measure.Summary, o Options) Object {
 	return object
 }
 
-// partObject is a summary without the keys that are about the runs as a whole.
-func (o Options) partObject(part measure.Part) Object {
-	object := Object{{"value", OrNull(part.Value)}}
-	if part.From != part.To {
-		object = append(object, Field{"from", part.From}, Field{"to", part.To})
+// groupObject is a summary without the keys that are about the runs as a whole.
+func (o Options) groupObject(group measure.Group) Object {
+	object := Object{{"value", OrNull(group.Value)}}
+	if group.From != group.To {
+		object = append(object, Field{"from", group.From}, Field{"to", group.To})
 	}
-	if part.Other {
+	if group.Other {
 		object.Set("other", true)
 	}
-	return append(object, slices.DeleteFunc(figureKeys(part.Summary, o), func(f Field) bool {
+	return append(object, slices.DeleteFunc(figureKeys(group.Summary, o), func(f Field) bool {
 		return slices.Contains([]string{"tokentape_version", "runs", "dropped", "websockets"}, f.Key)
 	})...)
 }
@@ -131,8 +131,8 @@ func ownKeys(s *measure.Summary, o Options) Object {
 	if o.Figures == nil {
 		object.addSessions(&s.Sessions, o)
 	}
-	if len(s.Groups) > 0 {
-		object.Set("breakdown", objects(s.Groups, groupObject))
+	if len(s.Breakdown) > 0 {
+		object.Set("breakdown", objects(s.Breakdown, breakdownObject))
 	}
 	object.addEngine(s.Engine)
 	object.Set("runs", objects(s.Runs, runObject))
@@ -159,7 +159,7 @@ func tokenSources(t measure.Tokens) Object {
 	}
 }
 
-func groupObject(g *measure.Group) Object {
+func breakdownObject(g *measure.BreakdownRow) Object {
 	object := Object{
 		{"model", OrNull(g.Model)},
 		{"endpoint", OrNull(g.Endpoint)},

@@ -70,9 +70,9 @@ func Table(w io.Writer, s *measure.Summary, o Options) error {
 	if o.Figures == nil {
 		p.answerCounts(s)
 	}
-	p.section(Breakdown(s.Groups))
-	p.section(Parts(s))
-	p.section(AnswersByPart(s))
+	p.section(Breakdown(s.Breakdown))
+	p.section(Groups(s))
+	p.section(AnswersByGroup(s))
 	p.section(TailSection(o.Tail))
 	p.section(slowestSection(o.Slowest))
 	p.section(Section{Title: "Warnings", Notes: s.Warnings})

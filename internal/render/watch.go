@@ -20,7 +20,7 @@ type Frame struct {
 	// Problem, if set, says why nothing was measured.
 	Problem string
 	Summary *measure.Summary
-	// Periods is empty if the summary has Parts.
+	// Periods is empty if the summary has Groups.
 	Periods []Period
 	// Slowest is nil if no segment was read.
 	Slowest *why.Slowest
@@ -117,8 +117,8 @@ func (f *Frame) rows() [][]string {
 	for _, period := range slices.Backward(f.Periods) {
 		add(period.From.Format(clock), period.Totals, &period.Engine)
 	}
-	for _, part := range s.Parts {
-		add(PlainName(cmp.Or(part.Value, noValue)), &part.Summary.Totals, nil)
+	for _, group := range s.Groups {
+		add(PlainName(cmp.Or(group.Value, noValue)), &group.Summary.Totals, nil)
 	}
 	return rows
 }

@@ -54,7 +54,7 @@ type Sessions struct {
 	Unknown int
 
 	time, wait Distribution
-	// split counts the completed ones that are in several parts, and openLoop those
+	// split counts the completed ones that are in several groups, and openLoop those
 	// whose turns a replay sent at their recorded times.
 	split, openLoop int
 }
@@ -102,7 +102,7 @@ func SessionOf(xs []*capture.Exchange) Session {
 	for _, x := range xs {
 		if x.Dialect != "" || len(xs) == 1 { // a call that counts tokens is in no figure
 			t.addTimes(&s, x)
-			s.parts = 1
+			s.groups = 1
 		}
 	}
 	return s.Session
@@ -110,16 +110,16 @@ func SessionOf(xs []*capture.Exchange) Session {
 
 var sessionSeed = maphash.MakeSeed()
 
-// notSelected is the part of the exchanges that are in no figure.
-const notSelected = MaxParts
+// notSelected is the group of the exchanges that are in no figure.
+const notSelected = MaxGroups
 
 // A sessionTally takes exchanges in order of start. It lets go of a replay's session
 // once it has all the requests, and keeps a few words of any other to the end.
 type sessionTally struct {
-	total Sessions
-	parts []Sessions
-	open  map[uint64]openSession
-	runs  map[string]sessionRun
+	total  Sessions
+	groups []Sessions
+	open   map[uint64]openSession
+	runs   map[string]sessionRun
 	// unseen counts the requests still to come of each session that is Found.Played.
 	unseen map[uint64]int
 	// completed may be nil.
@@ -137,8 +137,8 @@ type sessionRun struct {
 
 type openSession struct {
 	Session
-	// parts has a bit for each part that has one of its exchanges.
-	parts uint64
+	// groups has a bit for each group that has one of its exchanges.
+	groups uint64
 	// seen counts its exchanges, and size is how many there should be, or 0.
 	seen, size int32
 	// unfinished counts the sessions of a replay that a label put in it, and that lack requests.
@@ -154,7 +154,7 @@ type openSession struct {
 func unixTime(t time.Time) time.Duration { return time.Duration(t.UnixMicro()) * time.Microsecond }
 
 func newSessionTally(runs []capture.Run, o Options) *sessionTally {
-	t := &sessionTally{parts: make([]Sessions, len(o.By.Parts)), open: map[uint64]openSession{}, runs: map[string]sessionRun{}, unseen: map[uint64]int{}, completed: o.Completed}
+	t := &sessionTally{groups: make([]Sessions, len(o.By.Groups)), open: map[uint64]openSession{}, runs: map[string]sessionRun{}, unseen: map[uint64]int{}, completed: o.Completed}
 	for _, run := range runs {
 		set := settings.Parse(run.Settings)
 		r := sessionRun{sampled: set.Sampled() < 1, openLoop: run.Kind == capture.ReplayRun && !set.Sessions && !set.Conversations}
@@ -169,10 +169,10 @@ func newSessionTally(runs []capture.Run, o Options) *sessionTally {
 	return t
 }
 
-func (t *sessionTally) add(found Found, part int) {
+func (t *sessionTally) add(found Found, group int) {
 	x := found.Exchange
 	if x.Session == "" {
-		if x.Dialect != "" && part != notSelected {
+		if x.Dialect != "" && group != notSelected {
 			t.total.Unknown++
 		}
 		return
@@ -192,11 +192,11 @@ func (t *sessionTally) add(found Found, part int) {
 	// A call that counts tokens is in no figure, but a replay counts it in the size.
 	if s.seen++; x.Dialect != "" {
 		// Without ids, a proxy samples single requests.
-		s.broken = s.broken || run.sampled && len(x.IDs.Client) == 0 || s.parts == 0 && s.size == 0 && continues(x)
-		s.failed = s.failed || Failed(x) && part != notSelected
+		s.broken = s.broken || run.sampled && len(x.IDs.Client) == 0 || s.groups == 0 && s.size == 0 && continues(x)
+		s.failed = s.failed || Failed(x) && group != notSelected
 		s.evidence = uint8(slices.Index(Evidence[:], found.Evidence))
 		t.addTimes(&s, x)
-		s.parts |= 1 << part
+		s.groups |= 1 << group
 	}
 	if s.seen != s.size {
 		t.open[key] = s
@@ -228,7 +228,7 @@ func continues(x *capture.Exchange) bool {
 
 func (t *sessionTally) addTimes(s *openSession, x *capture.Exchange) {
 	start := unixTime(x.Start)
-	if s.parts == 0 {
+	if s.groups == 0 {
 		s.Start = start
 	}
 	end, reached := start+End(x), s.Start+s.Time
@@ -260,11 +260,11 @@ func (t *sessionTally) whole(s *openSession) bool {
 }
 
 func (t *sessionTally) close(s *openSession) {
-	selected := s.parts &^ (1 << notSelected)
+	selected := s.groups &^ (1 << notSelected)
 	if selected == 0 {
 		return
 	}
-	whole := selected == s.parts && t.whole(s)
+	whole := selected == s.groups && t.whole(s)
 	t.total.count(s, whole)
 	if whole && !s.failed && bits.OnesCount64(selected) > 1 {
 		t.total.split++
@@ -275,9 +275,9 @@ func (t *sessionTally) close(s *openSession) {
 	if whole && !s.failed && t.completed != nil {
 		t.completed(s.Session)
 	}
-	for i := range t.parts {
-		if s.parts&(1<<i) != 0 {
-			t.parts[i].count(s, whole && s.parts == 1<<i)
+	for i := range t.groups {
+		if s.groups&(1<<i) != 0 {
+			t.groups[i].count(s, whole && s.groups == 1<<i)
 		}
 	}
 }

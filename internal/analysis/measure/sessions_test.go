@@ -88,18 +88,18 @@ func TestAReplaysSessionsAreNotKept(t *testing.T) {
 	}
 }
 
-func TestParts(t *testing.T) {
-	by := Grouping{Field: "model", Parts: []Part{{Value: "m"}, {Value: "n", Period: true}, {Value: "empty"}}, Of: func(x *capture.Exchange) int {
+func TestGroups(t *testing.T) {
+	by := Grouping{Field: "model", Groups: []Group{{Value: "m"}, {Value: "n", Period: true}, {Value: "empty"}}, Of: func(x *capture.Exchange) int {
 		return map[string]int{"m": 0, "n": 1, "o": 2}[x.Model]
 	}}
 	s := summarize(nil, Options{By: by},
 		with(stream(0, 100), inSession("a")), with(stream(200, 300), inSession("a")),
 		with(stream(1000, 50), inSession("both")), with(stream(1500, 500), inSession("both"), model("n")),
 		with(stream(1600, 1), model("o"), func(x *capture.Exchange) { x.Dialect = "" }))
-	if len(s.Parts) != 2 {
-		t.Fatal(s.Parts)
+	if len(s.Groups) != 2 {
+		t.Fatal(s.Groups)
 	}
-	m, n := s.Parts[0].Summary, s.Parts[1].Summary
+	m, n := s.Groups[0].Summary, s.Groups[1].Summary
 	if !strings.Contains(fmt.Sprint(s.Warnings), "1 of 2 completed sessions have requests in several groups") {
 		t.Error(s.Warnings)
 	}

@@ -18,12 +18,12 @@ type Summary struct {
 	Totals
 	// Runs are those that the figures come from.
 	Runs []capture.Run
-	// Groups break the totals down by model and endpoint, the largest first. It is
+	// Breakdown has the totals of each model and endpoint, the largest first. It is
 	// empty unless there are several.
-	Groups []*Group
-	// Parts break them down by the field By, if one was asked for.
-	By    string
-	Parts []Part
+	Breakdown []*BreakdownRow
+	// Groups have a summary for each value of the field By, if one was asked for.
+	By     string
+	Groups []Group
 
 	Sessions Sessions
 	// Answers is nil unless they were read.
@@ -57,7 +57,7 @@ type Summary struct {
 	// FrameTokens the tokens that those carried.
 	Frames, FrameTokens int64
 	// Other counts the exchanges of routes that are no inference API. They have rows
-	// in Groups and are in nothing else. It is 0 if there is nothing but them.
+	// in Breakdown and are in nothing else. It is 0 if there is nothing but them.
 	Other int
 	// OnePiece counts the replies whose output came all at once.
 	OnePiece int
@@ -72,10 +72,10 @@ type Summary struct {
 	Warnings []string
 }
 
-// Totals are the figures that a summary and each of its groups have.
+// Totals are the figures that a summary and each row of its breakdown have.
 type Totals struct {
-	// Duration is the time that the runs covered. A group's is the summary's, so
-	// that the groups' rates add up.
+	// Duration is the time that the runs covered. A row's is the summary's, so
+	// that the rows' rates add up.
 	Duration time.Duration
 
 	Completed, Failed, Cancelled int
@@ -83,17 +83,16 @@ type Totals struct {
 	Good          int
 	Input, Output Tokens
 	Cache         Cache
-	// Latency has an entry for each of Figures. A group's has ttft, tpot, itl and
-	// e2el.
+	// Latency has an entry for each of Figures. A row's has only rowFigures.
 	Latency map[Figure]*Distribution
 	// inOrder holds the same, at their places in Figures.
 	inOrder []*Distribution
 }
 
-// A Group is the exchanges of one model at one endpoint.
-type Group struct {
+// A BreakdownRow is the exchanges of one model at one endpoint.
+type BreakdownRow struct {
 	Model, Endpoint string
-	// Other marks the group that takes all that came after the first maxGroups.
+	// Other marks the row that takes all that came after the first maxRows.
 	Other bool
 	Totals
 

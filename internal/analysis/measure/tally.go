@@ -15,14 +15,15 @@ import (
 // Clients choose model names and paths, and engines error types, so their
 // numbers are capped.
 const (
-	maxGroups = 32
+	maxRows   = 32
 	maxErrors = 20
-	// exactGroupValues keeps all the groups together smaller than the totals.
+	// exactGroupValues is the Distribution.Exact of a group or a row of the breakdown.
+	// It keeps all of them together smaller than the totals.
 	exactGroupValues = 50_000
 )
 
-// groupFigures are ttft, tpot, itl and e2el.
-var groupFigures = Figures[:4]
+// rowFigures are ttft, tpot, itl and e2el.
+var rowFigures = Figures[:4]
 
 // Options shape a summary. The zero value asks for no goodput.
 type Options struct {
@@ -33,14 +34,14 @@ type Options struct {
 	// Keep, if set, says which exchanges are measured. The others only show that
 	// their sessions go beyond the selection.
 	Keep func(*capture.Exchange) bool
-	// By, if it has a field, gives the summary its Parts.
+	// By, if it has a field, gives the summary its Groups.
 	By Grouping
 	// Unbroken counts the time between the runs in the duration.
 	Unbroken bool
 	// Completed, if set, is called for each session that is in the session times.
 	Completed func(Session)
-	// Measured, if set, is called for each exchange that is, with its place in By.Parts.
-	Measured func(x *capture.Exchange, part int)
+	// Measured, if set, is called for each measured exchange, with its place in By.Groups.
+	Measured func(x *capture.Exchange, group int)
 }
 
 // Summarize reads exchanges in order of start and keeps none of them.
@@ -63,20 +64,20 @@ type Tally struct {
 	peaks   peaks
 	counts  warningCounts
 	cache   cacheTally
-	groups  map[groupKey]*Group
-	// last is the group of the exchange before.
-	last *Group
+	rows    map[rowKey]*BreakdownRow
+	// last is the row of the exchange before.
+	last *BreakdownRow
 	gaps []time.Duration
 	// other takes the exchanges of unknown routes. It is nil until there is one.
 	other *Tally
-	// exact is each latency's Distribution.Exact. It is 0 except in a part.
+	// exact is each latency's Distribution.Exact. It is 0 except in a group.
 	exact int
 	// Only the tally of the whole has these two.
 	sessions *sessionTally
-	parts    []*Tally
+	groups   []*Tally
 }
 
-type groupKey struct {
+type rowKey struct {
 	model, endpoint string
 	other           bool
 }
@@ -84,7 +85,7 @@ type groupKey struct {
 // NewTally starts a summary of exchanges from the given runs.
 func NewTally(runs []capture.Run, o Options) *Tally {
 	t := newTally(runs, o, 0)
-	t.sessions, t.parts = newSessionTally(runs, o), make([]*Tally, len(o.By.Parts))
+	t.sessions, t.groups = newSessionTally(runs, o), make([]*Tally, len(o.By.Groups))
 	return t
 }
 
@@ -97,7 +98,7 @@ func newTally(runs []capture.Run, o Options, exact int) *Tally {
 		exact:   exact,
 		options: o,
 		spans:   newSpans(runs),
-		groups:  map[groupKey]*Group{},
+		rows:    map[rowKey]*BreakdownRow{},
 	}
 }
 
@@ -120,15 +121,15 @@ func (t *Tally) AddFound(found Found) {
 		t.Skip(found)
 		return
 	}
-	part := 0
-	if len(t.parts) > 0 {
-		part = t.options.By.Of(x)
-		t.addToPart(part, x)
+	group := 0
+	if len(t.groups) > 0 {
+		group = t.options.By.Of(x)
+		t.addToGroup(group, x)
 	}
 	if t.options.Measured != nil {
-		t.options.Measured(x, part)
+		t.options.Measured(x, group)
 	}
-	t.sessions.add(found, part)
+	t.sessions.add(found, group)
 	t.addExchange(x)
 }
 
@@ -148,13 +149,13 @@ func (t *Tally) addExchange(x *capture.Exchange) {
 }
 
 func (t *Tally) add(x *capture.Exchange) {
-	s, group := t.summary, t.group(x)
+	s, row := t.summary, t.row(x)
 	if x.Outcome != capture.OK {
 		s.Outcomes[x.Outcome]++
 	}
 	good := s.Limits.Any() && s.Limits.Met(x)
 	s.count(x, good)
-	group.count(x, good)
+	row.count(x, good)
 	t.spans.add(x)
 	t.cache.add(x)
 	t.counts.addUnread(x)
@@ -172,7 +173,7 @@ func (t *Tally) add(x *capture.Exchange) {
 		}
 		return
 	}
-	t.addLatencies(x, group)
+	t.addLatencies(x, row)
 	t.counts.add(x, len(t.gaps))
 	if wait, ok := GaveUp(x); ok {
 		s.GaveUp.Add(wait)
@@ -180,7 +181,7 @@ func (t *Tally) add(x *capture.Exchange) {
 	if x.Outcome != capture.OK {
 		return
 	}
-	group.addCached(x.Usage)
+	row.addCached(x.Usage)
 	s.Pinned.add(x)
 	stream := paceOf(x)
 	t.peaks.addOutput(x.Start, stream)
@@ -193,7 +194,7 @@ func (t *Tally) add(x *capture.Exchange) {
 	}
 }
 
-func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
+func (t *Tally) addLatencies(x *capture.Exchange, row *BreakdownRow) {
 	s := t.summary
 	t.gaps = AppendGaps(t.gaps[:0], x)
 	for i, figure := range Figures {
@@ -206,9 +207,9 @@ func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
 			values = []time.Duration{value}
 		}
 		s.inOrder[i].Add(values...)
-		// A lone group's latencies are the summary's until a second one comes.
-		if len(s.Groups) > 1 && t.exact == 0 && i < len(groupFigures) {
-			group.inOrder[i].Add(values...)
+		// A lone row's latencies are the summary's until a second one comes.
+		if len(s.Breakdown) > 1 && t.exact == 0 && i < len(rowFigures) {
+			row.inOrder[i].Add(values...)
 		}
 	}
 
@@ -221,32 +222,30 @@ func (t *Tally) addLatencies(x *capture.Exchange, group *Group) {
 	}
 }
 
-func (t *Tally) group(x *capture.Exchange) *Group {
+func (t *Tally) row(x *capture.Exchange) *BreakdownRow {
 	endpoint, _, _ := strings.Cut(x.Request.Target, "?")
 	if t.last != nil && !t.last.Other && t.last.Model == x.Model && t.last.Endpoint == endpoint {
 		return t.last
 	}
-	key := groupKey{model: x.Model, endpoint: endpoint}
-	group := t.groups[key]
-	if group == nil && len(t.groups) >= maxGroups {
-		key = groupKey{other: true}
-		group = t.groups[key]
+	key := rowKey{model: x.Model, endpoint: endpoint}
+	row := t.rows[key]
+	if row == nil && len(t.rows) >= maxRows {
+		key = rowKey{other: true}
+		row = t.rows[key]
 	}
-	if group == nil {
-		t.fillLoneGroup()
+	if row == nil {
+		t.fillLoneRow()
+		row = &BreakdownRow{Model: key.model, Endpoint: key.endpoint, Other: key.other, Totals: newTotals(rowFigures, exactGroupValues)}
+		t.rows[key] = row
+		t.summary.Breakdown = append(t.summary.Breakdown, row)
 	}
-	if group == nil {
-		group = &Group{Model: key.model, Endpoint: key.endpoint, Other: key.other, Totals: newTotals(groupFigures, exactGroupValues)}
-		t.groups[key] = group
-		t.summary.Groups = append(t.summary.Groups, group)
-	}
-	t.last = group
-	return group
+	t.last = row
+	return row
 }
 
-// fillLoneGroup gives the only group its latencies, which were kept just once.
-func (t *Tally) fillLoneGroup() {
-	if len(t.groups) == 1 && t.exact == 0 {
+// fillLoneRow gives the only row its latencies, which were kept just once.
+func (t *Tally) fillLoneRow() {
+	if len(t.rows) == 1 && t.exact == 0 {
 		for i, d := range t.last.inOrder {
 			*d = *t.summary.inOrder[i].clone(exactGroupValues)
 		}
@@ -266,7 +265,7 @@ func (t *Tally) Summary() *Summary {
 	if t.sessions != nil {
 		s.Sessions = t.sessions.finish()
 		s.Warnings = append(s.Warnings, s.Sessions.warnings()...)
-		t.fillParts(s, onlyOther)
+		t.fillGroups(s, onlyOther)
 		s.addEngine(t.spans)
 	}
 	return s
@@ -279,29 +278,29 @@ func (t *Tally) finish() *Summary {
 	}
 	s.Duration = t.spans.union(t.options.Unbroken)
 	s.PeakOutput, s.PeakConcurrency = t.peaks.result()
-	for _, group := range s.Groups {
-		group.Duration = s.Duration
+	for _, row := range s.Breakdown {
+		row.Duration = s.Duration
 		// vLLM leaves out a cached count of 0. So where an endpoint gives the count
 		// at all, usage without it means that nothing was cached.
-		if group.Cache.Reported > 0 {
-			group.Cache.Prompts = group.promptsWithUsage
+		if row.Cache.Reported > 0 {
+			row.Cache.Prompts = row.promptsWithUsage
 		}
-		s.Cache.Tokens += group.Cache.Tokens
-		s.Cache.Prompts += group.Cache.Prompts
-		s.Cache.Reported += group.Cache.Reported
+		s.Cache.Tokens += row.Cache.Tokens
+		s.Cache.Prompts += row.Cache.Prompts
+		s.Cache.Reported += row.Cache.Reported
 	}
 	if t.other != nil {
-		t.fillLoneGroup()
-		t.other.fillLoneGroup()
+		t.fillLoneRow()
+		t.other.fillLoneRow()
 		s.Other = t.other.summary.Exchanges()
-		for _, group := range t.other.summary.Groups {
-			group.Duration, s.Groups = s.Duration, append(s.Groups, group)
+		for _, row := range t.other.summary.Breakdown {
+			row.Duration, s.Breakdown = s.Duration, append(s.Breakdown, row)
 		}
 	}
-	if len(s.Groups) == 1 {
-		s.Groups = nil
+	if len(s.Breakdown) == 1 {
+		s.Breakdown = nil
 	}
-	slices.SortStableFunc(s.Groups, func(a, b *Group) int { return cmp.Compare(b.Exchanges(), a.Exchanges()) })
+	slices.SortStableFunc(s.Breakdown, func(a, b *BreakdownRow) int { return cmp.Compare(b.Exchanges(), a.Exchanges()) })
 	slices.SortStableFunc(s.Errors, func(a, b Error) int { return cmp.Compare(b.Count, a.Count) })
 
 	stored := s.Runs
@@ -353,14 +352,14 @@ func (t *Tokens) add(count capture.Count) {
 	t.Sum += int64(count.Tokens)
 }
 
-func (g *Group) addCached(usage capture.Usage) {
+func (r *BreakdownRow) addCached(usage capture.Usage) {
 	if usage.Input.Source != capture.FromEngine {
 		return
 	}
-	g.promptsWithUsage += int64(usage.Input.Tokens)
+	r.promptsWithUsage += int64(usage.Input.Tokens)
 	if usage.Cached.Source != "" {
-		g.Cache.Reported++
-		g.Cache.Tokens += int64(min(usage.Cached.Tokens, usage.Input.Tokens))
+		r.Cache.Reported++
+		r.Cache.Tokens += int64(min(usage.Cached.Tokens, usage.Input.Tokens))
 	}
 }
 

@@ -118,8 +118,8 @@ func TestGroupsAndErrorsAreCapped(t *testing.T) {
 			func(x *capture.Exchange) { x.ErrorType = fmt.Sprint(i) }))
 	}
 	s := summarize(nil, Options{}, exchanges...)
-	if len(s.Groups) != maxGroups+1 || !s.Groups[0].Other || s.Groups[0].Failed != 1000-maxGroups {
-		t.Errorf("%d groups, the first %+v", len(s.Groups), s.Groups[0])
+	if len(s.Breakdown) != maxRows+1 || !s.Breakdown[0].Other || s.Breakdown[0].Failed != 1000-maxRows {
+		t.Errorf("%d rows, the first %+v", len(s.Breakdown), s.Breakdown[0])
 	}
 	if len(s.Errors) != maxErrors+1 || s.Errors[0].Count != 1000-maxErrors {
 		t.Errorf("errors: %+v", s.Errors)

@@ -14,7 +14,7 @@ import (
 )
 
 // Clients choose a field's values, so the groups are capped. With one group for
-// the rest and one for no value, they stay within measure.MaxParts.
+// the rest and one for no value, they stay within measure.MaxGroups.
 const (
 	maxValues = 32
 	maxHours  = 48
@@ -35,8 +35,8 @@ func By(f Field, exchanges Exchanges) (g measure.Grouping, err error) {
 	default:
 		g, err = byValue(f, exchanges)
 	}
-	of, none := g.Of, len(g.Parts)
-	g.Field, g.Parts = f.Name, append(g.Parts, measure.Part{})
+	of, none := g.Of, len(g.Groups)
+	g.Field, g.Groups = f.Name, append(g.Groups, measure.Group{})
 	g.Of = func(x *capture.Exchange) int {
 		if !f.isIn(x) || f.IsSession() && x.Session == "" {
 			return none
@@ -69,13 +69,13 @@ func byValue(f Field, exchanges Exchanges) (measure.Grouping, error) {
 	}
 	values := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 	values = values[:min(len(values), maxValues)]
-	var parts []measure.Part
+	var groups []measure.Group
 	places := map[string]int{}
 	for i, value := range values {
-		parts, places[value] = append(parts, measure.Part{Value: value}), i
+		groups, places[value] = append(groups, measure.Group{Value: value}), i
 	}
-	other := len(parts)
-	return measure.Grouping{Parts: append(parts, measure.Part{Value: "(other)", Other: true}), Of: func(x *capture.Exchange) int {
+	other := len(groups)
+	return measure.Grouping{Groups: append(groups, measure.Group{Value: "(other)", Other: true}), Of: func(x *capture.Exchange) int {
 		if place, ok := places[text(x)]; ok {
 			return place
 		}
@@ -97,21 +97,21 @@ func byAmount(f Field, exchanges Exchanges) (measure.Grouping, error) {
 			}
 		}
 	}
-	var parts []measure.Part
+	var groups []measure.Group
 	slices.Sort(few)
 	lows := few
 	if len(few) <= fewAmounts && !slices.ContainsFunc(few, func(n float64) bool { return n != math.Trunc(n) }) {
 		for _, n := range few {
-			parts = append(parts, measure.Part{Value: formatNumber(n)})
+			groups = append(groups, measure.Group{Value: formatNumber(n)})
 		}
 	} else {
 		edges := roundEdges(least, most)
 		lows = edges[:len(edges)-1]
 		for i, low := range lows {
-			parts = append(parts, measure.Part{Value: formatNumber(low) + " to " + formatNumber(edges[i+1]), From: low, To: edges[i+1]})
+			groups = append(groups, measure.Group{Value: formatNumber(low) + " to " + formatNumber(edges[i+1]), From: low, To: edges[i+1]})
 		}
 	}
-	return measure.Grouping{Parts: parts, Of: func(x *capture.Exchange) int {
+	return measure.Grouping{Groups: groups, Of: func(x *capture.Exchange) int {
 		n, _ := f.number(x)
 		return max(sort.Search(len(lows), func(i int) bool { return lows[i] > n })-1, 0)
 	}}, nil
@@ -161,16 +161,16 @@ func byHours(f Field, exchanges Exchanges) (measure.Grouping, error) {
 	}
 	first = hourOf(first)
 	step := (last.Sub(first)/time.Hour/maxHours + 1) * time.Hour
-	parts := make([]measure.Part, last.Sub(first)/step+1)
-	for i := range parts {
+	groups := make([]measure.Group, last.Sub(first)/step+1)
+	for i := range groups {
 		const layout = "2006-01-02T15:04Z07:00"
 		from := first.Add(time.Duration(i) * step)
-		parts[i] = measure.Part{Value: from.Format(layout), Period: true}
+		groups[i] = measure.Group{Value: from.Format(layout), Period: true}
 		if step > time.Hour {
-			parts[i].Value += " to " + from.Add(step).Format(layout)
+			groups[i].Value += " to " + from.Add(step).Format(layout)
 		}
 	}
-	return measure.Grouping{Parts: parts, Of: func(x *capture.Exchange) int {
-		return min(max(int(f.instant(x).Sub(first)/step), 0), len(parts)-1)
+	return measure.Grouping{Groups: groups, Of: func(x *capture.Exchange) int {
+		return min(max(int(f.instant(x).Sub(first)/step), 0), len(groups)-1)
 	}}, nil
 }

@@ -133,20 +133,20 @@ func FuzzWhere(f *testing.F) {
 	})
 }
 
-// grouped lists the parts that are not empty, with their sizes.
+// grouped lists the groups that are not empty, with their sizes.
 func grouped(t *testing.T, field string, all []*capture.Exchange) (list []string) {
 	t.Helper()
 	g, err := By(FieldNamed(field), sequence(all))
-	if err != nil || len(g.Parts) > measure.MaxParts {
-		t.Fatal(err, len(g.Parts))
+	if err != nil || len(g.Groups) > measure.MaxGroups {
+		t.Fatal(err, len(g.Groups))
 	}
-	counts := make([]int, len(g.Parts))
+	counts := make([]int, len(g.Groups))
 	for _, x := range all {
 		counts[g.Of(x)]++
 	}
-	for i, part := range g.Parts {
+	for i, group := range g.Groups {
 		if counts[i] > 0 {
-			list = append(list, fmt.Sprintf("%s: %d", part.Value, counts[i]))
+			list = append(list, fmt.Sprintf("%s: %d", group.Value, counts[i]))
 		}
 	}
 	return list
@@ -196,13 +196,13 @@ func TestEveryNumberLiesInItsRange(t *testing.T) {
 			all = append(all, &capture.Exchange{Usage: capture.Usage{Input: capture.Count{Tokens: int(least + random.Int64N(spread)), Source: capture.FromEngine}}})
 		}
 		g, _ := By(FieldNamed("input_tokens"), sequence(all))
-		if len(g.Parts) > measure.MaxParts || !slices.IsSortedFunc(g.Parts[:len(g.Parts)-1], func(a, b measure.Part) int { return int(math.Copysign(1, a.From-b.From)) }) {
-			t.Fatal(g.Parts)
+		if len(g.Groups) > measure.MaxGroups || !slices.IsSortedFunc(g.Groups[:len(g.Groups)-1], func(a, b measure.Group) int { return int(math.Copysign(1, a.From-b.From)) }) {
+			t.Fatal(g.Groups)
 		}
 		for _, x := range all {
-			n, part := float64(x.Usage.Input.Tokens), g.Parts[g.Of(x)]
-			if !(part.From <= n && n < part.To) && part.Value != formatNumber(n) {
-				t.Fatalf("%v is in %q", n, part.Value)
+			n, group := float64(x.Usage.Input.Tokens), g.Groups[g.Of(x)]
+			if !(group.From <= n && n < group.To) && group.Value != formatNumber(n) {
+				t.Fatalf("%v is in %q", n, group.Value)
 			}
 		}
 	}

@@ -46,11 +46,11 @@ func (r Report) Write(w io.Writer) error {
 		Warnings: s.Warnings, Tiles: tiles(s),
 	}
 	p.setVerdict(r.Side)
-	p.add(failures(s, r.ShowErrors), tableSection(render.Parts(s)), notedSection(render.TailSection(r.Tail)), notable)
+	p.add(failures(s, r.ShowErrors), tableSection(render.Groups(s)), notedSection(render.TailSection(r.Tail)), notable)
 	p.add(sides{r.Side}.sections()...)
 	p.add(latencies("Latencies in ms", slices.Concat(measure.SoundFigures, measure.Figures), func(f measure.Figure) *measure.Distribution { return s.Latency[f] }))
 	p.add(sessions...)
-	p.add(answerCounts(s), tableSection(render.AnswersByPart(s)), tableSection(render.Breakdown(s.Groups)))
+	p.add(answerCounts(s), tableSection(render.AnswersByGroup(s)), tableSection(render.Breakdown(s.Breakdown)))
 	return p.write(w)
 }
 

@@ -27,7 +27,7 @@ func (s Side) requestTable(explain Explainer) (section, error) {
 	t := table{Sortable: true, Scrolls: true, Head: []string{
 		"Request", "Outcome", "Start (UTC)", "Took (ms)", "TTFT (ms)", "Longest stall (ms)", "Prompt tokens", "Audio (s)", "Output tokens", "Model", "Labels", "Why",
 	}}
-	severalModels := slices.ContainsFunc(s.Summary.Groups, func(g *measure.Group) bool { return g.Model != s.Summary.Groups[0].Model })
+	severalModels := slices.ContainsFunc(s.Summary.Breakdown, func(g *measure.BreakdownRow) bool { return g.Model != s.Summary.Breakdown[0].Model })
 	for i, x := range xs {
 		audio, model := "", ""
 		if x.Speech != nil && x.Speech.Duration > 0 {

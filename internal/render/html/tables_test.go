@@ -99,8 +99,8 @@ func agentPage(t *testing.T) string {
 	tree := session.Tree(xs, []session.Link{{}, {SpawnedBy: xs[0].ID(), Think: time.Second}, {Parent: xs[0].ID(), Joins: []string{xs[1].ID()}, Think: 4 * time.Second}})
 	side := sideOf(t, exchanges)
 	side.Summary.Sessions = measure.Sessions{Failed: 1, Linked: 1}
-	side.Summary.By, side.Summary.Parts = "tenant", []measure.Part{{Value: "acme", Summary: sideOf(t, exchanges).Summary}}
-	side.Summary.Parts = append(side.Summary.Parts, measure.Part{Value: strings.Repeat("W", 60), Summary: side.Summary.Parts[0].Summary})
+	side.Summary.By, side.Summary.Groups = "tenant", []measure.Group{{Value: "acme", Summary: sideOf(t, exchanges).Summary}}
+	side.Summary.Groups = append(side.Summary.Groups, measure.Group{Value: strings.Repeat("W", 60), Summary: side.Summary.Groups[0].Summary})
 	side.Summary.Answers = &measure.Answers{Total: 2, Judged: 2, Malformed: 1, Failed: map[string]int{"loop": 1}}
 	return written(t, func(w *strings.Builder) error {
 		return Report{Side: side, Selection: "--only-model " + hostile, Explain: reported, LongestSessions: func() ([]session.Timeline, error) {

@@ -118,8 +118,8 @@ func TestOnlyInferenceCounts(t *testing.T) {
 	if e2el := s.Latency[measure.FigureE2EL].Median(); e2el != 540 || s.Completed != 1 || s.Other != 3 || s.Duration != 540*ms {
 		t.Errorf("a median E2EL of %v over %d requests and %v, with %d others", e2el, s.Completed, s.Duration, s.Other)
 	}
-	if len(s.Groups) != 2 || s.Groups[0].Latency[measure.FigureE2EL].Median() != 1 || s.Groups[1].Latency[measure.FigureE2EL].Median() != 540 {
-		t.Errorf("the breakdown is %+v", s.Groups)
+	if len(s.Breakdown) != 2 || s.Breakdown[0].Latency[measure.FigureE2EL].Median() != 1 || s.Breakdown[1].Latency[measure.FigureE2EL].Median() != 540 {
+		t.Errorf("the breakdown is %+v", s.Breakdown)
 	}
 	if s := summaryOf(t, counting, counting); s.Completed != 2 || s.Other != 0 {
 		t.Errorf("with nothing beside them, %d are completed and %d are others", s.Completed, s.Other)
