@@ -6,7 +6,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
@@ -189,7 +188,7 @@ func (s *Shown) warnings() []string {
 func (s *Shown) Object() Object {
 	var o Object
 	if x := s.Exchange; x != nil {
-		o = exchangeObject(x, s.Session)
+		o = shownObject(x, s.Session)
 		o.Set("prompt", promptObject(x))
 		o.Set("answer", answerObject(x))
 		o.Set("timeline", objects(timelineOf(x), func(m moment) Object {
@@ -200,33 +199,16 @@ func (s *Shown) Object() Object {
 	if s.Tree != nil {
 		o.addTree(s)
 	}
-	o.Set("others", objects(s.Others, func(x *capture.Exchange) Object { return exchangeObject(x, x.Session) }))
+	o.Set("others", objects(s.Others, func(x *capture.Exchange) Object { return shownObject(x, x.Session) }))
 	o.Set("others_unlisted", s.Unlisted)
 	o.Set("warnings", s.warnings())
 	return o
 }
 
-// exchangeObject has the flat keys of export, and what says who sent the exchange.
-func exchangeObject(x *capture.Exchange, sessionName string) Object {
-	var o Object
-	for _, f := range query.Fields() {
-		o.Set(f.Name, nil)
-		if at, ok := f.Time(x); ok {
-			o.Set(f.Name, at.UTC().Truncate(time.Microsecond))
-		} else if n, ok := f.Number(x); ok {
-			o.Set(f.Name, n)
-		} else if text, ok := f.Text(x); ok && f.Type() == query.BooleanType {
-			o.Set(f.Name, text == "true")
-		} else if ok {
-			o.Set(f.Name, text)
-		}
-	}
+// shownObject adds to an exchange's keys those that say who sent it and how it failed.
+func shownObject(x *capture.Exchange, sessionName string) Object {
+	o := exchangeObject(x)
 	o.Set("session", OrNull(sessionName))
-	labels := Object{}
-	for _, l := range x.Labels {
-		labels.Set(l.Name, l.Value)
-	}
-	o.Set("labels", labels)
 	o.Set("ids", Object{
 		{"request", OrNull(x.IDs.Request)}, {"trace", OrNull(x.IDs.Trace)},
 		{"reply", OrNull(x.IDs.Reply)}, {"previous_reply", OrNull(x.IDs.PreviousReply)},
@@ -237,5 +219,5 @@ func exchangeObject(x *capture.Exchange, sessionName string) Object {
 	if x.Origin != nil {
 		o.Set("origin", Object{{"id", x.Origin.ID}, {"loop", x.Origin.Loop}})
 	}
-	return append(o, clipKeys(x)...)
+	return o
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/session"
+	"github.com/tokentape/tokentape/internal/analysis/why"
 	"github.com/tokentape/tokentape/internal/strictjson"
 )
 
@@ -131,4 +132,20 @@ func FuzzShowIsSafeForATerminal(f *testing.F) {
 			t.Errorf("%q", all)
 		}
 	})
+}
+
+func TestShowAndSlowestGiveAnExchangeTheSameKeys(t *testing.T) {
+	x := chatOf("Yes", "Why?")
+	x.Start = time.Date(2026, 3, 1, 13, 0, 0, 123456789, time.FixedZone("", 3600))
+	x.Speech = &capture.Speech{Edits: 1, Deletions: 1, Words: 4, Clip: "a.wav"}
+	for name, object := range map[string]Object{"show": (&Shown{Exchange: x}).Object(), "slowest": slowObject(why.Request{Exchange: x})} {
+		data, err := object.MarshalJSON()
+		got := gjson.GetBytes(data, "[start,wer,word_edits,reference_words,deletions,clip]").Raw
+		if want := `["2026-03-01T12:00:00.123456Z",0.25,1,4,1,"a.wav"]`; err != nil || got != want {
+			t.Errorf("%s: got %s, want %s; %v", name, got, want, err)
+		}
+		if n := strings.Count(string(data), `"reference_words"`); n != 1 {
+			t.Errorf("%s has reference_words %d times", name, n)
+		}
+	}
 }

@@ -103,7 +103,7 @@ func (o *Object) addTree(s *Shown) {
 		for _, i := range n.After {
 			after, wait = append(after, s.Tree[i].ID()), measure.Milliseconds(n.Wait)
 		}
-		node := exchangeObject(n.Exchange, s.Session)
+		node := shownObject(n.Exchange, s.Session)
 		node.InsertAfter("id", Field{"depth", n.Depth}, Field{"link", n.Kind}, Field{"after", after}, Field{"wait_ms", wait})
 		return node
 	}))

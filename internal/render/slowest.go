@@ -104,32 +104,6 @@ func labelsCell(labels []capture.Label) string {
 	return PlainName(strings.Join(pairs, " "))
 }
 
-// slowObject has the flat keys of export, and then the labels and why.
 func slowObject(r why.Request) Object {
-	var object Object
-	for _, field := range query.Fields() {
-		object = append(object, Field{field.Name, fieldValue(field, r.Exchange)})
-	}
-	object = append(object, clipKeys(r.Exchange)...)
-	labels := Object{}
-	for _, l := range r.Labels {
-		labels.Set(l.Name, l.Value)
-	}
-	return append(object, Field{"lasted_ms", measure.Milliseconds(measure.End(r.Exchange))}, Field{"labels", labels}, Field{"why", WhyObject(r.Why)})
-}
-
-// fieldValue is nil where the exchange has none.
-func fieldValue(field query.Field, x *capture.Exchange) any {
-	if text, ok := field.Text(x); ok && field.Type() == query.BooleanType {
-		return text == "true"
-	} else if ok {
-		return text
-	}
-	if number, ok := field.Number(x); ok {
-		return number
-	}
-	if at, ok := field.Time(x); ok {
-		return at
-	}
-	return nil
+	return append(exchangeObject(r.Exchange), Field{"lasted_ms", measure.Milliseconds(measure.End(r.Exchange))}, Field{"why", WhyObject(r.Why)})
 }

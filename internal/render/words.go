@@ -43,15 +43,6 @@ func wordErrorKeys(s measure.Speech) Object {
 	}
 }
 
-// clipKeys are those of one scored exchange.
-func clipKeys(x *capture.Exchange) Object {
-	s := measure.SpeechOf(x)
-	if s.Scored == 0 {
-		return nil
-	}
-	return append(Object{{"clip", clipName(x)}, {"wer", s.WER()}, {"word_edits", s.Edits}}, wordErrorKeys(s)...)
-}
-
 // clipName is the file's name or, for audio that has none, the id of its row.
 func clipName(x *capture.Exchange) string {
 	switch {

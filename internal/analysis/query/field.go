@@ -18,13 +18,13 @@ import (
 // Exchanges can be ranged over more than once, and end at their first error.
 type Exchanges = iter.Seq2[*capture.Exchange, error]
 
-// A Field is one value of an exchange: a flat key of export, the hour, its word errors, or a label.
+// A Field is one value of an exchange: a column of export, the hour, or a label.
 type Field struct {
 	Name string
 	kind kind
 	// fractional marks a number that need not be whole.
 	fractional bool
-	// ofWords marks the word errors, which export keeps under "speech".
+	// ofWords marks the word errors.
 	ofWords bool
 	// One of these reads the value. An empty text is no value.
 	text    func(*capture.Exchange) string
@@ -80,8 +80,6 @@ var fields = []Field{
 		d, ok := measure.GeneratedAudio(x)
 		return d.Seconds(), ok
 	}},
-	{Name: "kernel_times", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.KernelTimes) }},
-	{Name: "held_back", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.HeldBack) }},
 	{Name: "wer", kind: amountKind, fractional: true, ofWords: true, number: func(x *capture.Exchange) (float64, bool) {
 		rate := measure.SpeechOf(x).WER()
 		return float64(rate), rate.Known()
@@ -90,6 +88,13 @@ var fields = []Field{
 		s := measure.SpeechOf(x)
 		return float64(s.Edits), s.Scored > 0
 	}},
+	// The rate of many clips is the sum of word_edits over the sum of these, not the mean of wer.
+	{Name: "reference_words", kind: amountKind, number: func(x *capture.Exchange) (float64, bool) {
+		s := measure.SpeechOf(x)
+		return float64(s.Words), s.Scored > 0
+	}},
+	{Name: "kernel_times", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.KernelTimes) }},
+	{Name: "held_back", kind: switchKind, text: func(x *capture.Exchange) string { return strconv.FormatBool(x.HeldBack) }},
 }
 
 // CountsWordErrors reports whether the field is wer or word_edits.
@@ -150,9 +155,9 @@ func Label(label string) Field {
 	}}
 }
 
-// Fields lists the flat keys of export, in order: every built-in field but the hour and the word errors.
+// Fields lists the columns of export's tables, in order: every built-in field but the hour.
 func Fields() []Field {
-	return slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.kind == hourKind || f.ofWords })
+	return slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return f.kind == hourKind })
 }
 
 // A Type says what a field's values are, and so which method reads them.

@@ -58,7 +58,7 @@ func duckDB(t *testing.T, format string, exchanges query.Exchanges, sql string) 
 func TestDuckDBReadsTheValuesAndTypes(t *testing.T) {
 	first := streamed()
 	first.KernelTimes, first.Usage.Cached, first.Reply.ReasoningTokens = true, engine(0), 1
-	first.Speech = &capture.Speech{Output: 1500 * time.Millisecond, FirstSound: 30 * time.Millisecond, Underrun: 4 * time.Millisecond}
+	first.Speech = &capture.Speech{Output: 1500 * time.Millisecond, FirstSound: 30 * time.Millisecond, Underrun: 4 * time.Millisecond, Edits: 2, Words: 8}
 	failed := &capture.Exchange{
 		Run: "r", Number: 4, Due: epoch, Start: epoch.Add(1500 * time.Microsecond).In(time.FixedZone("", 3600)),
 		Outcome: capture.Unreachable, Model: "é,\"b\"\xff", Labels: []capture.Label{{Name: "Model", Value: "large"}, {Name: "area", Value: "=1+1"}},
@@ -66,9 +66,10 @@ func TestDuckDBReadsTheValuesAndTypes(t *testing.T) {
 	const want = `id VARCHAR, run VARCHAR, number BIGINT, session VARCHAR, due TIMESTAMP WITH TIME ZONE, start TIMESTAMP WITH TIME ZONE, ` +
 		`dialect VARCHAR, model VARCHAR, path VARCHAR, upstream VARCHAR, outcome VARCHAR, status BIGINT, finish_reason VARCHAR, ` +
 		`input_tokens BIGINT, output_tokens BIGINT, cached_tokens BIGINT, reasoning_tokens BIGINT, ttft_ms DOUBLE, tpot_ms DOUBLE, e2el_ms DOUBLE, lag_ms DOUBLE, ` +
-		`ttfs_ms DOUBLE, underrun_ms DOUBLE, generated_seconds DOUBLE, kernel_times BOOLEAN, held_back BOOLEAN, labels.Model VARCHAR, area VARCHAR, tenant VARCHAR
-r/3|r|3|s|2026-03-01 12:00:00+00|2026-03-01 12:00:00.002+00|chat|m|/v1/chat/completions|a:1|ok|200|stop|7|3|0|1|200.0|20.0|240.0|2.0|30.0|4.0|1.5|true|false|NULL|NULL|acme
-r/4|r|4|NULL|2026-03-01 12:00:00+00|2026-03-01 12:00:00.0015+00|NULL|é,"b"�|NULL|NULL|unreachable|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|false|false|large|%s|NULL`
+		`ttfs_ms DOUBLE, underrun_ms DOUBLE, generated_seconds DOUBLE, wer DOUBLE, word_edits BIGINT, reference_words BIGINT, ` +
+		`kernel_times BOOLEAN, held_back BOOLEAN, labels.Model VARCHAR, area VARCHAR, tenant VARCHAR
+r/3|r|3|s|2026-03-01 12:00:00+00|2026-03-01 12:00:00.002+00|chat|m|/v1/chat/completions|a:1|ok|200|stop|7|3|0|1|200.0|20.0|240.0|2.0|30.0|4.0|1.5|0.25|2|8|true|false|NULL|NULL|acme
+r/4|r|4|NULL|2026-03-01 12:00:00+00|2026-03-01 12:00:00.0015+00|NULL|é,"b"�|NULL|NULL|unreachable|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|NULL|false|false|large|%s|NULL`
 	for format, formula := range map[string]string{"csv": "'=1+1", "parquet": "=1+1"} {
 		got := duckDB(t, format, sequence(first, failed), "SELECT string_agg(column_name || ' ' || column_type, ', ') FROM (DESCRIBE t); FROM t")
 		if diff := cmp.Diff(fmt.Sprintf(want, formula), got); diff != "" {
