@@ -46,14 +46,14 @@ func (p *page) tree(s *Shown) {
 	}
 	p.printf("Session %s\n\n%s", plainID(s.Session), Columns(facts))
 
-	rows := [][]string{{"Request", "Link", "Wait (s)", "At (s)", "TTFT (ms)", "Took (ms)", "In", "Out", "Reply"}}
+	rows := [][]string{{"Request", "Link", "Gap (s)", "At (s)", "TTFT (ms)", "Took (ms)", "In", "Out", "Reply"}}
 	for _, n := range s.Tree {
-		id, link, wait := strings.Repeat("  ", min(n.Depth, maxIndent))+name(n), string(n.Kind), ""
+		id, link, gap := strings.Repeat("  ", min(n.Depth, maxIndent))+name(n), string(n.Kind), ""
 		if n.ID() == s.Marked {
 			id += " *"
 		}
 		if n.Kind != session.First {
-			wait = seconds(n.Wait)
+			gap = seconds(n.Wait)
 		}
 		for _, i := range n.After {
 			if n.Kind == session.Join && (s.Tree[i].Depth != n.Depth || i != n.After[0]) {
@@ -61,7 +61,7 @@ func (p *page) tree(s *Shown) {
 			}
 		}
 		rows = append(rows, []string{
-			id, Plain(link, messageLength), wait, seconds(n.Start.Sub(began)), Decimal(latencyOf(n.Exchange, measure.FigureTTFT), 1),
+			id, Plain(link, messageLength), gap, seconds(n.Start.Sub(began)), Decimal(latencyOf(n.Exchange, measure.FigureTTFT), 1),
 			milliseconds(measure.End(n.Exchange)), countCell(n.Usage.Input), countCell(n.Usage.Output), gist(n.Exchange),
 		})
 	}
@@ -99,12 +99,12 @@ func (o *Object) addTree(s *Shown) {
 	o.Set("session_ms", measure.Milliseconds(s.Times.Time))
 	o.Set("session_wait_ms", measure.Milliseconds(s.Times.Wait))
 	o.Set("tree", objects(s.Tree, func(n session.Node) Object {
-		after, wait := []string{}, measure.Absent
+		after, gap := []string{}, measure.Absent
 		for _, i := range n.After {
-			after, wait = append(after, s.Tree[i].ID()), measure.Milliseconds(n.Wait)
+			after, gap = append(after, s.Tree[i].ID()), measure.Milliseconds(n.Wait)
 		}
 		node := shownObject(n.Exchange, s.Session)
-		node.InsertAfter("id", Field{"depth", n.Depth}, Field{"link", n.Kind}, Field{"after", after}, Field{"wait_ms", wait})
+		node.InsertAfter("id", Field{"depth", n.Depth}, Field{"link", n.Kind}, Field{"after", after}, Field{"gap_ms", gap})
 		return node
 	}))
 }

@@ -51,7 +51,7 @@ func timelineSection(rank int, t session.Timeline) section {
 	out := section{
 		Title: "Longest session: " + render.PlainName(t.Name),
 		Note:  fmt.Sprintf("%s in %s s. ", requests(t.Requests), inSeconds(t.Lasted)),
-		Table: table{Head: []string{"Request", "Link", "Pause (s)", "Start (s)", "Took (s)", "Outcome", "Timeline"}, Scrolls: true},
+		Table: table{Head: []string{"Request", "Link", "Gap (s)", "Start (s)", "Took (s)", "Outcome", "Timeline"}, Scrolls: true},
 	}
 	if len(t.Tree) < t.Requests {
 		out.Note += fmt.Sprintf("The first %d are drawn. ", len(t.Tree))
@@ -59,18 +59,18 @@ func timelineSection(rank int, t session.Timeline) section {
 	if rank > 0 {
 		out.Title = "Next longest session: " + render.PlainName(t.Name)
 	} else {
-		out.Note += "Links are inferred from ids, texts and times. A sub-agent is indented below the reply that started it. A thin line is the pause before a request, in which a tool ran or a person thought; grey is the wait for output, and blue the output."
+		out.Note += "Links are inferred from ids, texts and times. A sub-agent is indented below the reply that started it. A thin line is the gap before a request, in which a tool ran or a person thought; grey is the wait for output, and blue the output."
 	}
 	var whole period
 	for _, n := range t.Tree {
 		whole.include(n.Start, n.Start.Add(measure.End(n.Exchange)))
 	}
 	for _, n := range t.Tree {
-		pause := ""
+		gap := ""
 		if n.Kind != session.First {
-			pause = inSeconds(n.Wait)
+			gap = inSeconds(n.Wait)
 		}
-		cells := out.Table.add(n.ID(), linkWords[n.Kind], pause, inSeconds(n.Start.Sub(whole.from)), inSeconds(measure.End(n.Exchange))).Cells
+		cells := out.Table.add(n.ID(), linkWords[n.Kind], gap, inSeconds(n.Start.Sub(whole.from)), inSeconds(measure.End(n.Exchange))).Cells
 		cells[0].Copy, cells[0].Indent = true, min(n.Depth, maxIndent)
 		out.Table.extend(outcomeCell(n.Exchange), cell{Bars: barsOf(n, whole)})
 	}
