@@ -1,10 +1,7 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +15,7 @@ func Tally(exchanges int, first, last time.Time, labels map[string]int) string {
 	if exchanges > 0 {
 		text += fmt.Sprintf(", %s to %s", first.UTC().Format(time.RFC3339), last.UTC().Format(time.RFC3339))
 	}
-	names := slices.SortedFunc(maps.Keys(labels), func(a, b string) int { return cmp.Or(labels[b]-labels[a], cmp.Compare(a, b)) })
+	names := byCount(labels)
 	for i, name := range names {
 		names[i] = fmt.Sprintf("%s (%d)", name, labels[name])
 	}

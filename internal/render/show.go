@@ -142,7 +142,7 @@ func (s *Shown) figures() (rows [][]string) {
 			rows = append(rows, []string{strings.ToUpper(string(figure)), Decimal(ms, 1) + " ms"})
 		}
 	}
-	words, joint := Why(s.Why)+" (source: "+WhySource(s.Why)+")", "; stalls are not known: "
+	words, joint := Why(s.Why)+" (source: "+whySource(s.Why)+")", "; stalls are not known: "
 	if s.Why.Source == "" {
 		words, joint = "not known: the engine reported no times for it", ", and "
 	}

@@ -27,53 +27,53 @@ const (
 
 const shapeOnly = "not kept: the capture is shape-only"
 
-// A body is a request or a reply as far as it can be told. If it is not understood,
-// note says why, and raw is its text if it is text.
-type body struct{ note, raw string }
+// An unparsed stands in for a request or a reply that has no turns or choices to show.
+// note says why, and raw is the body if that is text.
+type unparsed struct{ note, raw string }
 
-func unread(note string, data []byte) body {
+func unread(note string, data []byte) unparsed {
 	if utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {
-		return body{note, string(data)}
+		return unparsed{note, string(data)}
 	}
-	return body{note: humanize.Bytes(uint64(len(data))) + " that are not text"}
+	return unparsed{note: humanize.Bytes(uint64(len(data))) + " that are not text"}
 }
 
-func promptOf(x *capture.Exchange) (r dialect.Request, _ body) {
+func promptOf(x *capture.Exchange) (r dialect.Request, _ unparsed) {
 	switch {
 	case x.Request.Shape != nil:
-		return r, body{note: shapeOnly}
+		return r, unparsed{note: shapeOnly}
 	case x.Lost.RequestBody:
-		return r, body{note: "lost"}
+		return r, unparsed{note: "lost"}
 	case x.Request.Body == nil && x.Request.Size > 0:
-		return r, body{note: "not kept"}
+		return r, unparsed{note: "not kept"}
 	case len(x.Request.Body) == 0:
-		return r, body{note: "none"}
+		return r, unparsed{note: "none"}
 	}
 	request := content.RequestOf(x)
 	r, err := request.Prompt()
 	switch {
 	case request.Err != nil:
-		return r, body{note: "cannot be read: " + request.Err.Error()}
+		return r, unparsed{note: "cannot be read: " + request.Err.Error()}
 	case err != nil || len(r.Turns) == 0:
 		return r, unread("the body as it was sent", request.Body)
 	}
-	return r, body{}
+	return r, unparsed{}
 }
 
 // choicesOf also has the output of a reply that failed part-way.
-func choicesOf(x *capture.Exchange) ([]dialect.Choice, body) {
+func choicesOf(x *capture.Exchange) ([]dialect.Choice, unparsed) {
 	switch {
 	case x.Lost.ReplyBody:
-		return nil, body{note: "lost"}
+		return nil, unparsed{note: "lost"}
 	case x.Reply.Body == nil && x.Request.Shape != nil:
-		return nil, body{note: shapeOnly}
+		return nil, unparsed{note: shapeOnly}
 	case x.Reply.Body == nil && x.Reply.Size > 0:
-		return nil, body{note: "not kept"}
+		return nil, unparsed{note: "not kept"}
 	case len(x.Reply.Body) == 0:
-		return nil, body{note: "none"}
+		return nil, unparsed{note: "none"}
 	}
 	if _, choices := content.Choices(x); slices.ContainsFunc(choices, hasOutput) {
-		return choices, body{}
+		return choices, unparsed{}
 	}
 	return nil, unread("the body as it came", content.Open(nil, x.Reply.Header, x.Reply.Body).Body)
 }
@@ -157,7 +157,7 @@ func failedChecks(x *capture.Exchange) []answer.Check {
 	return append([]answer.Check{}, new(answer.Checker).Check(answer.Of(x)).Failed...)
 }
 
-func (p *page) body(title string, b body, full bool) {
+func (p *page) body(title string, b unparsed, full bool) {
 	p.printf("\n%s\n", joinPresent(" ", title+":", PlainWarning(b.note)))
 	p.quote("", b.raw, answerLines, full)
 }
@@ -185,7 +185,7 @@ func (p *page) quote(heading, text string, keep int, full bool) {
 	}
 }
 
-func (b body) object() Object { return Object{{"note", OrNull(b.note)}, {"body", OrNull(b.raw)}} }
+func (b unparsed) object() Object { return Object{{"note", OrNull(b.note)}, {"body", OrNull(b.raw)}} }
 
 func promptObject(x *capture.Exchange) Object {
 	r, b := promptOf(x)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -39,7 +38,7 @@ func (p *page) tree(s *Shown) {
 	facts := [][]string{
 		{"Started", began.Local().Format(clockLayout)},
 		{"Requests", fmt.Sprintf("%d, of which %d failed", len(s.Tree), failed)},
-		{"Lasted", fmt.Sprintf("%s s, with a request open for %s s", seconds(s.Times.Time), seconds(s.Times.Wait))},
+		{"Lasted", fmt.Sprintf("%s s, with a request open for %s s", Seconds(s.Times.Time), Seconds(s.Times.Wait))},
 	}
 	if oneRun {
 		facts = append(facts, []string{"Run", plainID(run)})
@@ -53,7 +52,7 @@ func (p *page) tree(s *Shown) {
 			id += " *"
 		}
 		if n.Kind != session.First {
-			gap = seconds(n.Wait)
+			gap = Seconds(n.Wait)
 		}
 		for _, i := range n.After {
 			if n.Kind == session.Join && (s.Tree[i].Depth != n.Depth || i != n.After[0]) {
@@ -61,14 +60,12 @@ func (p *page) tree(s *Shown) {
 			}
 		}
 		rows = append(rows, []string{
-			id, Plain(link, messageLength), gap, seconds(n.Start.Sub(began)), Decimal(latencyOf(n.Exchange, measure.FigureTTFT), 1),
+			id, Plain(link, messageLength), gap, Seconds(n.Start.Sub(began)), Decimal(latencyOf(n.Exchange, measure.FigureTTFT), 1),
 			milliseconds(measure.End(n.Exchange)), countCell(n.Usage.Input), countCell(n.Usage.Output), gist(n.Exchange),
 		})
 	}
 	p.section(Section{Rows: rows})
 }
-
-func seconds(d time.Duration) string { return Decimal(measure.Number(d.Seconds()), 3) }
 
 func countCell(c capture.Count) string {
 	switch c.Source {

@@ -35,7 +35,7 @@ func TailSection(t *why.Tail) Section {
 	if t.Explained < t.Requests {
 		note += fmt.Sprintf(" The means are of %d of them.", t.Explained)
 	}
-	s.Notes = []string{note + " Source: " + WhySource(m) + "."}
+	s.Notes = []string{note + " Source: " + whySource(m) + "."}
 	if len(m.StalledBy) > 0 {
 		s.Notes = append(s.Notes, "Stalled most by "+strings.Join(m.StalledBy, ", ")+".")
 	}

@@ -28,7 +28,7 @@ func TestAWhyNamesTwoPrompts(t *testing.T) {
 	if got := Why(s); !strings.HasPrefix(got, "stalled 800 ms by r/") || !strings.HasSuffix(got, ", r/2 and others") || strings.Contains(got, "\x1b") {
 		t.Errorf("got %q", got)
 	}
-	if got := WhySource(s); got != "engine, with inferred stalls" {
+	if got := whySource(s); got != "engine, with inferred stalls" {
 		t.Errorf("the source is %q", got)
 	}
 }

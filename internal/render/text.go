@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -63,6 +64,9 @@ func Decimal(n measure.Number, places int) string {
 	return strconv.FormatFloat(float64(n), 'f', places, 64)
 }
 
+// Seconds writes a time in seconds, to the millisecond.
+func Seconds(d time.Duration) string { return Decimal(measure.Number(d.Seconds()), 3) }
+
 // Columns aligns rows of cells that hold no tab or line break.
 func Columns(rows [][]string) string {
 	var padded, trimmed strings.Builder
@@ -86,6 +90,15 @@ type Section struct {
 	Notes []string
 }
 
+// Sections writes some of a result's sections as text, each after an empty line.
+func Sections(w io.Writer, sections ...Section) error {
+	var p page
+	for _, s := range sections {
+		p.section(s)
+	}
+	return p.flush(w)
+}
+
 // A page buffers text, so that only flush can fail.
 type page struct{ strings.Builder }
 
@@ -105,10 +118,13 @@ func (p *page) section(s Section) {
 	}
 }
 
-func (p *page) wrap(first, later, text string) {
+// wrap breaks text between words. Its first line begins with first, and the others with later.
+func (p *page) wrap(first, later, text string) { p.wrapWithin(wrapWidth, first, later, text) }
+
+func (p *page) wrapWithin(width int, first, later, text string) {
 	line, empty := first, true
 	for word := range strings.FieldsSeq(text) {
-		if !empty && utf8.RuneCountInString(line+word) >= wrapWidth {
+		if !empty && utf8.RuneCountInString(line+word) >= width {
 			p.printf("%s\n", line)
 			line, empty = later, true
 		}

@@ -42,7 +42,9 @@ type Screen struct{ Columns, Rows int }
 func (f *Frame) Lines(screen Screen) []string {
 	var p page
 	width, s := cmp.Or(screen.Columns, 1<<20), f.Summary
-	say := func(format string, args ...any) { p.fold("", fmt.Sprintf(format, args...), min(width, wrapWidth)) }
+	say := func(format string, args ...any) {
+		p.wrapWithin(min(width, wrapWidth), "", "  ", fmt.Sprintf(format, args...))
+	}
 	say("%s: the last %s, at %s", PlainName(strings.Join(f.Folders, " ")), shortDuration(f.Until.Sub(f.From)), f.Until.Format(time.TimeOnly))
 	switch {
 	case f.Problem != "":
@@ -76,7 +78,7 @@ func (f *Frame) Lines(screen Screen) []string {
 		p.printf("\n%s", rows[0])
 		for i, r := range f.Slowest.Requests {
 			if p.WriteString(rows[i+1]); r.Why.Source != "" {
-				p.fold("  ", Why(r.Why), width)
+				p.wrapWithin(width, "  ", "  ", Why(r.Why))
 			}
 		}
 	}
@@ -169,23 +171,6 @@ func columnsWithin(rows [][]string, width int) string {
 	}
 }
 
-// fold is wrap for a given width.
-func (p *page) fold(indent, text string, width int) {
-	line := ""
-	for word := range strings.FieldsSeq(text) {
-		switch {
-		case line == "":
-			line = indent + word
-		case utf8.RuneCountInString(line+word) < width:
-			line += " " + word
-		default:
-			p.printf("%s\n", line)
-			line = "  " + word
-		}
-	}
-	p.printf("%s\n", line)
-}
-
 // fit leaves the screen's last row to the cursor, so that nothing scrolls.
 func (s Screen) fit(text string) []string {
 	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
@@ -197,6 +182,6 @@ func (s Screen) fit(text string) []string {
 
 // Object is the summary of the frame, with its window.
 func (f *Frame) Object() Object {
-	object := append(Object{{"since", f.From.UTC().Format(time.RFC3339Nano)}, {"until", f.Until.UTC().Format(time.RFC3339Nano)}}, Summary(f.Summary, Options{Slowest: f.Slowest})...)
-	return object
+	window := Object{{"since", f.From.UTC().Format(time.RFC3339Nano)}, {"until", f.Until.UTC().Format(time.RFC3339Nano)}}
+	return append(window, Summary(f.Summary, Options{Slowest: f.Slowest})...)
 }

@@ -42,8 +42,8 @@ func Why(s why.Split) string {
 	return words
 }
 
-// WhySource says what a Split rests on.
-func WhySource(s why.Split) string {
+// whySource says what a Split rests on.
+func whySource(s why.Split) string {
 	if s.Source == why.FromEngine && s.Stalled.Known() {
 		return "engine, with inferred stalls"
 	}

@@ -3,10 +3,8 @@ package render
 import (
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/dustin/go-humanize/english"
-	"golang.org/x/text/width"
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
@@ -122,11 +120,7 @@ func alignedBlocks(reference, transcript []string) (blocks [][3]string) {
 
 func terminalWidth(text string) (columns int) {
 	for _, r := range text {
-		if width.LookupRune(r).Kind() == width.EastAsianWide {
-			columns += 2
-		} else if !unicode.Is(unicode.Mn, r) {
-			columns++
-		}
+		columns += cellsOf(r)
 	}
 	return columns
 }

@@ -135,9 +135,9 @@ func End(x *capture.Exchange) time.Duration {
 	return max(x.Reply.End, x.Reply.Finish)
 }
 
-// NoOutput reports whether an ok generation held no output. The transcript of
+// noOutput reports whether an ok generation held no output. The transcript of
 // silence is rightly empty.
-func NoOutput(x *capture.Exchange) bool {
+func noOutput(x *capture.Exchange) bool {
 	r := &x.Reply
 	if x.Outcome != capture.OK || len(r.Events) > 0 || x.Speech != nil || x.Dialect == "" {
 		return false

@@ -62,7 +62,7 @@ func (l Limits) String() string {
 // a limit on it. A held-back reply is judged by the times that its client saw.
 // The first output of speech is its first sound.
 func (l Limits) Met(x *capture.Exchange) bool {
-	if x.Outcome != capture.OK || NoOutput(x) {
+	if x.Outcome != capture.OK || noOutput(x) {
 		return false
 	}
 	waited := x.Lag.Connect

@@ -9,7 +9,10 @@ import (
 )
 
 // A pace lays a stream's tokens out in time, so that a time is only ever divided
-// by the tokens that took it.
+// by the tokens that took it. Where the engine counts more tokens than there were
+// events, frames without text are taken for tokens, as special tokens make them:
+// those before the first event leave the count, and those after the last add their
+// time. Where chunk times were lost, the rest of the tokens took until the reply's end.
 type pace struct {
 	// events carried shown tokens, in so many choices. span is from each choice's first
 	// event to its last, summed.

@@ -145,7 +145,7 @@ type openSession struct {
 	unfinished int32
 	// evidence is an index of Evidence.
 	evidence uint8
-	// failed is of the selected exchanges.
+	// failed is of the selected exchanges. broken says that some of it was never recorded or sent.
 	failed, broken, openLoop bool
 	// These are of the exchange that ended last.
 	cancelled, calledTool bool
@@ -191,7 +191,8 @@ func (t *sessionTally) add(found Found, group int) {
 	}
 	// A call that counts tokens is in no figure, but a replay counts it in the size.
 	if s.seen++; x.Dialect != "" {
-		// Without ids, a proxy samples single requests.
+		// A session is cut if its first request continues one that is not there. So is
+		// one without ids in a sample, since the proxy then samples single requests.
 		s.broken = s.broken || run.sampled && len(x.IDs.Client) == 0 || s.groups == 0 && s.size == 0 && continues(x)
 		s.failed = s.failed || Failed(x) && group != notSelected
 		s.evidence = uint8(slices.Index(Evidence[:], found.Evidence))
@@ -254,7 +255,7 @@ func (t *sessionTally) whole(s *openSession) bool {
 		return s.seen == s.size
 	case s.calledTool && t.lastEnd-(s.Start+s.Time) < SessionMargin:
 		return false // the recording ends while the tool runs
-	default:
+	default: // one that begins right after deleted segments may have begun in them
 		return t.missingUntil == 0 || s.Start > t.missingUntil+min(t.longestPause, SessionMargin)
 	}
 }

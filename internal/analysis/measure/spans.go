@@ -67,6 +67,8 @@ func (s *spans) paced() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.byRepeat)), func(c *span) bool { return c.paced })
 }
 
+// union is the time that the repeats covered. Overlaps count once, and the pauses
+// between repeats only withGaps.
 func (s *spans) union(withGaps bool) time.Duration {
 	var total time.Duration
 	var reached time.Time

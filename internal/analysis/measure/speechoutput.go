@@ -97,7 +97,7 @@ func (t *Tally) addSpeechOutput(x *capture.Exchange) {
 		return
 	}
 	if s.Completed++; x.Speech == nil || x.Speech.Output == 0 {
-		if !NoOutput(x) {
+		if !noOutput(x) {
 			s.Untimed++
 		}
 		return

@@ -148,40 +148,6 @@ type Pinned struct {
 	Estimated int
 }
 
-// Speech sums what is known of the requests that carried audio.
-type Speech struct {
-	// Requests counts them whatever their outcome, and Completed the ok ones.
-	Requests, Completed int
-	// Timed counts the clips of known length, which is Audio in all.
-	Timed int
-	Audio time.Duration
-	// Scored counts the transcripts that had a reference. For Recorded of them it was
-	// the recorded transcript.
-	Scored, Recorded int
-	Edits, Words     int64
-	// These add up to Edits if KindsKnown.
-	Substitutions, Deletions, Insertions int64
-	// Normalizer names the rules by which they were scored.
-	Normalizer string
-	// TranscriptTokens sums the lengths of the CountedTranscripts that have one.
-	TranscriptTokens   int64
-	CountedTranscripts int
-}
-
-// RecordedShare is the share of the references that were recorded transcripts.
-func (s Speech) RecordedShare() Number { return Ratio(s.Recorded, s.Scored) }
-
-// Seconds is the length of the audio.
-func (s Speech) Seconds() Number {
-	if s.Timed == 0 {
-		return Absent
-	}
-	return Number(s.Audio.Seconds())
-}
-
-// WER is the word error rate, as a fraction.
-func (s Speech) WER() Number { return Ratio(s.Edits, s.Words) }
-
 // An Error is one kind of failure.
 type Error struct {
 	Outcome capture.Outcome

@@ -9,7 +9,6 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/session"
-	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
 // Clients choose model names and paths, and engines error types, so their
@@ -376,31 +375,6 @@ func (p *Pinned) add(x *capture.Exchange) {
 		p.Unchecked++
 	case x.Usage.Output.Tokens == x.Origin.Pinned.Tokens:
 		p.Obeyed++
-	}
-}
-
-func (s *Speech) add(x *capture.Exchange) {
-	s.Requests++
-	if x.Outcome != capture.OK {
-		return
-	}
-	s.Completed++
-	if x.Speech.Duration > 0 {
-		s.Timed++
-		s.Audio += x.Speech.Duration
-	}
-	if x.Speech.Words > 0 {
-		s.Scored++
-		s.Edits += int64(x.Speech.Edits)
-		s.Words += int64(x.Speech.Words)
-		s.addScoring(x.Speech)
-		if x.Origin != nil && x.Origin.RecordedReference {
-			s.Recorded++
-		}
-	}
-	if x.Dialect == dialect.Transcription.Name() && x.Usage.Output.Source != "" {
-		s.CountedTranscripts++
-		s.TranscriptTokens += int64(x.Usage.Output.Tokens)
 	}
 }
 

@@ -61,7 +61,7 @@ func (counts *warningCounts) add(x *capture.Exchange, gaps int) {
 	count(&counts.streamed, x.Reply.Streamed)
 	count(&counts.ownClock, x.Reply.Streamed && !x.KernelTimes)
 	count(&counts.buffered, x.Reply.Streamed && x.Usage.Output.Tokens > 1 && OnePiece(x))
-	count(&counts.empty, NoOutput(x))
+	count(&counts.empty, noOutput(x))
 	count(&counts.hidden, x.Reply.HiddenReasoning && x.Reply.Streamed && x.Usage.Output.Source == capture.FromEngine)
 	count(&counts.noInput, x.Usage.Input.Source == "")
 	count(&counts.noOutput, x.Usage.Output.Source == "" && !pooling(x))
@@ -150,15 +150,4 @@ func (w *warnings) addTokens(s *Summary, counts warningCounts) {
 		"The engine did not obey the pinned length in %d of %d replies, so it did other work than was asked.", p.Asked-p.Obeyed-p.Unchecked, p.Asked)
 	w.add(p.Unchecked > 0, "%d of %d pinned lengths cannot be checked, since the engine gave no usage.", p.Unchecked, p.Asked)
 	w.add(p.Estimated > 0, "%d of %d pinned lengths were only estimates of the recorded ones.", p.Estimated, p.Asked)
-}
-
-func (w *warnings) addSpeech(s Speech) {
-	w.add(s.Timed < s.Completed,
-		"The length of %d of %d clips is unknown. Audio seconds and RTFx leave them out.", s.Completed-s.Timed, s.Completed)
-	w.add(s.Scored > 0 && s.Scored < s.Requests,
-		"The word error rate covers %d of %d clips. The others have no reference or no transcript.", s.Scored, s.Requests)
-	w.add(s.Normalizer == MixedNormalizers,
-		"The word error rate pools clips that different normalizers scored. Report on one run at a time.")
-	w.add(s.Recorded > 0,
-		"The word error rate of %d of %d clips is against the recorded transcript. It counts every change, also one for the better.", s.Recorded, s.Scored)
 }

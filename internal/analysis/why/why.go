@@ -1,4 +1,10 @@
 // Package why says where a request's time went.
+//
+// It prefers the times that the engine reported. What those leave open it infers from
+// the engine's steps, which package steps finds and fits in a window of the traffic
+// around the request, so that the work does not grow with the capture. What a step
+// took beyond its decode cost goes to the waiting prompts, in order of arrival. Where
+// replies give no cached count, prompts count as uncached in the fit.
 package why
 
 import (

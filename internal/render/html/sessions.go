@@ -50,7 +50,7 @@ func (r Report) sessions() ([]section, error) {
 func timelineSection(rank int, t session.Timeline) section {
 	out := section{
 		Title: "Longest session: " + render.PlainName(t.Name),
-		Note:  fmt.Sprintf("%s in %s s. ", requests(t.Requests), inSeconds(t.Lasted)),
+		Note:  fmt.Sprintf("%s in %s s. ", requests(t.Requests), render.Seconds(t.Lasted)),
 		Table: table{Head: []string{"Request", "Link", "Gap (s)", "Start (s)", "Took (s)", "Outcome", "Timeline"}, Scrolls: true},
 	}
 	if len(t.Tree) < t.Requests {
@@ -68,9 +68,9 @@ func timelineSection(rank int, t session.Timeline) section {
 	for _, n := range t.Tree {
 		gap := ""
 		if n.Kind != session.First {
-			gap = inSeconds(n.Wait)
+			gap = render.Seconds(n.Wait)
 		}
-		cells := out.Table.add(n.ID(), linkWords[n.Kind], gap, inSeconds(n.Start.Sub(whole.from)), inSeconds(measure.End(n.Exchange))).Cells
+		cells := out.Table.add(n.ID(), linkWords[n.Kind], gap, render.Seconds(n.Start.Sub(whole.from)), render.Seconds(measure.End(n.Exchange))).Cells
 		cells[0].Copy, cells[0].Indent = true, min(n.Depth, maxIndent)
 		out.Table.extend(outcomeCell(n.Exchange), cell{Bars: barsOf(n, whole)})
 	}
@@ -98,5 +98,3 @@ func barsOf(n session.Node, whole period) []bar {
 	}
 	return bars
 }
-
-func inSeconds(d time.Duration) string { return render.Decimal(measure.Number(d.Seconds()), 3) }

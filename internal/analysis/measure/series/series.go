@@ -7,6 +7,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
+	"github.com/tokentape/tokentape/internal/analysis/query"
 )
 
 const (
@@ -81,7 +82,7 @@ type EngineSample struct {
 // those of the summary.
 func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]) (*Series, error) {
 	if summary.Other > 0 {
-		exchanges = inference(exchanges)
+		exchanges = query.Filter(exchanges, func(x *capture.Exchange) bool { return x.Dialect != "" })
 	}
 	axis, err := newAxis(exchanges)
 	if err != nil {
@@ -145,16 +146,6 @@ func New(summary *measure.Summary, exchanges iter.Seq2[*capture.Exchange, error]
 	s.Notable = ranked.exchanges()
 	s.addNotableRows(axis)
 	return s, nil
-}
-
-func inference(all iter.Seq2[*capture.Exchange, error]) iter.Seq2[*capture.Exchange, error] {
-	return func(yield func(*capture.Exchange, error) bool) {
-		for x, err := range all {
-			if (err != nil || x.Dialect != "") && !yield(x, err) {
-				return
-			}
-		}
-	}
 }
 
 func (s *Series) index(t time.Duration) int { return min(int(t/s.Width), len(s.Buckets)-1) }

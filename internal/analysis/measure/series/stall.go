@@ -27,6 +27,7 @@ func finalSilence(x *capture.Exchange) Gap {
 	return Gap{last, measure.End(x) - last, len(events)}
 }
 
+// stallThreshold is the shortest gap that counts as a stall.
 func stallThreshold(summary *measure.Summary) time.Duration {
 	const floor, factor = 100 * time.Millisecond, 10
 	if median := summary.Latency[measure.FigureITL].Median(); median.Known() {

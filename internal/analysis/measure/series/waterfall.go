@@ -9,6 +9,8 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
+// These bound the size of a page: the rows of the even sample, and the chunks and
+// stalls that are drawn in each row.
 const (
 	evenRows  = 700
 	maxTicks  = 120
