@@ -58,7 +58,7 @@ func TestTheRecordedTranscriptIsTheReference(t *testing.T) {
 			tally.Add(x)
 		}
 		s := tally.Summary()
-		if s.Speech.Edits != 3 || s.Speech.Words != 5 || !strings.Contains(strings.Join(s.Warnings, " "), "1 of 1 clips is against the recorded transcript") {
+		if s.Speech.Edits != 3 || s.Speech.Words != 5 || !strings.Contains(strings.Join(s.Warnings, " "), "1 of 1 clip is against the recorded transcript") {
 			t.Errorf("%s: %+v, with the warnings %q", name, s.Speech, s.Warnings)
 		}
 	}

@@ -107,7 +107,7 @@ func (c *cacheTally) warnings(s *Summary) []string {
 	w.add(s.Cache.FromCounters, "The cached share comes from the engine's counters, since its replies gave none.")
 	covered := Ratio(s.Cache.Prompts, s.Input.Sum)
 	w.add(share.Known() && covered < 0.9,
-		"The cached share is of only %.0f%% of the prompt tokens. The engine said nothing of its cache for the rest.", 100*covered)
+		"The cached share is of only %.0f%% of the prompt tokens. The engine said nothing of its cache for the rest; the JSON's breakdown has the share of each model.", 100*covered)
 	if c.unknown != "" && c.generated {
 		risk := " A warm cache may have lowered TTFT."
 		if startedCold(s.Runs) {

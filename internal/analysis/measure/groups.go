@@ -61,7 +61,7 @@ func (t *Tally) fillGroups(s *Summary, onlyOther bool) {
 	}
 	var w warnings
 	w.add(s.Sessions.split > 0 && s.Sessions.split < s.Sessions.Completed,
-		"%d of %d completed sessions have requests in several groups of --by. They are in no group's session time, which may so be too low: long sessions are split more often.",
-		s.Sessions.split, s.Sessions.Completed)
+		"%s %s requests in several groups of --by. The groups' session times leave such sessions out, and may be too low, since long ones are split more often. Read the session times of the whole or, for replicas, replay with --route session.",
+		outOf(s.Sessions.split, s.Sessions.Completed, "completed session"), have(s.Sessions.split))
 	s.Warnings = append(s.Warnings, w...)
 }

@@ -58,22 +58,24 @@ func Missing(runs []capture.Run, q capture.Query) (exchanges int64) {
 func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 	var w warnings
 	w.add(s.Dropped > 0,
-		"%s served but dropped from the capture, at any time in its runs. No figure includes them.", english.Plural(int(s.Dropped), "exchange was", "exchanges were"))
+		"%s served but dropped from the capture, at any time in its runs. No figure includes dropped exchanges; the proxy's log says why.",
+		english.Plural(int(s.Dropped), "exchange was", "exchanges were"))
 	w.add(s.Lost.RequestBodies+s.Lost.ReplyBodies > 0,
 		"The capture lacks the bodies of %s and %s: a limit was reached, or an upload did not finish. Their times are in the figures, but those requests cannot be replayed.",
 		english.Plural(s.Lost.RequestBodies, "request", ""), english.Plural(s.Lost.ReplyBodies, "reply", ""))
 	w.add(s.WebSockets > 0,
-		"%s relayed but not recorded, at any time in the runs. No figure includes their traffic. With proxy --websocket refuse, clients such as Codex use HTTP instead.",
+		"%s relayed but not recorded, at any time in the runs. No figure includes that traffic. With proxy --websocket refuse, clients such as Codex use HTTP instead.",
 		english.Plural(int(s.WebSockets), "WebSocket connection was", "WebSocket connections were"))
 	missing := Missing(s.Runs, q)
 	w.add(missing > 0,
-		"%s recorded in segments that are missing: deleted by retention or by hand, or left out. No figure includes them.", english.Plural(int(missing), "exchange was", "exchanges were"))
+		"%s recorded in segments that are missing: deleted by retention or by hand, or left out. No figure includes those segments.",
+		english.Plural(int(missing), "exchange was", "exchanges were"))
 
 	var unfinished, passes []string
 	for _, run := range s.Runs {
 		share := settings.Parse(run.Settings).Sampled()
 		w.add(share < 1,
-			"The proxy recorded a sample of %.4g%% of its traffic. Counts, throughputs and peaks are those of the sample; latencies need no scaling.", 100*share)
+			"The proxy recorded a sample of %.4g%% of its traffic. Counts, throughputs and peaks are those of the sample, so divide counts and rates by that share; latencies need no scaling.", 100*share)
 		switch {
 		case run.Shard != nil && !slices.Contains(passes, run.Shard.Group):
 			passes = append(passes, run.Shard.Group)
@@ -99,8 +101,8 @@ func runWarnings(s *Summary, stored []capture.Run, q capture.Query) []string {
 
 func (w *warnings) addShards(shard capture.Shard, runs []capture.Run, q capture.Query) {
 	missing, dead := LostShards(shard, runs, q)
-	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load.", shard.Group, listed(missing))
-	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load.", shard.Group, listed(dead))
+	w.add(len(missing) > 0, "Missing from run %s: shard %s. The figures cover only a part of the load; name the captures of all shards.", shard.Group, listed(missing))
+	w.add(len(dead) > 0, "Died or still running in run %s: shard %s. The figures cover only a part of the load; wait for it, or run it again.", shard.Group, listed(dead))
 }
 
 // LostShards names the shards of a group that are not among the runs, and those
@@ -142,7 +144,7 @@ func DamageWarnings(damage []capture.Damage) []string {
 	for i, d := range damage {
 		w.add(i < namesShown, "Damaged segment %s.", d)
 	}
-	w.add(len(damage) > namesShown, "There is damage in %d more places; verify lists them.", len(damage)-namesShown)
+	w.add(len(damage) > namesShown, "There is damage in %s; verify lists all of it.", english.Plural(len(damage)-namesShown, "more place", ""))
 	return w
 }
 

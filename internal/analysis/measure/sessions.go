@@ -73,7 +73,8 @@ func (s *Sessions) Latency(f Figure) *Distribution {
 func (s *Sessions) warnings() []string {
 	var w warnings
 	w.add(s.Linked > 0 && s.Cut > 0,
-		"%d of %d sessions were cut short by the selection, a cancelled request or the limits of the run. They are not in the session times, which may so be too low: long sessions are cut more often.", s.Cut, s.Count())
+		"%s %s cut short by the selection, a cancelled request or the limits of the run. The session times leave such sessions out, and may be too low, since long ones are cut more often. Widen the selection or lengthen the run.",
+		outOf(s.Cut, s.Count(), "session"), were(s.Cut))
 	w.add(s.openLoop > 0,
 		"The turns of %s left at their recorded times, so the session times are the trace's and not the engine's. Replay with --sessions.", english.Plural(s.openLoop, "session", ""))
 	return w

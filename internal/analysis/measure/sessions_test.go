@@ -59,7 +59,7 @@ func TestASessionThatIsCutHasNoTime(t *testing.T) {
 		"requests were sampled":  {runs: proxy(func(r *capture.Run) { r.Settings = map[string]string{"sample": "0.5"} }), first: a, last: a},
 	} {
 		s := summarize(test.runs, test.options, with(stream(0, 100), a, test.first), with(stream(500, 100), a, test.last))
-		if got := counts(s); got != "0 completed, 0 failed, 1 cut" || s.Sessions.Latency(FigureSession).Count() > 0 || !strings.Contains(fmt.Sprint(s.Warnings), "1 of 1 sessions were cut") {
+		if got := counts(s); got != "0 completed, 0 failed, 1 cut" || s.Sessions.Latency(FigureSession).Count() > 0 || !strings.Contains(fmt.Sprint(s.Warnings), "1 of 1 session was cut") {
 			t.Errorf("%s: %s; %q", name, got, s.Warnings)
 		}
 	}
@@ -100,7 +100,7 @@ func TestGroups(t *testing.T) {
 		t.Fatal(s.Groups)
 	}
 	m, n := s.Groups[0].Summary, s.Groups[1].Summary
-	if !strings.Contains(fmt.Sprint(s.Warnings), "1 of 2 completed sessions have requests in several groups") {
+	if !strings.Contains(fmt.Sprint(s.Warnings), "1 of 2 completed sessions has requests in several groups") {
 		t.Error(s.Warnings)
 	}
 	near(t, "m's mean TTFT", m.Latency[FigureTTFT].Mean(), 150, 0)

@@ -95,11 +95,11 @@ func (s *Speech) addScoring(clip *capture.Speech) {
 
 func (w *warnings) addSpeech(s Speech) {
 	w.add(s.Timed < s.Completed,
-		"The length of %d of %d clips is unknown. Audio seconds and RTFx leave them out.", s.Completed-s.Timed, s.Completed)
+		"The length of %s is unknown. Audio seconds and RTFx leave such clips out.", outOf(s.Completed-s.Timed, s.Completed, "clip"))
 	w.add(s.Scored > 0 && s.Scored < s.Requests,
-		"The word error rate covers %d of %d clips. The others have no reference or no transcript.", s.Scored, s.Requests)
+		"The word error rate covers %s. The rest had no reference or no transcript.", outOf(s.Scored, s.Requests, "clip"))
 	w.add(s.Normalizer == MixedNormalizers,
 		"The word error rate pools clips that different normalizers scored. Report on one run at a time.")
 	w.add(s.Recorded > 0,
-		"The word error rate of %d of %d clips is against the recorded transcript. It counts every change, also one for the better.", s.Recorded, s.Scored)
+		"The word error rate of %s is against the recorded transcript. It counts every change, also one for the better.", outOf(s.Recorded, s.Scored, "clip"))
 }

@@ -4,8 +4,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
@@ -118,15 +116,14 @@ func (t *Tally) addSpeechOutput(x *capture.Exchange) {
 }
 
 func (w *warnings) addSpeechOutput(s SpeechOutput) {
-	replies := english.Plural(s.Completed, "spoken reply", "spoken replies")
 	w.add(s.Untimed > 0,
-		"The audio of %d of %s is damaged, or not WAV, PCM, MP3, AAC, Ogg or FLAC. Audio seconds, RTFx and underrun leave it out, and a limit on underrun is met untested.",
-		s.Untimed, replies)
+		"The audio of %s is damaged, or not WAV, PCM, MP3, AAC, Ogg or FLAC. Audio seconds, RTFx and underrun leave it out, and a limit on underrun is met untested.",
+		outOf(s.Untimed, s.Completed, "spoken reply"))
 	rates := strconv.Itoa(s.LowestRate)
 	if s.HighestRate != s.LowestRate {
 		rates += " to " + strconv.Itoa(s.HighestRate)
 	}
 	w.add(s.Assumed > 0,
-		"The audio of %d of %s is PCM with no header, assumed to be 16-bit at %s Hz. Audio seconds, RTFx and underrun rest on that; ask for wav to be sure.",
-		s.Assumed, replies, rates)
+		"The audio of %s is PCM with no header, assumed to be 16-bit at %s Hz. Audio seconds, RTFx and underrun rest on that; ask for wav to be sure.",
+		outOf(s.Assumed, s.Completed, "spoken reply"), rates)
 }

@@ -3,6 +3,7 @@ package measure
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/capture"
@@ -89,25 +90,35 @@ func (w *warnings) add(holds bool, format string, args ...any) {
 	}
 }
 
+// outOf writes "1 of 1 reply" and "3 of 1,200 replies".
+func outOf(n, all int, noun string) string {
+	return humanize.Comma(int64(n)) + " of " + english.Plural(all, noun, "")
+}
+
+func were(n int) string { return english.PluralWord(n, "was", "were") }
+func have(n int) string { return english.PluralWord(n, "has", "have") }
+
 func figureWarnings(s *Summary, counts warningCounts, paced bool) []string {
 	var w warnings
 	all := s.Exchanges()
-	w.add(s.Failed > 0, "%d of %d requests failed. They are in no latency or throughput figure.", s.Failed, all)
+	w.add(s.Failed > 0, "%s failed. Failures are in no latency or throughput figure.", outOf(s.Failed, all, "request"))
 	w.add(counts.languageBlamed || counts.languageSuspected && s.Completed == 0,
 		"A dataset's clips are sent with their rows' language; %s.", LanguageRemedy)
 	w.add(s.GaveUp.Count() > 0,
-		"%d of %d requests were cancelled before any output, after %.0f ms at the median and %.0f ms at most. Their wait is in no latency figure.",
-		s.GaveUp.Count(), all, s.GaveUp.Median(), s.GaveUp.Max())
+		"%s %s cancelled before any output, after %.0f ms at the median and %.0f ms at most. That wait is in no latency figure.",
+		outOf(s.GaveUp.Count(), all, "request"), were(s.GaveUp.Count()), s.GaveUp.Median(), s.GaveUp.Max())
 	w.add(counts.unreadable > 0,
-		"%d of %d exchanges have a body in a Content-Encoding other than gzip, deflate, zstd or br. Such a request has no model or shape, and such a reply no TTFT, no counts and no check for an error frame.", counts.unreadable, all)
+		"%s %s a body in a Content-Encoding other than gzip, deflate, zstd or br. Such a request has no model or shape, and such a reply no TTFT, no counts and no check for an error frame. Have the client or the gateway use one of those, or none.",
+		outOf(counts.unreadable, all, "exchange"), have(counts.unreadable))
 	w.add(counts.unread > 0,
-		"%d frames in %d of %d replies did not parse, or held nothing that tokentape understands. Any output, usage or error in them is missing from the figures; export shows the bytes.", counts.unread, counts.withUnread, all)
+		"%s in %s did not parse, or held nothing that tokentape understands. Any output, usage or error there is missing from the figures; export shows the bytes, of the replies with unread_frames.",
+		english.Plural(counts.unread, "frame", ""), outOf(counts.withUnread, all, "reply"))
 	w.addTiming(s, counts, paced)
 	w.addTokens(s, counts)
 	w.addSpeech(s.Speech)
 	w.addSpeechOutput(s.SpeechOutput)
 	_, limitsTPOT := s.Limits.Max[FigureTPOT]
-	w.add(limitsTPOT && s.OnePiece > 0, "%d of %d replies came in one piece, so they meet the goodput limit on TPOT untested.", s.OnePiece, s.Completed)
+	w.add(limitsTPOT && s.OnePiece > 0, "%s came in one piece. Such replies meet the goodput limit on TPOT untested.", outOf(s.OnePiece, s.Completed, "reply"))
 	return w
 }
 
@@ -116,38 +127,46 @@ func (w *warnings) addTiming(s *Summary, counts warningCounts, paced bool) {
 	w.add(late > lateMilliseconds,
 		"Requests reached the engine late by tokentape's own doing, %.0f ms at p99. Give tokentape more CPU.", late)
 	w.add(paced && Ratio(counts.queued, s.Completed+s.Cancelled) > notableShare && s.MeanLag(s.LagParts.Slot) > 1,
-		"%s waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL.", english.Plural(counts.queued, "request", ""))
+		"%s waited for a place under --max-concurrency. The engine got less load than the trace holds, and the wait is in lag, not in TTFT or E2EL. Raise the limit, or add the lag to those.",
+		english.Plural(counts.queued, "request", ""))
 	coalesced := Ratio(counts.coalesced, counts.gaps)
 	w.add(coalesced > notableShare,
 		"%.1f%% of the output events were coalesced with the next in one read: the engine sent them together, or tokentape lacked the CPU to read between them. The mean ITL holds, but its percentiles are spread out.", 100*coalesced)
 	w.add(counts.buffered > 0,
-		"%d of %d streamed replies came in one piece, so they have no ITL or TPOT and their TTFT is the time of the whole reply.", counts.buffered, counts.streamed)
+		"%s came in one piece. Such replies have no ITL or TPOT, and their TTFT is the time of the whole reply. Look for a gateway that buffers.",
+		outOf(counts.buffered, counts.streamed, "streamed reply"))
 	w.add(counts.empty > 0,
-		"%d of %d replies ended well but held no output, as some engines' do for too long a prompt. They count as completed and are in E2EL, but not in goodput.", counts.empty, s.Completed)
+		"%s ended well but held no output, as some engines' do for too long a prompt. Such replies count as completed and are in E2EL, but not in goodput.",
+		outOf(counts.empty, s.Completed, "reply"))
 	w.add(counts.hidden > 0,
-		"%d of %d streamed replies had reasoning that was neither sent nor counted apart, so they have no TPOT and meet any limit on it untested. Their ITL holds.", counts.hidden, counts.streamed)
+		"%s had reasoning that was neither sent nor counted apart. Such replies have no TPOT and meet any limit on it untested. Their ITL holds.",
+		outOf(counts.hidden, counts.streamed, "streamed reply"))
 	w.add(counts.heldBack > 0,
 		"%s held back by clients that read slowly. Such replies are left out of ITL, TPOT and E2EL.", english.Plural(counts.heldBack, "reply was", "replies were"))
 	w.add(counts.lostTimes > 0,
-		"%s later chunk times to a limit on memory. ITL lacks those gaps, and their TPOT and E2EL may run to the end of the reply.", english.Plural(counts.lostTimes, "reply lost its", "replies lost their"))
+		"%s later chunk times to a limit on memory. ITL lacks those gaps, and TPOT and E2EL may run to the end of the reply. For a proxy, raise --buffer.",
+		english.Plural(counts.lostTimes, "reply lost its", "replies lost their"))
 	w.add(Ratio(counts.ownClock, counts.streamed) > notableShare,
-		"Kernel receive times were not used for %d of %d streamed replies, so their times include tokentape's delay in reading.", counts.ownClock, counts.streamed)
+		"Kernel receive times were not used for %s, whose times include tokentape's delay in reading.", outOf(counts.ownClock, counts.streamed, "streamed reply"))
 }
 
 func (w *warnings) addTokens(s *Summary, counts warningCounts) {
 	w.add(s.Output.Estimated > 0,
-		"Output tokens are estimated for %d of %d replies, which gave no usage. TPOT and token throughput rest on that estimate.", s.Output.Estimated, s.Completed)
-	w.add(s.Input.Estimated > 0, "Input tokens are estimated for %d of %d requests.", s.Input.Estimated, s.Completed)
-	w.add(s.Output.FromTokenizer > 0, "Output tokens of %d of %d replies were counted by the tokenizer, not the engine.", s.Output.FromTokenizer, s.Completed)
-	w.add(s.Input.FromTokenizer > 0, "Input tokens of %d of %d requests were counted by the tokenizer, not the engine.", s.Input.FromTokenizer, s.Completed)
+		"Output tokens are estimated for %s, which gave no usage. TPOT and token throughput rest on that estimate. Have clients ask for usage.",
+		outOf(s.Output.Estimated, s.Completed, "reply"))
+	w.add(s.Input.Estimated > 0, "Input tokens are estimated for %s.", outOf(s.Input.Estimated, s.Completed, "request"))
+	w.add(s.Output.FromTokenizer > 0, "Output tokens of %s were counted by the tokenizer, not the engine.", outOf(s.Output.FromTokenizer, s.Completed, "reply"))
+	w.add(s.Input.FromTokenizer > 0, "Input tokens of %s were counted by the tokenizer, not the engine.", outOf(s.Input.FromTokenizer, s.Completed, "request"))
 	w.add(counts.noInput > 0 && s.Input.Counted() > 0,
-		"%d of %d requests have no count of input tokens, so the input total and the token throughput are too low.", counts.noInput, s.Completed)
+		"%s %s no count of input tokens, so the input total and the token throughput are too low.", outOf(counts.noInput, s.Completed, "request"), have(counts.noInput))
 	w.add(counts.noOutput > 0 && s.Output.Counted() > 0,
-		"%d of %d replies have no count of output tokens, so the output total and the token throughput are too low.", counts.noOutput, s.Completed)
+		"%s %s no count of output tokens, so the output total and the token throughput are too low.", outOf(counts.noOutput, s.Completed, "reply"), have(counts.noOutput))
 
 	p := s.Pinned
 	w.add(p.Obeyed+p.Unchecked < p.Asked,
-		"The engine did not obey the pinned length in %d of %d replies, so it did other work than was asked.", p.Asked-p.Obeyed-p.Unchecked, p.Asked)
-	w.add(p.Unchecked > 0, "%d of %d pinned lengths cannot be checked, since the engine gave no usage.", p.Unchecked, p.Asked)
-	w.add(p.Estimated > 0, "%d of %d pinned lengths were only estimates of the recorded ones.", p.Estimated, p.Asked)
+		"The engine did not obey the pinned length in %s, so it did other work than was asked. Compare the runs' output totals.",
+		outOf(p.Asked-p.Obeyed-p.Unchecked, p.Asked, "reply"))
+	w.add(p.Unchecked > 0, "%s cannot be checked, since the engine gave no usage.", outOf(p.Unchecked, p.Asked, "pinned length"))
+	w.add(p.Estimated > 0, "%s %s only %s.", outOf(p.Estimated, p.Asked, "pinned length"), were(p.Estimated),
+		english.PluralWord(p.Estimated, "an estimate of the recorded one", "estimates of the recorded ones"))
 }

@@ -46,7 +46,7 @@ type candidates struct {
 // NewRanking fails for a field that can hold no number.
 func NewRanking(limit int, by query.Field) (*Ranking, error) {
 	if !by.CanRank() {
-		return nil, fmt.Errorf("%s is no amount; name one such as ttft_ms or input_tokens", by.Name)
+		return nil, fmt.Errorf("%s is not a number; name one such as ttft_ms or input_tokens", by.Name)
 	}
 	empty := func() candidates { return candidates{ranked: query.NewTop(limit), unranked: query.NewTop(limit)} }
 	return &Ranking{by, limit, empty(), empty()}, nil

@@ -85,7 +85,7 @@ func TestNoFrameVanishesInSilence(t *testing.T) {
 		": ping\n\nid: 4\nretry: 9\ndata: keep-alive\n\n":   0,
 	} {
 		s := script{reads: paced(text("a"), frame, frame, text("b"), finish(0), done)}
-		if got := s.run(t).Reply.Unread; got != unread || warned(summaryOf(t, s), "2 frames in 1 of 1 replies did not parse") != (unread > 0) {
+		if got := s.run(t).Reply.Unread; got != unread || warned(summaryOf(t, s), "2 frames in 1 of 1 reply did not parse") != (unread > 0) {
 			t.Errorf("%q: %d unread, want %d", frame, got, unread)
 		}
 	}
