@@ -142,7 +142,7 @@ func (r *rig) agentsWithoutUsage() error { return r.agentContest(", and no usage
 
 func (r *rig) agentContest(how string, noUsage bool) error {
 	const size, turns = 400_000, 4
-	l := heavyLoad{clients: r.scaled(250), turns: turns, pacing: pacing{80, 1, 50 * time.Millisecond, noUsage}}
+	l := heavyLoad{clients: r.scaled(250), turns: turns, pacing: pacing{chunks: 80, perWrite: 1, gap: 50 * time.Millisecond, noUsage: noUsage}}
 	l.body = conversations(l.clients, size, turns)
 	var contenders []contender
 	for _, p := range []proxyCommand{r.recorder(), r.nginx("")} {
