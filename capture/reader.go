@@ -81,19 +81,19 @@ func runOf(sources []*source) Run {
 		record        runRecord
 		read, missing int64
 		missingUntil  time.Time
-		thinned       bool
+		filtered      bool
 	)
 	for _, s := range sources {
 		if earlier := s.record.Earlier; earlier.Exchanges-read > missing {
 			missing, missingUntil = earlier.Exchanges-read, earlier.Last
 		}
 		read += int64(s.exchanges) + s.record.removed()
-		thinned = thinned || s.record.removed() > 0
+		filtered = filtered || s.record.removed() > 0
 		record.merge(s.record)
 		s.record = runRecord{}
 	}
-	if thinned {
-		record.warnOfRemoval()
+	if filtered {
+		record.markFiltered()
 	}
 	run := record.run()
 	run.Missing, run.MissingUntil = missing, missingUntil

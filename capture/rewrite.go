@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -34,13 +33,6 @@ type Segment struct {
 
 	info    fs.FileInfo
 	records []runRecord
-}
-
-func (r *runRecord) warnOfRemoval() {
-	const warning = "Exchanges were removed with filter. Counts, throughputs and peaks are those of the rest."
-	if !slices.Contains(r.Warnings, warning) {
-		r.Warnings = append(slices.Clip(r.Warnings), warning)
-	}
 }
 
 // OpenSegment opens one file. The caller must Close the Segment.
@@ -91,8 +83,8 @@ type RewriteOptions struct {
 	Keep func(*Exchange) bool
 	// Settings, unless nil, take the place of the run's.
 	Settings map[string]string
-	// Thinned says that the run loses exchanges, here or elsewhere. It gains a warning.
-	Thinned bool
+	// Filtered sets Run.Filtered: the run loses exchanges, in this segment or another.
+	Filtered bool
 	// Copy says that the segment is for a new capture, whose earlier segments of this
 	// run have EarlierRemoved fewer exchanges. A copy takes what damage has spared.
 	Copy           bool
@@ -114,8 +106,8 @@ func (s *Segment) Rewrite(ctx context.Context, dir string, o RewriteOptions) (pa
 		if o.Settings != nil {
 			last.Settings = o.Settings
 		}
-		if o.Thinned {
-			last.warnOfRemoval()
+		if o.Filtered {
+			last.markFiltered()
 		}
 		if o.Copy {
 			last.Earlier.Exchanges = max(last.Earlier.Exchanges-o.EarlierRemoved, 0)

@@ -27,6 +27,9 @@ type Run struct {
 
 	// Dropped counts the exchanges that were served but could not be stored.
 	Dropped int64
+	// Filtered says that some of the run's exchanges were removed afterwards, by
+	// Segment.Rewrite. The rest are then not all of the engine's traffic.
+	Filtered bool
 	// WebSockets counts the WebSocket connections that a proxy relayed. Nothing
 	// that passed through them is recorded.
 	WebSockets int64

@@ -29,7 +29,9 @@ type runRecord struct {
 	// Engine holds only the samples that no earlier record does.
 	Engine        []sampleRecord  `json:"engine,omitempty"`
 	CacheCounters *countersRecord `json:"cache_counters,omitempty"`
-	// Removed is set if Rewrite wrote the segment, and counts what it took out.
+	Filtered      bool            `json:"filtered,omitempty"`
+	// Removed is set if Rewrite wrote the segment. It counts the exchanges taken out that
+	// later segments still count in Earlier; a copy corrects Earlier instead.
 	Removed *int64 `json:"removed,omitempty"`
 }
 
@@ -76,7 +78,7 @@ func newRunRecord(run *Run, since time.Time) runRecord {
 	r := runRecord{
 		ID: run.ID, Kind: run.Kind, Version: run.Version, Began: run.Began.UTC(), Ended: run.Ended.UTC(),
 		Settings: maps.Clone(run.Settings), Trace: run.Trace, Dropped: run.Dropped, Warnings: slices.Clone(run.Warnings),
-		WebSockets: run.WebSockets,
+		WebSockets: run.WebSockets, Filtered: run.Filtered,
 	}
 	if run.Shard != nil {
 		r.Shard = new(shardRecord(*run.Shard))
@@ -109,6 +111,14 @@ func (r *runRecord) removed() int64 {
 	return *r.Removed
 }
 
+// markFiltered also stores a warning, which is all that release 0.1.0 can show of it.
+func (r *runRecord) markFiltered() {
+	const warning = "Exchanges were removed with filter. Counts, throughputs and peaks are those of the rest."
+	if r.Filtered = true; !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(slices.Clip(r.Warnings), warning)
+	}
+}
+
 // merge folds in a record of the same run. Those of one segment come in order.
 func (r *runRecord) merge(other runRecord) {
 	samples := append(r.Engine, other.Engine...) //nolint:gocritic // assigned back below
@@ -122,7 +132,7 @@ func (r *runRecord) run() Run {
 	run := Run{
 		ID: r.ID, Kind: r.Kind, Version: r.Version, Began: r.Began, Ended: r.Ended, Continues: r.Continues,
 		Settings: r.Settings, Trace: r.Trace, Shard: (*Shard)(r.Shard), Dropped: r.Dropped, Warnings: r.Warnings,
-		CacheCounters: (*CacheCounters)(r.CacheCounters), WebSockets: r.WebSockets,
+		CacheCounters: (*CacheCounters)(r.CacheCounters), WebSockets: r.WebSockets, Filtered: r.Filtered,
 	}
 	for _, s := range r.Engine {
 		s.At = s.At.UTC()

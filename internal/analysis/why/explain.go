@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
@@ -111,8 +110,7 @@ func Incomplete(runs []capture.Run, ids ...string) *steps.Refusal {
 			kind, what = steps.Sampled, "the capture is a sample"
 		case run.Dropped > 0:
 			what = "exchanges were dropped from the capture"
-		// The warning is all that a stored run says of it.
-		case slices.ContainsFunc(run.Warnings, func(w string) bool { return strings.HasPrefix(w, "Exchanges were removed with filter") }):
+		case run.Filtered:
 			what = "exchanges were removed with filter"
 		case len(missing) > 0:
 			what = "a shard is missing"

@@ -80,7 +80,7 @@ func (f *filter) copyRun(ctx context.Context, files []*file, to *target, copied 
 		earlier -= found.removed()
 		// The last says how the run ended. Without its run, a shard would seem to have died.
 		if found.stays > 0 || i == len(files)-1 && (stays > 0 || found.run.Shard != nil) {
-			o := capture.RewriteOptions{Copy: true, Thinned: removed > 0, EarlierRemoved: earlier}
+			o := capture.RewriteOptions{Copy: true, Filtered: removed > 0, EarlierRemoved: earlier}
 			if err := f.copyFile(ctx, found, to, o, copied); err != nil {
 				return err
 			}

@@ -202,7 +202,7 @@ func (p *Plan) replace(ctx context.Context, s step) ([]capture.Damage, error) {
 	}
 	defer source.Close()
 	_, removed := totals(p.runs[s.run.ID])
-	path, _, err := p.filter.rewrite(ctx, source, filepath.Dir(old), capture.RewriteOptions{Thinned: removed > 0})
+	path, _, err := p.filter.rewrite(ctx, source, filepath.Dir(old), capture.RewriteOptions{Filtered: removed > 0})
 	if err != nil || path == old {
 		return source.Damage(), err
 	}
