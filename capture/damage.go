@@ -9,6 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Damage says what is wrong with one segment, and what that cost.
@@ -41,12 +43,7 @@ func (r *Reader) noteDamage(path string, cause error, record func(*damageLog)) {
 	record(r.damage[path])
 }
 
-func exchangeCount(n int) string {
-	if n == 1 {
-		return "1 exchange"
-	}
-	return fmt.Sprintf("%d exchanges", n)
-}
+func exchangeCount(n int) string { return english.Plural(n, "exchange", "") }
 
 func (l *damageLog) lost() string {
 	if l.whole {

@@ -16,7 +16,7 @@ type Query struct {
 	Since, Until time.Time
 	// StartsAt, if set, selects by Start too. It is asked before an exchange is
 	// decoded, so a thin sample of a large capture is quick to read.
-	StartsAt func(time.Time) bool
+	StartsAt func(time.Time) bool `json:"-"`
 	// Path selects a request path and the paths below it: "/v1/audio" selects
 	// "/v1/audio/transcriptions".
 	Path  string

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -14,19 +13,17 @@ import (
 	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
-// ErrDamaged is Rewrite's error for a segment that cannot be read whole.
-var ErrDamaged = errors.New("the segment is damaged")
-
-// A Segment reads one file of a capture, and can write it anew with fewer exchanges.
+// A Segment reads one file of a capture, and can write it anew with exchanges
+// removed or changed.
 type Segment struct {
 	*Reader
 	// Number counts the run's segments from 1.
 	Number int
 	// Live says that its writer is still at work.
 	Live bool
-	// Tidy says that it was finished by its writer or by Rewrite. Otherwise it may hold
+	// Finished says that its writer or Rewrite completed it. Otherwise it may hold
 	// bytes of a commit that failed, which belong to none of its exchanges.
-	Tidy bool
+	Finished bool
 	// Removed counts the exchanges that it has lost to Rewrite, and that its run's later
 	// segments still count.
 	Removed int64
@@ -42,6 +39,9 @@ func OpenSegment(path string) (_ *Segment, err error) {
 	if s.info, err = os.Stat(path); err != nil {
 		return nil, err
 	}
+	if s.info.IsDir() {
+		return nil, fmt.Errorf("%s is a folder, not a segment", path)
+	}
 	if s.Reader, err = Open(path); err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func OpenSegment(path string) (_ *Segment, err error) {
 		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
 	last := s.records[len(s.records)-1]
-	s.Number, s.Tidy = last.Segment, last.Continues || !last.Ended.IsZero() || last.Removed != nil
+	s.Number, s.Finished = last.Segment, last.Continues || !last.Ended.IsZero() || last.Removed != nil
 	s.Removed = last.removed()
 	return s, nil
 }
@@ -79,14 +79,17 @@ func (s *Segment) readRecords() error {
 
 // RewriteOptions are the options of Rewrite.
 type RewriteOptions struct {
-	// Keep says which exchanges stay. It may change them, but for their Start.
+	// Keep says which exchanges stay, and nil keeps all. It may change them, but for
+	// their Start.
 	Keep func(*Exchange) bool
 	// Settings, unless nil, take the place of the run's.
 	Settings map[string]string
-	// Filtered sets Run.Filtered: the run loses exchanges, in this segment or another.
+	// Filtered sets Run.Filtered even if Keep takes all, for a run that loses
+	// exchanges in another segment.
 	Filtered bool
 	// Copy says that the segment is for a new capture, whose earlier segments of this
-	// run have EarlierRemoved fewer exchanges. A copy takes what damage has spared.
+	// run have EarlierRemoved fewer exchanges. A copy takes what damage has spared;
+	// without Copy, damage is an error.
 	Copy           bool
 	EarlierRemoved int64
 }
@@ -121,17 +124,20 @@ func (s *Segment) Rewrite(ctx context.Context, dir string, o RewriteOptions) (pa
 	if err != nil {
 		return "", 0, err
 	}
+	if removed > 0 {
+		last.markFiltered()
+	}
 	like := s.info
 	last.Engine, last.Removed = nil, new(s.Removed+removed)
 	if o.Copy {
 		like, last.Removed = nil, new(int64)
 	} else if damage := s.Damage(); len(damage) > 0 {
-		return "", 0, fmt.Errorf("%w: %s", ErrDamaged, damage[0])
+		return "", 0, fmt.Errorf("the segment is damaged: %s", damage[0])
 	}
 	if err := addRecord(draft, last); err != nil {
 		return "", 0, err
 	}
-	if err := finish(ctx, draft, kept); err != nil {
+	if err := sealAndCheck(ctx, draft, kept); err != nil {
 		return "", 0, err
 	}
 	// Retention goes by the name, so an emptied segment must not become the newest.
@@ -163,7 +169,7 @@ func (s *Segment) copyExchanges(ctx context.Context, draft *segment.Draft, keep 
 		if err != nil {
 			return 0, 0, err
 		}
-		if !keep(x) {
+		if keep != nil && !keep(x) {
 			removed++
 			continue
 		}
@@ -180,8 +186,8 @@ func (s *Segment) copyExchanges(ctx context.Context, draft *segment.Draft, keep 
 	return kept, removed, nil
 }
 
-// finish seals the draft, and checks that all its exchanges and bodies can be read.
-func finish(ctx context.Context, draft *segment.Draft, want int) error {
+// sealAndCheck seals the draft, and checks that all its exchanges and bodies can be read.
+func sealAndCheck(ctx context.Context, draft *segment.Draft, want int) error {
 	if err := draft.Commit(); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ type Run struct {
 	Version string
 	Began   time.Time
 	// Ended is zero while the run lasts, and for good if its writer died.
+	// Reader.Writing tells which.
 	Ended time.Time
 	// Continues says that the writer was alive when it sealed the last segment
 	// that was read. Ended is then zero only because later segments were left

@@ -83,7 +83,7 @@ func NewTail(dir string, q Query) *Tail {
 // Read returns the stored exchanges that started before until, and that it has not
 // returned yet, in order of Start. An exchange is stored when it ends, so it may come
 // in a later Read than one that started after it. After an error, or a Read that was
-// left early, the Tail is only good for Lost and Close.
+// left early, the Tail is only good for Missing, Damage and Close.
 func (t *Tail) Read(ctx context.Context, until time.Time) iter.Seq2[*Exchange, error] {
 	return func(yield func(*Exchange, error) bool) {
 		if err := t.update(ctx); err != nil {
@@ -298,19 +298,25 @@ func (t *Tail) advance(reached int64) {
 	})
 }
 
-// Lost counts the exchanges that were deleted before they were read, whether or not
-// the query selects them, and lists the damage that was met. A run that came and went
-// between two Reads leaves no trace.
-func (t *Tail) Lost() (deleted int64, damage []Damage) {
+// Missing counts the exchanges that were deleted before they were read, whether or not
+// the query selects them. A run that came and went between two Reads leaves no trace.
+func (t *Tail) Missing() int64 {
+	missing := t.deleted
 	for _, run := range t.runs {
-		deleted += max(run.stored-run.found, 0)
+		missing += max(run.stored-run.found, 0)
 	}
-	return deleted + t.deleted, t.merger.reader.Damage()
+	return missing
 }
 
+// Damage returns what the reads so far have found, by file name.
+func (t *Tail) Damage() []Damage { return t.merger.reader.Damage() }
+
 // Close releases the files.
-func (t *Tail) Close() {
+func (t *Tail) Close() (err error) {
 	for _, s := range t.pending {
-		s.close()
+		if s.held != nil {
+			err, s.held = errors.Join(err, s.held.Close()), nil
+		}
 	}
+	return err
 }

@@ -11,7 +11,7 @@ import (
 
 func newTail(t *testing.T, dir string, since int) *Tail {
 	tail := NewTail(dir, Query{Since: numbered(since).Start, RequestBodies: true, ReplyBodies: true})
-	t.Cleanup(tail.Close)
+	t.Cleanup(func() { must(t, tail.Close()) })
 	return tail
 }
 
@@ -77,7 +77,7 @@ func TestATailGivesEachExchangeOnceThroughSealsAndRestarts(t *testing.T) {
 		if slices.Sort(got); !slices.Equal(got, span(since, total)) {
 			t.Fatalf("got %d exchanges: %v", len(got), got)
 		}
-		if deleted, damage := tail.Lost(); deleted != 0 || damage != nil {
+		if deleted, damage := tail.Missing(), tail.Damage(); deleted != 0 || damage != nil {
 			t.Errorf("lost %d, damage %v", deleted, damage)
 		}
 		for _, w := range writers {
@@ -108,7 +108,7 @@ func TestATailCountsWhatWasDeletedUnread(t *testing.T) {
 	})
 	writeNumbered(t, w, 112, 115)
 	got := settle(t, tail, 200, 3, nil)
-	if deleted, damage := tail.Lost(); deleted != 12 || damage != nil || !slices.Equal(got, span(112, 115)) {
+	if deleted, damage := tail.Missing(), tail.Damage(); deleted != 12 || damage != nil || !slices.Equal(got, span(112, 115)) {
 		t.Errorf("got %v, lost %d, damage %v", got, deleted, damage)
 	}
 }
@@ -119,7 +119,7 @@ func TestATailGoesOnPastADamagedSegment(t *testing.T) {
 	writeNumbered(t, create(t, dir, WriterOptions{}), 0, 3)
 	tail := newTail(t, dir, 0)
 	got := readTail(t, tail, 10)
-	if _, damage := tail.Lost(); len(damage) != 1 || !slices.Equal(got, span(0, 3)) {
+	if damage := tail.Damage(); len(damage) != 1 || !slices.Equal(got, span(0, 3)) {
 		t.Errorf("got %v, damage %v", got, damage)
 	}
 }

@@ -193,7 +193,7 @@ func (f *Follower) rotate() error {
 
 // Warnings says what has been left out or lost so far.
 func (f *Follower) Warnings() []string {
-	deleted, damage := f.tail.Lost()
+	deleted, damage := f.tail.Missing(), f.tail.Damage()
 	warnings := slices.Concat(f.builder.warnings, measure.DamageWarnings(damage))
 	if deleted > 0 {
 		warnings = append(warnings, fmt.Sprintf("Deleted from the followed capture before it was read, and so not sent: %s. "+

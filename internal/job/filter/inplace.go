@@ -123,7 +123,7 @@ func (p *Plan) planRun(files []*file) {
 	// Its records go too, unless later segments or other shards will look for them.
 	whole := stays == 0 && removed > 0 && !last.Continues && last.Shard == nil && !slices.ContainsFunc(files, (*file).untouchable)
 	for _, f := range files {
-		strayBytes := !f.tidy && p.Goes.Exchanges > 0
+		strayBytes := !f.finished && p.Goes.Exchanges > 0
 		if !f.untouchable() && (whole || strayBytes || p.affected(f) > 0 || p.filter.shapes(f.run)) {
 			p.steps = append(p.steps, step{f, whole})
 		}
@@ -171,7 +171,7 @@ func (p *Plan) Apply(ctx context.Context) (*Applied, error) {
 	damage := map[string][]capture.Damage{}
 	for _, s := range p.steps {
 		switch found, err := p.replace(ctx, s); {
-		case errors.Is(err, capture.ErrDamaged):
+		case len(found) > 0:
 			damage[s.path] = found
 		case err != nil:
 			return nil, fmt.Errorf("%w. Nothing that should stay is lost; run the command again to finish", err)

@@ -75,9 +75,9 @@ type file struct {
 	// removedBefore counts what earlier filters took.
 	removedBefore int64
 	// duplicate marks a second copy of a segment.
-	duplicate        bool
-	live, tidy, link bool
-	damage           []capture.Damage
+	duplicate            bool
+	live, finished, link bool
+	damage               []capture.Damage
 }
 
 // survey reads the records of every segment file, copies included, which a
@@ -156,7 +156,7 @@ func (f *filter) surveyFile(ctx context.Context, path string, sums *Survey) (*fi
 		return nil, err
 	}
 	defer s.Close()
-	found := &file{path: path, number: s.Number, run: s.Runs()[0], removedBefore: s.Removed, live: s.Live, tidy: s.Tidy}
+	found := &file{path: path, number: s.Number, run: s.Runs()[0], removedBefore: s.Removed, live: s.Live, finished: s.Finished}
 	found.run.Engine = nil
 	if info, err := os.Lstat(path); err == nil {
 		found.link = info.Mode()&fs.ModeSymlink != 0
