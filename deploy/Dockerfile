@@ -1,4 +1,4 @@
-# From the top of a clone: docker build -f deploy/Dockerfile -t tokentape:0.1.0 .
+# From the top of a clone: docker build -f deploy/Dockerfile -t tokentape:0.2.0 .
 FROM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

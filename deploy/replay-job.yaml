@@ -19,7 +19,7 @@ spec:
       restartPolicy: Never
       containers:
         - name: replay
-          image: tokentape:0.1.0
+          image: tokentape:0.2.0
           args:
             - replay
             - s3://bucket/production

@@ -20,7 +20,7 @@ spec:
                 seconds: 90
       initContainers:
         - name: tokentape
-          image: tokentape:0.1.0
+          image: tokentape:0.2.0
           restartPolicy: Always
           args:
             - proxy

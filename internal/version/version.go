@@ -3,4 +3,4 @@ package version
 
 // Number is the release that this source belongs to. The release script
 // replaces it at link time.
-var Number = "0.1.0"
+var Number = "0.2.0"
