@@ -75,7 +75,6 @@ type fields struct {
 	ReplyTurn  int      `json:"reply_turn,omitempty"`
 	Input      count    `json:"input,omitzero"`
 	Output     count    `json:"output,omitzero"`
-	Choices    int      `json:"choices,omitempty"`
 	HangUp     seconds  `json:"hang_up,omitempty"`
 	Reference  text     `json:"reference,omitempty"`
 	Audio      seconds  `json:"audio,omitempty"`
@@ -88,13 +87,22 @@ type fields struct {
 	ClientIDs []clientID `json:"client_ids,omitempty"`
 	Stateful  bool       `json:"stateful,omitempty"`
 	OwnItems  int        `json:"own_items,omitempty"`
+	Choices   int        `json:"choices,omitempty"`
 
 	RecordedReference bool `json:"recorded_reference,omitempty"`
 }
 
 // version returns the oldest format that has all of f's keys.
 func (f *fields) version() int {
-	if len(f.Session)+len(f.SpawnedBy)+len(f.Joins)+len(f.Labels)+len(f.ClientIDs)+f.OwnItems > 0 || f.Stateful || f.RecordedReference {
+	if len(f.Session)+len(f.SpawnedBy)+len(f.Joins)+len(f.Labels)+len(f.ClientIDs)+f.OwnItems+f.Choices > 0 || f.Stateful || f.RecordedReference {
+		return 2
+	}
+	return 1
+}
+
+// fillerVersion returns the oldest format that has all of a filler's keys.
+func fillerVersion(filler []byte) int {
+	if gjson.GetBytes(filler, "preamble_tokens").Exists() {
 		return 2
 	}
 	return 1

@@ -96,8 +96,13 @@ func note(seen map[spool.Digest]bool, key spool.Digest) (again bool) {
 
 func (w *writer) survey(r *load.Request) error {
 	w.version = max(w.version, w.fields(r).version())
-	if r.Body == nil || r.Body.Form() != load.Exact {
+	if r.Body == nil || r.Body.Form() == load.Shaped {
 		return nil
+	}
+	if r.Body.Form() == load.Filled {
+		filler, err := r.Body.Stored()
+		w.version = max(w.version, fillerVersion(filler))
+		return err
 	}
 	key, err := r.Body.Digest()
 	if err != nil || note(w.bodies, key) {
@@ -144,9 +149,9 @@ func (w *writer) body(b *load.Body) (json.RawMessage, error) {
 	}
 	repeated := w.bodies[key]
 	var list []json.RawMessage
-	for _, run := range w.runs(data) {
+	for _, span := range w.spans(data) {
 		// The name of a part takes 43 bytes.
-		item, err := w.item(run.data, run.part || repeated && len(run.data) > 64)
+		item, err := w.item(span.data, span.part || repeated && len(span.data) > 64)
 		if err != nil {
 			return nil, err
 		}
@@ -164,24 +169,25 @@ func (w *writer) body(b *load.Body) (json.RawMessage, error) {
 	return encoded, nil
 }
 
-type run struct {
+// A span is an item of a body's array.
+type span struct {
 	data []byte
 	part bool
 }
 
-// runs cuts data into the pieces that deserve a part, and what lies between.
-func (w *writer) runs(data []byte) []run {
-	var runs []run
+// spans cuts data into the pieces that deserve a part, and what lies between.
+func (w *writer) spans(data []byte) []span {
+	var spans []span
 	for piece := range spool.Pieces(data) {
 		part := len(piece) >= largePiece || len(piece) >= spool.MinPiece && w.pieces[spool.DigestOf(piece)]
-		if n := len(runs); n > 0 && !part && !runs[n-1].part {
+		if n := len(spans); n > 0 && !part && !spans[n-1].part {
 			// The pieces lie side by side in data.
-			runs[n-1].data = runs[n-1].data[:len(runs[n-1].data)+len(piece)]
+			spans[n-1].data = spans[n-1].data[:len(spans[n-1].data)+len(piece)]
 		} else {
-			runs = append(runs, run{piece, part})
+			spans = append(spans, span{piece, part})
 		}
 	}
-	return runs
+	return spans
 }
 
 func (w *writer) item(data []byte, asPart bool) (json.RawMessage, error) {
