@@ -3,6 +3,7 @@ package capture
 import (
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"strconv"
 	"strings"
 	"testing"
@@ -94,5 +95,104 @@ func TestFormat1KeepsMasksAndWebSockets(t *testing.T) {
 	got := collect(t, r, allBodies)
 	if len(got) != 2 || got[0].Masked != (Masked{Request: true}) || got[1].Masked != (Masked{Reply: true}) || r.Runs()[0].WebSockets != 3 {
 		t.Errorf("read %+v of %+v", got, r.Runs())
+	}
+}
+
+// testdata/format1-0.2.0 was written by that release, and is never written again either.
+// It has every field that was added since the first. Its first segment lost exchange 1
+// to Rewrite, and its second was then marked as filtered.
+
+func goldenRun020() Run {
+	return Run{
+		ID: "second", Kind: ReplayRun, Version: "0.2.0", Began: epoch, Ended: epoch.Add(2 * time.Minute),
+		Settings: map[string]string{"route": "session", "scale": "4"}, Filtered: true, WebSockets: 3,
+		Warnings:      []string{"Exchanges were removed with filter. Counts, throughputs and peaks are those of the rest."},
+		CacheCounters: &CacheCounters{Cached: 640, Prompt: 1000},
+	}
+}
+
+// goldenExchanges020 give neighbouring fields different values, so that two cannot
+// change places unnoticed. The first has every optional part of a record at once, and
+// the others only some.
+func goldenExchanges020() []*Exchange {
+	const ms = time.Millisecond
+	return []*Exchange{{
+		Run: "second", Number: 0, Due: epoch, Start: epoch.Add(ms), Dialect: "responses", Model: "small", Outcome: OK,
+		Labels: []Label{{"tenant", "acme"}, {"zone", "eu-1"}}, Session: "task-9", Upstream: "gpu2:8000",
+		IDs: IDs{
+			Request: "req-1", Trace: "4bf92f3577b34da6a3ce929d0e0e4736", Reply: "resp_2", PreviousReply: "resp_1",
+			Client: []ClientID{{SessionID, "header:session-id", "5f1c"}, {AgentID, "body:metadata.thread", "77aa"}, {ParentID, "header:x-parent", "03be"}},
+		},
+		Request: Request{Method: "POST", Target: "/v1/responses", Size: 14, Body: []byte(`{"input":"Hi"}`)},
+		Reply: Reply{
+			Status: 200, Size: 9, Body: []byte("data: a\n\n"), Streamed: true, Chunks: []Chunk{{20 * ms, 9}}, Events: []Event{{At: 20 * ms}},
+			ReasoningTokens: 7, Textless: Textless{Before: 1, After: 2, Wait: 3 * ms}, Unread: 4, HiddenReasoning: true,
+			EngineTimes: EngineTimes{Queue: 5 * ms, Load: 6 * ms, Prefill: 7 * ms, Decode: 8 * ms},
+			Head:        2 * ms, FirstFrame: 20 * ms, Finish: 23 * ms, End: 24 * ms,
+		},
+		Usage:  Usage{Input: Count{11, FromEngine}, Output: Count{9, FromEngine}},
+		Origin: &Origin{ID: "earlier/4~1", SessionLen: 12, Resumed: true},
+		Speech: &Speech{
+			Duration: 1500 * ms, Edits: 6, Words: 9, Substitutions: 1, Deletions: 2, Insertions: 3,
+			Normalizer: "english", Reference: "go home", Transcript: "no phone", Clip: "a.wav",
+			Output: 2*time.Second + 1, FirstSound: 21 * ms, Underrun: 40 * ms, AssumedRate: 24000,
+		},
+		Masked: Masked{Request: true},
+	}, {
+		Run: "second", Number: 2, Due: epoch.Add(2 * time.Second), Start: epoch.Add(2 * time.Second), Dialect: "chat", Outcome: OK,
+		Request: Request{Method: "POST", Target: "/v1/chat/completions", Size: 60, Shape: json.RawMessage(
+			`{"dialect":"chat","turns":[{"role":"user","key":1,"parts":[{"kind":"text","blocks":[[2,35,7]]}]}],"next":3,"links":{"phrases":[4]}}`)},
+		Reply: Reply{Status: 200, Empty: true, Finish: 30 * ms, End: 30 * ms, EngineTimes: EngineTimes{Prefill: 9 * ms}},
+		IDs:   IDs{Reply: "9a0c"}, Masked: Masked{Reply: true},
+	}, {
+		Run: "second", Number: 3, Due: epoch.Add(time.Minute), Start: epoch.Add(time.Minute), Outcome: OK,
+		Request: Request{Method: "POST", Target: "/v1/audio/transcriptions"}, Reply: Reply{Status: 200, Finish: 50 * ms, End: 50 * ms},
+		Origin: &Origin{ID: "earlier/5", RecordedReference: true}, Speech: &Speech{Duration: time.Second, Words: 2, Normalizer: "basic"},
+	}}
+}
+
+func TestWhatRelease020WroteStaysReadable(t *testing.T) {
+	const dir = "testdata/format1-0.2.0"
+	r := open(t, dir)
+	// The exchange that was removed is not among the run's Missing.
+	if diff := cmp.Diff(goldenExchanges020(), collect(t, r, allBodies)) + cmp.Diff([]Run{goldenRun020()}, r.Runs()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if segments, exchanges, err := r.Verify(t.Context()); segments != 2 || exchanges != 3 || err != nil || len(r.Damage()) > 0 {
+		t.Errorf("%d segments, %d exchanges, %v, %v", segments, exchanges, err, r.Damage())
+	}
+	if run := open(t, glob(t, dir, "second_000002_*")...).Runs()[0]; !run.Filtered || run.Missing != 3 {
+		t.Errorf("the second segment alone gives %+v", run)
+	}
+}
+
+// noteFields adds each field under v to set, and whether it has had a value.
+func noteFields(set map[string]bool, v reflect.Value) {
+	switch v.Kind() {
+	case reflect.Pointer:
+		noteFields(set, v.Elem())
+	case reflect.Slice:
+		for _, item := range v.Seq2() {
+			noteFields(set, item)
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			if name := v.Type().Name() + "." + field.Name; field.IsExported() {
+				set[name] = set[name] || !value.IsZero()
+				noteFields(set, value)
+			}
+		}
+	}
+}
+
+func TestEveryFieldIsInAGoldenCapture(t *testing.T) {
+	// Open works these out from the segments that it is given.
+	set := map[string]bool{"Run.Continues": true, "Run.Missing": true, "Run.MissingUntil": true}
+	noteFields(set, reflect.ValueOf(append(goldenExchanges()[:2], goldenExchanges020()...)))
+	noteFields(set, reflect.ValueOf([]Run{goldenRun(), goldenRun020()}))
+	for name, hasValue := range set {
+		if !hasValue {
+			t.Errorf("no capture in testdata pins %s: add one that has it", name)
+		}
 	}
 }
