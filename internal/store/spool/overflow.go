@@ -23,8 +23,8 @@ const (
 	slack = 64 << 20
 )
 
-// ErrStalled is the error of every call while the disk has not answered an earlier one.
-var ErrStalled = errors.New("the disk does not answer")
+// errStalled is the error of every call while the disk has not answered an earlier one.
+var errStalled = errors.New("the disk does not answer")
 
 // A Disk is the file under an Overflow.
 type Disk interface {
@@ -87,10 +87,10 @@ func (o *Overflow) stream(e Place) cipher.Stream {
 	return cipher.NewCTR(o.cipher, iv[:])
 }
 
-// Put writes the pieces as one extent. After ErrStalled it may still be reading them.
+// Put writes the pieces as one extent. After a timeout it may still be reading them.
 func (o *Overflow) Put(pieces ...[]byte) (Place, error) {
 	if o.hung.Load() > 0 {
-		return Place{}, ErrStalled
+		return Place{}, errStalled
 	}
 	var size int64
 	for _, p := range pieces {
@@ -146,7 +146,7 @@ func (o *Overflow) Read(p []byte, e Place) error {
 // timed runs a call of the disk on a goroutine that can be left behind.
 func (o *Overflow) timed(call func() error) error {
 	if o.hung.Load() > 0 {
-		return ErrStalled
+		return errStalled
 	}
 	result := make(chan error, 1)
 	go func() { result <- call() }()
@@ -159,7 +159,7 @@ func (o *Overflow) timed(call func() error) error {
 			<-result
 			o.hung.Add(-1)
 		}()
-		return ErrStalled
+		return errStalled
 	}
 }
 
