@@ -199,6 +199,7 @@ func (c *committer) recordCommit(err error) {
 
 // commit stores a batch in the live segment or, failing that, in a new one. The
 // old one is sealed only then, so that it can take the run's records meanwhile.
+// A failed commit that could not be taken back stays where readers see it.
 func (c *committer) commit(batch []*Exchange) error {
 	var liveErr error
 	if c.live != nil && !c.live.Spent() {

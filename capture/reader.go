@@ -29,7 +29,8 @@ type Reader struct {
 }
 
 // heldSealed is how many sealed segments a Reader keeps open. They are the first
-// by name, which retention in a full folder is about to delete.
+// by name, which retention in a full folder is about to delete. Any other that is
+// deleted before a read gets to it goes to Damage.
 const heldSealed = 8
 
 // A source is one segment. Most sealed ones are open only while they are being

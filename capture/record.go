@@ -8,9 +8,42 @@ import (
 	"github.com/tokentape/tokentape/internal/store/segment"
 )
 
-// A record is an exchange as the Records stream holds it: everything but the
-// bodies, and where those lie. docs/reference/capture-format.md gives the layout. A later
-// release may add flags, and fields at the end.
+// A record is an exchange as the Records stream holds it: everything but the bodies,
+// and where those lie. Package segment defines the streams, and uint, int and string.
+//
+// A block holds records in order of start. Each is a uint, the nanoseconds since the
+// start before it (the first has its block's), and a string of the fields below. One
+// marked * is there only if its flag is set. A later release may add flags, and fields
+// at the end; readers ignore those that they do not know.
+//
+//	flags            uint, with the bits of the constants below, from bit 0
+//	texts            strings: dialect, model, method, target, outcome, error type, error
+//	                 message, finish reason; the sources of input, output and cached tokens
+//	headers          the request's, then the reply's: a uint count, then name and value strings
+//	figures          ints: status; lag for upload, slot, turn and connect (ns); input, output
+//	                 and cached tokens; request and reply size; head, first frame, finish
+//	                 and end (µs)
+//	number           uint
+//	due *            int: start less due (ns)
+//	origin *         ID string, loop int, pinned source string, pinned tokens int
+//	speech *         ints: duration (ns), edits, words
+//	request body *   a CRC-32C uint, and a string of uint pairs: offset and size in stream q
+//	shape *          the same
+//	reply body *     the same, in stream p unless flagReplyAmongRequests is set
+//	chunks           a uint count; ints: each time less the one before (µs); uints: each size
+//	events           a uint count; for each a uint tag (see eventBits), then as ints its
+//	                 choice and its time (µs), where the tag says so
+//	frame counts *   ints: reasoning tokens, the textless tokens before and after the
+//	                 events, the wait for the latter (µs), unread frames
+//	identity *       a uint count of labels, each a name and a value; a uint count of client
+//	                 ids, each a role, a place and a hash; upstream, session, request id,
+//	                 trace id, reply id, previous reply id. All but the counts are strings.
+//	session length * int
+//	engine times *   ints (µs): queue, load, prefill, decode
+//	scoring *        ints: substitutions, deletions, insertions; strings: normalizer,
+//	                 reference, transcript, clip
+//	speech output *  ints: its length (ns), the first sound (µs), the longest underrun (µs)
+//	assumed rate *   int (Hz)
 
 const (
 	flagStreamed = 1 << iota

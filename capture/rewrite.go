@@ -97,7 +97,8 @@ type RewriteOptions struct {
 // Rewrite writes a sealed segment of the same run and number into dir, and returns its
 // path and how many exchanges it has. It is packed afresh from those, so it has no byte
 // of the others. It appears only once it is on disk and has been read back. Rewrite
-// deletes nothing: where both are in one folder, readers take the fuller.
+// deletes nothing: where both are in one folder, readers take the fuller. Fields that
+// a later release stored are not copied.
 func (s *Segment) Rewrite(ctx context.Context, dir string, o RewriteOptions) (path string, kept int, err error) {
 	draft, err := segment.NewDraft(dir)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 // A runRecord is the state of a run as a segment stores it, in JSON. Every
 // segment has at least one, and each is whole but for the engine's samples, so
 // any subset of a run's segments gives the run's state as of the last of them.
+// A field with no comment is that of Run.
 type runRecord struct {
 	ID      string    `json:"id"`
 	Kind    RunKind   `json:"kind"`

@@ -25,7 +25,7 @@ var exportKind = &kind{
 	read:  readExport,
 }
 
-// An exportLine has the keys that a trace depends on. docs/reference/capture-format.md explains them.
+// An exportLine has the keys that a trace depends on. docs/reference/captures.md explains them.
 type exportLine struct {
 	Run, Model, Session, Upstream string
 	Number                        *uint64

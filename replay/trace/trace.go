@@ -93,8 +93,10 @@ func (t *Trace) Period() time.Duration { return t.inner().Period() }
 // NeedsModel reports whether that is true of any request.
 func (t *Trace) NeedsModel() bool { return t.inner().NeedsModel() }
 
-// Fingerprint identifies the load: the times, targets and bodies. A source and
-// the trace file made of it have the same one.
+// Fingerprint identifies the load: each request's time, method, target, body and
+// hang-up time, in order. A source and the trace file made of it have the same one.
+// A shape or a filler counts as it is written, whatever tokenizer fills it, and
+// copies count by their scale and seed.
 func (t *Trace) Fingerprint() string { return t.inner().Fingerprint() }
 
 // Warnings returns, in plain words, what could make the figures of a replay

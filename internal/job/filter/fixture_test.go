@@ -157,7 +157,7 @@ func wantHeld(t *testing.T, location string, want []int) {
 }
 
 // filesWith returns the files under dir, hidden or not, that hold text as it is or packed.
-// It goes by docs/reference/capture-format.md, and shares no code with the reader.
+// It goes by the layout in package segment's comment, and shares no code with the reader.
 func filesWith(t *testing.T, dir, text string) (found []string) {
 	t.Helper()
 	must(t, filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {

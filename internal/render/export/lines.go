@@ -17,7 +17,7 @@ import (
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-// A line is one exchange. docs/reference/capture-format.md explains its keys. What was not
+// A line is one exchange. docs/reference/captures.md explains its keys. What was not
 // observed is null, and what does not apply is left out.
 type line struct {
 	Run      string            `json:"run"`

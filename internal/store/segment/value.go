@@ -1,8 +1,3 @@
-// Package segment reads and writes the files of a capture. A segment is a
-// bbolt database with one bucket, to which checksummed values are only ever
-// appended. Together they make three compressed streams and an index of the
-// first. What a record or a run holds is package capture's business, and
-// docs/reference/capture-format.md describes both.
 package segment
 
 import (
