@@ -1,7 +1,10 @@
 package compare
 
 import (
+	"fmt"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
@@ -87,6 +90,9 @@ func (a *Answers) judgeDrift(row *Row, limit Limit) {
 		return
 	}
 	row.New, row.NewLow, row.NewHigh, row.Verdict = d.Drift, d.Low, d.High, verdict
+	if d.Drift == 0 && d.Low == 0 && row.judgeUnseen(limit, d.Requests, "paired request") {
+		return
+	}
 	if row.beyond = float64(d.Drift) > limit.amount; verdict == Inconclusive {
 		row.RunsNeeded = fewestRuns
 		if d.runVariance > 0 {
@@ -111,19 +117,37 @@ func (a *Answers) judgeMalformed(row *Row, limit Limit) {
 	if len(base) > 0 {
 		rise := estimateRise(base, new)
 		row.Change, row.Low, row.High = rise.Change, rise.Low, rise.High
-		if total.count == 0 {
-			row.High = min(row.High, row.NewHigh)
-		}
 	}
 	if limit.kind != onValue {
 		value = interval{before + float64(row.Low), before + float64(row.High)}
 	}
 	threshold := limit.threshold(before)
-	if row.Verdict, row.beyond = limit.judge(before, value), after > threshold; row.Verdict == Inconclusive {
+	row.Verdict, row.beyond = limit.judge(before, value), after > threshold
+	if total.count == 0 && row.judgeUnseen(limit, total.requests, "answer") {
+		return
+	}
+	if row.Verdict == Inconclusive {
 		standardError := (value.high - value.low) / 2 / normalQuantile
 		runVariance := standardError * standardError * float64(len(new))
 		row.RunsNeeded = estimate{new: after, runs: len(new)}.runsToDecide(threshold, runVariance)
 	}
+}
+
+// judgeUnseen is for an undecided limit on a share that was 0 in n units. What that
+// lacks is more of them, and not more runs. No number shows a share to be exactly 0, so
+// a limit of 0 passes. It reports whether it dealt with the row.
+func (r *Row) judgeUnseen(limit Limit, n int, unit string) bool {
+	switch enough := enoughUnseen(limit.amount); {
+	case r.Verdict != Inconclusive:
+		return false
+	case limit.amount == 0:
+		r.Verdict = NotWorse
+	case float64(n) < enough:
+		r.tooFew = fmt.Sprintf("%s is 0 in %s, but it takes %.0f to show that it is within its limit.", r.Figure, english.Plural(n, unit, ""), enough)
+	default:
+		return false
+	}
+	return true
 }
 
 // explainAnswers adds to the reason what a reader of the verdict alone must not miss.
@@ -133,7 +157,7 @@ func (c *Comparison) explainAnswers() {
 		return
 	}
 	a.explain(slices.ContainsFunc(c.Concerns, isAnswersConcern))
-	undecided := slices.ContainsFunc(c.Rows, func(r Row) bool { return r.Figure == driftKey && r.Verdict == Inconclusive })
+	undecided := slices.ContainsFunc(c.Rows, func(r Row) bool { return r.Figure == driftKey && r.RunsNeeded > 0 })
 	if c.Verdict == Inconclusive && undecided && a.lacksFloor() {
 		c.Reason += " The base has one answer to each request, so how often it differs from itself is unknown."
 	}

@@ -157,8 +157,8 @@ func TestLimitsOnAnswers(t *testing.T) {
 		reason    string
 	}{
 		"the same":                       {1, evenCalls, evenCalls, "answer_drift>0", NotWorse, ""},
-		"none malformed":                 {1, evenCalls, evenCalls, "malformed_share>0 malformed_share>+1%", NotWorse, ""},
-		"other lengths":                  {3, always(scripted{}), always(scripted{tokens: 30}), "answer_drift>1%", NotWorse, ""},
+		"none malformed":                 {1, evenCalls, evenCalls, "malformed_share>0 malformed_share>+0 malformed_share>+4%", NotWorse, ""},
+		"other lengths":                  {3, always(scripted{}), always(scripted{tokens: 30}), "answer_drift>4%", NotWorse, ""},
 		"other lengths, and drift":       {3, always(goodCall), everyNth(4, scripted{fields: weatherTool, tokens: 90}, goodCall), "answer_drift>5% mean_e2el_ms>+10%", Worse, "answer_drift (25.0%)"},
 		"drift without a limit":          {3, evenCalls, oddCalls, "mean_e2el_ms>+10%", NotWorse, ""},
 		"beyond a steady base":           {3, evenCalls, oddCalls, "answer_drift>+5%", Worse, "answer_drift (100.0%)"},
@@ -178,6 +178,31 @@ func TestLimitsOnAnswers(t *testing.T) {
 	want(t, mustCompare(t, load{}.source(), load{}.source(), failIf(t, "answer_drift>5%")), Invalid, "Answers cannot be judged")
 	if _, err := ParseLimit("answer_drift>5"); err == nil || !strings.Contains(err.Error(), "'answer_drift>5%'") {
 		t.Error(err)
+	}
+}
+
+// The upper end of Wilson's interval for 0 of 20 is 1.96²/(20+1.96²) = 0.1611. It
+// is under 5% from 73 on, and under 1% from 381.
+func TestAFewEqualAnswersDoNotPassATightLimit(t *testing.T) {
+	judge := func(runs, requests int, limit string) *Comparison {
+		l := load{runs: runs, requests: requests, settings: greedy}
+		return mustCompare(t, l.answering(always(goodCall)), l.answering(always(goodCall)), failIf(t, limit))
+	}
+	for _, runs := range []int{1, 3} {
+		c := judge(runs, 20, "answer_drift>5%")
+		if d := c.Answers.Drifts[0]; d.Drift != 0 || d.Low != 0 || !near(d.High, 0.1611) {
+			t.Errorf("%+v", d)
+		}
+		want(t, c, Inconclusive, "answer_drift is 0 in 20 paired requests, but it takes 73 to show")
+		if c.RunsNeeded != 0 || strings.Contains(c.Reason, "runs") || strings.Contains(c.Reason, "itself") {
+			t.Errorf("more runs would not decide, but it says %d: %s", c.RunsNeeded, c.Reason)
+		}
+		want(t, judge(runs, 72, "answer_drift>5%"), Inconclusive, "Replay more requests")
+		want(t, judge(runs, 73, "answer_drift>5%"), NotWorse, "")
+	}
+	for _, limit := range []string{"malformed_share>1%", "malformed_share>+1%"} {
+		want(t, judge(2, 190, limit), Inconclusive, "malformed_share is 0 in 380 answers, but it takes 381")
+		want(t, judge(3, 127, limit), NotWorse, "")
 	}
 }
 

@@ -78,13 +78,13 @@ func (c *clustered) estimate(tests int) share {
 	return share{mean, interval{max(mean-halfWidth, -1), min(mean+halfWidth, 1)}, variance}
 }
 
-// unseenShare is the upper end for what happened to none of n requests. Given enough
-// of them it is 0, so that sides which agree in everything pass any limit.
-func unseenShare(n int) float64 {
-	if n >= fineBlocks {
-		return 0
-	}
-	return wilson(0, float64(n), normalQuantile).high
+// unseenShare is the upper end for what happened to none of n requests. Nothing then
+// shows how alike a session's requests are, so they count as independent.
+func unseenShare(n int) float64 { return wilson(0, float64(n), normalQuantile).high }
+
+// enoughUnseen is the least n whose unseenShare is within a limit.
+func enoughUnseen(limit float64) float64 {
+	return math.Ceil(normalQuantile * normalQuantile * (1 - limit) / limit)
 }
 
 // widening is the factor that makes several 95% intervals hold together, by Bonferroni.

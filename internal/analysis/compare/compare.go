@@ -114,6 +114,8 @@ type Row struct {
 	tail, drifts bool
 	// beyond says that the measured value, noise aside, is past the limit.
 	beyond bool
+	// tooFew is the reason for an inconclusive verdict that takes more requests to decide.
+	tooFew string
 }
 
 // Compare reads both sources and judges the new one against the base.

@@ -58,8 +58,11 @@ func (c *Comparison) decide(limited bool) {
 
 func (c *Comparison) decideInconclusive(rows []Row) {
 	var absent, bare, noisy []Row
+	var reasons []string
 	for _, row := range rows {
 		switch {
+		case row.tooFew != "":
+			reasons = append(reasons, row.tooFew)
 		case row.RunsNeeded == 0:
 			absent = append(absent, row)
 		case !row.NewLow.Known() || !row.OnValue && !row.Low.Known() && row.Base != 0:
@@ -68,7 +71,9 @@ func (c *Comparison) decideInconclusive(rows []Row) {
 			noisy = append(noisy, row)
 		}
 	}
-	var reasons []string
+	if reasons != nil {
+		reasons = append(reasons, "Replay more requests, or widen the limit.")
+	}
 	for _, rise := range c.Rises {
 		if rise.Verdict == Inconclusive {
 			reasons = append(reasons, rise.Text+" That may be chance.")
