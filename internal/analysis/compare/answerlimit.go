@@ -156,7 +156,7 @@ func (c *Comparison) explainAnswers() {
 	if a == nil {
 		return
 	}
-	a.explain(slices.ContainsFunc(c.Concerns, isAnswersConcern))
+	a.explain(slices.ContainsFunc(c.Concerns, isAnswersConcern), c.follows)
 	undecided := slices.ContainsFunc(c.Rows, func(r Row) bool { return r.Figure == driftKey && r.RunsNeeded > 0 })
 	if c.Verdict == Inconclusive && undecided && a.lacksFloor() {
 		c.Reason += " The base has one answer to each request, so how often it differs from itself is unknown."

@@ -283,23 +283,27 @@ func (a *Answers) obstacle() (text, remedy string) {
 	return cannot + "the sides have no prompt in common.", "Replay one trace on each engine with the same flags: " + command
 }
 
-// explain fills in the notes. told says that the obstacle is given elsewhere.
-func (a *Answers) explain(told bool) {
+// explain fills in the notes. obstacleGiven says that a Concern has the obstacle already.
+func (a *Answers) explain(obstacleGiven, follows bool) {
+	repeat := "replay the base with --runs 3"
+	if follows {
+		repeat = withoutFollow(fewestRuns)
+	}
 	note := func(format string, args ...any) { a.Notes = append(a.Notes, fmt.Sprintf(format, args...)) }
 	if a.PromptChange != "" {
 		note("%s", a.PromptChange)
 	}
 	paired := a.drift(anyKind)
 	switch {
-	case paired == nil && !told:
+	case paired == nil && !obstacleGiven:
 		text, remedy := a.obstacle()
 		note("%s %s", text, remedy)
 	case !a.lacksFloor():
 	case a.Texts != nil && paired.Differ > 0 && paired.Drift.Known():
-		note("The base has one answer to each request, and is taken to repeat it word for word. A busy engine may not: replay the base with --runs 3 to measure that.")
+		note("The base has one answer to each request, and is taken to repeat it word for word. A busy engine may not: to measure that, %s.", repeat)
 	case paired.Differ > 0:
-		note("The base has one answer to each request, so how often it differs from itself is unknown. " +
-			"The drift is at least the net shift, which chance does not cause, and at most the share that differs. Replay the base with --runs 3 to measure it.")
+		note("The base has one answer to each request, so how often it differs from itself is unknown. "+
+			"The drift is at least the net shift, which chance does not cause, and at most the share that differs. To measure it, %s.", repeat)
 	}
 	if paired != nil && a.drift(promptTokensKind) == nil && a.Texts == nil {
 		note("Prompt tokens were not compared: that takes the engine's count of the same prompt on both sides, with the same --cache and --extra-body.")

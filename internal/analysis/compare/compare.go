@@ -55,6 +55,9 @@ type Comparison struct {
 	Answers *Answers
 	// PairedSessions counts those behind the session figures, if they were paired by name.
 	PairedSessions int
+
+	// follows says that a side is a replay with --follow, which takes no --runs.
+	follows bool
 }
 
 // A Side is what is known of BASE or NEW apart from its figures.
@@ -128,7 +131,7 @@ func Compare(baseSource, newSource Source, o Options) (*Comparison, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Comparison{Base: baseSource.result(base.Side), New: newSource.result(new.Side)}
+	c := &Comparison{Base: baseSource.result(base.Side), New: newSource.result(new.Side), follows: base.settings.Follow || new.settings.Follow}
 	base.isReference = replayed && base.production && new.recordedShare == 1
 	c.Concerns, c.Rises = findConcerns(base, new, replayed), findRises(base, new)
 	c.addFigures(figures, base, new, o.Limits)

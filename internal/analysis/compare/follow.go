@@ -13,6 +13,11 @@ import (
 
 func followed(run capture.Run) bool { return settings.Parse(run.Settings).Follow }
 
+// withoutFollow is how the user of a follower gets several runs a side.
+func withoutFollow(runs int) string {
+	return fmt.Sprintf("replay the capture against both engines with --runs %d in place of --follow", runs)
+}
+
 // keepInCommon cuts both sides down to the requests that they share, if either
 // followed live traffic: the two began at different times, are still growing, and
 // may be losing their oldest segments.
@@ -38,7 +43,7 @@ func keepInCommon(a, b *Source) error {
 		}
 	}
 	if len(common) == 0 {
-		return fmt.Errorf("%s and %s have no request in common, or none yet", a.name, b.name)
+		return fmt.Errorf("%s and %s have no request in common; wait until the follower has sent some, or give the capture that it follows", a.name, b.name)
 	}
 	for _, side := range sides {
 		side.only = func(x *capture.Exchange) bool { return common[key(x)] }

@@ -48,6 +48,22 @@ func TestGrowingCapturesAreComparedOnWhatBothHave(t *testing.T) {
 	}
 }
 
+func TestAFollowerIsNotToldToMakeMoreRuns(t *testing.T) {
+	noCall := scripted{fields: weatherTool}
+	side := func(l load, rest int) Source {
+		return l.answering(func(_, i int) scripted { return []scripted{goodCall, noCall}[(i+rest)%2] })
+	}
+	for _, follow := range []bool{false, true} {
+		new := load{settings: map[string]string{"follow": fmt.Sprint(follow)}}
+		c := mustCompare(t, side(load{production: true}, 0), side(new, 1), failIf(t, "answer_drift>5%"))
+		for _, advice := range []string{c.Reason, strings.Join(c.Notes, " "), strings.Join(c.Answers.Notes, " ")} {
+			if !strings.Contains(advice, "--runs 3") || strings.Contains(advice, "--runs 3 in place of --follow") != follow {
+				t.Errorf("follow is %v: %s", follow, advice)
+			}
+		}
+	}
+}
+
 func TestARestartOfOneSideDoesNotChangeItsRates(t *testing.T) {
 	// Nothing comes for 10 s in the middle, and the second half may be of another run.
 	side := func(l load, restarted bool) Source {

@@ -283,8 +283,12 @@ func latenessConcern(base, new *input) *Concern {
 	if !(base.Lateness > latenessTolerance || new.Lateness > latenessTolerance) || !(base.Lateness + new.Lateness).Known() {
 		return nil
 	}
+	remedy := "Give tokentape more CPU, or split the load with --shard."
+	if base.settings.Follow || new.settings.Follow {
+		remedy = "Give tokentape more CPU, or follow a part of the traffic with --where."
+	}
 	return &Concern{
-		Kind: "lateness", Remedy: "Give tokentape more CPU, or split the load with --shard.",
+		Kind: "lateness", Remedy: remedy,
 		Text: fmt.Sprintf("tokentape itself sent requests late: %.1f ms at p99 against %.1f ms.", base.Lateness, new.Lateness),
 		effect: func(f figure, e estimate) effect {
 			gap := math.Abs(float64(new.MeanLateness - base.MeanLateness))

@@ -96,9 +96,12 @@ func (c *Comparison) decideInconclusive(rows []Row) {
 	if noisy != nil {
 		reasons = append(reasons, "The limit lies within the noise of "+names(noisy, true)+".")
 	}
-	if c.RunsNeeded >= MostRuns {
+	switch {
+	case c.RunsNeeded >= MostRuns:
 		reasons = append(reasons, fmt.Sprintf("It would take %d runs a side or more to decide: lengthen the runs or widen the limit.", MostRuns))
-	} else if c.RunsNeeded > 0 {
+	case c.RunsNeeded > 0 && c.follows:
+		reasons = append(reasons, fmt.Sprintf("A follower is a single run: let it go on for longer, or %s.", withoutFollow(c.RunsNeeded)))
+	case c.RunsNeeded > 0:
 		reasons = append(reasons, fmt.Sprintf("About %d runs a side would decide (replay --runs %[1]d, or bench --append-result).", c.RunsNeeded))
 	}
 	c.Verdict, c.Reason = Inconclusive, strings.Join(reasons, " ")
@@ -150,7 +153,11 @@ func (c *Comparison) explainMethod(base, new *input) {
 		c.Method = WithoutMethod
 	case base.Runs == 1 && new.Runs == 1:
 		c.Method = ByBlocks
-		note("With one run a side the intervals come from blocks of time, and the noise between runs is unknown. Use replay --runs 3 to include it.")
+		remedy := "Use replay --runs 3 to include it."
+		if c.follows {
+			remedy = "To include it, " + withoutFollow(fewestRuns) + "."
+		}
+		note("With one run a side the intervals come from blocks of time, and the noise between runs is unknown. %s", remedy)
 	default:
 		c.Method = ByRunsBlocks
 		note("One side has a single run, so its noise between runs is unknown. Each interval is the wider of those from blocks of time and from the other side's runs.")
