@@ -105,6 +105,11 @@ func AnswersByGroup(s *measure.Summary) Section {
 }
 
 func (o *Object) addAnswers(a *measure.Answers) {
+	o.setAnswers(a, Object{{"unusable_schema", a.UnusableSchema}, {"cut_in_loop", a.CutInLoop}})
+}
+
+// setAnswers sets the keys that a report and a side of a comparison have in common.
+func (o *Object) setAnswers(a *measure.Answers, moreCounts Object) {
 	reasons, malformed, notJudged := Object{}, Object{}, Object{}
 	for _, reason := range byCount(a.FinishReasons) {
 		reasons.Set(reason, a.FinishReasons[reason])
@@ -118,8 +123,5 @@ func (o *Object) addAnswers(a *measure.Answers) {
 	o.Set("finish_reasons", reasons)
 	o.Set("malformed_share", a.MalformedShare())
 	o.Set("malformed", malformed)
-	o.Set("answer_counts", Object{
-		{"total", a.Total}, {"judged", a.Judged}, {"malformed", a.Malformed}, {"not_judged", notJudged},
-		{"unusable_schema", a.UnusableSchema}, {"cut_in_loop", a.CutInLoop},
-	})
+	o.Set("answer_counts", append(Object{{"total", a.Total}, {"judged", a.Judged}, {"malformed", a.Malformed}, {"not_judged", notJudged}}, moreCounts...))
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tokentape/tokentape/internal/analysis/answer"
 	"github.com/tokentape/tokentape/internal/analysis/compare"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
@@ -46,14 +47,14 @@ func sideAnswerRows(base, new *compare.SideAnswers) [][]string {
 			add(prefix+name, a[name], b[name])
 		}
 	}
-	add("Checked", base.Judged, new.Judged)
+	add("Judged", base.Judged, new.Judged)
 	if base.Judged+new.Judged > 0 {
 		rows = append(rows, []string{"Malformed", sharePercent(base.MalformedShare()), sharePercent(new.MalformedShare())})
 	}
-	addEach("Malformed: ", base.Checks, new.Checks)
-	add("Not checked: cut by the cap", base.Cut, new.Cut)
-	add("Not checked: pinned", base.Pinned, new.Pinned)
-	add("Not checked: no text kept", base.NotKept, new.NotKept)
+	addEach("Malformed: ", base.Failed, new.Failed)
+	for _, skip := range answer.Skips {
+		add("Not judged: "+skipLabels[skip], base.Skipped(skip), new.Skipped(skip))
+	}
 	addEach("Finish reason: ", base.FinishReasons, new.FinishReasons)
 	return rows
 }
@@ -104,11 +105,9 @@ func comparedAnswersObject(a *compare.Answers) *Object {
 	if a == nil {
 		return nil
 	}
-	side := func(s *compare.SideAnswers) Object {
-		return Object{
-			{"judged", s.Judged}, {"cut", s.Cut}, {"pinned", s.Pinned}, {"not_kept", s.NotKept},
-			{"malformed_share", s.MalformedShare()}, {"malformed", s.Checks}, {"finish_reasons", s.FinishReasons},
-		}
+	side := func(s *compare.SideAnswers) (o Object) {
+		o.setAnswers(&s.Answers, nil)
+		return o
 	}
 	return &Object{
 		{"base", side(&a.Base)},

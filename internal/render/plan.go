@@ -107,8 +107,8 @@ type PlanPoint struct {
 	Figures map[string]Range
 	// Attainment is the share of requests within the limits, and Absent without any.
 	Attainment measure.Number
-	// Beyond says that the load leaves what the fit saw.
-	Beyond bool
+	// Beyond is as in a Prediction.
+	Beyond []string
 }
 
 // A PlanFigure is a statistic of a latency that is checked and given a range.
@@ -453,7 +453,7 @@ func fitObject(f Fit) Object {
 }
 
 func pointObject(p PlanPoint) Object {
-	object := Object{{"scale", p.Scale}, {"request_rate", p.Rate}, {"attainment", p.Attainment}, {"beyond_seen", p.Beyond}}
+	object := Object{{"scale", p.Scale}, {"request_rate", p.Rate}, {"attainment", p.Attainment}, {"beyond_seen", append([]string{}, p.Beyond...)}}
 	for _, figure := range PlanFigures {
 		object.Set(figure.Key(), p.Figures[figure.Key()].Value)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/analysis/answer"
 )
 
 // Bodies reads the exchanges of a capture that q selects, with the bodies that it asks for.
@@ -78,7 +79,7 @@ func (w *worstAnswers) add(r *answered, excess float64) {
 	s := suspect{request: r, excess: excess}
 	if slices.ContainsFunc(r.base, func(d digest) bool { return d.natural() }) {
 		s.malformed = rise(func(d *digest) bool { return len(d.failed) > 0 })
-		s.cut = rise(func(d *digest) bool { return d.state == cutByCap })
+		s.cut = rise(func(d *digest) bool { return d.skip == answer.Cut })
 	}
 	if s.malformed+s.cut+s.excess <= 0 {
 		return

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tokentape/tokentape/internal/analysis/answer"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
@@ -32,20 +33,16 @@ type Answers struct {
 
 // SideAnswers count one side's answers, over all its runs.
 type SideAnswers struct {
-	// Judged answers were checked. The others were Cut by their cap, Pinned, or not Kept.
-	Judged, Cut, Pinned, NotKept int
-	// Malformed failed a check, and Checks counts them for each that they failed.
-	Malformed int
-	Checks    map[string]int
-	// FinishReasons are of the judged and the cut.
-	FinishReasons map[string]int
+	// Answers has FinishReasons in common words, of the judged and the cut alone. It
+	// counts neither UnusableSchema nor CutInLoop.
+	measure.Answers
 
 	// malformed and cut have an entry for each run that has answers to count among.
 	malformed, cut []unserved
 }
 
-// MalformedShare is of the answers that were judged.
-func (s *SideAnswers) MalformedShare() measure.Number { return measure.Ratio(s.Malformed, s.Judged) }
+// Skipped counts the answers that were not judged for a reason.
+func (s *SideAnswers) Skipped(reason answer.Skip) int { return s.NotJudged[string(reason)] }
 
 // Texts compare each new answer, word for word, with the base's that it is most like.
 type Texts struct {
@@ -125,32 +122,27 @@ func byRequest(base, new []digest) (requests []answered) {
 }
 
 func countAnswers(requests []answered, side func(*answered) []digest) SideAnswers {
-	s := SideAnswers{Checks: map[string]int{}, FinishReasons: map[string]int{}}
+	s := SideAnswers{Answers: measure.Answers{FinishReasons: map[string]int{}, NotJudged: map[string]int{}, Failed: map[string]int{}}}
 	malformed, cut := runShares{}, runShares{}
 	for i := range requests {
 		r := &requests[i]
 		for _, d := range side(r) {
-			switch d.state {
-			case judged:
+			if s.Total++; d.skip == "" {
 				s.Judged++
 				s.Malformed += min(len(d.failed), 1)
 				malformed.add(d.repeat, r.cluster, len(d.failed) > 0)
-			case cutByCap:
-				s.Cut++
-			case pinned:
-				s.Pinned++
-			case notKept:
-				s.NotKept++
+			} else {
+				s.NotJudged[string(d.skip)]++
 			}
 			for _, check := range d.failed {
-				s.Checks[check]++
+				s.Failed[check]++
 			}
 			if d.natural() && d.finish != "" {
 				s.FinishReasons[d.finish]++
 			}
 			// Other requests have other caps, so only those of both sides count.
 			if d.natural() && len(r.base) > 0 && len(r.new) > 0 {
-				cut.add(d.repeat, r.cluster, d.state == cutByCap)
+				cut.add(d.repeat, r.cluster, d.skip == answer.Cut)
 			}
 		}
 	}
@@ -271,10 +263,10 @@ func (a *Answers) obstacle() (text, remedy string) {
 		}
 		return strings.Join(names, " and ")
 	}
-	if which := sides(func(s *SideAnswers) bool { return s.Judged+s.Cut == 0 && s.Pinned > 0 }); which != "" {
+	if which := sides(func(s *SideAnswers) bool { return s.Judged+s.Skipped(answer.Cut) == 0 && s.Skipped(answer.Pinned) > 0 }); which != "" {
 		return cannot + "every run of " + which + " was pinned, which forces a reply past its own end.", "Make a pass on each engine without --pin-output, and compare those: " + command
 	}
-	if which := sides(func(s *SideAnswers) bool { return s.Judged+s.Cut == 0 }); which != "" {
+	if which := sides(func(s *SideAnswers) bool { return s.Judged+s.Skipped(answer.Cut) == 0 }); which != "" {
 		return cannot + which + " kept no text of any.", "Replay a full capture on each engine, and compare those: " + command
 	}
 	if which := sides(func(s *SideAnswers) bool { return s.Judged == 0 }); which != "" && a.drift(anyKind) != nil {

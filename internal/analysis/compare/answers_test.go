@@ -115,7 +115,7 @@ func TestACheckThatSpoilsOneAnswerInTwentyIsWorse(t *testing.T) {
 				return goodCall
 			}), Options{})
 			want(t, c, Worse, "malformed: 25 of 500, up from 0 of 500")
-			if a := c.Answers; a.New.Checks[string(check)] != 25 || len(a.Worst) != worstShown || a.Worst[0].ID != "prod/3" || !strings.Contains(a.Worst[0].Differences[0], string(check)) {
+			if a := c.Answers; a.New.Failed[string(check)] != 25 || len(a.Worst) != worstShown || a.Worst[0].ID != "prod/3" || !strings.Contains(a.Worst[0].Differences[0], string(check)) {
 				t.Errorf("%s, %s: %+v", check, name, a)
 			}
 		}

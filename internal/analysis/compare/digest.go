@@ -24,22 +24,13 @@ const (
 	mostAnswerBytes = 1 << 30
 )
 
-// An answerState says how much can be made of an answer.
-type answerState uint8
-
-const (
-	judged answerState = iota
-	cutByCap
-	pinned
-	notKept
-)
-
 // A digest is what is kept of an answer: enough to tell it from another, and no text.
 type digest struct {
 	// request is its number in the requestIndex, and repeat that of its run on its side.
 	request, repeat int
 	ref             AnswerRef
-	state           answerState
+	// skip is empty if the answer was judged.
+	skip answer.Skip
 	// exact says that the same prompt should get the same text: greedy, or a transcript.
 	exact, transcript bool
 	// promptTokens is the engine's own count, or 0.
@@ -55,7 +46,7 @@ type digest struct {
 }
 
 // natural reports whether the answer is known and its length was not forced.
-func (d *digest) natural() bool { return d.state == judged || d.state == cutByCap }
+func (d *digest) natural() bool { return d.skip == "" || d.skip == answer.Cut }
 
 // partsFrom returns the index in Texts.Parted of two texts that differ.
 func (d *digest) partsFrom(other *digest) (i int) {
@@ -164,19 +155,13 @@ func (r *answerReader) read(source Source, side *input) (digests []digest, err e
 
 func (r *answerReader) digest(x *capture.Exchange, run *settings.Settings) (d digest, ok bool) {
 	a := answer.Of(x)
-	switch a.Skip {
+	switch d.skip = a.Skip; d.skip {
 	case "":
 		for _, check := range r.checker.Check(a).Failed {
 			d.failed = append(d.failed, string(check))
 		}
-	case answer.Cut:
-		d.state = cutByCap
-	case answer.Pinned:
-		d.state = pinned
 	case answer.NoAnswer:
 		return d, false
-	default:
-		d.state = notKept
 	}
 	if x.Dialect == dialect.Transcription.Name() {
 		// The request's id stands for its audio.

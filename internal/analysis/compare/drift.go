@@ -11,7 +11,7 @@ import (
 
 // A Drift is how often paired answers differ in one way. All are shares of Requests.
 type Drift struct {
-	// Kind is any, tool_call, tool_name, finish_reason, prompt_tokens or text.
+	// Kind is any, tool_call, tool_name, finish_reason, input_tokens or text.
 	Kind     string
 	Requests int
 	// Differ is how often a new answer differs from one of the base, and Floor how
@@ -41,7 +41,7 @@ const (
 
 const (
 	anyKind          = "any"
-	promptTokensKind = "prompt_tokens"
+	promptTokensKind = "input_tokens"
 )
 
 // A driftKind is a way to differ that has a line of its own.

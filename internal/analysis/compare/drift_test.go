@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"testing"
+
+	"github.com/tokentape/tokentape/internal/analysis/answer"
 )
 
 // A sampler is an engine that answers at random.
@@ -32,7 +34,7 @@ func (s sampler) answers(random *rand.Rand, runs, requests int, digests []digest
 			if luck[run][1] < s.malformed {
 				d.failed = failed
 			} else if luck[run][1] > 1-s.cut {
-				d.state, d.finish = cutByCap, "length"
+				d.skip, d.finish = answer.Cut, "length"
 			}
 			digests = append(digests, d)
 		}

@@ -94,9 +94,9 @@ func (p *planner) findCapacity(ctx context.Context) (err error) {
 	if p.result.Capacity = c; scale == 0 {
 		return nil
 	}
-	point, beyond, err := p.point(ctx, scale)
-	if c.Rate, c.OutputRate, c.Beyond = point.Rate, point.OutputRate, beyond; len(beyond) > 0 {
-		p.warnf("The highest load goes beyond what the fit saw, and its range does not cover that: %s.", strings.Join(beyond, "; "))
+	point, err := p.point(ctx, scale)
+	if c.Rate, c.OutputRate, c.Beyond = point.Rate, point.OutputRate, point.Beyond; len(c.Beyond) > 0 {
+		p.warnf("The highest load goes beyond what the fit saw, and its range does not cover that: %s.", strings.Join(c.Beyond, "; "))
 	}
 	p.result.Curve = append(p.result.Curve, point)
 	return err
@@ -174,10 +174,10 @@ func (p *planner) fewestReplicas(ctx context.Context, factor float64, start int)
 }
 
 // point predicts one scale in full, with ranges if a page is to draw it.
-func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPoint, beyond []string, err error) {
+func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPoint, err error) {
 	t, err := p.step(ctx, scale, p.Replicas, 1)
 	if err != nil {
-		return point, nil, err
+		return point, err
 	}
 	judge, tokens := sweep.NewJudge(p.Goodput, p.Attainment, len(t.load.requests), t.load.period), 0
 	var lastEnd time.Duration
@@ -189,14 +189,13 @@ func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPo
 		return true
 	})
 	if err != nil {
-		return point, nil, err
+		return point, err
 	}
-	beyond = p.beyond(middle.reached)
 	// The scale adds whole sessions, so it is only near the share of requests that it adds.
 	rate := p.rate * measure.Ratio(len(p.loaded.requests), p.trace.Len())
 	point = render.PlanPoint{
 		Scale: scale, Rate: rate, OutputRate: rate * measure.Ratio(tokens, len(t.load.requests)),
-		Attainment: measure.Absent, Beyond: len(beyond) > 0,
+		Attainment: measure.Absent, Beyond: p.beyond(middle.reached),
 	}
 	if p.Goodput.Any() {
 		point.Attainment = judge.Attainment()
@@ -207,7 +206,7 @@ func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPo
 	if p.Curve {
 		point.Figures, err = p.ranges(ctx, t, middle)
 	}
-	return point, beyond, err
+	return point, err
 }
 
 // drawCurve predicts loads around the highest within the limits, or else around the one
@@ -226,7 +225,7 @@ func (p *planner) drawCurve(ctx context.Context) error {
 		if scale*float64(p.trace.Len()) > maxRequests || slices.ContainsFunc(p.result.Curve, func(point render.PlanPoint) bool { return point.Scale == scale }) {
 			continue
 		}
-		point, _, err := p.point(ctx, scale)
+		point, err := p.point(ctx, scale)
 		if err != nil {
 			return err
 		}

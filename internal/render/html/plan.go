@@ -114,7 +114,7 @@ func planCurves(plan *render.Plan) section {
 // lastSeen is the last simulated scale before the first that leaves what the fit saw,
 // or nil if none does.
 func lastSeen(plan *render.Plan) *value {
-	i := slices.IndexFunc(plan.Curve, func(p render.PlanPoint) bool { return p.Beyond })
+	i := slices.IndexFunc(plan.Curve, func(p render.PlanPoint) bool { return len(p.Beyond) > 0 })
 	if i < 0 {
 		return nil
 	}

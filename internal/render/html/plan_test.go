@@ -26,7 +26,10 @@ func planOf(t *testing.T) *render.Plan {
 		Replicas: 1, Sizes: []int{2000, 100_000, prefix.Unlimited}, Routes: []render.CacheRoute{{Shares: []float64{0.1, 0.6, 0.7}}},
 	}}
 	for _, scale := range []measure.Number{1, 2, 3, 4} {
-		point := render.PlanPoint{Scale: float64(scale), Rate: 5 * scale, OutputRate: 500 * scale, Beyond: scale > 2}
+		point := render.PlanPoint{Scale: float64(scale), Rate: 5 * scale, OutputRate: 500 * scale}
+		if scale > 2 {
+			point.Beyond = []string{"more streams"}
+		}
 		point.Figures = map[string]render.Range{}
 		for _, figure := range render.PlanFigures {
 			point.Figures[figure.Key()] = render.Range{Value: 100 * scale, Low: 80 * scale, High: 120 * scale}
