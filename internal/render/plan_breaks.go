@@ -10,13 +10,11 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
 )
 
-// PrefixBreaks is the PlanPart that says where prefixes break.
-type PrefixBreaks prefix.Breaks
-
-// Sections lists the places, and what to do about each cause.
-func (found PrefixBreaks) Sections() []Section {
+// BreaksSection lists the places where prefixes break, and what to do about each cause.
+func (p *Plan) BreaksSection() Section {
+	found := p.Breaks
 	if found.Requests == 0 {
-		return nil
+		return Section{}
 	}
 	s := Section{Title: "Where prefixes break"}
 	if len(found.Places) == 0 {
@@ -50,7 +48,7 @@ func (found PrefixBreaks) Sections() []Section {
 	if found.Partial {
 		note(fmt.Sprintf("The prompts are many or long, so the search ended with request %d.", found.Requests))
 	}
-	return []Section{s}
+	return s
 }
 
 var breakRemedies = map[prefix.Cause]string{
@@ -82,8 +80,7 @@ func breakPlace(b prefix.Break) string {
 	return place
 }
 
-// Keys has the list prefix_breaks.
-func (found PrefixBreaks) Keys() Object {
+func breakObjects(found prefix.Breaks) []Object {
 	offset := func(n int) *int {
 		if n < 0 {
 			return nil
@@ -97,7 +94,7 @@ func (found PrefixBreaks) Keys() Object {
 		}
 		return o
 	}
-	return Object{{"prefix_breaks", objects(found.Places, func(b prefix.Break) Object {
+	return objects(found.Places, func(b prefix.Break) Object {
 		return Object{
 			{"path", b.Path},
 			{"byte", offset(b.Byte)},
@@ -112,5 +109,5 @@ func (found PrefixBreaks) Keys() Object {
 			{"example", excerpt(b.Example)},
 			{"earlier", excerpt(b.Earlier)},
 		}
-	})}}
+	})
 }

@@ -43,10 +43,10 @@ func (c *CachePlan) gib(tokens int) measure.Number {
 	return measure.Number(tokens) * measure.Number(c.TokenBytes) / (1 << 30)
 }
 
-// Sections gives the cached share at each size.
-func (c *CachePlan) Sections() []Section {
+// Section gives the cached share at each size.
+func (c *CachePlan) Section() Section {
 	if len(c.Sizes) == 0 {
-		return nil
+		return Section{}
 	}
 	s := Section{Title: fmt.Sprintf("Cached share of prompt tokens at scale %g", c.Scale), Notes: c.notes()}
 	add := func(tokens, gib string, cell func(CacheRoute) string) {
@@ -75,7 +75,7 @@ func (c *CachePlan) Sections() []Section {
 		}
 		add(tokens, significant(c.gib(size)), func(r CacheRoute) string { return fmt.Sprintf("%.1f%%", 100*r.Shares[i]) })
 	}
-	return []Section{s}
+	return s
 }
 
 func (c *CachePlan) notes() (notes []string) {
@@ -96,8 +96,8 @@ func (c *CachePlan) notes() (notes []string) {
 	return notes
 }
 
-// Keys has an empty list and nulls for a source with no prompts.
-func (c *CachePlan) Keys() Object {
+// keys has an empty list and nulls for a source with no prompts.
+func (c *CachePlan) keys() Object {
 	points := []Object{}
 	object := Object{{"cache", &points}, {"cache_unlimited", nil}, {"cache_check", nil}}
 	for i, size := range c.Sizes {

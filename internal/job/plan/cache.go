@@ -39,8 +39,8 @@ func (p *planner) planCache(ctx context.Context) error {
 		// The sources may have gone to another engine than the profile's.
 		check = prefix.Sizing{}
 	}
-	c := &render.CachePlan{Scale: p.Scale, Replicas: p.Replicas, Size: cmp.Or(p.Limits.CacheTokens, check.Size), TokenBytes: tokenBytes, Check: check}
-	p.result.Parts = append(p.result.Parts, c)
+	c := &p.result.Cache
+	*c = render.CachePlan{Scale: p.Scale, Replicas: p.Replicas, Size: cmp.Or(p.Limits.CacheTokens, check.Size), TokenBytes: tokenBytes, Check: check}
 	if used := p.result.Used; used != nil && used.Profile != nil {
 		if limit := &used.Profile.CacheTokens; limit.Value > 0 {
 			c.Size = limit.Value
@@ -56,7 +56,7 @@ func (p *planner) planCache(ctx context.Context) error {
 	case off > cacheWarning:
 		p.warnf("The %s. Its cache may be off, have been warm or emptied, or work in another way, so the cached shares may be as far out.", differs)
 	}
-	return p.drawCache(ctx, c)
+	return p.findCachedShares(ctx, c)
 }
 
 // tokenBytes reads --model-config, and is 0 without it.
@@ -85,14 +85,12 @@ func (p *planner) tokenBytes() (int, error) {
 	return bytes, nil
 }
 
-// drawCache finds the shares under each route, and keeps the sizes at which they change.
-func (p *planner) drawCache(ctx context.Context, c *render.CachePlan) error {
+// findCachedShares finds the shares under each route, and keeps the sizes at which they change.
+func (p *planner) findCachedShares(ctx context.Context, c *render.CachePlan) error {
 	l, err := p.load(ctx, p.Scale)
 	if err != nil {
 		return err
 	}
-	// A prediction needs the mean lengths that stand in for unknown ones, which this lacks.
-	p.loaded = scaledLoad{}
 	tokens := 0
 	for _, r := range l.requests {
 		if tokens += r.Prompt.Tokens(); !r.Prompt.Known() {

@@ -209,9 +209,9 @@ func (p *planner) point(ctx context.Context, scale float64) (point render.PlanPo
 	return point, err
 }
 
-// drawCurve predicts loads around the highest within the limits, or else around the one
+// predictCurve predicts loads around the highest within the limits, or else around the one
 // that was asked about.
-func (p *planner) drawCurve(ctx context.Context) error {
+func (p *planner) predictCurve(ctx context.Context) error {
 	if !p.Curve || p.trace.Span() == 0 {
 		p.result.Curve = nil
 		return nil

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
-	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job"
 	"github.com/tokentape/tokentape/internal/load"
@@ -66,10 +65,9 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 		o.Notef = func(string, ...any) {}
 	}
 	p := &planner{Options: o, trace: t, result: &render.Plan{Price: o.Price, Warnings: slices.Clone(t.Warnings())}}
-	var breaks prefix.Breaks
 	err := together(func() error { return p.findEngine(ctx) }, func() (err error) {
 		if p.prompts, err = t.Prompts(ctx); err == nil {
-			breaks, err = t.PrefixBreaks(ctx, o.ShowPrompts)
+			p.result.Breaks, err = t.PrefixBreaks(ctx, o.ShowPrompts)
 		}
 		return err
 	})
@@ -82,7 +80,6 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 	if err := p.planCache(ctx); err != nil {
 		return nil, err
 	}
-	result.Parts = append(result.Parts, render.PrefixBreaks(breaks))
 	if result.Used == nil || result.Refusal != nil {
 		return result, nil
 	}
@@ -106,7 +103,7 @@ func Run(ctx context.Context, t *load.Trace, o Options) (*render.Plan, error) {
 			return nil, err
 		}
 	}
-	return result, p.drawCurve(ctx)
+	return result, p.predictCurve(ctx)
 }
 
 type planner struct {

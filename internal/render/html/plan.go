@@ -24,15 +24,11 @@ func Plan(w io.Writer, subject string, plan *render.Plan) error {
 		}
 		p.add(s)
 	}
-	for _, part := range plan.Parts {
-		for i, text := range part.Sections() {
-			s := notedSection(text)
-			if cache, ok := part.(*render.CachePlan); ok && i == 0 {
-				s.Charts = []chart{cacheChart(cache)}
-			}
-			p.add(s)
-		}
+	if cache := notedSection(plan.Cache.Section()); len(plan.Cache.Sizes) > 0 {
+		cache.Charts = []chart{cacheChart(&plan.Cache)}
+		p.add(cache)
 	}
+	p.add(notedSection(plan.BreaksSection()))
 	return p.write(w)
 }
 

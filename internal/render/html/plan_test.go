@@ -22,9 +22,9 @@ func planOf(t *testing.T) *render.Plan {
 		Predicted: &render.Prediction{Summary: sideOf(t, traffic(10, 200*ms, fifty)).Summary},
 		Capacity:  &render.Capacity{Limits: limits, Attainment: 0.9},
 	}
-	p.Parts = []render.PlanPart{&render.CachePlan{
+	p.Cache = render.CachePlan{
 		Replicas: 1, Sizes: []int{2000, 100_000, prefix.Unlimited}, Routes: []render.CacheRoute{{Shares: []float64{0.1, 0.6, 0.7}}},
-	}}
+	}
 	for _, scale := range []measure.Number{1, 2, 3, 4} {
 		point := render.PlanPoint{Scale: float64(scale), Rate: 5 * scale, OutputRate: 500 * scale}
 		if scale > 2 {
@@ -49,7 +49,7 @@ func planPage(t *testing.T, p *render.Plan) string {
 
 func TestARefusedPlanDrawsNoPrediction(t *testing.T) {
 	p := planOf(t)
-	p.Parts, p.Predicted, p.Refusal = nil, nil, &render.PlanRefusal{Refusal: steps.Refusal{Reason: "replies came in lumps"}, Sweep: "tokentape sweep ./capture"}
+	p.Cache, p.Predicted, p.Refusal = render.CachePlan{}, nil, &render.PlanRefusal{Refusal: steps.Refusal{Reason: "replies came in lumps"}, Sweep: "tokentape sweep ./capture"}
 	page := planPage(t, p)
 	if !strings.Contains(page, "replies came in lumps") || !strings.Contains(page, "tokentape sweep ./capture") || strings.Contains(page, `<figure`) {
 		t.Error("the page must have the reason and the command, and no chart")
