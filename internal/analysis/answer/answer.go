@@ -58,8 +58,8 @@ const (
 	Filtered  Finish = "content_filter"
 )
 
-// FinishOf puts an engine's finish reason in common words. One that has none stays as it is.
-func FinishOf(reason string) Finish {
+// finishOf puts an engine's finish reason in common words. One that has none stays as it is.
+func finishOf(reason string) Finish {
 	switch reason {
 	case "stop", "end_turn", "stop_sequence", "completed", "eos", "eos_token", "word":
 		return Stop
@@ -89,7 +89,7 @@ func SkipOf(x *capture.Exchange) Skip {
 // Of assembles the answer of an exchange that was read with both its bodies. The
 // Answer points into the request's.
 func Of(x *capture.Exchange) Answer {
-	a := Answer{Finish: FinishOf(x.Reply.FinishReason), Skip: SkipOf(x)}
+	a := Answer{Finish: finishOf(x.Reply.FinishReason), Skip: SkipOf(x)}
 	if a.Skip != Failed && a.Skip != NoAnswer {
 		if skip := a.read(x); a.Skip == "" {
 			a.Skip = skip
@@ -114,9 +114,9 @@ func (a *Answer) read(x *capture.Exchange) Skip {
 	// An engine that is further past the cap did not heed it.
 	past := reply.Output.Tokens/len(choices) - a.contract.Cap
 	spent := a.contract.Cap > 0 && (past == 0 || past == 1)
-	cut := func(c dialect.Choice) bool { return spent || FinishOf(c.FinishReason) == Length }
+	cut := func(c dialect.Choice) bool { return spent || finishOf(c.FinishReason) == Length }
 	first := choices[0]
-	a.Text, a.Reasoning, a.Calls, a.Finish = first.Text, first.Reasoning, first.Calls, FinishOf(first.FinishReason)
+	a.Text, a.Reasoning, a.Calls, a.Finish = first.Text, first.Reasoning, first.Calls, finishOf(first.FinishReason)
 	switch {
 	case cut(first):
 		a.Finish = Length

@@ -61,7 +61,7 @@ func (c *Checker) Check(a Answer) (f Findings) {
 		return f
 	}
 	for _, choice := range a.whole {
-		if choice.Refused || FinishOf(choice.FinishReason) == Filtered {
+		if choice.Refused || finishOf(choice.FinishReason) == Filtered {
 			continue
 		}
 		c.checkCalls(&f, &a.contract, choice)

@@ -47,7 +47,7 @@ func (c *Comparison) judgeAnswers(limits []Limit) {
 
 // addAnswerRise never holds up a verdict for what may be chance: two sides that sample
 // at random often differ by a point, and no latency is flattered by it.
-func (c *Comparison) addAnswerRise(kind, what string, base, new []unserved) {
+func (c *Comparison) addAnswerRise(kind, what string, base, new []badCount) {
 	const kinds = 2
 	if len(base) == 0 || len(new) == 0 {
 		return

@@ -51,18 +51,18 @@ func (r AnswerRef) Read() (*capture.Exchange, error) {
 	return nil, fmt.Errorf("exchange %s is no longer in its capture", r.ID)
 }
 
-// A suspect is a request that may be among the worst, with the pair of answers that shows it best.
-type suspect struct {
+// A candidate is a request that may be among the worst, with the pair of answers that shows it best.
+type candidate struct {
 	request   *answered
 	base, new *digest
 	// malformed and cut are how much more often the new side's answers were so, excess how
-	// much more they differ than the base's own, and harm ranks the way that they do.
+	// much more they differ than the base's own, and severity ranks the way that they do.
 	malformed, cut, excess float64
-	harm                   int
+	severity               int
 }
 
 // worstAnswers has the worst first.
-type worstAnswers []suspect
+type worstAnswers []candidate
 
 func shareOf(answers []digest, is func(*digest) bool) float64 {
 	count := 0
@@ -76,7 +76,7 @@ func shareOf(answers []digest, is func(*digest) bool) float64 {
 
 func (w *worstAnswers) add(r *answered, excess float64) {
 	rise := func(is func(*digest) bool) float64 { return max(shareOf(r.new, is)-shareOf(r.base, is), 0) }
-	s := suspect{request: r, excess: excess}
+	s := candidate{request: r, excess: excess}
 	if slices.ContainsFunc(r.base, func(d digest) bool { return d.natural() }) {
 		s.malformed = rise(func(d *digest) bool { return len(d.failed) > 0 })
 		s.cut = rise(func(d *digest) bool { return d.skip == answer.Cut })
@@ -86,32 +86,32 @@ func (w *worstAnswers) add(r *answered, excess float64) {
 	}
 	for i := range r.base {
 		for j := range r.new {
-			if harm := r.harm(&r.base[i], &r.new[j]); harm > s.harm {
-				s.base, s.new, s.harm = &r.base[i], &r.new[j], harm
+			if severity := r.severity(&r.base[i], &r.new[j]); severity > s.severity {
+				s.base, s.new, s.severity = &r.base[i], &r.new[j], severity
 			}
 		}
 	}
-	at, _ := slices.BinarySearchFunc(*w, s, func(a, b suspect) int {
+	at, _ := slices.BinarySearchFunc(*w, s, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.malformed, a.malformed), cmp.Compare(b.cut, a.cut), cmp.Compare(b.excess, a.excess),
-			cmp.Compare(b.harm, a.harm), cmp.Compare(a.request.number, b.request.number))
+			cmp.Compare(b.severity, a.severity), cmp.Compare(a.request.number, b.request.number))
 	})
-	if s.harm > 0 && at < worstShown {
+	if s.severity > 0 && at < worstShown {
 		*w = slices.Insert(*w, at, s)[:min(len(*w)+1, worstShown)]
 	}
 }
 
-// harm ranks how a new answer differs from one of the base. It is 0 if it does not.
-func (r *answered) harm(base, new *digest) (harm int) {
+// severity ranks how a new answer differs from one of the base. It is 0 if it does not.
+func (r *answered) severity(base, new *digest) (severity int) {
 	_, differ := r.compare(base, new)
 	for _, is := range []bool{len(new.failed) > 0 && len(base.failed) == 0, differ&inToolCall != 0, differ&inToolName != 0, differ&inFinish != 0, differ&inPromptTokens != 0} {
-		if harm *= 2; is {
-			harm++
+		if severity *= 2; is {
+			severity++
 		}
 	}
-	if harm *= len(PartedWithin) + 2; differ&inText != 0 {
-		harm += len(PartedWithin) + 1 - base.partsFrom(new)
+	if severity *= len(PartedWithin) + 2; differ&inText != 0 {
+		severity += len(PartedWithin) + 1 - base.partsFrom(new)
 	}
-	return harm
+	return severity
 }
 
 func (w worstAnswers) pairs(id func(number int) string) (pairs []AnswerPair) {
@@ -121,7 +121,7 @@ func (w worstAnswers) pairs(id func(number int) string) (pairs []AnswerPair) {
 	return pairs
 }
 
-func (s suspect) differences() (words []string) {
+func (s candidate) differences() (words []string) {
 	_, differ := s.request.compare(s.base, s.new)
 	add := func(is bool, format string, args ...any) {
 		if is {

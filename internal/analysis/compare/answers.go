@@ -38,7 +38,7 @@ type SideAnswers struct {
 	measure.Answers
 
 	// malformed and cut have an entry for each run that has answers to count among.
-	malformed, cut []unserved
+	malformed, cut []badCount
 }
 
 // Skipped counts the answers that were not judged for a reason.
@@ -164,10 +164,10 @@ func (s runShares) add(repeat, cluster int, bad bool) {
 	s[repeat].add(cluster, value)
 }
 
-func (s runShares) counts() (runs []unserved) {
+func (s runShares) counts() (runs []badCount) {
 	for _, repeat := range slices.Sorted(maps.Keys(s)) {
 		run := s[repeat]
-		runs = append(runs, unserved{count: int(run.sums.total()), requests: run.count(), sessionVariance: run.sumVariance()})
+		runs = append(runs, badCount{count: int(run.sums.total()), requests: run.count(), sessionVariance: run.sumVariance()})
 	}
 	return runs
 }

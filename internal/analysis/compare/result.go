@@ -44,7 +44,7 @@ func (s Source) readResults(index *requestIndex) (*input, error) {
 			}
 		}
 		tally := measure.NewTally(nil, measure.Options{})
-		var failed unserved
+		var failed badCount
 		for x, err := range r.exchanges(s.ctx) {
 			if err != nil {
 				return nil, err
@@ -55,10 +55,10 @@ func (s Source) readResults(index *requestIndex) (*input, error) {
 		}
 		// The arrays may be absent, and they show a cancelled request as a failed one.
 		if failed.count != r.failed() || failed.requests != requests {
-			failed = unserved{count: r.failed(), requests: requests}
+			failed = badCount{count: r.failed(), requests: requests}
 		}
 		side.failed = append(side.failed, failed)
-		side.gaveUp = append(side.gaveUp, unserved{count: r.GaveUp.Count, requests: requests})
+		side.gaveUp = append(side.gaveUp, badCount{count: r.GaveUp.Count, requests: requests})
 		details := tally.Summary()
 		side.values = append(side.values, func(f figure) measure.Number { return r.value(f, details) })
 	}

@@ -37,9 +37,12 @@ type run struct {
 
 // Hit returns how many of a prompt's first tokens are held. That may be all, though
 // an engine computes the last one anew. It does not count as a use.
-func (c *LRU) Hit(p Prompt) (tokens int) {
-	size := c.Size
-	if size == 0 {
+func (c *LRU) Hit(p Prompt) int { return c.HitBeside(p, 0) }
+
+// HitBeside is Hit while so many tokens of the room are taken by others, that were not added.
+func (c *LRU) HitBeside(p Prompt, taken int) (tokens int) {
+	size := c.Size - taken
+	if c.Size == 0 {
 		size = math.MaxInt
 	}
 	c.held(p, func(depth, length int) { tokens += within(size, depth, length) })

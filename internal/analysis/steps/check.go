@@ -6,10 +6,6 @@ import (
 	"strings"
 )
 
-// Unreported is the source of CacheTokens where the engine gave no cached counts. The
-// fitted cost of a prompt token then has the cache's saving in it already.
-const Unreported = "unreported"
-
 // A Check compares real latencies with those that a profile gives for the same
 // requests, on a part of the capture that the profile was not fitted on.
 type Check struct {

@@ -7,7 +7,8 @@ import (
 )
 
 // Fit fits a profile to the times for which window is true, or to all if it is nil.
-// It leaves the size of the cache to the caller. Its error is a *Refusal.
+// It leaves the model, the upstream and the cache's size to the caller.
+// Its error is a *Refusal.
 func (r *Recording) Fit(known Limits, window func(time.Time) bool) (Profile, error) {
 	r.finish()
 	in := r.window(window)
@@ -18,7 +19,7 @@ func (r *Recording) Fit(known Limits, window func(time.Time) bool) (Profile, err
 	if err != nil {
 		return Profile{}, err
 	}
-	p := Profile{Model: r.Model, Upstream: r.Upstream, TokensPerFrame: r.tokensPerFrame, CacheTokens: limit(known.CacheTokens, 0, 0)}
+	p := Profile{TokensPerFrame: r.tokensPerFrame, CacheTokens: limit(known.CacheTokens, 0, 0)}
 	whole := r.withoutEdges(in)
 	var f fit
 	// The budget is read from the costs, and then tells how many steps were not seen.

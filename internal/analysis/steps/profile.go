@@ -60,6 +60,9 @@ const (
 	Inferred = "inferred" // the traffic reached it
 	FromFlag = "flag"
 	Assumed  = "assumed" // the traffic did not reach it, and nobody gave it
+	// Unreported is for CacheTokens where the engine gave no cached counts. The fitted
+	// cost of a prompt token then has the cache's saving in it already.
+	Unreported = "unreported"
 )
 
 // A Limit is one of an engine's settings, and how it is known.

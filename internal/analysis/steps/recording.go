@@ -13,9 +13,6 @@ import (
 // A Recording holds the steps and the requests of one engine, without their bodies.
 // Its zero value is ready for Add. It is not safe for concurrent use.
 type Recording struct {
-	// Model and Upstream are copied to the profile.
-	Model, Upstream string
-
 	// origin is the first Start. Every time here is an offset from it.
 	origin   time.Time
 	requests []*request

@@ -37,7 +37,7 @@ func (p *planner) sizeCache(ctx context.Context) (prefix.Sizing, error) {
 		if err != nil {
 			return prefix.Sizing{}, err
 		}
-		s, use := p.fleet.stints[steps.SourceOf(x)], x.Usage
+		s, use := p.fleet.engineRuns[steps.SourceOf(x)], x.Usage
 		if s == nil || !steps.Served(x) {
 			continue
 		}

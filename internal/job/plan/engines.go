@@ -16,8 +16,8 @@ import (
 // choose the names of models.
 const maxEngines, maxSources = 256, 16 * 1024
 
-// A stint is the sources that one engine served at once, and so had one cache for.
-type stint struct {
+// An engineRun is the sources that one engine served at once, and so had one cache for.
+type engineRun struct {
 	// Source has the first run, and the model that was asked for or else the most used.
 	steps.Source
 	// first and last are starts.
@@ -29,11 +29,11 @@ type stint struct {
 
 // A fleet says which engine served each source of a capture.
 type fleet struct {
-	// stints lacks the sources of engines that did not serve the model.
-	stints map[steps.Source]*stint
-	// engines holds the stints of each. One after another, as of a proxy that was
+	// engineRuns lacks the sources of engines that did not serve the model.
+	engineRuns map[steps.Source]*engineRun
+	// engines holds the engineRuns of each. One after another, as of a proxy that was
 	// restarted or of a replay's repeats, are taken to be of one engine.
-	engines [][]*stint
+	engines [][]*engineRun
 	// requests counts those for the model, and others the rest that the engines served.
 	requests, others int
 	// incomplete is set if the capture lacks some of their traffic.
@@ -53,17 +53,17 @@ func findFleet(ctx context.Context, c *job.Capture, model string) (*fleet, error
 	if model != "" {
 		uses[model] = math.MaxInt
 	}
-	var stints []*stint
-	byNumber := map[int]*stint{}
+	var engineRuns []*engineRun
+	byNumber := map[int]*engineRun{}
 	for _, s := range sources {
 		if number := sharing.Engine(s.Source); byNumber[number] == nil {
 			byNumber[number] = new(*s)
-			stints = append(stints, byNumber[number])
+			engineRuns = append(engineRuns, byNumber[number])
 		} else {
 			byNumber[number].join(s, uses)
 		}
 	}
-	f := &fleet{stints: map[steps.Source]*stint{}}
+	f := &fleet{engineRuns: map[steps.Source]*engineRun{}}
 	var runs []string
 	for _, s := range sources {
 		whole := byNumber[sharing.Engine(s.Source)]
@@ -75,10 +75,10 @@ func findFleet(ctx context.Context, c *job.Capture, model string) (*fleet, error
 		default:
 			continue
 		}
-		f.stints[s.Source], runs = whole, append(runs, s.Run)
+		f.engineRuns[s.Source], runs = whole, append(runs, s.Run)
 	}
 	f.incomplete = why.Incomplete(c.Runs(), runs...)
-	for _, s := range stints {
+	for _, s := range engineRuns {
 		if model == "" || s.Model == model {
 			f.place(s)
 		}
@@ -89,10 +89,10 @@ func findFleet(ctx context.Context, c *job.Capture, model string) (*fleet, error
 	return f, nil
 }
 
-// readSources gives each source a stint of its own, in the order in which they began.
-func readSources(ctx context.Context, c *job.Capture) (sources []*stint, sharing *steps.Sharing, err error) {
+// readSources gives each source an engineRun of its own, in the order in which they began.
+func readSources(ctx context.Context, c *job.Capture) (sources []*engineRun, sharing *steps.Sharing, err error) {
 	sharing = steps.NewSharing(c.Runs())
-	bySource := map[steps.Source]*stint{}
+	bySource := map[steps.Source]*engineRun{}
 	for x, err := range c.Selected(ctx) {
 		if err != nil {
 			return nil, nil, err
@@ -105,7 +105,7 @@ func readSources(ctx context.Context, c *job.Capture) (sources []*stint, sharing
 			if len(sources) == maxSources {
 				return nil, nil, fmt.Errorf("the capture has over %d runs, models and upstreams; take a part with --since and --until", maxSources)
 			}
-			s = &stint{Source: steps.SourceOf(x), first: x.Start}
+			s = &engineRun{Source: steps.SourceOf(x), first: x.Start}
 			bySource[s.Source], sources = s, append(sources, s)
 		}
 		s.last, s.requests = x.Start, s.requests+1
@@ -114,8 +114,8 @@ func readSources(ctx context.Context, c *job.Capture) (sources []*stint, sharing
 	return sources, sharing, nil
 }
 
-// join adds a stint that began later.
-func (s *stint) join(other *stint, uses map[string]int) {
+// join adds an engineRun that began later.
+func (s *engineRun) join(other *engineRun, uses map[string]int) {
 	if s.requests += other.requests; other.last.After(s.last) {
 		s.last = other.last
 	}
@@ -124,10 +124,10 @@ func (s *stint) join(other *stint, uses map[string]int) {
 	}
 }
 
-// place gives a stint to the first engine of its kind that is free by then.
-func (f *fleet) place(s *stint) {
-	s.engine = slices.IndexFunc(f.engines, func(stints []*stint) bool {
-		before := stints[len(stints)-1]
+// place gives an engineRun to the first engine of its kind that is free by then.
+func (f *fleet) place(s *engineRun) {
+	s.engine = slices.IndexFunc(f.engines, func(engineRuns []*engineRun) bool {
+		before := engineRuns[len(engineRuns)-1]
 		return before.Model == s.Model && before.Upstream == s.Upstream && before.last.Before(s.first)
 	})
 	if s.engine < 0 {

@@ -88,10 +88,10 @@ func (p *planner) read(ctx context.Context, locations []string, q capture.Query)
 	if p.fleet, err = findFleet(ctx, c, p.Select.Model); err != nil {
 		return nil, err
 	}
-	for _, stints := range p.fleet.engines {
-		first := stints[0]
+	for _, engineRuns := range p.fleet.engines {
+		first := engineRuns[0]
 		e := &engine{model: first.Model, upstream: first.Upstream}
-		if slices.ContainsFunc(p.fleet.engines, func(other []*stint) bool {
+		if slices.ContainsFunc(p.fleet.engines, func(other []*engineRun) bool {
 			return other[0] != first && other[0].Model == e.model && other[0].Upstream == e.upstream
 		}) {
 			e.run = first.Run
@@ -102,11 +102,11 @@ func (p *planner) read(ctx context.Context, locations []string, q capture.Query)
 		if err != nil {
 			return nil, err
 		}
-		if s := p.fleet.stints[steps.SourceOf(x)]; s != nil && steps.Served(x) {
+		if s := p.fleet.engineRuns[steps.SourceOf(x)]; s != nil && steps.Served(x) {
 			engines[s.engine].add(x)
 		}
 	}
-	if len(locations) > 1 && slices.ContainsFunc(p.fleet.engines, func(stints []*stint) bool { return len(stints) > 1 }) {
+	if len(locations) > 1 && slices.ContainsFunc(p.fleet.engines, func(engineRuns []*engineRun) bool { return len(engineRuns) > 1 }) {
 		p.warnf("Runs that followed each other are fitted as one engine. If they went to different engines or versions, fit one with --fit.")
 	}
 	if p.fleet.others > 0 {

@@ -26,17 +26,17 @@ type Rise struct {
 	RunsNeeded int
 }
 
-// unserved counts the requests of one run that got no answer, in one way.
-type unserved struct {
+// A badCount counts the requests of one run that went wrong in one way, a kind of Rise.
+type badCount struct {
 	count, requests int
 	// positions are their places in the order of sending. A result file may lack them.
 	positions []int32
-	// sessionVariance, which answers have in their place, is that of count as the sessions show it.
+	// sessionVariance is that of count, as the sessions show it. Answers have it in place of positions.
 	sessionVariance float64
 }
 
-func (u *unserved) add(isUnserved bool) {
-	if isUnserved {
+func (u *badCount) add(bad bool) {
+	if bad {
 		u.count, u.positions = u.count+1, append(u.positions, int32(u.requests))
 	}
 	u.requests++
@@ -51,7 +51,7 @@ func findRises(base, new *input) []Rise {
 	var rises []Rise
 	for _, kind := range []struct {
 		name, what string
-		base, new  []unserved
+		base, new  []badCount
 	}{
 		{"failed", "More requests failed", base.failed, new.failed},
 		{"gave_up", "More clients gave up before any output", base.gaveUp, new.gaveUp},
@@ -65,7 +65,7 @@ func findRises(base, new *input) []Rise {
 	return rises
 }
 
-func (r Rise) named(kind, what string, base, new []unserved) Rise {
+func (r Rise) named(kind, what string, base, new []badCount) Rise {
 	a, b := sum(base), sum(new)
 	r.Kind = kind
 	r.Text = fmt.Sprintf("%s: %d of %d, up from %d of %d (%+.2f points, 95%% interval %+.2f to %+.2f).",
@@ -77,10 +77,10 @@ func (r Rise) ofAnswers() bool { return r.Kind == malformedRise || r.Kind == cut
 
 // estimateRise gives Newcombe's interval for the difference of two shares, which
 // holds at a count of 0, with every count divided by the dispersion.
-func estimateRise(base, new []unserved) Rise { return estimateRiseAmong(1, base, new) }
+func estimateRise(base, new []badCount) Rise { return estimateRiseAmong(1, base, new) }
 
 // estimateRiseAmong gives one of tests intervals that hold together 95 times in 100.
-func estimateRiseAmong(tests int, base, new []unserved) Rise {
+func estimateRiseAmong(tests int, base, new []badCount) Rise {
 	a, b := sum(base), sum(new)
 	factor, quantile := dispersion(base, new)
 	quantile *= widening(tests)
@@ -98,25 +98,25 @@ func estimateRiseAmong(tests int, base, new []unserved) Rise {
 		rise.Verdict = Worse
 	case change >= notableRise-1e-12:
 		perRun := float64(len(base))/float64(a.requests) + float64(len(new))/float64(b.requests)
-		pooled := sum([]unserved{a, b}).share()
+		pooled := sum([]badCount{a, b}).share()
 		rise.Verdict = Inconclusive
 		rise.RunsNeeded = estimate{new: change, runs: min(len(base), len(new))}.runsToDecide(0, factor*pooled*(1-pooled)*perRun)
 	}
 	return rise
 }
 
-func sum(runs []unserved) (total unserved) {
+func sum(runs []badCount) (total badCount) {
 	for _, run := range runs {
 		total.count, total.requests = total.count+run.count, total.requests+run.requests
 	}
 	return total
 }
 
-func (u unserved) share() float64 { return float64(u.count) / float64(u.requests) }
+func (u badCount) share() float64 { return float64(u.count) / float64(u.requests) }
 
 // binomialVariance is the variance that the count would have if each request
-// went unserved independently of the others.
-func (u unserved) binomialVariance() float64 {
+// went wrong independently of the others.
+func (u badCount) binomialVariance() float64 {
 	if u.count == 0 {
 		return 0
 	}
@@ -134,7 +134,7 @@ func wilson(share, n, quantile float64) interval {
 // requests, within runs or between them: about the length of a burst. The sides
 // are pooled, since one without failures shows nothing of how they would come.
 // quantile allows for how little a few runs tell of their variance.
-func dispersion(sides ...[]unserved) (factor, quantile float64) {
+func dispersion(sides ...[]badCount) (factor, quantile float64) {
 	var within, between fraction
 	var freedom float64
 	for _, runs := range sides {
@@ -168,7 +168,7 @@ func dispersion(sides ...[]unserved) (factor, quantile float64) {
 
 // blockVariance is the variance of the run's count, as its blocks show it. The
 // covariance of neighbours is in it, since a burst may lie across a boundary.
-func (u unserved) blockVariance() float64 {
+func (u badCount) blockVariance() float64 {
 	blocks := min(fineBlocks, u.requests)
 	if blocks < 2 {
 		return 0

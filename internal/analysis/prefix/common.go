@@ -28,12 +28,3 @@ func (p Prompt) Common(other Prompt) (tokens int) {
 	}
 	return max(tokens, template)
 }
-
-// HitBeside is Hit while so many tokens of the room are taken by others, that were not added.
-func (c *LRU) HitBeside(p Prompt, taken int) (tokens int) {
-	if c.Size == 0 {
-		return c.Hit(p)
-	}
-	c.held(p, func(depth, length int) { tokens += within(c.Size-taken, depth, length) })
-	return tokens
-}

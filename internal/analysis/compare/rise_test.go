@@ -18,8 +18,8 @@ type flaky struct {
 	betweenRuns float64
 }
 
-func (f flaky) runs(random *rand.Rand, count, requests int) []unserved {
-	runs := make([]unserved, count)
+func (f flaky) runs(random *rand.Rand, count, requests int) []badCount {
+	runs := make([]badCount, count)
 	for i := range runs {
 		share := min(f.share*math.Exp(f.betweenRuns*random.NormFloat64()), 0.5)
 		begin, goOn := share, share
@@ -78,13 +78,13 @@ func TestFailuresOverManyTrials(t *testing.T) {
 // The values are worked out from SciPy's binomtest(k, n).proportion_ci(method="wilson").
 func TestTheIntervalOfIndependentFailuresIsNewcombes(t *testing.T) {
 	for _, test := range []struct {
-		base, new unserved
+		base, new badCount
 		low, high float64
 	}{
-		{unserved{count: 48, requests: 80}, unserved{count: 56, requests: 70}, 0.0524, 0.3339},
-		{unserved{count: 0, requests: 29}, unserved{count: 5, requests: 56}, -0.0381, 0.1926},
+		{badCount{count: 48, requests: 80}, badCount{count: 56, requests: 70}, 0.0524, 0.3339},
+		{badCount{count: 0, requests: 29}, badCount{count: 5, requests: 56}, -0.0381, 0.1926},
 	} {
-		if rise := estimateRise([]unserved{test.base}, []unserved{test.new}); !near(rise.Low, test.low) || !near(rise.High, test.high) {
+		if rise := estimateRise([]badCount{test.base}, []badCount{test.new}); !near(rise.Low, test.low) || !near(rise.High, test.high) {
 			t.Errorf("%+v: got %+v", test, rise)
 		}
 	}
