@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/answer"
 )
@@ -133,7 +135,7 @@ func (s candidate) differences() (words []string) {
 	add(differ&inToolCall != 0 && s.new.tools != 0, "a tool call")
 	add(differ&inToolName != 0, "another tool")
 	add(differ&inFinish != 0, "finish %s, was %s", cmp.Or(s.new.finish, "none"), cmp.Or(s.base.finish, "none"))
-	add(differ&inPromptTokens != 0, "%d prompt tokens, was %d", s.new.promptTokens, s.base.promptTokens)
+	add(differ&inPromptTokens != 0, "%s, was %d", english.Plural(int(s.new.promptTokens), "prompt token", ""), s.base.promptTokens)
 	add(differ&inText != 0, "text parts %s", PartedLabel(s.base.partsFrom(s.new)))
 	return words
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/analysis/answer"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
@@ -231,7 +233,7 @@ func (p *promptCounts) text(compared int) string {
 	if p.most != p.least {
 		by += fmt.Sprintf(" to %+d", p.most)
 	}
-	return fmt.Sprintf("The chat template or the tokenizer changed: the same prompt came to another count of tokens (%s) in %d of %d requests.", by, p.changed, compared)
+	return fmt.Sprintf("The chat template or the tokenizer changed: the same prompt came to another count of tokens (%s) in %d of %s.", by, p.changed, english.Plural(compared, "request", ""))
 }
 
 // drift is nil if nothing was compared in that way.

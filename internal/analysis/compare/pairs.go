@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
@@ -179,7 +181,7 @@ func byPromptLength(pairs []match) []Slice {
 	slices.SortFunc(pairs, func(a, b match) int { return cmp.Compare(a.tokens, b.tokens) })
 	return quarters(pairs, func(a, b match) bool { return a.tokens == b.tokens }, func(from, to int) string {
 		if pairs[from].tokens == pairs[to].tokens {
-			return fmt.Sprintf("%d tokens", pairs[from].tokens)
+			return english.Plural(int(pairs[from].tokens), "token", "")
 		}
 		return fmt.Sprintf("%d to %d tokens", pairs[from].tokens, pairs[to].tokens)
 	})

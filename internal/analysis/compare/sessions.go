@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
@@ -60,7 +62,7 @@ func (c *Comparison) pairSessions(base, new *input) *sessionSides {
 		return sides
 	}
 	if c.PairedSessions = paired; paired < most {
-		note("The session figures are of the %d sessions that every run completed, of up to %d in a run.", paired, most)
+		note("The session figures are of the %s that every run completed, of up to %d in a run.", english.Plural(paired, "session", ""), most)
 	}
 	for _, side := range []*input{base, new} {
 		for i, run := range side.sessions {

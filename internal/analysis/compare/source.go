@@ -183,7 +183,7 @@ func (s Source) read(index *requestIndex, goodput measure.Limits, onlyKnown bool
 		}
 	}
 	if side.Runs == 0 {
-		return nil, fmt.Errorf("%s holds no exchange to compare", s.name)
+		return nil, fmt.Errorf("%s holds no exchange to compare; give the folder of proxy --capture or replay --out, once it has some", s.name)
 	}
 	if pooled != nil {
 		side.Summary = pooled.Summary()

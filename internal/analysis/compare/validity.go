@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 )
 
@@ -119,7 +121,7 @@ func traceConcern(base, new *input, sameTrace bool) *Concern {
 	case (sameTrace || base.byVLLM) && differs(baseCount, newCount, loadTolerance) && !ranUnpacedAlike(base, new):
 		return &Concern{
 			Kind: "trace", Remedy: "Run both to the end, with the same --duration or --num-prompts.",
-			Text: fmt.Sprintf("The sides sent different parts of the trace: %.0f requests a run against %.0f.", baseCount, newCount),
+			Text: fmt.Sprintf("The sides sent different parts of the trace: %s a run against %.0f.", requestsText(baseCount), newCount),
 		}
 	case sameTrace || base.Summary == nil && new.Summary == nil && base.Trace == "" && new.Trace == "":
 		return nil
@@ -183,7 +185,7 @@ func loadConcern(base, new *input) *Concern {
 	if base.concurrency != new.concurrency && differs(baseOpen, newOpen, loadTolerance) {
 		return &Concern{
 			Kind: "load", Remedy: "Use the same --max-concurrency on both sides.", effect: workEffect(newOpen/baseOpen, none),
-			Text: fmt.Sprintf("The concurrency limits differ: up to %.0f requests were open against %.0f.", baseOpen, newOpen),
+			Text: fmt.Sprintf("The concurrency limits differ: up to %s at once against %.0f.", requestsText(baseOpen), newOpen),
 		}
 	}
 	return nil
@@ -208,6 +210,8 @@ func (s *input) open() float64 {
 		return float64(s.Requests / s.repeats)
 	}
 }
+
+func requestsText(n float64) string { return english.Plural(int(math.RoundToEven(n)), "request", "") }
 
 func rateText(rate float64) string {
 	if math.IsInf(rate, 1) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // decide gives the verdict on the whole. limited says that the user set the limits.
@@ -170,13 +172,19 @@ func (c *Comparison) explainMethod(base, new *input) {
 		default:
 			note("%s has fewer than %d requests a run, too few for an interval without several runs on both sides.", side.Name, fineBlocks)
 		}
-		if side.notInference > 0 {
-			note("%d exchanges of %s are not inference, such as calls that count tokens, and are left out.", side.notInference, side.Name)
+		leftOut := func(n int, one, several string) {
+			if n > 0 {
+				note("%s of %s %s", english.Plural(n, "exchange", ""), side.Name, english.PluralWord(n, one, several))
+			}
 		}
-		if side.leftOut > 0 && !side.production {
-			note("%d exchanges of %s are not in the other capture, or were cut off by Ctrl-C, and are left out.", side.leftOut, side.Name)
-		} else if side.leftOut > 0 {
-			note("%d exchanges of %s were not replayed and are left out, though they may have loaded its engine.", side.leftOut, side.Name)
+		leftOut(side.notInference, "is not inference, such as a call that counts tokens, and is left out.",
+			"are not inference, such as calls that count tokens, and are left out.")
+		if side.production {
+			leftOut(side.leftOut, "was not replayed and is left out, though it may have loaded its engine.",
+				"were not replayed and are left out, though they may have loaded its engine.")
+		} else {
+			leftOut(side.leftOut, "is not in the other capture, or was cut off by Ctrl-C, and is left out.",
+				"are not in the other capture, or were cut off by Ctrl-C, and are left out.")
 		}
 	}
 	if slices.ContainsFunc(c.Rows, func(r Row) bool { return r.drifts }) {
