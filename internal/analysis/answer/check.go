@@ -10,17 +10,26 @@ import (
 // A Check is a way for an answer to be malformed, named as in a report.
 type Check string
 
-// The checks.
+// The checks, and what each lets pass. dialect.Contract says what a request asked for.
 const (
-	ArgumentsJSON    Check = "arguments_json"
-	UnknownTool      Check = "unknown_tool"
-	ArgumentsSchema  Check = "arguments_schema"
-	ResponseFormat   Check = "response_format"
-	ToolNotCalled    Check = "tool_not_called"
-	Empty            Check = "empty"
-	OnlyReasoning    Check = "only_reasoning"
-	Markup           Check = "markup"
-	Loop             Check = "loop"
+	// ArgumentsJSON passes empty arguments, built-in tools and those that take free text.
+	ArgumentsJSON Check = "arguments_json"
+	// UnknownTool passes any name if the engine may have tools of its own, as with MCP.
+	UnknownTool     Check = "unknown_tool"
+	ArgumentsSchema Check = "arguments_schema"
+	// ResponseFormat passes a tool call, and an answer that the client began.
+	ResponseFormat Check = "response_format"
+	ToolNotCalled  Check = "tool_not_called"
+	// Empty passes transcripts, a gap before a suffix, and what a stop string ended.
+	Empty         Check = "empty"
+	OnlyReasoning Check = "only_reasoning"
+	// Markup passes code, tags that are quoted or that the prompt mentions, and APIs
+	// without a chat template.
+	Markup Check = "markup"
+	// Loop passes valid JSON, closed code blocks, short tables, and repeats that the
+	// prompt has or asks for.
+	Loop Check = "loop"
+	// BrokenCharacters passes those that the prompt has.
 	BrokenCharacters Check = "broken_characters"
 )
 

@@ -13,7 +13,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-// Clients write the schemas, so what one may cost is limited.
+// Clients write the schemas, so what one may cost is limited. One past a limit is
+// unusable, as is one with outside or dynamic references, or a pattern that regexp lacks.
 const (
 	maxSchemaSize = 256 << 10
 	// maxSchemaNodes counts objects and booleans. Compiling is quadratic in them.

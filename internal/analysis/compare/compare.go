@@ -1,6 +1,3 @@
-// Package compare decides whether one set of runs is worse than another, with
-// regard to their noise and to whatever else differs between them.
-// docs/reference/compare.md gives the method.
 package compare
 
 import (

@@ -316,7 +316,8 @@ func latenessConcern(base, new *input) *Concern {
 }
 
 // undermines reports whether the effect could account for the verdict on a
-// figure, or for a gain that the figure shows.
+// figure, or for half of a gain of over 10%. A pass is undermined if it comes only of
+// the new side having had less to do. A side that is slower in spite of that stays Worse.
 func (ef effect) undermines(limit Limit, e estimate, value interval, verdict Verdict) bool {
 	sign := limit.figure.worse()
 	without := func(log float64) Verdict {

@@ -1,5 +1,13 @@
 // Package prefix is the one model of a prefix cache: prompts as chains of blocks,
 // and what a cache of such blocks would hit.
+//
+// An Index holds the prompts in blocks of about 16 tokens, scaled to the engine's count
+// of each prompt. An LRU is the cache. A reply takes room in it, and hits if the next
+// turn carries it, which one whose reasoning was dropped does not. A Curve gives the
+// cached share at every size in one pass, and a Sizer finds the size that explains an
+// engine's own counts. A BreakFinder finds where prompts that are otherwise alike, sharing
+// over twice as much as differs, first part. It takes tools to come first in a prompt,
+// and tokens to be spread evenly over its bytes.
 package prefix
 
 import (

@@ -16,7 +16,8 @@ var irregular = []string{
 }
 
 // TokenBytes returns what a token takes in the cache of the model that a Hugging Face
-// config.json describes, with keys and values of the model's own type.
+// config.json describes, with keys and values of the model's own type. Layers with a
+// sliding window count in full.
 func TokenBytes(config []byte) (int, error) {
 	if !gjson.ValidBytes(config) {
 		return 0, errors.New("it is not JSON")

@@ -1,6 +1,3 @@
-// Package steps models an engine that works in steps: each gives a token to every
-// running stream and takes a part of the waiting prompts. It finds the steps in the
-// times of recorded chunks, fits what they cost, and simulates other loads.
 package steps
 
 import "time"

@@ -1,5 +1,12 @@
 // Package plan answers "what if" from a capture: it fits an engine's costs, checks
 // them, and simulates another load on them.
+//
+// Run sorts the capture's traffic into engines (engines.go) and fits each (fit.go). The
+// check fits again without the third and the last sixth of the requests, and predicts
+// those (check.go). The prediction uses the fit on all. Its range runs between simulations
+// at the profile's fastest and slowest, widened by the check's error or at least 5%
+// (predict.go). A search finds the most load and the fewest replicas (capacity.go). The
+// cached shares need no fit (cache.go).
 package plan
 
 import (
