@@ -74,7 +74,7 @@ func TestRecordedHistoryFollowsAToolCallOrAFailure(t *testing.T) {
 			if texts(got[1].body) != `["q1","new","q2"]` || texts(got[2].body) != `["q1","old1","q2","old2","q3"]` {
 				t.Errorf("the later turns are %s and %s", texts(got[1].body), texts(got[2].body))
 			}
-			p.wantWarning(t, "1 of 3 requests were later turns sent with their recorded history")
+			p.wantWarning(t, "1 of 3 requests carried the recorded history")
 		})
 	}
 }
@@ -104,5 +104,5 @@ func TestManyBranchingConversationsUnderOneSlot(t *testing.T) {
 
 func TestAnEmptyReplyInAHistoryIsWarnedOf(t *testing.T) {
 	engine := script(t, func(w http.ResponseWriter, a arrived) { say(w, map[string]string{"q1": "a", "q2": " "}[lastTurn(a)]) })
-	play(t, Options{BaseURL: engine.URL, Conversations: true}, threeTurns(0)...).wantWarning(t, "1 of 3 requests carry an empty reply")
+	play(t, Options{BaseURL: engine.URL, Conversations: true}, threeTurns(0)...).wantWarning(t, "1 of 3 requests carried a history with an empty reply")
 }

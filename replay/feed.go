@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,12 +33,12 @@ type linkCounts struct {
 
 func (c *linkCounts) warnings(sent int) (warnings []string) {
 	if n := c.early.Load(); n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of %d requests left before the replies that they follow had ended, which no real client does. "+
-			"--sessions makes them wait.", n, sent))
+		warnings = append(warnings, ofSent(n, sent)+" left before the replies that they follow had ended, which no real client does. "+
+			"--sessions makes them wait.")
 	}
 	if n := c.resumed.Load(); n > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of %d requests carry a history that the engine had not seen, since their users began part-way through a session. "+
-			"A longer --duration makes them matter less.", n, sent))
+		warnings = append(warnings, ofSent(n, sent)+" carried a history that the engine had not seen, since users begin part-way through a session. "+
+			"A longer --duration makes that matter less.")
 	}
 	return warnings
 }

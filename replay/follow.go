@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/settings"
 	"github.com/tokentape/tokentape/internal/api/dialect"
@@ -209,8 +211,8 @@ func (f *follower) warnIfDue() {
 func (f *follower) warn(others []string) {
 	warnings := slices.Concat(f.requests.Warnings(), f.trialWarnings, others)
 	if f.late > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of the followed requests were stored too late for their time, by up to %s, and were sent at once. "+
-			"An exchange is stored when it ends, so --delay must outlast the longest replies.", f.late, f.latest.Round(time.Millisecond)))
+		warnings = append(warnings, fmt.Sprintf("%s came too late from the followed capture, by up to %s, and left at once. "+
+			"An exchange is stored when it ends, so --delay must outlast the longest replies.", english.Plural(f.late, "request", ""), f.latest.Round(time.Millisecond)))
 	}
 	if f.behind > 0 {
 		warnings = append(warnings, fmt.Sprintf("The run ended %s behind the followed capture. That backlog was not sent, and is in no count.", f.behind.Round(time.Millisecond)))

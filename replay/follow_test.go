@@ -119,7 +119,7 @@ func TestARequestStoredTooLateIsCountedAndIsNotOurLateness(t *testing.T) {
 	end := time.Now()
 	store(t, dir, served("long", "a", start, end.Sub(start)))
 	p := await(2)
-	p.wantWarning(t, "2 of the followed requests were stored too late")
+	p.wantWarning(t, "2 requests came too late from the followed capture")
 	if x := p.exchanges[1]; x.Due.Before(end) {
 		t.Errorf("it was due %v before it was stored", end.Sub(x.Due))
 	}

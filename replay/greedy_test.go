@@ -48,7 +48,7 @@ func TestGreedyYields(t *testing.T) {
 		}
 		p := play(t, Options{BaseURL: engine.URL, Greedy: true, ExtraBody: []byte(c.extra)}, r)
 		body := engine.arrivals()[0].body
-		missed := slices.ContainsFunc(p.runs[0].Warnings, func(w string) bool { return strings.Contains(w, "1 of 1 requests could not be made greedy") })
+		missed := slices.ContainsFunc(p.runs[0].Warnings, func(w string) bool { return strings.Contains(w, "1 of 1 request could not be made greedy") })
 		if got := gjson.Get(body, "[temperature,seed,options.temperature,options.seed,options.num_ctx]").Raw; got != c.want || missed != c.missed {
 			t.Errorf("%s: the engine got %s, and the warnings are %q", name, body, p.runs[0].Warnings)
 		}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/content"
 )
@@ -33,35 +35,41 @@ const (
 	notGreedy
 )
 
+// missedEditWarnings take the text of ofSent.
 var missedEditWarnings = map[missedEdits]string{
-	noModel:       "The model could not be set in %d of %d requests, whose bodies are neither a JSON object nor a form. They were sent unchanged.",
-	noFields:      "--extra-body could not be applied to %d of %d requests, whose bodies are neither a JSON object nor a form.",
-	notPinned:     "%d of %d requests could not be pinned: the trace has no output length for them, or their API has no limit to set.",
-	capOverridden: "%d of %d requests could not be pinned, since --extra-body sets or removes their cap.",
-	capRaised: "%d of %d requests could not be pinned, since their cap must be above their thinking budget, or at least 16 in the Responses API. " +
-		"They got the lowest valid cap.",
-	fewerChoices: "%d of %d requests could not be pinned, since they ask for more choices than their recorded replies had. " +
+	noModel:       "The model could not be set in %s: a body that is neither a JSON object nor a form is sent unchanged.",
+	noFields:      "--extra-body could not be applied to %s: it needs a body that is a JSON object or a form.",
+	notPinned:     "%s could not be pinned: the trace has no output length, or the API has no limit to set.",
+	capOverridden: "%s could not be pinned, since --extra-body sets or removes the cap.",
+	capRaised:     "%s could not be pinned, and got the lowest valid cap: one above the thinking budget, or 16 in the Responses API.",
+	fewerChoices: "%s could not be pinned, since the recorded reply had fewer choices than were asked for. " +
 		"Each choice got the length of those that came.",
-	onlyCapped: "%d of %d pinned requests got only a cap, because they have a grammar, a schema or a forced tool, or the engine cannot be told to go on. " +
-		"Their replies may be shorter.",
-	capIgnored:    "The engine ignored the cap of %d of %d requests: their replies are longer than was allowed, so it did other work than was asked.",
-	capLowered:    "%d of %d requests got a cap a few tokens lower, to leave room for the salt in the engine's context. They do not count as pinned.",
-	noRoomForSalt: "The salt could not cover %d of %d requests, whose prompts leave no room for it in the engine's context. They may have met a warm cache.",
-	mediaNotSalted: "The salt could not cover %d of %d requests, which open with audio or an image and were sent no cache_salt. " +
-		"They may have met a warm cache.",
-	toolsNotSalted: "The salt could not cover the tools of %d of %d requests: many chat templates put tools before any message, and no cache_salt was sent. " +
+	onlyCapped: "%s got only a cap, because of a grammar, a schema or a forced tool, or because the engine cannot be told to go on. " +
+		"Such replies may be shorter than the recorded ones.",
+	capIgnored:     "The engine ignored the cap of %s and wrote more than was allowed, so it did other work than was asked.",
+	capLowered:     "%s got a cap a few tokens lower, to leave room for the salt in the engine's context. That does not count as pinned.",
+	noRoomForSalt:  "The salt could not cover %s, for lack of room in the engine's context. The cache may have been warm; --cache reset empties it.",
+	mediaNotSalted: "The salt could not cover %s: audio or an image came first, and no cache_salt was sent. The cache may have been warm; --cache reset empties it.",
+	toolsNotSalted: "The salt could not cover the tools of %s: many chat templates put tools before any message, and no cache_salt was sent. " +
 		"The tools may have stayed cached; --cache reset covers them.",
-	leftToCacheSalt: "In %d of %d requests only cache_salt covers the tools, audio or images that come before the first text. " +
+	leftToCacheSalt: "In %s only cache_salt covers the tools, audio or images that come before the first text. " +
 		"Some releases and gateways ignore that field, so those may have stayed cached; --cache reset covers them.",
-	noTextToSalt:    "The salt could not cover %d of %d requests, which are of an unknown API or do not open with text. They may have met a warm cache.",
-	recordedHistory: "%d of %d requests were later turns sent with their recorded history, as after a tool call or a failed turn.",
-	emptyReply: "%d of %d requests carry an empty reply in their history, as when a model spends its whole cap on reasoning. " +
-		"Their prompts are shorter than those of a real conversation.",
-	rebuiltHistory: "%d of %d requests were stateful turns sent with their rebuilt history and no previous_response_id, since the turn before them failed or was not sent.",
-	otherCalls: "%d of %d requests were stateful turns whose tool outputs did not match the calls in the engine's own reply. " +
+	noTextToSalt:    "The salt could not cover %s: it needs a known API and a prompt that opens with text. The cache may have been warm; --cache reset empties it.",
+	recordedHistory: "%s carried the recorded history in place of this engine's replies, as after a tool call or a failed turn.",
+	emptyReply: "%s carried a history with an empty reply, as when a model spends its whole cap on reasoning. " +
+		"Such prompts are shorter than those of a real conversation.",
+	rebuiltHistory: "%s carried a rebuilt history in place of previous_response_id, since the turn before failed or was not sent.",
+	otherCalls: "%s had tool outputs that did not match the calls in the engine's own stored reply. " +
 		"Spare outputs were sent as the user's words, and spare calls got empty outputs.",
-	notGreedy: "%d of %d requests could not be made greedy: their API is unknown, the engine or their thinking allows no temperature, or --extra-body sets it. " +
-		"Their answers may differ by chance.",
+	notGreedy: "%s could not be made greedy: the API is unknown, the engine or a request's thinking allows no temperature, or --extra-body sets it. " +
+		"Such answers may differ by chance.",
+}
+
+// ofSent words a count for a warning of a run. A report finds these words, and adds up
+// the runs and shards whose warnings are otherwise equal, so the rest of the sentence
+// must suit any count.
+func ofSent(n int64, sent int) string {
+	return fmt.Sprintf("%d of %s", n, english.Plural(sent, "request", ""))
 }
 
 // missedEditCounts counts the requests for each bit of missedEdits.
@@ -78,7 +86,7 @@ func (c *missedEditCounts) add(set missedEdits) {
 func (c *missedEditCounts) warnings(sent int) (warnings []string) {
 	for i := range c {
 		if n := c[i].Load(); n > 0 {
-			warnings = append(warnings, fmt.Sprintf(missedEditWarnings[1<<i], n, sent))
+			warnings = append(warnings, fmt.Sprintf(missedEditWarnings[1<<i], ofSent(n, sent)))
 		}
 	}
 	return warnings

@@ -264,7 +264,10 @@ func TestInterruptKeepsWhatWasMeasured(t *testing.T) {
 	if a, b := p.exchanges[0].Outcome, p.exchanges[1].Outcome; a != capture.OK || b != capture.Cancelled {
 		t.Errorf("the outcomes are %s and %s", a, b)
 	}
-	p.wantWarning(t, "stopped early, after 2 of its requests: it was interrupted")
+	p.wantWarning(t, "stopped early, after 2 requests: it was interrupted")
+	if got := reported(p.runs[0].Warnings, p.runs[0].Warnings); !strings.Contains(got, "stopped early, after 4 requests") {
+		t.Errorf("two such shards are reported as:\n%s", got)
+	}
 }
 
 func TestBodyThatCannotBeBuiltStopsTheRun(t *testing.T) {

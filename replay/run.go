@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/pause"
@@ -226,7 +228,8 @@ func (a *activeRun) warnings(stopped error) []string {
 		if errors.Is(stopped, context.Canceled) {
 			why = "it was interrupted"
 		}
-		warnings = append(warnings, fmt.Sprintf("The run stopped early, after %d of its requests: %s. Those in flight count as cancelled, so the figures favour short requests.", sent, why))
+		warnings = append(warnings, fmt.Sprintf("The run stopped early, after %s: %s. Those in flight count as cancelled, so the figures favour short requests.",
+			english.Plural(sent, "request", ""), why))
 	}
 	if a.sender.OutOfSockets() {
 		warnings = append(warnings, "tokentape ran out of file descriptors or local ports, so some requests left late. "+

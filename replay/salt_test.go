@@ -43,8 +43,8 @@ func TestWhatTheSaltLeavesWarmIsNamed(t *testing.T) {
 		body, says string
 		field      bool
 	}{
-		{owned(t, "llamacpp"), withTools, "could not cover the tools of 1 of 1", false},
-		{owned(t, "llamacpp"), image, "open with audio or an image", false},
+		{owned(t, "llamacpp"), withTools, "could not cover the tools of 1 of 1 request:", false},
+		{owned(t, "llamacpp"), image, "audio or an image came first", false},
 		{owned(t, "sglang"), withTools, "only cache_salt covers the tools", true},
 		{quirks{refuses: []string{"cache_salt"}}.serve(t, "vllm"), withTools, "could not cover the tools", false},
 	} {
@@ -72,7 +72,7 @@ func TestTheTagStaysWithinTheContext(t *testing.T) {
 		}
 	}
 	p.wantWarning(t, "1 of 3 requests got a cap a few tokens lower")
-	p.wantWarning(t, "1 of 3 requests, whose prompts leave no room")
+	p.wantWarning(t, "1 of 3 requests, for lack of room")
 }
 
 func TestInFillerTheSaltTakesThePlaceOfTokens(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/engine"
 )
@@ -30,7 +32,7 @@ func (a *activeRun) sampleEngine(ctx context.Context) {
 	})
 	if missed > 0 {
 		a.update(func(run *capture.Run) {
-			run.Warnings = append(run.Warnings, fmt.Sprintf("%d of %d readings of the engine's metrics failed.", missed, asked))
+			run.Warnings = append(run.Warnings, fmt.Sprintf("%d of %s of the engine's metrics failed.", missed, english.Plural(asked, "reading", "")))
 		})
 	}
 }

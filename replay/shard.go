@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/pause"
 )
 
@@ -160,7 +162,8 @@ func (r *rendezvous) decide(ctx context.Context, overdue bool) (decision, error)
 	case len(missing) > 20:
 		missing = append(missing[:20], fmt.Sprintf("and %d more", len(missing)-20))
 	}
-	return decision{GaveUp: fmt.Sprintf("shard %s of %d did not come within %s (all need the same --out and --run-id)", strings.Join(missing, ", "), r.Count, r.Timeout)}, nil
+	return decision{GaveUp: fmt.Sprintf("%s %s of %d did not come within %s (all need the same --out and --run-id)",
+		english.PluralWord(len(missing), "shard", ""), strings.Join(missing, ", "), r.Count, r.Timeout)}, nil
 }
 
 func firstDifference(a, b map[string]string) string {

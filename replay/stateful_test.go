@@ -230,14 +230,14 @@ func TestHistoryIsRebuiltForAnEngineThatStoresNothing(t *testing.T) {
 func TestHistoryIsRebuiltAfterAFailedParent(t *testing.T) {
 	engine := &storingEngine{name: "new", failsOn: "Look"}
 	p := playTrace(t, Options{BaseURL: engine.start(t)}, openTrace(t, recordStateful(t, proxy.Options{}, 1, 0), trace.Options{Unlinked: true}))
-	p.wantWarning(t, "1 of 4 requests were stateful turns sent with their rebuilt history")
+	p.wantWarning(t, "1 of 4 requests carried a rebuilt history")
 	engine.want(t, 1, "Rules Hello", "Rules Hello old Look look Seen", "Rules Hello old Look look Seen new Bye")
 }
 
 func TestAnOutputWithoutALiveCallIsSaidByTheUser(t *testing.T) {
 	engine := &storingEngine{name: "new", neverCalls: true}
 	p := playTrace(t, Options{BaseURL: engine.start(t)}, openTrace(t, recordStateful(t, proxy.Options{}, 1, 0), trace.Options{}))
-	p.wantWarning(t, "1 of 4 requests were stateful turns whose tool outputs")
+	p.wantWarning(t, "1 of 4 requests had tool outputs that did not match")
 	engine.want(t, 3, "Rules Hello", "Rules Hello new Look", "Rules Hello new Look new Seen", "Rules Hello new Look new Seen new Bye")
 }
 
@@ -251,7 +251,7 @@ func TestATurnWhoseParentWasNotRecordedIsNotRefused(t *testing.T) {
 func TestHistoryIsRebuiltFromTurnsThatAreLeftOut(t *testing.T) {
 	engine := &storingEngine{name: "new"}
 	tr := openTrace(t, recordStateful(t, proxy.Options{}, 1, 0), trace.Options{Unlinked: true, Where: []string{"input_tokens>4"}})
-	playTrace(t, Options{BaseURL: engine.start(t)}, tr).wantWarning(t, "1 of 2 requests were stateful turns sent with their rebuilt history")
+	playTrace(t, Options{BaseURL: engine.start(t)}, tr).wantWarning(t, "1 of 2 requests carried a rebuilt history")
 	engine.want(t, 1, "Rules Hello old Look look Seen", "Rules Hello old Look look Seen new Bye")
 }
 

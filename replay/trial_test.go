@@ -136,8 +136,8 @@ func TestRequestsWhoseCapIsNotTheirLengthAreNotPinned(t *testing.T) {
 			t.Errorf("the cap is %d and the pin %v, want %d and none", got, p.exchanges[i].Origin.Pinned, want)
 		}
 	}
-	p.wantWarning(t, "1 of 2 requests could not be pinned, since they ask for more choices")
-	p.wantWarning(t, "1 of 2 requests could not be pinned, since their cap must be above")
+	p.wantWarning(t, "1 of 2 requests could not be pinned, since the recorded reply had fewer choices")
+	p.wantWarning(t, "1 of 2 requests could not be pinned, and got the lowest valid cap")
 }
 
 func TestAnIgnoredCapIsWarnedOf(t *testing.T) {
@@ -158,7 +158,7 @@ func TestExtraBodyHasTheLastWord(t *testing.T) {
 		t.Errorf("the setting is %q", stored)
 	}
 	p = play(t, Options{BaseURL: engine.URL, PinOutput: true, ExtraBody: []byte(`{"max_completion_tokens":9}`)}, recorded("a", 6, streamedChat))
-	p.wantWarning(t, "since --extra-body sets or removes their cap")
+	p.wantWarning(t, "since --extra-body sets or removes the cap")
 	wantError(t, Options{ExtraBody: []byte("[1]")}.Check(traceOf(t, spaced(1, 0)...)), "not a JSON object")
 }
 

@@ -116,7 +116,7 @@ func TestUsersBeginAtStaggeredPoints(t *testing.T) {
 	if next := p.exchanges[4]; next.Origin.ID[:2] != "a0" || next.Due.Sub(endOf(p.exchanges[3])).Abs() > ms/100 {
 		t.Errorf("%s was due %v after the session before it", next.Origin.ID, next.Due.Sub(endOf(p.exchanges[3])))
 	}
-	p.wantWarning(t, "3 of 5 requests carry a history that the engine had not seen")
+	p.wantWarning(t, "3 of 5 requests carried a history that the engine had not seen")
 }
 
 func TestUsersStopAtTheDuration(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"maps"
@@ -116,7 +115,7 @@ func (p *Playback) load(exchanges iter.Seq2[*capture.Exchange, error]) error {
 	case p.Replies > 0:
 		return nil
 	case p.Skipped > 0:
-		return fmt.Errorf("none of the %d exchanges was kept with its bodies; playback needs a capture made with --record full", p.Skipped)
+		return errors.New("no exchange was kept with its bodies; playback needs a capture made with --record full")
 	}
 	return errors.New("there is no exchange to play")
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/load"
@@ -250,7 +252,8 @@ func (d *Description) Table(w io.Writer) error {
 func (d *Description) warnings() []string {
 	warnings := append([]string{}, d.trace.Warnings()...)
 	if d.input.estimates+d.output.estimates > 0 {
-		warnings = append(warnings, fmt.Sprintf("Of the lengths, %d inputs and %d outputs are estimates; --tokenizer counts text, though not images or recorded replies.", d.input.estimates, d.output.estimates))
+		warnings = append(warnings, fmt.Sprintf("Of the lengths, %s and %s are estimates; --tokenizer counts text, though not images or recorded replies.",
+			english.Plural(d.input.estimates, "input", ""), english.Plural(d.output.estimates, "output", "")))
 	}
 	for _, side := range []struct {
 		name string
