@@ -12,6 +12,7 @@ import (
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/route"
 	"github.com/tokentape/tokentape/replay/trace"
 )
@@ -88,7 +89,7 @@ type Options struct {
 	Conversations bool
 	// Users keeps that many sessions alive, over all shards, for Duration. Each user
 	// begins part-way through a session, and then plays fresh copies of one after
-	// another. It implies Sessions.
+	// another. It implies Sessions, and can be at most a million.
 	Users int
 
 	// EngineMetrics samples the engine's queue, KV use and cache hits every second.
@@ -123,9 +124,6 @@ const (
 	ResetCache Cache = "reset"
 )
 
-// MaxUsers is the most that Options.Users can be.
-const MaxUsers = 1_000_000
-
 const defaultTimeout = 10 * time.Minute
 
 // longestRun keeps every time far inside a time.Duration.
@@ -149,7 +147,7 @@ func (o Options) Check(t *trace.Trace) error {
 		return route.Check(string(o.Route))
 	case o.Sessions && o.Conversations:
 		return errors.New("--conversations keeps the recorded times, so it goes with none of --sessions, --scale and --users")
-	case o.Users < 0 || o.Users > MaxUsers:
+	case o.Users < 0 || o.Users > load.MaxUsers:
 		return errors.New("--users must be from 1 to a million")
 	case o.Users > 0 && o.Duration == 0:
 		return errors.New("--users needs --duration, since its users never run out of sessions")

@@ -46,7 +46,7 @@ func (b *Builder) edit(ctx context.Context, list Requests, source *Source) Reque
 func (b *Builder) editOne(r *Request) error {
 	if b.Unlinked && r.Stateful {
 		r.SpawnedBy, r.Joins = "", nil
-	} else if b.Unlinked && r.HasLinks() {
+	} else if b.Unlinked && r.hasLinks() {
 		if r.Parent, r.SpawnedBy, r.Joins = "", "", nil; r.Think == 0 {
 			b.Warnf("The trace has follow-up turns, and without --conversations they do not wait for the replies before them.")
 		}

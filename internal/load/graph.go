@@ -125,7 +125,7 @@ func (w *walk) fill(r *Request) {
 			r.Joins = append(r.Joins, id)
 		}
 	}
-	if !r.HasLinks() {
+	if !r.hasLinks() {
 		r.Think = 0
 	}
 

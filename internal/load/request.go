@@ -53,8 +53,8 @@ func (f *Fields) Links() iter.Seq[string] {
 	}
 }
 
-// HasLinks reports whether f waits for any request.
-func (f *Fields) HasLinks() bool { return f.Parent != "" || f.SpawnedBy != "" || len(f.Joins) > 0 }
+// hasLinks reports whether f waits for any request.
+func (f *Fields) hasLinks() bool { return f.Parent != "" || f.SpawnedBy != "" || len(f.Joins) > 0 }
 
 // rename changes the request's ID, and those of its links, its session and its
 // client alike.

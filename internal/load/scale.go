@@ -26,6 +26,9 @@ type Scaling struct {
 	Users int
 }
 
+// MaxUsers is the most sessions that a load can keep alive.
+const MaxUsers = 1_000_000
+
 const maxScale = 1_000_000
 
 // Check refuses values that no load has.
@@ -33,7 +36,7 @@ func (s Scaling) Check() error {
 	switch {
 	case !(s.Scale >= 0 && s.Scale <= maxScale):
 		return errors.New("the scale must be above 0 and at most a million")
-	case s.Users < 0 || s.Users > maxScale:
+	case s.Users < 0 || s.Users > MaxUsers:
 		return errors.New("the number of users must be from 1 to a million")
 	case s.Scale != 0 && s.Users != 0:
 		return errors.New("a scale and a number of users each set the load, so give only one")

@@ -61,7 +61,7 @@ func (r *Result) headline() string {
 	if r.Limits.Any() {
 		goal = percent(r.Attainment) + " of requests met " + r.Limits.String()
 	}
-	best := r.Best()
+	best := r.best()
 	if best == nil {
 		return fmt.Sprintf("No load was found at which %s.", goal)
 	}
@@ -74,7 +74,7 @@ func (r *Result) headline() string {
 	case Users:
 		load = fmt.Sprintf("%s (%s)", english.Plural(int(best.Load), "concurrent session", ""), load)
 	}
-	if r.LimitedBy() != "engine" {
+	if r.limitedBy() != "engine" {
 		load = "at least " + load
 	}
 	return fmt.Sprintf("Highest load at which %s: %s", goal, load)
@@ -152,13 +152,13 @@ func (r *Result) Table(w io.Writer) error {
 // HTML writes the page of a result that has steps.
 func (r *Result) HTML(w io.Writer, subject, selection string) error {
 	steps := r.byLoad()
-	drawn := cmp.Or(r.Best(), &steps[0])
+	drawn := cmp.Or(r.best(), &steps[0])
 	detail, err := html.NewSide(drawn.Summary, drawn.Exchanges)
 	if err != nil {
 		return err
 	}
 	page := html.Sweep{
-		Subject: subject, Selection: selection, Headline: r.headline(), Found: r.Best() != nil, Warnings: r.Warnings, Table: r.rows(),
+		Subject: subject, Selection: selection, Headline: r.headline(), Found: r.best() != nil, Warnings: r.Warnings, Table: r.rows(),
 		Detail: detail, DetailLoad: drawn.describeLoad(), Explain: drawn.Explain, Attainment: r.Attainment,
 	}
 	for _, s := range steps {
@@ -178,7 +178,7 @@ func (r *Result) HTML(w io.Writer, subject, selection string) error {
 func (r *Result) JSON(o render.Options) render.Object {
 	var object render.Object
 	rate, load := measure.Absent, measure.Absent
-	if best := r.Best(); best != nil {
+	if best := r.best(); best != nil {
 		rate, load = best.Rate, measure.Number(best.Load)
 	}
 	object.Set("tokentape_version", version.Number)
@@ -186,7 +186,7 @@ func (r *Result) JSON(o render.Options) render.Object {
 	if r.Axis != Rate {
 		object.Set("max_"+string(r.Axis), load)
 	}
-	object.Set("limited_by", render.OrNull(r.LimitedBy()))
+	object.Set("limited_by", render.OrNull(r.limitedBy()))
 	object.Set("goodput", r.Limits.String())
 	object.Set("attainment", r.Attainment)
 	object.Set("step_duration", r.Duration.Seconds())

@@ -3,7 +3,7 @@ package sweep
 import (
 	"math"
 
-	"github.com/tokentape/tokentape/replay"
+	"github.com/tokentape/tokentape/internal/load"
 )
 
 const (
@@ -48,4 +48,4 @@ func search(start, floor float64, round func(float64) float64, try func(load flo
 	return nil
 }
 
-func wholeUsers(load float64) float64 { return min(math.Round(load), replay.MaxUsers) }
+func wholeUsers(users float64) float64 { return min(math.Round(users), load.MaxUsers) }

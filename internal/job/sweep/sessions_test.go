@@ -48,9 +48,9 @@ func TestFindsTheHighestScale(t *testing.T) {
 	m := &model{slots: 4, service: 250 * ms}
 	r, err := m.sweep(t, requests(t, 120, time.Second), Options{Limits: limit(measure.FigureTTFT, 2*time.Second), Replay: replay.Options{Sessions: true}})
 	wantRate(t, r, err, 12, 16.1)
-	best := r.Best()
+	best := r.best()
 	wantText(t, r, fmt.Sprintf(": %g times the source's sessions", best.Load))
-	if r.Axis != Scale || best.Load < 12 || best.Load > 16.5 || r.Duration != 2*time.Minute || r.LimitedBy() != "engine" {
+	if r.Axis != Scale || best.Load < 12 || best.Load > 16.5 || r.Duration != 2*time.Minute || r.limitedBy() != "engine" {
 		t.Errorf("on the axis %s:\n%s", r.Axis, table(r))
 	}
 	for _, o := range m.sent {

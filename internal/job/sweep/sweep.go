@@ -107,9 +107,9 @@ type Result struct {
 	Warnings []string
 }
 
-// Best returns the step that passed with the most sessions, where those are varied,
+// best returns the step that passed with the most sessions, where those are varied,
 // else with the highest rate. It is nil if none passed.
-func (r *Result) Best() *Step {
+func (r *Result) best() *Step {
 	var best *Step
 	for i := range r.Steps {
 		if s := &r.Steps[i]; s.Verdict == Met && (best == nil || s.merit() > best.merit()) {

@@ -33,7 +33,7 @@ func table(r *Result) string {
 
 func wantRate(t *testing.T, r *Result, err error, low, high float64) {
 	t.Helper()
-	if best := r.Best(); err != nil || best == nil || float64(best.Rate) < low || float64(best.Rate) > high {
+	if best := r.best(); err != nil || best == nil || float64(best.Rate) < low || float64(best.Rate) > high {
 		t.Fatalf("want a rate from %g to %g; got the error %v and\n%s", low, high, err, table(r))
 	}
 }
@@ -65,8 +65,8 @@ func TestLandsWithinATenthOfCapacity(t *testing.T) {
 			r, err := (&model{slots: c.slots, service: c.service}).sweep(t, requests(t, c.n, c.gap), Options{Limits: c.limits, Arrivals: even})
 			capacity := float64(c.slots) / c.service.Seconds()
 			wantRate(t, r, err, 0.9*capacity, 1.1*capacity)
-			if r.LimitedBy() != "engine" || len(r.Steps) > 10 || (r.Axis == Speed) != (c.gap > 0) {
-				t.Errorf("limited by %q on the axis %s:\n%s", r.LimitedBy(), r.Axis, table(r))
+			if r.limitedBy() != "engine" || len(r.Steps) > 10 || (r.Axis == Speed) != (c.gap > 0) {
+				t.Errorf("limited by %q on the axis %s:\n%s", r.limitedBy(), r.Axis, table(r))
 			}
 		})
 	}

@@ -12,7 +12,7 @@ import (
 // above returns the step with the next higher load than the best one's, or nil.
 // With no best one it is the lowest step.
 func (r *Result) above() *Step {
-	best := r.Best()
+	best := r.best()
 	for _, s := range r.byLoad() {
 		if best == nil || s.Load > best.Load {
 			return &s
@@ -21,9 +21,9 @@ func (r *Result) above() *Step {
 	return nil
 }
 
-// LimitedBy names what kept the rate from being higher: "engine", "tokentape",
+// limitedBy names what kept the rate from being higher: "engine", "tokentape",
 // "max-concurrency", or "" if no higher load failed.
-func (r *Result) LimitedBy() string {
+func (r *Result) limitedBy() string {
 	switch next := r.above(); {
 	case next == nil || next.Verdict == Met:
 		return ""
@@ -49,15 +49,15 @@ func (s *sweeper) warnings(cutShort bool) (warnings []string) {
 		}
 	}
 	add(cutShort, "The sweep did not finish, so the result covers only the steps shown.")
-	add(r.LimitedBy() == "tokentape",
+	add(r.limitedBy() == "tokentape",
 		"tokentape, not the engine, was the limit: it could not send a higher load on time. The engine may take more. Give tokentape more CPU or open files, or use replay with --shard.")
-	add(r.LimitedBy() == "max-concurrency",
+	add(r.limitedBy() == "max-concurrency",
 		"--max-concurrency, not the engine, was the limit: at a higher load, requests waited too long for a place under it.")
 	add(s.drainTimedOut, "The engine still had requests %s after a step, so the steps did not start drained. Is something else using it?", drainTimeout)
 	add(s.Replay.Cache == replay.KeepCache, "With --cache keep each step can hit what the steps before it left in the prefix cache.")
 	add(slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Verdict == QueueGrew }),
 		"Steps marked \"queue grew\" were within the limits, but the wait for the first output kept growing, so the engine cannot sustain those loads.")
-	best := r.Best()
+	best := r.best()
 	if best == nil {
 		return warnings
 	}
