@@ -24,7 +24,7 @@ var sessionSeed = maphash.MakeSeed()
 
 // sessionKey keeps apart the sessions that have one name in several replays.
 func sessionKey(x *capture.Exchange) uint64 {
-	return maphash.Comparable(sessionSeed, [2]string{replayOf(x), x.Session})
+	return maphash.Comparable(sessionSeed, [2]string{session.ReplayOf(x), x.Session})
 }
 
 // A sessionSpan is what is kept of every session while the longest are looked for.
@@ -88,22 +88,12 @@ func (c *Selected) longestSessions(ctx context.Context) ([]session.Timeline, err
 
 // link reads the bodies of one session's exchanges, and of no others, to find what each waited for.
 func (c *Selected) link(ctx context.Context, xs []*capture.Exchange) ([]session.Link, error) {
-	starts, places := map[int64]bool{}, map[string]int{}
+	members := make([]member, len(xs))
 	for i, x := range xs {
-		starts[x.Start.UnixNano()], places[x.ID()] = true, i
+		members[i] = member{id: x.ID(), start: x.Start}
 	}
-	q := capture.Query{
-		Since: xs[0].Start, Until: xs[len(xs)-1].Start.Add(1), RequestBodies: true, ReplyBodies: true,
-		StartsAt: func(start time.Time) bool { return starts[start.UnixNano()] },
-	}
+	read := func(q capture.Query) query.Exchanges { return c.ExchangesContext(ctx, q) }
 	links, linker := make([]session.Link, len(xs)), session.Linker{By: c.selection.Label}
-	for x, err := range c.ExchangesContext(ctx, q) {
-		if err != nil {
-			return nil, err
-		}
-		if i, ok := places[x.ID()]; ok {
-			links[i] = linker.Link(x)
-		}
-	}
-	return links, nil
+	err := readMembers(read, capture.Query{RequestBodies: true, ReplyBodies: true}, members, func(i int, x *capture.Exchange) { links[i] = linker.Link(x) })
+	return links, err
 }

@@ -75,25 +75,42 @@ func (c *Capture) selectFrom(ctx context.Context, s Selection) (_ *Selected, err
 	if selected.selection.Where, err = s.Where.Bind(selected.records(ctx)); err != nil {
 		return nil, fmt.Errorf("--where: %w", err)
 	}
-	if s.Label != "" {
-		if err := query.Check(selected.records(ctx), query.Label(s.Label)); err != nil {
-			return nil, fmt.Errorf("--session-by: %w", err)
-		}
+	if err := selected.checkLabel(ctx); err != nil {
+		return nil, err
 	}
-	var count, size int64
-	unnamed := slices.ContainsFunc(c.Runs(), func(run capture.Run) bool { return run.Kind == capture.ProxyRun })
-	for x, err := range c.ExchangesContext(ctx, s.around()) {
-		if err != nil {
-			return nil, err
-		}
-		count, size, unnamed = count+1, size+x.Request.Size+x.Reply.Size, unnamed || x.Session == ""
-		if count > contentExchanges || size > contentBytes {
-			selected.tooLarge = !s.Always && !s.Where.NeedsSessions()
-			break
-		}
+	small, unnamed, err := c.holdsAtMost(ctx, s.around(), contentExchanges, contentBytes)
+	if err != nil {
+		return nil, err
 	}
+	unnamed = unnamed || slices.ContainsFunc(c.Runs(), func(run capture.Run) bool { return run.Kind == capture.ProxyRun })
+	selected.tooLarge = !small && !s.Always && !s.Where.NeedsSessions()
 	selected.byContent = unnamed && !selected.tooLarge
 	return selected, nil
+}
+
+func (c *Selected) checkLabel(ctx context.Context) error {
+	if c.selection.Label == "" {
+		return nil
+	}
+	if err := query.Check(c.records(ctx), query.Label(c.selection.Label)); err != nil {
+		return fmt.Errorf("--session-by: %w", err)
+	}
+	return nil
+}
+
+// holdsAtMost reports whether q selects no more than that, and reads no further than it
+// must. unnamed says that an exchange on the way had no stored session.
+func (c *Capture) holdsAtMost(ctx context.Context, q capture.Query, exchanges int, bodyBytes int64) (within, unnamed bool, err error) {
+	for x, err := range c.ExchangesContext(ctx, q) {
+		if err != nil {
+			return false, false, err
+		}
+		unnamed = unnamed || x.Session == ""
+		if exchanges, bodyBytes = exchanges-1, bodyBytes-x.Request.Size-x.Reply.Size; exchanges < 0 || bodyBytes < 0 {
+			return false, unnamed, nil
+		}
+	}
+	return true, unnamed, nil
 }
 
 // records reads what the query selects, without bodies or sessions.

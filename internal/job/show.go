@@ -37,10 +37,8 @@ func Show(ctx context.Context, locations []string, id string, o ShowOptions) (*r
 	}
 	defer c.Close()
 	f := &finder{Selected: &Selected{Capture: c, selection: Selection{Sessions: Sessions{Label: o.SessionBy}}}}
-	if o.SessionBy != "" {
-		if err := query.Check(f.records(ctx), query.Label(o.SessionBy)); err != nil {
-			return nil, fmt.Errorf("--session-by: %w", err)
-		}
+	if err := f.checkLabel(ctx); err != nil {
+		return nil, err
 	}
 	shown, err := f.show(ctx, id, o.Tree)
 	if err != nil {
@@ -86,7 +84,7 @@ func (f *finder) show(ctx context.Context, id string, tree bool) (*render.Shown,
 	if len(session.Names(x, f.selection.Label)) == 1 {
 		shown.Session, _ = (&session.Namer{By: f.selection.Label}).Name(x)
 	}
-	quick, err := f.holdsAtMost(ctx, quickExchanges, quickBytes)
+	quick, _, err := f.holdsAtMost(ctx, capture.Query{}, quickExchanges, quickBytes)
 	if err == nil && (quick || shown.Session == id) {
 		err = f.addSession(ctx, x, shown)
 	}
@@ -151,10 +149,10 @@ func (f *finder) beginsSession(name string) func(*capture.Exchange) bool {
 	forms, inSession, begun := query.StoredForms(name), query.InSession(name), map[string]bool{}
 	named := func(text string) bool { return slices.Contains(forms, text) }
 	return func(x *capture.Exchange) bool {
-		if begun[replayOf(x)] || !inSession(x) && !slices.ContainsFunc(session.Names(x, f.selection.Label), named) {
+		if begun[session.ReplayOf(x)] || !inSession(x) && !slices.ContainsFunc(session.Names(x, f.selection.Label), named) {
 			return false
 		}
-		begun[replayOf(x)] = true
+		begun[session.ReplayOf(x)] = true
 		return true
 	}
 }

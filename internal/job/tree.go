@@ -12,13 +12,31 @@ import (
 	"github.com/tokentape/tokentape/internal/render"
 )
 
-// replayOf returns the run of a replayed exchange, whose sessions other runs play too.
-// A proxy's sessions outlast its restarts, so all its runs count as "".
-func replayOf(x *capture.Exchange) string {
-	if x.Origin == nil {
-		return ""
+// A member is what is kept of a session's exchange in order to read it again.
+type member struct {
+	id    string
+	start time.Time
+	link  session.Link
+}
+
+// readMembers narrows q to the members, which are in order of start, so that no other
+// exchange is decoded. It passes each to visit with its index.
+func readMembers(read func(capture.Query) query.Exchanges, q capture.Query, members []member, visit func(int, *capture.Exchange)) error {
+	starts, places := map[int64]bool{}, map[string]int{}
+	for i, m := range members {
+		starts[m.start.UnixNano()], places[m.id] = true, i
 	}
-	return x.Run
+	q.Since, q.Until = members[0].start, members[len(members)-1].start.Add(1)
+	q.StartsAt = func(start time.Time) bool { return starts[start.UnixNano()] }
+	for x, err := range read(q) {
+		if err != nil {
+			return err
+		}
+		if i, ok := places[x.ID()]; ok {
+			visit(i, x)
+		}
+	}
+	return nil
 }
 
 // addSession gives shown the name and the tree of the session of x.
@@ -28,11 +46,6 @@ func (f *finder) addSession(ctx context.Context, x *capture.Exchange, shown *ren
 		return err
 	}
 	// The name is known only once x is reached, so all links are kept, but no exchange.
-	type member struct {
-		id    string
-		start time.Time
-		link  session.Link
-	}
 	sessions, linker := map[string][]member{}, session.Linker{By: f.selection.Label}
 	q := capture.Query{RequestBodies: true, ReplyBodies: true}
 	if x.Origin != nil {
@@ -42,7 +55,7 @@ func (f *finder) addSession(ctx context.Context, x *capture.Exchange, shown *ren
 		if err != nil {
 			return err
 		}
-		if replayOf(other) == replayOf(x) {
+		if session.ReplayOf(other) == session.ReplayOf(x) {
 			m := member{other.ID(), other.Start, linker.Link(other)}
 			if sessions[m.link.Session] = append(sessions[m.link.Session], m); m.id == x.ID() {
 				shown.Session = m.link.Session
@@ -54,21 +67,12 @@ func (f *finder) addSession(ctx context.Context, x *capture.Exchange, shown *ren
 		return f.notFound(x.ID()) // its segment was deleted meanwhile
 	}
 
-	linkOf, starts := map[string]session.Link{}, map[int64]bool{}
-	for _, m := range members {
-		linkOf[m.id], starts[m.start.UnixNano()] = m.link, true
-	}
-	q.RequestBodies, q.Since, q.Until = false, members[0].start, members[len(members)-1].start.Add(1)
-	q.StartsAt = func(start time.Time) bool { return starts[start.UnixNano()] }
+	q.RequestBodies = false
 	var xs []*capture.Exchange
 	var links []session.Link
-	for member, err := range read(q) {
-		if err != nil {
-			return err
-		}
-		if link, ok := linkOf[member.ID()]; ok {
-			xs, links = append(xs, member), append(links, link)
-		}
+	err = readMembers(read, q, members, func(i int, x *capture.Exchange) { xs, links = append(xs, x), append(links, members[i].link) })
+	if err != nil {
+		return err
 	}
 	shown.Tree, shown.Times = session.Tree(xs, links), measure.SessionOf(xs)
 	return nil
@@ -80,7 +84,7 @@ func (f *finder) mayShareSession(ctx context.Context, x *capture.Exchange, shown
 	if x.Session != "" {
 		return f.sharingNames(ctx, x)
 	}
-	small, err := f.holdsAtMost(ctx, contentExchanges, contentBytes)
+	small, _, err := f.holdsAtMost(ctx, capture.Query{}, contentExchanges, contentBytes)
 	switch {
 	case err != nil:
 		return nil, err
@@ -117,17 +121,4 @@ func (f *finder) sharingNames(ctx context.Context, x *capture.Exchange) (func(ca
 			return hits, nil
 		}
 	}
-}
-
-// holdsAtMost reads no further than it must.
-func (c *Capture) holdsAtMost(ctx context.Context, exchanges int, bodyBytes int64) (bool, error) {
-	for x, err := range c.ExchangesContext(ctx, capture.Query{}) {
-		if err != nil {
-			return false, err
-		}
-		if exchanges, bodyBytes = exchanges-1, bodyBytes-x.Request.Size-x.Reply.Size; exchanges < 0 || bodyBytes < 0 {
-			return false, nil
-		}
-	}
-	return true, nil
 }

@@ -86,7 +86,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 				return
 			}
 			r := ofExchange(x)
-			run := replayOf(x)
+			run := runOf(x)
 			b.link(linkers.of(run), x, r, query.ReplyBodies)
 			x.Session, r.Session = r.Session, linkers.distinct(run, r.Session)
 			partial, err := b.rebuild(ctx, &stored, x, r)

@@ -6,7 +6,7 @@ import (
 )
 
 // linkers keeps apart the runs of a replay's capture, which play sessions of the same
-// names. A proxy's sessions outlast its restarts, so all its runs count as the run "".
+// names.
 type linkers struct {
 	by    string
 	byRun map[string]*session.Linker
@@ -18,12 +18,12 @@ func newLinkers(by string) *linkers {
 	return &linkers{by, map[string]*session.Linker{}, map[string]string{}}
 }
 
-// replayOf returns the run of an exchange whose session a replay stored, or "".
-func replayOf(x *capture.Exchange) string {
-	if x.Origin == nil || x.Session == "" {
+// runOf returns the key in byRun. Only sessions that a replay stored recur in other runs.
+func runOf(x *capture.Exchange) string {
+	if x.Session == "" {
 		return ""
 	}
-	return x.Run
+	return session.ReplayOf(x)
 }
 
 func (l *linkers) of(run string) *session.Linker {

@@ -27,3 +27,12 @@ func Names(x *capture.Exchange, by string) []string {
 	}
 	return slices.DeleteFunc([]string{own, idOf(x, capture.ParentID)}, func(name string) bool { return name == "" })
 }
+
+// ReplayOf returns the run of a replayed exchange, since other runs play sessions of the
+// same names. A proxy's sessions outlast its restarts, so all its runs count as "".
+func ReplayOf(x *capture.Exchange) string {
+	if x.Origin == nil {
+		return ""
+	}
+	return x.Run
+}
