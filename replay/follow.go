@@ -80,12 +80,12 @@ func Follow(ctx context.Context, dir string, delay time.Duration, source trace.O
 func (o Options) checkFollow(delay time.Duration) error {
 	switch o = o.withDefaults(); {
 	case o.Out == "":
-		return errors.New("a replay needs a folder for its capture")
+		return errNoOut
 	case min(delay, o.Duration) < 0 || max(delay, o.Duration) > longestRun:
 		return errors.New("--delay and --duration must be from 0 to 100 years")
 	case o.Speed != 1 || o.Runs != 1 || o.Shard != nil || o.followsLinks():
 		return errors.New("--follow sends each request once and at its own time, so it goes with none of --speed, --runs, --shard, --sessions, --conversations and --users")
-	case o.Endpoint != "" && (dialect.ByPath(o.Endpoint) == nil || (&load.Request{Fields: load.Fields{ID: "endpoint", Target: o.Endpoint}}).Check() != nil):
+	case o.Endpoint != "" && (dialect.ByPath(o.Endpoint) == nil || !isPath(o.Endpoint)):
 		return errors.New("with --follow, --endpoint must be the path of a known API, such as /v1/chat/completions")
 	}
 	return nil

@@ -24,6 +24,8 @@ import (
 	"github.com/tokentape/tokentape/replay/trace"
 )
 
+var errNoOut = errors.New("a replay needs a folder for its capture: set Options.Out")
+
 // Run sends t and returns the runs that it added to the capture in o.Out.
 // Requests that fail are part of the result and no error, unless the first ones
 // all get 401, 403 or 404: that ends the run.
@@ -33,7 +35,7 @@ import (
 // it does with any other error that ends a run early.
 func Run(ctx context.Context, t *trace.Trace, o Options) ([]capture.Run, error) {
 	if o.Out == "" {
-		return nil, errors.New("a replay needs a folder for its capture")
+		return nil, errNoOut
 	}
 	r, err := newReplayer(ctx, t, o)
 	if err != nil {

@@ -41,8 +41,8 @@ const (
 	startMargin = 3 * time.Second
 	// A shard that is later than maxStartDelay would send its overdue requests in one
 	// burst, which the trace never held.
-	maxStartDelay = 5 * time.Second
-	pollInterval  = 200 * time.Millisecond
+	maxStartDelay    = 5 * time.Second
+	meetingPollEvery = 200 * time.Millisecond
 )
 
 var runIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$`)
@@ -128,7 +128,7 @@ func (r *rendezvous) awaitDecision(ctx context.Context) (decision, error) {
 				return d, fmt.Errorf("%s cannot be read; use a new --run-id", r.note("decision.json"))
 			}
 		}
-		if !pause.For(ctx, pollInterval) {
+		if !pause.For(ctx, meetingPollEvery) {
 			return decision{}, ctx.Err()
 		}
 	}

@@ -26,7 +26,7 @@ var errBudgetSpent = errors.New("enough was read")
 // PrefixBreaks finds where prompts that are otherwise alike first differ. The copies
 // of a scaled trace are left out. With showText, each break quotes two prompts.
 func (t *Trace) PrefixBreaks(ctx context.Context, showText bool) (prefix.Breaks, error) {
-	return cmp.Or(t.originals, t).prefixBreaks(ctx, showText, breaksBudget)
+	return t.Originals().prefixBreaks(ctx, showText, breaksBudget)
 }
 
 func (t *Trace) prefixBreaks(ctx context.Context, showText bool, budget int) (prefix.Breaks, error) {

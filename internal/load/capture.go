@@ -76,9 +76,9 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 		linkers := newLinkers(b.SessionBy)
 		var origin time.Time
 		var masked bool
-		choices := choiceCounter{replyReader{reader: reader, query: query}}
-		defer choices.close()
-		stored := storedReplies{replyReader: choices.replyReader}
+		replies := replyReader{reader: reader, query: query}
+		defer replies.close()
+		stored := storedReplies{replyReader: replies}
 		defer stored.close()
 		for x, err := range reader.ExchangesContext(ctx, query) {
 			if err != nil {
@@ -109,7 +109,7 @@ func (b *Builder) ofExchanges(ctx context.Context, reader exchangeReader, source
 				b.Warnf(wasMasked)
 			}
 			r.At = x.Due.Sub(origin)
-			choices.describeReply(ctx, x, r)
+			replies.describeReply(ctx, x, r)
 			if !yield(r, nil) {
 				return
 			}

@@ -11,19 +11,9 @@ import (
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
-// A choiceCounter finds the replies with fewer choices than their requests asked
-// for, as Ollama and TGI give. It must see exchanges in the query's order.
-type choiceCounter struct{ replyReader }
-
-// describeReply gives r, the request of x, what a replay needs of the recorded reply.
-// No exchange is asked for both its choices and its transcript, so they share a reader.
-func (c *choiceCounter) describeReply(ctx context.Context, x *capture.Exchange, r *Request) {
-	r.Choices, r.Reference = c.ifFewer(ctx, x), c.transcript(ctx, x)
-	r.RecordedReference = r.Reference != ""
-}
-
-// ifFewer returns how many choices came, or 0 if that is all or is not known.
-func (c *choiceCounter) ifFewer(ctx context.Context, x *capture.Exchange) int {
+// fewerChoices returns how many choices came where that is fewer than the request asked
+// for, as from Ollama and TGI. Otherwise, or if it is not known, it returns 0.
+func (r *replyReader) fewerChoices(ctx context.Context, x *capture.Exchange) int {
 	request, key := content.RequestOf(x), []byte(`"n"`)
 	if x.Outcome != capture.OK || request.Dialect == dialect.Transcription || !bytes.Contains(request.Body, key) && !bytes.Contains(x.Request.Shape, key) {
 		return 0
@@ -36,13 +26,13 @@ func (c *choiceCounter) ifFewer(ctx context.Context, x *capture.Exchange) int {
 	if asked < 2 {
 		return 0
 	}
-	if came := c.count(ctx, x); came < asked {
+	if came := r.countChoices(ctx, x); came < asked {
 		return came
 	}
 	return 0
 }
 
-func (c *choiceCounter) count(ctx context.Context, x *capture.Exchange) int {
+func (r *replyReader) countChoices(ctx context.Context, x *capture.Exchange) int {
 	if x.Reply.Streamed && !x.Lost.Times {
 		seen := map[int32]bool{}
 		for _, e := range x.Reply.Events {
@@ -50,5 +40,5 @@ func (c *choiceCounter) count(ctx context.Context, x *capture.Exchange) int {
 		}
 		return len(seen)
 	}
-	return c.answer(ctx, x).Choices
+	return r.answer(ctx, x).Choices
 }

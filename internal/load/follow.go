@@ -100,7 +100,7 @@ func NewFollower(ctx context.Context, dir string, delay time.Duration, o Options
 
 // Trace returns a trace with no requests, which stands for those to come.
 func (f *Follower) Trace() *Trace {
-	return &Trace{source: func(func(*Request, error) bool) {}, fingerprint: "live", count: f.builder.count, scaled: scaled{survey: new(survey)}}
+	return &Trace{source: func(func(*Request, error) bool) {}, fingerprint: "live", count: f.builder.count, scaled: scaled{cache: new(scaleCache)}}
 }
 
 // Read passes to visit the requests that started before until and are new, each with
@@ -143,7 +143,7 @@ func (f *Follower) request(ctx context.Context, x *capture.Exchange) (*Request, 
 	if x.Masked.Request {
 		b.Warnf(wasMasked)
 	}
-	(&choiceCounter{f.stored.replyReader}).describeReply(ctx, x, r)
+	f.stored.describeReply(ctx, x, r)
 	if r.Body.IsFiller() {
 		r.Body.expand = func(data []byte) ([]byte, error) { return b.Spool.expand(Shaped, data) }
 	}

@@ -40,6 +40,13 @@ func (r *replyReader) answer(ctx context.Context, x *capture.Exchange) dialect.R
 	}
 }
 
+// describeReply gives request, which is x's, what a replay needs of the recorded reply.
+// No exchange is asked for both its choices and its transcript.
+func (r *replyReader) describeReply(ctx context.Context, x *capture.Exchange, request *Request) {
+	request.Choices, request.Reference = r.fewerChoices(ctx, x), r.transcript(ctx, x)
+	request.RecordedReference = request.Reference != ""
+}
+
 // transcript returns what a recogniser heard in x's audio, or "". A translation is
 // none, and a shape has no audio to hear again.
 func (r *replyReader) transcript(ctx context.Context, x *capture.Exchange) string {

@@ -52,11 +52,11 @@ type scaled struct {
 	// period, if not 0, is that of the trace that this one was scaled from.
 	period time.Duration
 
-	survey *survey
+	cache *scaleCache
 }
 
-// A survey is what is learned of a trace when first needed, and serves every scale.
-type survey struct {
+// A scaleCache holds what is read from a trace when it is first scaled, for every later scale.
+type scaleCache struct {
 	mu     sync.Mutex
 	table  *sessionTable
 	copies *copier
@@ -69,16 +69,16 @@ func (t *Trace) Scaling() Scaling { return t.scaling }
 func (t *Trace) Originals() *Trace { return cmp.Or(t.originals, t) }
 
 func (t *Trace) sessionTable(ctx context.Context) (*sessionTable, error) {
-	t.survey.mu.Lock()
-	defer t.survey.mu.Unlock()
-	if t.survey.table == nil {
+	t.cache.mu.Lock()
+	defer t.cache.mu.Unlock()
+	if t.cache.table == nil {
 		table, err := newSessionTable(ctx, t)
 		if err != nil {
 			return nil, err
 		}
-		t.survey.table = table
+		t.cache.table = table
 	}
-	return t.survey.table, nil
+	return t.cache.table, nil
 }
 
 func (t *Trace) copier(ctx context.Context) (*copier, error) {
@@ -86,16 +86,16 @@ func (t *Trace) copier(ctx context.Context) (*copier, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.survey.mu.Lock()
-	defer t.survey.mu.Unlock()
-	if t.survey.copies == nil {
+	t.cache.mu.Lock()
+	defer t.cache.mu.Unlock()
+	if t.cache.copies == nil {
 		c, err := newCopier(ctx, t, table)
 		if err != nil {
 			return nil, err
 		}
-		t.survey.copies = c
+		t.cache.copies = c
 	}
-	return t.survey.copies, nil
+	return t.cache.copies, nil
 }
 
 // Scaled is trace.Trace.Scaled.

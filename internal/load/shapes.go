@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
@@ -51,4 +52,12 @@ func (s *Spool) keepParentsWhole(t *Trace) {
 func filledHeader(api *dialect.Dialect, header []capture.Header) []capture.Header {
 	contentType, _, _ := api.WriteRequest(dialect.Request{}, nil)
 	return slices.Concat([]capture.Header{{Name: "Content-Type", Value: contentType}}, shape.Header(api, header))
+}
+
+// recordedShapeHeader is filledHeader with the hashed headers that the proxy was told to keep.
+func recordedShapeHeader(api *dialect.Dialect, header []capture.Header) []capture.Header {
+	filled := filledHeader(api, header)
+	return append(filled, slices.DeleteFunc(content.PlainHeader(header), func(h capture.Header) bool {
+		return capture.HeaderValue(filled, h.Name) != ""
+	})...)
 }

@@ -43,7 +43,7 @@ type Trace struct {
 
 // New reads source once, to check and fingerprint it.
 func New(ctx context.Context, source Requests, warnings []string) (*Trace, error) {
-	t := &Trace{source: source, warnings: warnings, scaled: scaled{survey: new(survey)}}
+	t := &Trace{source: source, warnings: warnings, scaled: scaled{cache: new(scaleCache)}}
 	fingerprint, named := sha256.New(), newNames()
 	for r, err := range source {
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {

@@ -165,15 +165,15 @@ func (o *offer) echoes(phrases []uint64) bool {
 }
 
 // take returns the likeliest open offer that the phrases quote, or nil. It gives
-// up on a phrase after maxDoubts offers that were doubtful, as all are where
+// up on a phrase after maxAmbiguous offers that were ambiguous, as all are where
 // thousands send one task.
-func (s *offers) take(r *request, phrases []uint64, allowed, doubtful func(*offer) bool) *offer {
-	const maxDoubts = 64
+func (s *offers) take(r *request, phrases []uint64, allowed, ambiguous func(*offer) bool) *offer {
+	const maxAmbiguous = 64
 	var best *offer
 	var top rank
 	var quoted []*offer
 	for _, phrase := range phrases {
-		twins, doubts := s.byPhrase[phrase], 0
+		twins, passedOver := s.byPhrase[phrase], 0
 		for _, o := range slices.Backward(twins[max(0, len(twins)-maxTwins):]) {
 			if o.opens > r.start || o.closes() < r.start || !allowed(o) {
 				continue
@@ -188,9 +188,9 @@ func (s *offers) take(r *request, phrases []uint64, allowed, doubtful func(*offe
 			if best != nil && slices.Compare(next[:], top[:]) < 0 {
 				continue
 			}
-			if !doubtful(o) {
+			if !ambiguous(o) {
 				best, top = o, next
-			} else if doubts++; doubts == maxDoubts {
+			} else if passedOver++; passedOver == maxAmbiguous {
 				break
 			}
 		}

@@ -99,7 +99,7 @@ func (o *Options) endpointAPI(t *trace.Trace) (*dialect.Dialect, error) {
 	if o.Endpoint == "" {
 		return nil, nil
 	}
-	if r := (load.Request{Fields: load.Fields{ID: "endpoint", Target: o.Endpoint}}); r.Check() != nil {
+	if !isPath(o.Endpoint) {
 		return nil, errors.New("--endpoint must be a path such as /v1/chat/completions")
 	}
 	api, examples := dialect.ByPath(o.Endpoint), (*load.Trace)(t).Examples()
@@ -112,6 +112,10 @@ func (o *Options) endpointAPI(t *trace.Trace) (*dialect.Dialect, error) {
 		return nil, fmt.Errorf("--endpoint %s is of the %s API, and no request of the trace is; for a dataset, --backend chooses the API", withoutQuery(o.Endpoint), api.Name())
 	}
 	return api, nil
+}
+
+func isPath(endpoint string) bool {
+	return (&load.Request{Fields: load.Fields{ID: "endpoint", Target: endpoint}}).Check() == nil
 }
 
 // target returns where a request goes. It keeps its query, unless the endpoint has one.
