@@ -38,6 +38,7 @@ func (a *activeRun) request(e entry, parent, own *turn) (r send.Request, err err
 	d.apiPlan = a.apis[d.api]
 	header := a.refreshIDs(&d)
 	if parent != nil || e.Body != nil && (a.Model != "" || e.NeedsModel || a.PinOutput || a.Greedy || a.Cache != KeepCache || d.extra != nil || d.withdrawn != nil) {
+		// An edited body is sent plain, however it was compressed.
 		if plain := content.Open(nil, header, d.body); plain.Err == nil {
 			d.body, header = plain.Body, content.PlainHeader(header)
 		}

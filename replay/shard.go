@@ -70,7 +70,9 @@ type decision struct {
 	GaveUp string    `json:"gave_up,omitempty"`
 }
 
-// A rendezvous is one shard's side of the barrier before one run.
+// A rendezvous is one shard's side of the barrier before one run. It goes through notes
+// that can each be created once: here-I.json has a shard's trace and settings,
+// decision.json starts all shards or none, and started-I.json claims a share.
 type rendezvous struct {
 	Shard
 	// number counts the runs from 1.

@@ -24,7 +24,8 @@ const copyMark = "~"
 // A copier makes copies of a trace's sessions. A copy's prompts begin as the
 // original's for as long as another session's did too, and differ from there on.
 // That place depends only on what comes before it, so the prompts of one copy
-// have in common all that the originals had.
+// have in common all that the originals had. Text and token ids get a short mark
+// inserted there (see markPlaces). Shapes and filler get other filler of the same sizes.
 type copier struct {
 	*sessionTable
 	shared prefix.Tree

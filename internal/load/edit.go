@@ -72,6 +72,7 @@ func (b *Builder) editOne(r *Request) error {
 	return nil
 }
 
+// fit applies MaxInputLen. Only filler can be cut, so any other longer prompt is left out.
 func (b *Builder) fit(r *Request) error {
 	if b.MaxInputLen == 0 || r.Body == nil {
 		return nil

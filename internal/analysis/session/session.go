@@ -1,5 +1,3 @@
-// Package session finds which exchanges of a capture belong together, and which
-// waited for which. docs/reference/sessions.md has the rules.
 package session
 
 import (
