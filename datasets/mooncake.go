@@ -31,19 +31,19 @@ func (dec *rowDecoder) schedule(v value, session string, s *Sample) (err error) 
 	s.Session, s.At = session, dec.lastAt[session]
 	for _, name := range []string{"delay", "delay_ms"} {
 		if !v.get(name).isEmpty() {
-			s.Delay = new(time.Duration)
-			if *s.Delay, err = v.time(name, time.Millisecond); err != nil {
+			s.Think = new(time.Duration)
+			if *s.Think, err = v.time(name, time.Millisecond); err != nil {
 				return err
 			}
 		}
 	}
 	switch {
-	case !v.get("timestamp").isEmpty(), dec.timed && session == "" && s.Delay == nil:
+	case !v.get("timestamp").isEmpty(), dec.timed && session == "" && s.Think == nil:
 		s.At, err = v.time("timestamp", time.Millisecond)
-	case s.Delay != nil && *s.Delay >= 1<<62-s.At:
+	case s.Think != nil && *s.Think >= 1<<62-s.At:
 		err = errors.New("the delays add up to over a century")
-	case s.Delay != nil:
-		s.At += *s.Delay
+	case s.Think != nil:
+		s.At += *s.Think
 	}
 	if dec.lastAt == nil {
 		dec.lastAt = map[string]time.Duration{}

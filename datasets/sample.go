@@ -62,13 +62,14 @@ type Sample struct {
 	// steps back where the source is not sorted.
 	At time.Duration
 
-	// Session names a thread of requests, which follow each other in order of At.
-	// For a sub-agent, ParentSession names the thread that started it.
+	// Session is the same for requests that follow each other, in order of At. A
+	// sub-agent has its own, and ParentSession is that of the agent that started it.
 	Session, ParentSession string
 	// Duration is how long the recorded reply took, or 0 if that is not known.
 	Duration time.Duration
-	// Delay is the wait after the thread's previous reply, where the source states it.
-	Delay *time.Duration
+	// Think is the pause after the previous reply of the same Session, or nil if the
+	// source does not state it.
+	Think *time.Duration
 }
 
 // Role says who speaks a turn.

@@ -133,8 +133,8 @@ func (d *rowReader) schedule(r *Request, s *datasets.Sample) {
 		return
 	}
 	d.threaded = append(d.threaded, session.Timed{ID: r.ID, Thread: s.Session, Above: s.ParentSession, Start: s.At, End: s.At + s.Duration})
-	if s.Delay != nil {
-		d.delays[r.ID] = *s.Delay
+	if s.Think != nil {
+		d.delays[r.ID] = *s.Think
 	}
 }
 

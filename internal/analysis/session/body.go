@@ -250,7 +250,7 @@ func hashPart(p dialect.Part) uint64 {
 }
 
 func hashSpoken(text string) uint64 {
-	if text = dialect.Spoken(text); text == "" {
+	if text = dialect.WithoutReasoning(text); text == "" {
 		return 0
 	}
 	return hashText(text)

@@ -101,7 +101,7 @@ func (b *bodyTexts) arguments() []quote.Excerpt { return hashText.Arguments(b.an
 
 func (b *bodyTexts) reply() (excerpt quote.Excerpt, short string) {
 	const maxShort = 256
-	text := dialect.Spoken(b.answer.Text)
+	text := dialect.WithoutReasoning(b.answer.Text)
 	if len(text) <= maxShort {
 		short = strings.Clone(text)
 	}

@@ -78,9 +78,9 @@ func Sniff(head []byte) bool {
 	return has(head, 0, "ID3")
 }
 
-// ToldByEnds reports whether Probe reads only head and the last frame of a clip
-// that begins with head. The other formats are read throughout.
-func ToldByEnds(head []byte) bool {
+// ProbeReadsOnlyEnds reports whether Probe reads only head and the last frame of a
+// clip that begins with head. The other formats are read throughout.
+func ProbeReadsOnlyEnds(head []byte) bool {
 	info, err := Probe(head)
 	return info.Format == "flac" || info.Format == "wav" && err == nil
 }

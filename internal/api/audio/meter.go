@@ -64,9 +64,9 @@ func (m *Meter) Write(p []byte) {
 // Known reports whether the bytes so far are of a format that the Meter can follow.
 func (m *Meter) Known() bool { return !m.lost }
 
-// Signed reports whether the stream began with a format's name. Bare samples may
-// pass for a frame of MP3 or AAC, but not for that.
-func (m *Meter) Signed() bool { return m.signed }
+// HasSignature reports whether the stream began with a format's magic bytes. Bare
+// samples may pass for a frame of MP3 or AAC, but not for those.
+func (m *Meter) HasSignature() bool { return m.signed }
 
 // Playable is the length of the whole frames so far.
 func (m *Meter) Playable() time.Duration { return m.lengthOf(m.count) }

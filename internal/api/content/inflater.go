@@ -53,7 +53,7 @@ func (z *Inflater) run(e encoding, output func([]byte) error) error {
 	for buf := make([]byte, 16<<10); err == nil; {
 		var n int
 		n, err = r.Read(buf)
-		if z.out += int64(n); z.out > bombSize && z.Swollen() {
+		if z.out += int64(n); z.out > bombSize && z.HasBombRatio() {
 			return ErrTooLarge
 		}
 		err = cmp.Or(output(buf[:n]), err)
@@ -78,8 +78,8 @@ func (z *Inflater) Close() error {
 	return z.err
 }
 
-// Swollen reports whether the output so far has the ratio of a bomb.
-func (z *Inflater) Swollen() bool { return z.out > bombRatio*z.in }
+// HasBombRatio reports whether the output so far has the ratio of a bomb.
+func (z *Inflater) HasBombRatio() bool { return z.out > bombRatio*z.in }
 
 // Held returns about how much memory the Inflater is using.
 func (z *Inflater) Held() int64 {

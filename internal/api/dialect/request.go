@@ -187,9 +187,9 @@ func (d *Dialect) Model(contentType string, body []byte) string {
 	return strings.Clone(model)
 }
 
-// Spoken returns an assistant's text as it is compared with a recorded reply:
-// without the space around it, and without reasoning that was left inline.
-func Spoken(text string) string {
+// WithoutReasoning returns an assistant's text as it is compared with a recorded
+// reply: without reasoning that was left inline, and without the space around it.
+func WithoutReasoning(text string) string {
 	if _, answer, ok := strings.Cut(text, "</think>"); ok {
 		text = answer
 	}

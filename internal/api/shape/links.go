@@ -93,7 +93,7 @@ func linksOfRequest(r dialect.Request, first Turn, hash quote.Hash) (l Links) {
 
 func (l Links) withReply(reply dialect.Reply, hash quote.Hash) *Links {
 	l.Made, l.Arguments = hash.Calls(reply.CallIDs, reply.Arguments), hash.Arguments(reply.Arguments)
-	if text := hash.Excerpt(dialect.Spoken(reply.Text)); len(text.Phrases) > 0 {
+	if text := hash.Excerpt(dialect.WithoutReasoning(reply.Text)); len(text.Phrases) > 0 {
 		l.Text = text
 	}
 	return &l

@@ -29,7 +29,7 @@ func Omit(contentType string, head []byte) *Omitted {
 	delimiter := []byte("\r\n--" + params["boundary"])
 	r, _ := dialect.Transcription.ReadRequest(contentType, slices.Concat(head, delimiter, []byte("--")))
 	file := r.Audio()
-	if len(file) < len(head)/2 || !bytes.HasSuffix(head, file) || !audio.ToldByEnds(file) {
+	if len(file) < len(head)/2 || !bytes.HasSuffix(head, file) || !audio.ProbeReadsOnlyEnds(file) {
 		return nil
 	}
 	o := &Omitted{start: len(head) - len(file), from: len(head), to: len(head), digest: sha256.New(), delimiter: delimiter}

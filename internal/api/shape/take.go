@@ -206,7 +206,7 @@ func (p *prompt) turn(turn dialect.Turn, tools string) Turn {
 
 func (c *chain) remember(role, text string, calls []string) uint64 {
 	if role == "assistant" {
-		text = dialect.Spoken(text)
+		text = dialect.WithoutReasoning(text)
 	}
 	c.add('R', role)
 	for _, name := range calls {

@@ -157,7 +157,7 @@ func (rd *decoding) abandon() {
 	if rd.abandoned != nil {
 		return
 	}
-	bomb := rd.inflater != nil && rd.inflater.Swollen()
+	bomb := rd.inflater != nil && rd.inflater.HasBombRatio()
 	if rd.inflater != nil {
 		rd.bytes.shed() // or its readers would meet the same bomb
 	}

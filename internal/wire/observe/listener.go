@@ -41,7 +41,7 @@ func (l *listener) hear(at time.Duration, piece []byte) {
 		l.first = cmp.Or(l.first, moment{at, true})
 		l.underrun = max(l.underrun, at-l.first.at-before)
 	}
-	if !l.meter.Signed() {
+	if !l.meter.HasSignature() {
 		for n := len(l.arrivals); n > 1; n-- {
 			a, b := l.arrivals[n-2], l.arrivals[n-1]
 			if float64(b.at-a.at)*float64(l.size-a.before) > float64(at-a.at)*float64(b.before-a.before) {
@@ -118,14 +118,14 @@ func (t *Tap) setSpeechOutput(header []capture.Header, req request, reply dialec
 	}
 	start, format := x.Start.Sub(t.base), sampleFormatOf(header, reply, body)
 	// A server may send MP3 whatever was asked. Samples do not pass for that for long.
-	framed := l.meter.Signed() || l.meter.Known() && l.meter.Playable() > 100*time.Millisecond
+	framed := l.meter.HasSignature() || l.meter.Known() && l.meter.Playable() > 100*time.Millisecond
 	switch {
 	case format.rate > 0 && !framed:
 		x.Speech = l.asSamples(start, int64(format.rate)*int64(format.frameSize))
 		if format.assumed {
 			x.Speech.AssumedRate = format.rate
 		}
-	case l.first.seen && (l.meter.Known() || l.meter.Signed()):
+	case l.first.seen && (l.meter.Known() || l.meter.HasSignature()):
 		x.Speech = &capture.Speech{Output: l.meter.Length(), FirstSound: since(start, l.first.at), Underrun: l.underrun}
 		whole = whole && l.meter.Known()
 	default:
