@@ -1,16 +1,11 @@
 package datasets
 
 import (
-	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/tokentape/tokentape/internal/api/audio"
-	"github.com/tokentape/tokentape/internal/skip"
 )
 
 // inSamples stands for the unit of a bound that counts samples.
@@ -134,12 +129,9 @@ func (d *Dataset) timeOfSample(field, text string, clip *Audio) (time.Duration, 
 	if err != nil {
 		return 0, fmt.Errorf("%q is %.40q; it must be a whole number of samples", field, text)
 	}
-	cutter, err := d.cachedCutter(clip.Media, strings.TrimPrefix(path.Ext(clip.Name), "."))
-	switch {
-	case errors.Is(err, audio.ErrNoFFmpeg):
-		return 0, skip.For("a segment that needs ffmpeg on the PATH")
-	case err != nil:
-		return 0, &skip.Error{Reason: "damaged audio", Detail: fmt.Sprintf("%.200q %v", clip.Name, err)}
+	cutter, err := d.cachedCutter(clip.Media)
+	if err != nil {
+		return 0, err
 	}
 	return time.Duration(n) * time.Second / time.Duration(cutter.Rate()), nil
 }

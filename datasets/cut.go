@@ -29,8 +29,8 @@ const (
 // Bytes are read. A part that cannot be had gives a skip.Error.
 func (d *Dataset) narrow(clip *Audio, start, end time.Duration) error {
 	name, extension := clip.Name, path.Ext(clip.Name)
-	format, slack := strings.TrimPrefix(extension, "."), roundingSlack
-	if format != "wav" && format != "flac" {
+	slack := roundingSlack
+	if extension != ".wav" && extension != ".flac" {
 		slack = max(slack, min(paddingSlack, clip.Duration/20))
 	}
 	if end < 0 {
@@ -48,12 +48,9 @@ func (d *Dataset) narrow(clip *Audio, start, end time.Duration) error {
 	}
 
 	whole := clip.Media
-	cutter, err := d.cachedCutter(whole, format)
-	switch {
-	case errors.Is(err, audio.ErrNoFFmpeg):
-		return &skip.Error{Reason: "a segment that needs ffmpeg on the PATH", Detail: detail}
-	case err != nil:
-		return &skip.Error{Reason: "damaged audio", Detail: fmt.Sprintf("%.200q %v", name, err)}
+	cutter, err := d.cachedCutter(whole)
+	if err != nil {
+		return err
 	}
 	part := cutter.Part(start, min(end, clip.Duration))
 	switch {
@@ -74,17 +71,24 @@ func (d *Dataset) narrow(clip *Audio, start, end time.Duration) error {
 	return nil
 }
 
-// cachedCutter looks into a file once, however many segments it has.
-func (d *Dataset) cachedCutter(m Media, format string) (*audio.Cutter, error) {
+// cachedCutter looks into a file once, however many segments it has. One that
+// cannot be cut gives a skip.Error.
+func (d *Dataset) cachedCutter(m Media) (*audio.Cutter, error) {
 	type key string
 	if known, ok := d.assets.Load(key(m.path)); ok {
 		return known.(*audio.Cutter), nil
 	}
+	format := strings.TrimPrefix(path.Ext(m.Name), ".")
 	cutter, err := withRecording(m, func(r audio.Recording) (*audio.Cutter, error) { return audio.NewCutter(r, format) })
-	if err == nil && m.path != "" {
+	switch {
+	case errors.Is(err, audio.ErrNoFFmpeg):
+		return nil, &skip.Error{Reason: "a segment that needs ffmpeg on the PATH", Detail: fmt.Sprintf("of %.200q", m.Name)}
+	case err != nil:
+		return nil, &skip.Error{Reason: "damaged audio", Detail: fmt.Sprintf("%.200q %v", m.Name, err)}
+	case m.path != "":
 		d.assets.Store(key(m.path), cutter)
 	}
-	return cutter, err
+	return cutter, nil
 }
 
 // withRecording lets use read parts of a clip, without loading all of a file.

@@ -53,6 +53,11 @@ func openLocal(path string) (content, error) {
 	return localContent{f, info.Size()}, nil
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 func localFile(path string) *file {
 	return &file{
 		name: path,
@@ -76,13 +81,18 @@ func localFile(path string) *file {
 // emit hands a row on, and reports whether more are wanted.
 type emit func(*row) bool
 
-// rows yields the file's rows, whatever its container. isHeader is for CSV.
-func (f *file) rows(ctx context.Context, isHeader func(*row) bool) iter.Seq2[*row, error] {
+// rowsFrom yields the rows that read emits, and then its error if it has one.
+func rowsFrom(read func(next emit) error) iter.Seq2[*row, error] {
 	return func(yield func(*row, error) bool) {
-		if err := f.read(ctx, isHeader, func(r *row) bool { return yield(r, nil) }); err != nil {
+		if err := read(func(r *row) bool { return yield(r, nil) }); err != nil {
 			yield(nil, err)
 		}
 	}
+}
+
+// rows yields the file's rows, whatever its container. isHeader is for CSV.
+func (f *file) rows(ctx context.Context, isHeader func(*row) bool) iter.Seq2[*row, error] {
+	return rowsFrom(func(next emit) error { return f.read(ctx, isHeader, next) })
 }
 
 func (f *file) read(ctx context.Context, isHeader func(*row) bool, next emit) error {

@@ -127,7 +127,7 @@ func (d *Dataset) findFirstSample(source string) error {
 			}
 		}
 		if rows++; rows == 1 {
-			d.settleTimes(r)
+			d.inspectFirstRow(r)
 		}
 		for s, err := range dec.samples(r) {
 			if err == nil {
@@ -154,8 +154,9 @@ func (d *Dataset) findFirstSample(source string) error {
 // timeFields are the names under which prompt files keep a time, in any unit.
 var timeFields = []string{"timestamp", "tstamp", "time", "ts", "datetime", "start_time", "arrival_time", "arrived_at", "created", "created_at", "delay"}
 
-// settleTimes decides by the first row whether the source is timed.
-func (d *Dataset) settleTimes(r *row) {
+// inspectFirstRow decides whether the source is timed and where its prompts are,
+// and warns of the fields that are not used.
+func (d *Dataset) inspectFirstRow(r *row) {
 	d.timed = d.kind.timed && (d.kind.timeless == nil || !d.kind.timeless(r))
 	if r != nil && !d.kind.speech {
 		d.settlePromptField(r)

@@ -104,11 +104,11 @@ func addParts(turns []dialect.Turn, t dialect.Turn, content value) ([]dialect.Tu
 		case isText:
 			t.Parts = append(t.Parts, dialect.Part{Kind: dialect.Text, Text: text})
 		case slices.Contains([]string{"text", "input_text", "output_text"}, partType):
-			t.Parts = append(t.Parts, dialect.Part{Kind: dialect.Text, Text: textOrJSON(part.get("content", "text"))})
+			t.Parts = append(t.Parts, dialect.Part{Kind: dialect.Text, Text: part.get("content", "text").textOrJSON()})
 		case partType == "tool_call" || partType == "tool_use":
 			t.Parts = append(t.Parts, callPart(part))
 		case partType == "tool_call_response" || partType == "tool_result":
-			result := dialect.Part{Kind: dialect.Text, Text: textOrJSON(part.get("response", "result", "content"))}
+			result := dialect.Part{Kind: dialect.Text, Text: part.get("response", "result", "content").textOrJSON()}
 			turns = append(turns, dialect.Turn{Role: string(Tool), CallID: part.get("id", "tool_use_id").label(), Parts: []dialect.Part{result}})
 			results++
 		case partType == "reasoning" || partType == "thinking" || partType == "redacted_thinking": // which chat has no place for
@@ -135,16 +135,8 @@ func callPart(call value) dialect.Part {
 	}
 	return dialect.Part{
 		Kind: dialect.Call, CallID: call.get("id").label(), Name: function.get("name").label(),
-		Text: cmp.Or(textOrJSON(function.get("arguments", "input")), "{}"),
+		Text: cmp.Or(function.get("arguments", "input").textOrJSON(), "{}"),
 	}
-}
-
-func textOrJSON(v value) string {
-	if text, ok := v.text(); ok {
-		return text
-	}
-	data, _ := v.json()
-	return string(data)
 }
 
 // tools returns the span's tools in the form of OpenAI's chat API.

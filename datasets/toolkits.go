@@ -3,8 +3,6 @@ package datasets
 import (
 	"context"
 	"fmt"
-	"iter"
-	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -13,19 +11,6 @@ import (
 
 	"github.com/tokentape/tokentape/internal/store/unpack"
 )
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
-func rowsFrom(read func(next emit) error) iter.Seq2[*row, error] {
-	return func(yield func(*row, error) bool) {
-		if err := read(func(r *row) bool { return yield(r, nil) }); err != nil {
-			yield(nil, err)
-		}
-	}
-}
 
 // neverAList matches the files that need not be opened twice to tell what they are.
 var neverAList = regexp.MustCompile(`(?i)\.(parquet|jsonl?|ndjson|har|tsv)(\.gz|\.zst)?$`)

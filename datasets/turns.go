@@ -178,12 +178,7 @@ func (c *conversation) addCalls(t *Turn, calls []value) {
 		if name == "" {
 			continue
 		}
-		given := function.get("arguments", "input", "args", "parameters")
-		arguments, isText := given.text()
-		if !isText {
-			data, _ := given.json()
-			arguments = string(data)
-		}
+		arguments := function.get("arguments", "input", "args", "parameters").textOrJSON()
 		c.calls++
 		// Mistral's chat templates insist on nine letters or digits.
 		id := cmp.Or(call.get("id").label(), fmt.Sprintf("call%05d", c.calls))

@@ -212,6 +212,15 @@ func (v value) text() (s string, ok bool) {
 	return fmt.Sprint(v.v), true
 }
 
+// textOrJSON is text, and for a list or an object its JSON.
+func (v value) textOrJSON() string {
+	if text, ok := v.text(); ok {
+		return text
+	}
+	data, _ := v.json()
+	return string(data)
+}
+
 // label is text for a name or an id, where anything else counts as none.
 func (v value) label() string {
 	s, _ := v.text()
