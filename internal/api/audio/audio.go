@@ -17,8 +17,8 @@ type Info struct {
 	Duration time.Duration
 }
 
-// ErrFormat is the error for bytes that begin like none of the known formats.
-var ErrFormat = errors.New("not WAV, FLAC, MP3, Ogg Vorbis, Opus, M4A or WebM audio")
+// errUnknownFormat is the error for bytes that begin like none of the known formats.
+var errUnknownFormat = errors.New("not WAV, FLAC, MP3, Ogg Vorbis, Opus, M4A or WebM audio")
 
 var (
 	errShort   = errors.New("the file is cut short")
@@ -64,7 +64,7 @@ func Probe(data []byte) (Info, error) {
 		}
 		return Info{Format: f.name, MIME: f.mime, Duration: d}, nil
 	}
-	return Info{}, ErrFormat
+	return Info{}, errUnknownFormat
 }
 
 // Sniff reports whether a file that begins with head is worth reading in full

@@ -79,8 +79,8 @@ func TestProbeTaggedAndJoined(t *testing.T) {
 
 func TestProbeRefuses(t *testing.T) {
 	for _, text := range []string{"", "root:x:0:0:root:/root:/bin/sh", "ID3 is a kind of tag", "\xff\xd8\xff\xe0\x00\x10JFIF", "RIFF\x00\x00\x00\x00WEBPVP8 "} {
-		if _, err := Probe([]byte(text)); !errors.Is(err, ErrFormat) {
-			t.Errorf("%q: got %v, want ErrFormat", text, err)
+		if _, err := Probe([]byte(text)); !errors.Is(err, errUnknownFormat) {
+			t.Errorf("%q: got %v, want errUnknownFormat", text, err)
 		}
 	}
 	for name, keep := range map[string]int{"piped.wav": 30, "plain.flac": 20, "piped.flac": 4000, "plain.ogg": 2000, "plain.m4a": 1000, "vbr.mp3": 100, "plain.webm": 400} {

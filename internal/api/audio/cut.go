@@ -48,6 +48,12 @@ func NewCutter(r Recording, format string) (c *Cutter, err error) {
 	return c, err
 }
 
+// Rate returns how many samples of each channel the recording has in a second.
+func (c *Cutter) Rate() int {
+	rate, _ := wavFrames(c.format)
+	return int(rate)
+}
+
 // A Part is a stretch of a recording.
 type Part struct {
 	// Duration and Size are those of the WAV file.

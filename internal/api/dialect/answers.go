@@ -40,8 +40,8 @@ type answers struct {
 	last        int
 	interleaved bool
 	finishes    int
-	// spoke says that any has had output, and reasoned that some was reasoning.
-	spoke, reasoned bool
+	// hadOutput says that any has had output, and reasoned that some was reasoning.
+	hadOutput, reasoned bool
 }
 
 // renumbered reports whether all is one answer, whatever its indexes say: some
@@ -118,7 +118,7 @@ func (d *Decoder) markOutput(choice int, kind textKind) {
 		as.open++
 	}
 	as.interleaved = as.interleaved || choice < as.last || choice > as.last && as.finishes > 0
-	as.last, as.spoke, as.reasoned = choice, true, as.reasoned || kind == reasoningText
+	as.last, as.hadOutput, as.reasoned = choice, true, as.reasoned || kind == reasoningText
 	a.called = a.called || kind == toolText
 	d.usage.outputInFrame, d.progress.Finish, d.frame = true, true, workFrame
 	d.repeat.effects++
@@ -147,7 +147,7 @@ func (d *Decoder) blank(choice int, kind Blank) {
 	}
 	d.progress.Outputs = append(d.progress.Outputs, Output{Choice: int32(choice), Blank: kind})
 	d.repeat.effects++
-	if d.idle(); d.answers.spoke {
+	if d.idle(); d.answers.hadOutput {
 		d.passOver()
 	}
 }

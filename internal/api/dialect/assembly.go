@@ -134,13 +134,13 @@ func (as *assembly) add(choice int, p callPiece) {
 	}
 	if a.latest[""] = c; p.arguments != "" {
 		as.continued = c
-		as.goOn(c, p.arguments)
+		as.addArguments(c, p.arguments)
 	}
 }
 
-// goOn adds to c's arguments, unless a piece of another call has come since its last.
+// addArguments adds to c's arguments, unless a piece of another call has come since its last.
 // Only parsing then tells whose they are.
-func (as *assembly) goOn(c *partialCall, arguments string) bool {
+func (as *assembly) addArguments(c *partialCall, arguments string) bool {
 	if as == nil {
 		return true
 	}

@@ -13,7 +13,7 @@ import (
 // rather than searching it for every key.
 func readChoices(d *Decoder, frame gjson.Result) {
 	var usage, timings gjson.Result
-	choice, choices, suspect, strange := allChoices, 0, false, false
+	choice, choices, mayBeError, unknownKeys := allChoices, 0, false, false
 	frame.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
 		case "choices":
@@ -23,7 +23,7 @@ func readChoices(d *Decoder, frame gjson.Result) {
 			each(v, func(_ int, v gjson.Result) {
 				var understood bool
 				choice, understood = readChoice(d, v)
-				strange = strange || !understood
+				unknownKeys = unknownKeys || !understood
 				choices++
 			})
 		case "usage", "usage_metadata", "usageMetadata", "amazon-bedrock-invocationMetrics":
@@ -41,13 +41,13 @@ func readChoices(d *Decoder, frame gjson.Result) {
 		case "model":
 			d.setModel(v)
 		case "error":
-			suspect = true
+			mayBeError = true
 		case "object", "type":
-			suspect = suspect || v.Str == "error"
+			mayBeError = mayBeError || v.Str == "error"
 		}
 		return true
 	})
-	if suspect && d.failed(frame) {
+	if mayBeError && d.failed(frame) {
 		return
 	}
 	if choices != 1 {
@@ -59,7 +59,7 @@ func readChoices(d *Decoder, frame gjson.Result) {
 	if choices > 1 && timings.IsObject() && d.usage.total == countOf(timings.Get("predicted_n")) {
 		d.usage.total = capture.Count{}
 	}
-	if strange && !d.usage.outputInFrame {
+	if unknownKeys && !d.usage.outputInFrame {
 		d.frame = unreadFrame
 	}
 }
@@ -93,14 +93,14 @@ func readChoice(d *Decoder, v gjson.Result) (choice int, understood bool) {
 		}
 		return true
 	})
-	kind, spoken := BlankToken, d.reply.TextSize
+	kind, sizeBefore := BlankToken, d.reply.TextSize
 	if choice >= len(d.answers.list) || !d.answers.list[choice].begun {
 		if message.Get("role").Str != "" {
 			kind = BlankOpening
 		}
 	}
 	d.answers.at(choice)
-	if understood = readMessage(d, choice, message); d.reply.TextSize == spoken {
+	if understood = readMessage(d, choice, message); d.reply.TextSize == sizeBefore {
 		d.emitString(choice, answerText, text)
 	}
 	if reason != "" {
@@ -119,7 +119,7 @@ func readParts(d *Decoder, choice int, kind textKind, content gjson.Result) (und
 	read := func(_ int, part gjson.Result) {
 		kind, name := kind, part.Get("type").Str
 		if strings.HasPrefix(name, "thinking") || strings.HasPrefix(name, "reasoning") {
-			kind, d.thought = reasoningText, true
+			kind, d.reasoningBlock = reasoningText, true
 		}
 		found := !part.IsObject() || kind == reasoningText
 		d.emit(choice, kind, part.Str)

@@ -35,8 +35,8 @@ type Decoder struct {
 	// frameStart is where in progress.Outputs the current frame began.
 	frameStart int
 	frame      frameKind
-	// thought says that there was a block of reasoning, with or without text.
-	thought bool
+	// reasoningBlock says that there was a block of reasoning, with or without text.
+	reasoningBlock bool
 	// joints is set where a transcript comes in pieces that may be words or segments.
 	joints joints
 	// watching says that only Progress and Closed are of interest.
@@ -155,9 +155,9 @@ func (d *Decoder) Reply() Reply {
 	if known(r.Output) {
 		r.ReasoningTokens = d.usage.reasoning.Tokens
 	}
-	r.Empty = d.dialect.Generates() && !d.answers.spoke && !r.Partial
-	r.HiddenReasoning = d.thought && !d.answers.reasoned && r.ReasoningTokens == 0
-	r.Foreign = d.sawBody && d.dialect.vague && d.answers.begun == 0 && !r.Failed
+	r.Empty = d.dialect.Generates() && !d.answers.hadOutput && !r.Partial
+	r.HiddenReasoning = d.reasoningBlock && !d.answers.reasoned && r.ReasoningTokens == 0
+	r.Foreign = d.sawBody && d.dialect.genericPath && d.answers.begun == 0 && !r.Failed
 	if r.Partial || r.Foreign {
 		r.HasText = false
 	}

@@ -15,10 +15,10 @@ type Dialect struct {
 	// paths holds the endings of its request paths, the usual path first, and
 	// each before those that it ends with.
 	paths []string
-	// silent is set where replies hold no generated tokens.
-	silent bool
-	// vague is set where a path is a word that any other API might use too.
-	vague bool
+	// noTokens is set where replies hold no generated tokens.
+	noTokens bool
+	// genericPath is set where a path is a word that any other API might use too.
+	genericPath bool
 
 	// frame reads one frame of a stream or, where whole is nil, a whole reply.
 	// Framing, times and limits are not its concern. It only tells the Decoder
@@ -102,4 +102,4 @@ func (d *Dialect) Path() string {
 }
 
 // Generates reports whether replies hold generated tokens, as embeddings do not.
-func (d *Dialect) Generates() bool { return d != nil && !d.silent }
+func (d *Dialect) Generates() bool { return d != nil && !d.noTokens }

@@ -4,10 +4,10 @@ import "github.com/tidwall/gjson"
 
 // Embeddings is OpenAI's embeddings.
 var Embeddings = &Dialect{
-	name:   "embeddings",
-	paths:  []string{"/v1/embeddings", "/embeddings"},
-	silent: true,
-	frame:  readScores,
+	name:     "embeddings",
+	paths:    []string{"/v1/embeddings", "/embeddings"},
+	noTokens: true,
+	frame:    readScores,
 	grammar: grammar{
 		prompt: func(r *Request, v gjson.Result) {
 			r.addPrompts(v.Get("input"))

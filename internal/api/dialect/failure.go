@@ -28,9 +28,9 @@ func (d *Decoder) failed(v gjson.Result) bool {
 	return true
 }
 
-// failedInDisguise reads an error in another framework's wrapper. It is only for
+// failedInWrapper reads an error in another framework's wrapper. It is only for
 // JSON in which nothing else was found, as these keys could mean anything.
-func (d *Decoder) failedInDisguise(v gjson.Result) bool {
+func (d *Decoder) failedInWrapper(v gjson.Result) bool {
 	for _, path := range []string{"0", "errors.0", "data", "response"} {
 		if inner := v.Get(path); inner.IsObject() && d.failed(inner) {
 			return true

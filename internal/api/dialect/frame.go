@@ -64,7 +64,7 @@ func (d *Decoder) readFrame(data []byte, isError bool) {
 
 func (d *Decoder) readJSON(frame string) {
 	switch text, repeats := d.repeat.match(frame); {
-	case repeats && (d.repeat.text.kind != toolText || d.assembly.goOn(d.repeat.call, text)):
+	case repeats && (d.repeat.text.kind != toolText || d.assembly.addArguments(d.repeat.call, text)):
 		d.emit(d.repeat.text.choice, d.repeat.text.kind, text)
 	case d.refused:
 		d.fail(gjson.Parse(frame))
@@ -82,7 +82,7 @@ func (d *Decoder) readJSON(frame string) {
 		// What can be made of broken JSON is still taken.
 		v := gjson.Parse(frame)
 		d.sawBody = true
-		if d.dialect.frame(d, v); !whole || d.frame == unreadFrame && !d.failedInDisguise(v) {
+		if d.dialect.frame(d, v); !whole || d.frame == unreadFrame && !d.failedInWrapper(v) {
 			d.reply.Unread++
 			d.repeat.effects += 2 // or its repeats would go uncounted
 		}

@@ -10,10 +10,10 @@ import (
 
 // LlamaCpp is llama.cpp's own /completion.
 var LlamaCpp = &Dialect{
-	name:  "llamacpp",
-	paths: []string{"/completion"},
-	vague: true,
-	frame: readLlamaCpp,
+	name:        "llamacpp",
+	paths:       []string{"/completion"},
+	genericPath: true,
+	frame:       readLlamaCpp,
 	whole: func(d *Decoder, v gjson.Result) {
 		each(v, func(_ int, v gjson.Result) { readLlamaCpp(d, v) })
 		if v.IsObject() {

@@ -95,7 +95,7 @@ func readBlock(d *Decoder, block gjson.Result) {
 	block.ForEach(func(key, v gjson.Result) bool {
 		switch key.Str {
 		case "type":
-			d.thought = d.thought || v.Str == "redacted_thinking" || v.Str == "signature_delta"
+			d.reasoningBlock = d.reasoningBlock || v.Str == "redacted_thinking" || v.Str == "signature_delta"
 		case "text":
 			d.emitString(0, answerText, v)
 		case "thinking":

@@ -37,10 +37,10 @@ var OllamaGenerate = &Dialect{
 
 // OllamaEmbed is Ollama's own embeddings API.
 var OllamaEmbed = &Dialect{
-	name:   "ollama-embed",
-	paths:  []string{"/api/embed"},
-	silent: true,
-	frame:  readOllama,
+	name:     "ollama-embed",
+	paths:    []string{"/api/embed"},
+	noTokens: true,
+	frame:    readOllama,
 	grammar: grammar{
 		prompt: Embeddings.prompt,
 		write:  Embeddings.write,
@@ -49,11 +49,11 @@ var OllamaEmbed = &Dialect{
 
 // ollamaEmbedding is the older one, which takes a single text.
 var ollamaEmbedding = &Dialect{
-	name:    "ollama-embedding",
-	paths:   []string{"/api/embeddings"},
-	silent:  true,
-	frame:   readOllama,
-	grammar: grammar{prompt: Completions.prompt, write: Completions.write},
+	name:     "ollama-embedding",
+	paths:    []string{"/api/embeddings"},
+	noTokens: true,
+	frame:    readOllama,
+	grammar:  grammar{prompt: Completions.prompt, write: Completions.write},
 }
 
 func readOllama(d *Decoder, frame gjson.Result) {

@@ -57,7 +57,7 @@ func (d *Decoder) readPlain() {
 		}
 		v := gjson.Parse(text)
 		read(d, v)
-		if !d.answers.spoke && !known(d.usage.input) && !d.failedInDisguise(v) && d.frame == unreadFrame && d.dialect.Generates() {
+		if !d.answers.hadOutput && !known(d.usage.input) && !d.failedInWrapper(v) && d.frame == unreadFrame && d.dialect.Generates() {
 			d.reply.Unread++
 		}
 		d.usage.endFrame()

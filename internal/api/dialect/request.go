@@ -177,7 +177,7 @@ func (d *Dialect) parse(body string) (*grammar, gjson.Result, error) {
 func (d *Dialect) Model(contentType string, body []byte) string {
 	var model string
 	if d != Transcription {
-		model = modelOf(view(body))
+		model = StringMember(view(body), "model")
 	} else if f, err := readForm(contentType, body); err == nil {
 		model = view(f.value("model"))
 	}

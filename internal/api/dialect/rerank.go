@@ -4,10 +4,10 @@ import "github.com/tidwall/gjson"
 
 // Rerank is the reranking API that vLLM, llama.cpp, Jina and Cohere share.
 var Rerank = &Dialect{
-	name:   "rerank",
-	paths:  []string{"/v1/rerank", "/v2/rerank", "/rerank", "/v1/reranking", "/reranking"},
-	silent: true,
-	frame:  readScores,
+	name:     "rerank",
+	paths:    []string{"/v1/rerank", "/v2/rerank", "/rerank", "/v1/reranking", "/reranking"},
+	noTokens: true,
+	frame:    readScores,
 	grammar: grammar{
 		prompt: func(r *Request, v gjson.Result) {
 			r.addPrompts(v.Get("query"))

@@ -51,7 +51,7 @@ func readResponsesFrame(d *Decoder, v gjson.Result) {
 		}
 	case "response.output_item.done":
 		// Only here does an item show that it holds reasoning which was not streamed.
-		d.thought = d.thought || v.Get("item.type").Str == "reasoning" && v.Get("item.encrypted_content").Str != ""
+		d.reasoningBlock = d.reasoningBlock || v.Get("item.type").Str == "reasoning" && v.Get("item.encrypted_content").Str != ""
 		d.keepItem(v.Get("item"))
 		d.passOver()
 	case "response.created", "response.in_progress", "response.queued":
@@ -60,7 +60,7 @@ func readResponsesFrame(d *Decoder, v gjson.Result) {
 		d.idle()
 	case "response.completed", "response.incomplete", "response.done":
 		// These repeat the output, unless the server streamed none of it.
-		if d.answers.spoke {
+		if d.answers.hadOutput {
 			endResponse(d, v.Get("response"))
 		} else {
 			readResponse(d, v.Get("response"))

@@ -9,10 +9,10 @@ import (
 // SGLang is SGLang's /generate. TGI serves its unstreamed API at the same path,
 // so this dialect reads those bodies too.
 var SGLang = &Dialect{
-	name:  "sglang",
-	paths: []string{"/generate"},
-	vague: true,
-	frame: func(d *Decoder, v gjson.Result) { readSGLang(d, choiceOf(v.Get("index")), v) },
+	name:        "sglang",
+	paths:       []string{"/generate"},
+	genericPath: true,
+	frame:       func(d *Decoder, v gjson.Result) { readSGLang(d, choiceOf(v.Get("index")), v) },
 	whole: func(d *Decoder, v gjson.Result) {
 		if !strings.Contains(v.Raw, `"meta_info"`) {
 			readTGIReply(d, v)

@@ -77,8 +77,6 @@ func findMember(s, name string) (at int, sure bool) {
 	return -1, i < len(s) && s[i] == '}'
 }
 
-func modelOf(body string) string { return StringMember(body, "model") }
-
 // StringMember returns the string that an object has under a name, or "". The name
 // has no characters that are special in a gjson path.
 func StringMember(body, name string) string {

@@ -12,11 +12,11 @@ import (
 // Speech is OpenAI's text to speech. A reply is the audio itself, or events that
 // hold its pieces.
 var Speech = &Dialect{
-	name:   "speech",
-	paths:  []string{"/v1/audio/speech", "/audio/speech"},
-	silent: true,
-	frame:  readSpeechFrame,
-	whole:  func(d *Decoder, v gjson.Result) { d.failed(v) },
+	name:     "speech",
+	paths:    []string{"/v1/audio/speech", "/audio/speech"},
+	noTokens: true,
+	frame:    readSpeechFrame,
+	whole:    func(d *Decoder, v gjson.Result) { d.failed(v) },
 	grammar: grammar{
 		prompt: func(r *Request, v gjson.Result) { r.addPrompts(v.Get("input")) },
 		write:  func(o *object, r Request) { o.set("input", promptsOf(r)) },

@@ -14,10 +14,10 @@ var Transcription = &Dialect{
 	paths: []string{
 		"/v1/audio/transcriptions", "/audio/transcriptions", "/v1/audio/translations", "/audio/translations", "/inference",
 	},
-	vague: true,
-	frame: readTranscriptFrame,
-	whole: readTranscript,
-	text:  func(d *Decoder, body string) { d.emit(0, answerText, transcriptOf(body)) },
+	genericPath: true,
+	frame:       readTranscriptFrame,
+	whole:       readTranscript,
+	text:        func(d *Decoder, body string) { d.emit(0, answerText, transcriptOf(body)) },
 	grammar: grammar{
 		write: func(o *object, r Request) {
 			if len(r.Turns) > 0 && r.Turns[0].Text() != "" {

@@ -59,9 +59,5 @@ func (d *Dialect) WriteTrial(t Trial) (contentType string, body []byte, err erro
 	o.setFields(slices.DeleteFunc(slices.Clone(t.Given), func(f Field) bool {
 		return slices.Contains(notInTrials, f.Name) || f.Value != nil && constrained(gjson.Parse(objectOf(f.Name, string(f.Value))))
 	}))
-	if d == Transcription {
-		body, err = writeForm(fillerBoundary, o, r.clip())
-		return formType + fillerBoundary, body, err
-	}
-	return "application/json", o.bytes(), nil
+	return d.encode(o, r)
 }

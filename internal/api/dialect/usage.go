@@ -68,7 +68,7 @@ func (d *Decoder) readUsage(v gjson.Result, choice int) {
 		}
 		return true
 	})
-	if !known(input) && d.dialect.silent {
+	if !known(input) && d.dialect.noTokens {
 		input = total
 	}
 	// Ollama fills the frames before the last with zeros.

@@ -22,6 +22,11 @@ func (d *Dialect) WriteRequest(r Request, settings Settings) (contentType string
 		dot := strings.LastIndexByte(path, '.')
 		o.within(path[:max(dot, 0)], func(o *object) { o.set(path[dot+1:], value) })
 	}
+	return d.encode(o, r)
+}
+
+// encode writes o as JSON, or for a transcription as a form with r's clip.
+func (d *Dialect) encode(o *object, r Request) (contentType string, body []byte, err error) {
 	if d == Transcription {
 		body, err = writeForm(fillerBoundary, o, r.clip())
 		return formType + fillerBoundary, body, err

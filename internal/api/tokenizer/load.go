@@ -38,7 +38,7 @@ func load(ctx context.Context, name string) (*Tokenizer, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return Parse(data)
+	return parse(data)
 }
 
 // modelFiles is a model's folder or, if that is empty, its place on the Hub.

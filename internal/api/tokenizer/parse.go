@@ -8,9 +8,9 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Parse reads the content of a tokenizer.json. It refuses a component that it
+// parse reads the content of a tokenizer.json. It refuses a component that it
 // does not know, since leaving one out would give wrong ids without a sign.
-func Parse(data []byte) (*Tokenizer, error) {
+func parse(data []byte) (*Tokenizer, error) {
 	// Unlike gjson's check, this one bounds the nesting.
 	if !json.Valid(data) {
 		return nil, fmt.Errorf("not a tokenizer.json: %w", json.Unmarshal(data, new(json.RawMessage)))

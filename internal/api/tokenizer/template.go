@@ -15,8 +15,8 @@ import (
 	"github.com/tokentape/tokentape/internal/store/hub"
 )
 
-// ErrNoTemplate says that a model has no chat template, as base models do not.
-var ErrNoTemplate = errors.New("the model has no chat template")
+// errNoTemplate says that a model has no chat template, as base models do not.
+var errNoTemplate = errors.New("the model has no chat template")
 
 // A Template turns a conversation into a model's prompt. It is safe for
 // concurrent use.
@@ -63,7 +63,7 @@ func parseTemplate(source string, config map[string]gjson.Result) (t *Template, 
 	listed := config["chat_template"]
 	source = cmp.Or(source, listed.Str, listed.Get(`#(name=="default").template`).Str)
 	if source == "" {
-		return nil, ErrNoTemplate
+		return nil, errNoTemplate
 	}
 	t = &Template{defaults: map[string]jinja.Value{
 		"add_generation_prompt": jinja.NewBool(true), "tools": jinja.None(), "documents": jinja.None(),

@@ -70,7 +70,7 @@ func TestTemplateSources(t *testing.T) {
 		if err == nil {
 			got, err = template.Render(conversations[1])
 		}
-		if err == nil && got != c.want || err != nil && !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNoTemplate) != (name == "none") {
+		if err == nil && got != c.want || err != nil && !strings.Contains(err.Error(), c.want) || errors.Is(err, errNoTemplate) != (name == "none") {
 			t.Errorf("%s: got %q, %v; want %q", name, got, err, c.want)
 		}
 	}

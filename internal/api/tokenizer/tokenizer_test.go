@@ -92,7 +92,7 @@ func TestUnknownPartsAreRefused(t *testing.T) {
 		{"post_processor", `{"type":"Other"}`, `post_processor: the type "Other"`},
 		{"decoder.type", `"WordPiece"`, `decoder: the type "WordPiece"`},
 	} {
-		if _, err := Parse(edited(t, "bytelevel", c.path, c.value)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := parse(edited(t, "bytelevel", c.path, c.value)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("with %s = %.40s: got %v, want %q", c.path, c.value, err, c.want)
 		}
 	}
@@ -121,7 +121,7 @@ func FuzzEncode(f *testing.F) {
 	for _, text := range variedTexts {
 		f.Add(text)
 	}
-	bytelevel, err := Parse(edited(f, "bytelevel", "normalizer", "null"))
+	bytelevel, err := parse(edited(f, "bytelevel", "normalizer", "null"))
 	if err != nil {
 		f.Fatal(err)
 	}
@@ -145,7 +145,7 @@ func FuzzParse(f *testing.F) {
 		f.Add(edited(f, variant[0], append(variant[1:], "model.merges", "[]", "model.vocab", `{"a":0,"▁":1,"<unk>":2}`)...))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		tok, err := Parse(data)
+		tok, err := parse(data)
 		if err != nil {
 			return
 		}

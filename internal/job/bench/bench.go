@@ -38,9 +38,9 @@ type Benchmark struct {
 	profiling bool
 }
 
-// Prepare finds the model and a tokenizer, and builds the requests. It sends no
+// newBenchmark finds the model and a tokenizer, and builds the requests. It sends no
 // inference request. The caller closes the Benchmark.
-func Prepare(ctx context.Context, client *engine.Client, o Options) (*Benchmark, error) {
+func newBenchmark(ctx context.Context, client *engine.Client, o Options) (*Benchmark, error) {
 	b := &Benchmark{Options: o, engine: client, queues: map[measure.Figure]*measure.Distribution{}}
 	for _, figure := range o.Figures {
 		if slices.Contains(measure.QueueFigures, figure) {
@@ -74,7 +74,7 @@ func Prepare(ctx context.Context, client *engine.Client, o Options) (*Benchmark,
 		err = b.buildTrace(ctx, prompts)
 	}
 	if err != nil {
-		return nil, errors.Join(err, b.Close(ctx))
+		return nil, errors.Join(err, b.close(ctx))
 	}
 	return b, nil
 }
@@ -83,8 +83,8 @@ func (b *Benchmark) warnf(format string, args ...any) {
 	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
 }
 
-// Warm sends the test request and the warm-ups, if any were asked for.
-func (b *Benchmark) Warm(ctx context.Context) error {
+// warm sends the test request and the warm-ups, if any were asked for.
+func (b *Benchmark) warm(ctx context.Context) error {
 	if b.ReadyWithin > 0 {
 		if err := b.awaitTestRequest(ctx); err != nil {
 			return fmt.Errorf("no test request succeeded within %v: %w", b.ReadyWithin, err)
@@ -120,9 +120,9 @@ func (b *Benchmark) awaitTestRequest(ctx context.Context) error {
 	}
 }
 
-// Send does the measured run. Like replay.Run, it returns what it recorded
+// send does the measured run. Like replay.Run, it returns what it recorded
 // even with an error.
-func (b *Benchmark) Send(ctx context.Context) ([]capture.Run, error) {
+func (b *Benchmark) send(ctx context.Context) ([]capture.Run, error) {
 	if b.Profile {
 		if err := b.profiler(ctx, "/start_profile"); err != nil {
 			return nil, err
@@ -151,9 +151,9 @@ func (b *Benchmark) addToSummary(s *measure.Summary) {
 	maps.Copy(s.Latency, b.queues)
 }
 
-// Close stops the engine's profiler, even after Ctrl-C, since one left running
+// close stops the engine's profiler, even after Ctrl-C, since one left running
 // slows whatever comes next. That can take minutes, so report the run first.
-func (b *Benchmark) Close(ctx context.Context) (err error) {
+func (b *Benchmark) close(ctx context.Context) (err error) {
 	if b.profiling {
 		b.profiling = false
 		b.Notef("Stopping the profiler")

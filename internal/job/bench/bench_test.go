@@ -77,11 +77,11 @@ func write(t *testing.T, name, content string) string {
 
 func prepare(t *testing.T, client *engine.Client, o Options) *Benchmark {
 	t.Helper()
-	b, err := Prepare(t.Context(), client, o)
+	b, err := newBenchmark(t.Context(), client, o)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = b.Close(t.Context()) })
+	t.Cleanup(func() { _ = b.close(t.Context()) })
 	return b
 }
 
@@ -175,7 +175,7 @@ func TestTokenizerFallbacks(t *testing.T) {
 			t.Errorf("the model is %s, the tokenizer %s, and the body names %s", b.Model, b.Tokenizer, field(t, b, "model"))
 		}
 	}
-	if _, err := Prepare(t.Context(), nil, shareGPTOptions(chat, "org/gated", 1, 0)); err == nil || !strings.Contains(err.Error(), "gated") {
+	if _, err := newBenchmark(t.Context(), nil, shareGPTOptions(chat, "org/gated", 1, 0)); err == nil || !strings.Contains(err.Error(), "gated") {
 		t.Errorf("a tokenizer that was asked for must not be replaced; got %v", err)
 	}
 }
@@ -247,13 +247,13 @@ func TestOrderOfARun(t *testing.T) {
 			simulated.ServeHTTP(w, r)
 		}
 	}), o)
-	if err := b.Warm(t.Context()); err != nil {
+	if err := b.warm(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := b.Send(t.Context()); err != nil {
+	if _, err := b.send(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	if err := b.Close(t.Context()); err != nil {
+	if err := b.close(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	// The trial and the test request fail once. Two warm-ups follow them.
@@ -278,7 +278,7 @@ func TestUnheededLengthsAreWarnedOf(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(w, `{"choices":[{"text":"a b c","finish_reason":"stop"}],"usage":{"completion_tokens":3}}`)
 		}), o)
-		runs, err := b.Send(t.Context())
+		runs, err := b.send(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -308,7 +308,7 @@ func TestFieldsThatTheEngineRefusesOrIgnoresAreReplaced(t *testing.T) {
 			w.Header().Set("Content-Type", "application/json")
 			fmt.Fprintf(w, `{"choices":[{"text":"a","finish_reason":"length"}],"usage":{"completion_tokens":%d}}`, cmp.Or(gjson.GetBytes(body, "max_tokens").Int(), 200))
 		}), o)
-		runs, err := b.Send(t.Context())
+		runs, err := b.send(t.Context())
 		if err != nil || last.Load() != c.want {
 			t.Fatalf("%s: the engine got %s (%v), want %s", backend, last.Load(), err, c.want)
 		}
@@ -336,7 +336,7 @@ func TestDetailsHaveTheTextsOfEncodedReplies(t *testing.T) {
 		fmt.Fprint(z, `data: {"choices":[{"text":"a b c","finish_reason":"stop"}]}`+"\n\n")
 		z.Close()
 	}), o)
-	runs, err := b.Send(t.Context())
+	runs, err := b.send(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -71,13 +71,13 @@ func TestUnfitDataIsRefused(t *testing.T) {
 		`no "conversations" field`:     {Data{Dataset: ShareGPT}, `{"prompt":"a"}`},
 	} {
 		c.data.Path = write(t, "rows.jsonl", c.rows)
-		if _, err := Prepare(t.Context(), nil, options(c.data, 1)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newBenchmark(t.Context(), nil, options(c.data, 1)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 	o := options(Data{Dataset: Custom, Path: write(t, "p.jsonl", `{"prompt":"a"}`)}, 1)
 	o.Tokenizer = "../../api/tokenizer/testdata/sentencepiece"
-	if _, err := Prepare(t.Context(), nil, o); err == nil || !strings.Contains(err.Error(), "--skip-chat-template") {
+	if _, err := newBenchmark(t.Context(), nil, o); err == nil || !strings.Contains(err.Error(), "--skip-chat-template") {
 		t.Errorf("without a template: got %v", err)
 	}
 }

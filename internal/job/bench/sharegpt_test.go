@@ -86,7 +86,7 @@ func TestShareGPTFilter(t *testing.T) {
 		t.Errorf("with a fixed length: got %v, want %v", got, want)
 	}
 	o.Data.OutputLen = 2045
-	if _, err := Prepare(t.Context(), nil, o); err == nil || !strings.Contains(err.Error(), "no row that makes a request") {
+	if _, err := newBenchmark(t.Context(), nil, o); err == nil || !strings.Contains(err.Error(), "no row that makes a request") {
 		t.Errorf("with nothing usable: got %v", err)
 	}
 }

@@ -29,7 +29,7 @@ func TestAudioInAConversation(t *testing.T) {
 	for _, dataset := range []Dataset{ShareGPT, Custom, CustomMM, HF, Speech} {
 		o := options(Data{Dataset: dataset, Path: path}, 3)
 		o.NoShuffle = true
-		if _, err := Prepare(t.Context(), nil, o); err == nil {
+		if _, err := newBenchmark(t.Context(), nil, o); err == nil {
 			t.Errorf("%s: completions took the audio", dataset)
 		}
 		o.Backend, o.Endpoint = dialect.ChatBackend, "/v1/chat/completions"

@@ -91,13 +91,13 @@ func TestRefusalsHaveTheirOwnErrors(t *testing.T) {
 		want               error
 		says               string
 	}{
-		{"org/gated", "a.json", "", ErrGated, "then set HF_TOKEN"},
-		{"org/denied", "a.json", hubtest.Token, ErrGated, "has no access"},
-		{"org/typo", "a.json", "", ErrNoRepo, "org/typo"},
-		{"org/typo", "a.json", hubtest.Token, ErrNoRepo, "spelling"},
-		{"org/open", "a.json", "stale", ErrBadToken, "check HF_TOKEN"},
+		{"org/gated", "a.json", "", errGated, "then set HF_TOKEN"},
+		{"org/denied", "a.json", hubtest.Token, errGated, "has no access"},
+		{"org/typo", "a.json", "", errNoRepo, "org/typo"},
+		{"org/typo", "a.json", hubtest.Token, errNoRepo, "spelling"},
+		{"org/open", "a.json", "stale", errBadToken, "check HF_TOKEN"},
 		{"org/open", "b.json", "", ErrNoFile, "b.json"},
-		{"org/open@v2", "a.json", "", ErrNoRevision, "org/open"},
+		{"org/open@v2", "a.json", "", errNoRevision, "org/open"},
 		{"org/gated", "a.json", hubtest.Token, nil, ""},
 		{"org/gated", "a.json", "", nil, ""}, // from the cache
 	} {
@@ -143,8 +143,8 @@ func TestWaits(t *testing.T) {
 		"quota":        {429, 1, http.Header{"Ratelimit": {`"api";r=0;t=55`}}, 56 * time.Second, nil},
 		"retry-after":  {429, 2, http.Header{"Retry-After": {"7"}}, 14 * time.Second, nil},
 		"outage":       {503, 5, http.Header{"Ratelimit": {`"api";r=9;t=55`}}, (1 + 2 + 4 + 8 + 8) * time.Second, nil},
-		"never lifted": {429, 99, nil, 23 * time.Second, ErrRateLimited},
-		"an hour":      {429, 1, http.Header{"Retry-After": {"3600"}}, 0, ErrRateLimited},
+		"never lifted": {429, 99, nil, 23 * time.Second, errRateLimited},
+		"an hour":      {429, 1, http.Header{"Retry-After": {"3600"}}, 0, errRateLimited},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

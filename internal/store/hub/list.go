@@ -93,7 +93,7 @@ func (c *Client) converted(ctx context.Context, r Repo) (catalogue, error) {
 	links, err := withCacheFallback(c.repoCache(r), address, func(once bool) (links map[string]map[string][]string, err error) {
 		// A dataset that was never converted gets a 500 however often it is retried.
 		_, err = c.getJSON(ctx, request{url: address, once: true}, &links)
-		if !once && errors.Is(err, ErrRateLimited) {
+		if !once && errors.Is(err, errRateLimited) {
 			_, err = c.getJSON(ctx, request{url: address}, &links)
 		}
 		return links, err

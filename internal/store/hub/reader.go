@@ -44,7 +44,7 @@ func (c *Client) open(ctx context.Context, f File) (*Reader, error) {
 		return v, err
 	})
 	// Whoever fetched a gated file had the right to, and may have no token here.
-	if held != "" && !answered && (err == nil || isUnreachable(err) || errors.Is(err, ErrGated) || errors.Is(err, ErrNoRepo)) {
+	if held != "" && !answered && (err == nil || isUnreachable(err) || errors.Is(err, errGated) || errors.Is(err, errNoRepo)) {
 		return openWhole(f, held)
 	}
 	if err != nil {

@@ -65,7 +65,7 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 			return nil, c.responseError(resp)
 		}
 		if resp.StatusCode == http.StatusTooManyRequests {
-			c.notef("%v; waiting %v", ErrRateLimited, wait)
+			c.notef("%v; waiting %v", errRateLimited, wait)
 		} else {
 			c.notef("the Hub answered %d; trying again in %v", resp.StatusCode, wait)
 		}

@@ -90,7 +90,7 @@ func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Sp
 	}
 
 	cat, err := c.converted(ctx, r)
-	if errors.Is(err, ErrGated) || errors.Is(err, ErrBadToken) || errors.Is(err, ErrRateLimited) || ctx.Err() != nil {
+	if errors.Is(err, errGated) || errors.Is(err, errBadToken) || errors.Is(err, errRateLimited) || ctx.Err() != nil {
 		return nil, err
 	}
 	copied, copyErr := cat.choose(config, split)

@@ -120,7 +120,7 @@ func TestPythonsCopyWinsOverTheParquetAPI(t *testing.T) {
 func TestGatedAndMissingDatasets(t *testing.T) {
 	h, c := newClient(t)
 	h.AddDataset("org/gated", hubtest.Repo{Gated: true})
-	for id, want := range map[string]error{"org/gated": ErrGated, "org/typo": ErrNoRepo} {
+	for id, want := range map[string]error{"org/gated": errGated, "org/typo": errNoRepo} {
 		if _, err := c.Resolve(t.Context(), id, "", ""); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", id, err, want)
 		}
