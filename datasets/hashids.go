@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/valyala/fastjson"
 )
 
@@ -18,7 +19,7 @@ func hashIDs(list value, blockSize int, s *Sample) (err error) {
 		return errors.New("there are hash ids, and no block size")
 	}
 	if len(ids) > 0 && (len(ids)-1)*blockSize >= s.InputTokens {
-		return fmt.Errorf("%d hash ids are %w for %d tokens in blocks of %d", len(ids), errManyIDs, s.InputTokens, blockSize)
+		return fmt.Errorf("%d hash ids are %w for %s in blocks of %d", len(ids), errManyIDs, english.Plural(s.InputTokens, "token", ""), blockSize)
 	}
 	s.BlockSize, s.HashIDs = blockSize, make([]int64, len(ids))
 	for i, id := range ids {

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/internal/skip"
 	"github.com/tokentape/tokentape/internal/store/unpack"
 )
@@ -126,7 +128,8 @@ func (d *Dataset) useKaldi(list string) error {
 		return true
 	})
 	if missing > 0 {
-		d.warnings = append(d.warnings, fmt.Sprintf("%s has no line for %d of the %d in %s. Clips without one are sent, but not scored.", textFile, missing, total, utterances.name))
+		d.warnings = append(d.warnings, fmt.Sprintf("%s has no line for %d of the %s in %s. Clips without one are sent, but not scored.",
+			textFile, missing, english.Plural(total, "clip", ""), utterances.name))
 	}
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // prefixRepetitionKind follows the dataset of that name in vLLM's benchmark
@@ -14,7 +16,8 @@ var prefixRepetitionKind = &kind{name: "prefix_repetition", generate: generatePr
 func generatePrefixRepetition(o Synthetic, v vocabulary) (*generator, error) {
 	prefixes := make([]func() []int, min(cmp.Or(o.Prefixes, 10), o.Count+1))
 	if o.Count < len(prefixes) {
-		return nil, fmt.Errorf("%d prompts are fewer than the %d prefixes", o.Count, cmp.Or(o.Prefixes, 10))
+		return nil, fmt.Errorf("%s fewer than the %d prefixes; raise --num-prompts, or lower --prefix-repetition-num-prefixes",
+			english.Plural(o.Count, "prompt is", "prompts are"), cmp.Or(o.Prefixes, 10))
 	}
 	for i := range prefixes {
 		prefixes[i] = sync.OnceValue(func() []int {

@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // randomKind follows the dataset of that name in vLLM's benchmark client.
@@ -14,7 +16,8 @@ var randomKind = &kind{name: "random", generate: generateRandom, read: readGener
 func generateRandom(o Synthetic, v vocabulary) (*generator, error) {
 	inputLen := cmp.Or(o.InputLen, 1024) - v.SpecialCount()
 	if inputLen < 0 || inputLen+o.PrefixLen < 1 {
-		return nil, fmt.Errorf("the input length leaves no room for text, as the model adds %d token(s) to a prompt", v.SpecialCount())
+		return nil, fmt.Errorf("the input length leaves no room for text, as the model adds %s to a prompt; raise --input-len",
+			english.Plural(v.SpecialCount(), "token", ""))
 	}
 	random := o.stream(prefixStream)
 	_, prefix := v.fit(random, v.draw(random, o.PrefixLen))

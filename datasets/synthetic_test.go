@@ -105,6 +105,7 @@ func TestSyntheticRefuses(t *testing.T) {
 		failsWith(t, readError(t, "random", Options{Synthetic: o}), want)
 	}
 	failsWith(t, readError(t, "prefix_repetition", Options{Synthetic: Synthetic{Count: 9}}), "9 prompts are fewer than the 10 prefixes")
+	failsWith(t, readError(t, "prefix_repetition", Options{Synthetic: Synthetic{Count: 1}}), "1 prompt is fewer than the 10 prefixes; raise --num-prompts")
 }
 
 func TestLengthsWithRealTokenizers(t *testing.T) {

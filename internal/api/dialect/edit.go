@@ -96,7 +96,7 @@ func (d *Dialect) SetTexts(body []byte, texts map[int]string) ([]byte, error) {
 	var splices []splice
 	for i, text := range texts {
 		if i < 0 || i >= len(turns) {
-			return nil, fmt.Errorf("the request has %d turns, so none has the index %d", len(turns), i)
+			return nil, fmt.Errorf("the request has no turn with the index %d", i)
 		}
 		before := len(splices)
 		for _, p := range turns[i].Parts {

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/load"
@@ -57,6 +60,6 @@ func (c *capCheck) warnings() []string {
 	if c == nil || c.wrong == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%d of %d replies did not have the length that was asked for, so the engine did other work than the flags describe.",
-		c.wrong, c.counted)}
+	return []string{fmt.Sprintf("%s of %s did not have the length that was asked for, so the engine did other work than the flags describe. Check that it honours ignore_eos.",
+		humanize.Comma(int64(c.wrong)), english.Plural(c.counted, "reply", "replies"))}
 }

@@ -57,7 +57,8 @@ func (b *Benchmark) buildTrace(ctx context.Context, prompts []prompt) error {
 		b.Notef("Sending the %s, where %d requests were asked for", english.Plural(count, "usable row", ""), b.NumPrompts)
 	default:
 		count = b.NumPrompts
-		b.warnf("%d of the %d requests repeat another, and repeats hit the prefix cache. --no-oversample sends each row once.", count-len(prompts), count)
+		b.warnf("%d of the %d requests %s another, and repeats hit the prefix cache. --no-oversample sends each row once.",
+			count-len(prompts), count, english.PluralWord(count-len(prompts), "repeats", "repeat"))
 	}
 	list, err := b.repeated(ctx, prompts, count)
 	if err != nil {
@@ -70,7 +71,7 @@ func (b *Benchmark) buildTrace(ctx context.Context, prompts []prompt) error {
 	if err != nil {
 		return err
 	}
-	b.Notef("Ready: %s, %d of them repeats", english.Plural(count, "request", ""), count-len(prompts))
+	b.Notef("Ready: %s, with %s", english.Plural(count, "request", ""), english.Plural(count-len(prompts), "repeat", ""))
 	b.caps = b.newCapCheck(list)
 	b.Replay.Header = b.Replay.Header.Clone()
 	b.Replay.Header.Del(requestIDHeader)
