@@ -12,7 +12,8 @@ import (
 	"github.com/valyala/fastjson"
 )
 
-// hashIDs reads the ids of a prompt's blocks, once its length is known.
+// hashIDs reads the ids of a prompt's blocks, once its length is known. More ids than
+// blocks are an error, since they show that the block size is another.
 func hashIDs(list value, blockSize int, s *Sample) (err error) {
 	ids := list.items()
 	if len(ids) > 0 && blockSize < 1 {

@@ -108,7 +108,7 @@ func (d *Dataset) useKaldi(list string) error {
 				fields := map[string]any{"id": id, kaldiField: rest, "text": texts[id], "language": languages[id]}
 				if segmented {
 					words := strings.Fields(rest)
-					if len(words) != 3 && len(words) != 4 { // the fourth is a channel
+					if len(words) != 3 && len(words) != 4 { // the fourth is a channel, which is not used
 						return false, errors.New("a segment is its name, its recording, and its start and end in seconds")
 					}
 					fields[kaldiField], fields["start"], fields["end"] = recordings[words[0]], words[1], words[2]

@@ -30,6 +30,7 @@ type kind struct {
 type addSample func(read func(*Sample) error) (more bool)
 
 // kinds is in order of recognition: one whose fields include another's comes first.
+// To add one, copy a small file such as alpaca.go and list it here.
 var kinds = []*kind{
 	exportKind,
 	harKind,

@@ -7,7 +7,7 @@ import (
 )
 
 // mooncakeKind is the traces of Moonshot AI's Mooncake paper, with the session_id
-// and delay that AIPerf and Dynamo add to them.
+// and delay that AIPerf and Dynamo add to them. Dynamo's agentic_mooncake is not read.
 var mooncakeKind = &kind{
 	name:     "mooncake",
 	timed:    true,

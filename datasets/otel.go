@@ -12,7 +12,7 @@ import (
 )
 
 // otelKind is OpenTelemetry's spans with the GenAI conventions: in OTLP's JSON, in a
-// flat list under "spans", or one in each row.
+// flat list under "spans", or one in each row. Log records are not read.
 var otelKind = &kind{
 	name:     "otel",
 	timed:    true,

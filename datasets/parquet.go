@@ -20,7 +20,8 @@ const (
 	largeRowGroup = 16 << 20
 )
 
-// readParquet reads a row group only when its first row is asked for.
+// readParquet reads a row group only when its first row is asked for. A group of media
+// needs memory of about four times its size.
 func readParquet(ctx context.Context, f *file, c content, next emit) error {
 	r := row{file: f}
 	var opened *parquet.File

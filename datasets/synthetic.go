@@ -12,7 +12,8 @@ import (
 )
 
 // Synthetic shapes a generated dataset. A zero stands for the default of
-// vLLM's benchmark client.
+// vLLM's benchmark client. The random numbers are not vLLM's, so one seed gives
+// different text in the two.
 type Synthetic struct {
 	// Count is the number of samples: 1,000.
 	Count int

@@ -52,6 +52,9 @@ var formats = []format{
 // Probe recognises a whole clip by its content and returns its duration. It
 // takes at most linear time and keeps no reference to data. A damaged clip of a
 // known format gives an error and an Info with Format and MIME set.
+//
+// Where an MP3 or M4A file does not record the silence that its encoder added, that
+// counts too.
 func Probe(data []byte) (Info, error) {
 	data = skipID3(data)
 	for _, f := range formats {

@@ -1,5 +1,3 @@
-// Package dialect knows what the requests and replies of each inference API
-// look like. Each API has one file, and one table lists them.
 package dialect
 
 import (

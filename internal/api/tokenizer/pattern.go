@@ -64,7 +64,9 @@ func scanning(scan scanner) pattern {
 	}
 }
 
-// compileRegex needs regexp2 because these expressions look ahead.
+// compileRegex is for a pattern that has no scanner. It needs regexp2 because these
+// expressions look ahead. That is slower than a scanner, and knows the characters of
+// Unicode 15 where the reference library knows 16.
 func compileRegex(expression string) (pattern, error) {
 	// In the reference library's dialect ^ and $ always work by line.
 	re, err := regexp2.Compile(expression, regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(-1))

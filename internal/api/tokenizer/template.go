@@ -80,7 +80,8 @@ func parseTemplate(source string, config map[string]gjson.Result) (t *Template, 
 
 // Render returns the prompt for a JSON object of the template's variables:
 // "messages" and any others, such as "tools". The prompt ends with the opening
-// of the assistant's turn, unless "add_generation_prompt" is false.
+// of the assistant's turn, unless "add_generation_prompt" is false. Unlike jinja2
+// it prints a whole float such as 2.0 as 2.
 func (t *Template) Render(variables []byte) (prompt string, err error) {
 	defer survive(&err)
 	if !json.Valid(variables) {

@@ -1,6 +1,10 @@
 // Package tokenizer reads the tokenizer.json of a byte-pair model and gives
 // the same ids as Hugging Face's tokenizers library. It also renders chat
 // templates.
+//
+// The parts of the file that it takes, alone or in sequences, are the cases of
+// addNormalizer, addSplitter, addPostProcessor and addDecoder. A file's truncation
+// and padding are not applied.
 package tokenizer
 
 import (

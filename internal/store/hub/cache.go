@@ -27,7 +27,8 @@ func isLocalPath(name string) bool {
 func digest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text)))[:32] }
 
 // A repoCache is the cache folder of one repository. The layout is
-// huggingface_hub's, and what that has no place for lies under .tokentape.
+// huggingface_hub's, and what that has no place for lies under .tokentape. The
+// Arrow files that the datasets library builds under $HF_HOME/datasets are not read.
 type repoCache string
 
 func (c *Client) repoCache(r Repo) repoCache {

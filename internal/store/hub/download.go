@@ -181,6 +181,8 @@ func (d *download) finish() error {
 	return s.publish(d.fileInfo)
 }
 
+// verify checks a whole file against the Hub's SHA-256, if it gave one. The ranges of
+// a file that is not yet whole cannot be checked.
 func (d *download) verify() error {
 	if !sha256Hash.MatchString(d.fileInfo.Blob) {
 		return nil

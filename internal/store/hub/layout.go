@@ -74,6 +74,8 @@ func (c cardConfig) splits(paths []string) map[string][]string {
 	return splits
 }
 
+// splitsByName goes by shards such as data/SPLIT-00000-of-00003.parquet, else by words
+// such as train, dev and test. Without either, all is the split "train".
 func splitsByName(paths []string) map[string][]string {
 	for _, pattern := range []*regexp.Regexp{shardName, splitWord} {
 		splits := map[string][]string{}

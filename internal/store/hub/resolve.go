@@ -78,6 +78,9 @@ func IsDataset(name string) bool {
 	return err == nil && !isData(repo.id)
 }
 
+// resolve prefers the dataset's own files if the cache holds the first of them, then
+// the Hub's Parquet copy, then the own files on the Hub. A copy that the Hub cut short
+// comes last.
 func (c *Client) resolve(ctx context.Context, r Repo, config, split string) (*Split, error) {
 	// Python's libraries cache a repository's own files, not the Parquet copy.
 	if s := c.repoCache(r); slices.ContainsFunc(s.list(r.revision), isData) {
