@@ -56,7 +56,7 @@ something that was to go.`,
 	f.selection.add(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.sessionBy, "session-by", "", "take the value of this `label` for the session")
-	flags.StringVarP(&f.out, "out", "o", "", "write a new capture to this `folder` or s3:// prefix")
+	flags.StringVar(&f.out, "out", "", "write a new capture to this `folder` or s3:// prefix")
 	flags.BoolVar(&f.inPlace, "in-place", false, "remove all other exchanges from the capture itself, for good")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "with --in-place, do not ask")
 	choiceVar(cmd, &f.record, "record", "keep the bodies, or only their shape and no content", "full", "shape")

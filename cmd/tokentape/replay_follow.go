@@ -32,7 +32,7 @@ var notWithFollow = []struct {
 	{"takes the traffic from now until Ctrl-C or --duration", []string{"since", "until", "busiest", "num-prompts"}},
 	{"runs as one process, and --where can split the traffic among several", []string{"shard", "shards", "run-id", "shard-timeout"}},
 	{"reads a capture and no dataset", []string{
-		"format", "backend", "output-len", "language", "prompt-field", "hf-subset", "hf-split", "input-len",
+		"format", "backend", "output-len", "audio-language", "prompt-field", "hf-subset", "hf-split", "input-len",
 		"random-range-ratio", "random-prefix-len", "prefix-repetition-prefix-len", "prefix-repetition-num-prefixes",
 	}},
 }

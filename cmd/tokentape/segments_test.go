@@ -24,10 +24,10 @@ func TestSegmentsAreSentWithTheirLanguage(t *testing.T) {
 		bench  = "tokentape bench --backend openai-audio --audio-dataset-name rows.json --base-url http://localhost:PORT --model M --num-prompts 2 --json -"
 	)
 	for command, languages := range map[string][2]string{
-		replay:                         {"language:[fr]", "model:"},
-		replay + " --language de":      {"language:[de]", "language:[de]"},
-		bench:                          {"language:[fr]", "language:[en]"},
-		bench + " --audio-language de": {"language:[de]", "language:[de]"},
+		replay:                          {"language:[fr]", "model:"},
+		replay + " --audio-language de": {"language:[de]", "language:[de]"},
+		bench:                           {"language:[fr]", "language:[en]"},
+		bench + " --audio-language de":  {"language:[de]", "language:[de]"},
 	} {
 		output, sent := r.run(command)
 		r.printed(output, `"\w*audio\w*": 1.5\b`)
@@ -42,8 +42,8 @@ func TestSegmentsAreSentWithTheirLanguage(t *testing.T) {
 			}
 		}
 	}
-	if out, err := exec.Command("tokentape", "import", r.dir+"/sent", "--language", "fr").CombinedOutput(); err == nil || !bytes.Contains(out, []byte("--language is for a speech dataset")) {
-		t.Errorf("a capture took --language: %v, %s", err, out)
+	if out, err := exec.Command("tokentape", "import", r.dir+"/sent", "--audio-language", "fr").CombinedOutput(); err == nil || !bytes.Contains(out, []byte("--audio-language is for a speech dataset")) {
+		t.Errorf("a capture took --audio-language: %v, %s", err, out)
 	}
 }
 

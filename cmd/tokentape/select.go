@@ -58,7 +58,7 @@ func describeSelection(flags *pflag.FlagSet) string {
 
 // addSessionFlags is for the commands that find sessions and send nothing.
 func addSessionFlags(cmd *cobra.Command, s *job.Sessions) {
-	cmd.Flags().BoolVar(&s.Always, "sessions", false, "find sessions without ids by their content even in a large capture, which reads all its bodies")
+	cmd.Flags().BoolVar(&s.Always, "find-sessions", false, "find sessions without ids by their content even in a large capture, which reads all its bodies")
 	cmd.Flags().StringVar(&s.Label, "session-by", "", "take the value of this `label` for the session")
 }
 

@@ -63,7 +63,7 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	choiceVar(cmd, &o.Backend, "backend", "the `API` for a dataset: openai-chat, openai, openai-audio, openai-embeddings, ... (default chat, or audio for speech)", dialect.BackendNames()...)
 	flags.StringVar(&o.Tokenizer, "tokenizer", "", "the `path` or Hub id of a tokenizer.json, to count tokens and size filler (default estimates)")
 	flags.IntVar(&o.OutputLen, "output-len", 0, "cap each reply to a dataset's row at `N` tokens (default the row's own length, else 256)")
-	flags.StringVar(&o.Language, "language", "", "the language `code` to send with each clip of a dataset (default the row's own, else none)")
+	flags.StringVar(&o.Language, "audio-language", "", "the language `code` to send with each clip of a dataset (default the row's own, else none)")
 	flags.StringVar(&o.Dataset.PromptField, "prompt-field", "", "the `name` of the field or column with the prompt (default prompt)")
 	flags.StringVar(&o.Dataset.Config, "hf-subset", "", "the `config` of a Hub dataset or a folder")
 	flags.StringVar(&o.Dataset.Split, "hf-split", "", "the `split` of a Hub dataset or a folder")

@@ -183,6 +183,6 @@ func (c *Selected) SessionWarnings(unknown int) []string {
 	if unknown == 0 || !c.tooLarge {
 		return nil
 	}
-	return []string{fmt.Sprintf("The sessions of %s without ids were not looked for, since that reads all bodies and there are over %d exchanges or %d MiB. Add --sessions to look.",
+	return []string{fmt.Sprintf("The sessions of %s without ids were not looked for, since that reads all bodies and there are over %d exchanges or %d MiB. Add --find-sessions to look.",
 		english.Plural(unknown, "request", ""), contentExchanges, contentBytes>>20)}
 }

@@ -84,7 +84,7 @@ func (o *Options) checkUse(sources []Source) error {
 	case !rows && (o.Backend != "" || o.OutputLen != 0 || d.PromptField != "" || d.Config != "" || d.Split != ""):
 		return optionsError("--backend, --output-len, --prompt-field, --hf-subset and --hf-split are for datasets; a capture or a trace is sent as it is")
 	case !clips && o.Language != "":
-		return optionsError(`--language is for a speech dataset sent to openai-audio; for recorded requests use --extra-body '{"language": "fr"}'`)
+		return optionsError(`--audio-language is for a speech dataset sent to openai-audio; for recorded requests use --extra-body '{"language": "fr"}'`)
 	}
 	return nil
 }

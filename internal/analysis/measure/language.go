@@ -9,7 +9,7 @@ import (
 )
 
 // LanguageRemedy is the advice for a failure of which MayRefuseLanguage holds.
-const LanguageRemedy = `if the language is the cause, name another with --language (in bench, --audio-language), or send none with --extra-body '{"language": null}'`
+const LanguageRemedy = `if the language is the cause, name another with --audio-language, or send none with --extra-body '{"language": null}'`
 
 // MayRefuseLanguage reports whether a transcription that we sent may have failed for its
 // language. Engines that do not check a language answer a bare 500 to one that they lack.
