@@ -53,7 +53,9 @@ func addCompatFlags(cmd *cobra.Command) {
 		ours := flags.Lookup(alias.ours)
 		hidden.VarPF(aliasFlag{ours.Value, flags, alias.ours}, alias.name, alias.shorthand, "").NoOptDefVal = ours.NoOptDefVal
 	}
-	// These have no meaning here; docs/reference/bench.md says why.
+	// These have no meaning here. No Python is run, and there is one tokenizer. A dataset's
+	// kind is read from its rows, and its images are always sent. --no-stream is about vLLM's
+	// downloads, vLLM does not use --use-beam-search, and fib never sends its preamble.
 	for _, name := range []string{"trust-remote-code", "no-stream", "use-beam-search", "custom-ensure-client-side-data"} {
 		hidden.Bool(name, false, "")
 	}
@@ -66,7 +68,7 @@ func addCompatFlags(cmd *cobra.Command) {
 
 	timeout := flags.Lookup("timeout")
 	_ = timeout.Value.Set(vllmTimeout.String())
-	timeout.DefValue = "6h"
+	timeout.DefValue = timeout.Value.String()
 	for _, shared := range []string{"header", "goodput"} {
 		_ = flags.SetAnnotation(shared, listPattern, []string{anyWord})
 	}
@@ -110,10 +112,10 @@ var unsupportedFlags = []struct{ tool, patterns, instead string }{
 	{"fib", "--verbose --debug", "keep the run with --out, and read it with `tokentape export`"},
 }
 
-func explainUnknownFlag(_ *cobra.Command, err error) error {
+func explainUnknownFlag(cmd *cobra.Command, err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
-		return err
+		return explainFlagError(cmd, err)
 	}
 	name := "--" + strings.ReplaceAll(unknown.GetSpecifiedName(), "_", "-")
 	if short := unknown.GetSpecifiedShortnames(); short != "" {
@@ -126,7 +128,7 @@ func explainUnknownFlag(_ *cobra.Command, err error) error {
 			}
 		}
 	}
-	return err
+	return explainFlagError(cmd, err)
 }
 
 // checkFibTimeout refuses fib's use of --timeout, where it and the rate set the

@@ -34,20 +34,20 @@ var benchNumbers = []struct {
 	value, least int
 	usage        string
 }{
-	{"input-len", 0, 1, "`tokens` in a prompt of random, over --random-input-len"},
+	{"input-len", 0, 1, "put `N` tokens in a prompt of random, over --random-input-len"},
 	{"output-len", 0, 1, "cap each reply at `N` tokens, over each dataset's own flag"},
-	{"random-input-len", 1024, 1, "`tokens` in a prompt of random, after its prefix"},
-	{"random-output-len", 128, 1, "`tokens` in a reply to random"},
-	{"random-prefix-len", 0, 0, "`tokens` that all prompts of random begin with"},
-	{"random-batch-size", 1, 1, "`inputs` in each request for embeddings or rerank"},
-	{"sharegpt-output-len", 0, 1, "cap each reply at `N` tokens (default the length of the row's own)"},
-	{"custom-output-len", 256, 1, "cap each reply at `N` tokens; -1 takes each row's output_tokens"},
-	{"hf-output-len", 0, 1, "cap each reply at `N` tokens (default by the kind of dataset)"},
-	{"prefix-repetition-prefix-len", 256, 1, "`tokens` in each prefix"},
-	{"prefix-repetition-suffix-len", 256, 1, "`tokens` after the prefix"},
-	{"prefix-repetition-num-prefixes", 10, 1, "the `number` of different prefixes"},
-	{"prefix-repetition-output-len", 128, 1, "cap each reply at `N` tokens"},
-	{"audio-max-samples", 0, 1, "read only the first `N` rows"},
+	{"random-input-len", 1024, 1, "put `N` tokens in a prompt of random, after its prefix"},
+	{"random-output-len", 128, 1, "cap each reply to random at `N` tokens"},
+	{"random-prefix-len", 0, 0, "begin all prompts of random with the same `N` tokens"},
+	{"random-batch-size", 1, 1, "put `N` inputs in each request for embeddings or rerank"},
+	{"sharegpt-output-len", 0, 1, "cap each reply to sharegpt at `N` tokens (default the length of the row's own)"},
+	{"custom-output-len", 256, 1, "cap each reply to custom at `N` tokens; -1 takes each row's output_tokens"},
+	{"hf-output-len", 0, 1, "cap each reply to hf at `N` tokens (default by the kind of dataset)"},
+	{"prefix-repetition-prefix-len", 256, 1, "put `N` tokens in each prefix of prefix_repetition"},
+	{"prefix-repetition-suffix-len", 256, 1, "put `N` tokens after the prefix"},
+	{"prefix-repetition-num-prefixes", 10, 1, "give prefix_repetition `N` different prefixes"},
+	{"prefix-repetition-output-len", 128, 1, "cap each reply to prefix_repetition at `N` tokens"},
+	{"audio-max-samples", 0, 1, "read only the first `N` rows of a speech dataset"},
 }
 
 // benchDatasets gives the prefixes of the flags that are specific to each
@@ -72,7 +72,7 @@ const (
 func (f *benchDataFlags) add(cmd *cobra.Command) {
 	flags, d := cmd.Flags(), &f.direct
 	f.flags, f.numbers = flags, map[string]*int{}
-	flags.StringVar(&f.name, "dataset-name", string(bench.Random), "the `rules` for the prompts: random, sharegpt, custom, custom_mm, hf, prefix_repetition or random-rerank")
+	flags.StringVar(&f.name, "dataset-name", string(bench.Random), "the `kind` of prompts: random, sharegpt, custom, custom_mm, hf, prefix_repetition or random-rerank")
 	flags.StringVar(&d.Path, "dataset-path", "", "the dataset's `path`, or its Hub id for hf")
 	flags.StringVar(&d.Subset, "hf-subset", "", "the `config` of a Hub dataset")
 	flags.StringVar(&d.Split, "hf-split", "", "the `split` of a Hub dataset (default train)")
@@ -83,10 +83,10 @@ func (f *benchDataFlags) add(cmd *cobra.Command) {
 	for _, n := range benchNumbers {
 		f.numbers[n.name] = flags.Int(n.name, n.value, n.usage)
 	}
-	flags.StringVar(&f.audio.Path, "audio-dataset-name", librispeech, "the Hub id or `path` of a speech dataset")
-	flags.StringVar(&f.audio.Subset, "audio-dataset-config", "", "its `config`")
-	flags.StringVar(&f.audio.Split, "audio-dataset-split", "", "its `split` (default test.clean for LibriSpeech)")
-	flags.StringVar(&f.language, "audio-language", "", "the `language` to name in each transcription request (default the row's own, else en)")
+	flags.StringVar(&f.audio.Path, "audio-dataset-name", librispeech, "the `path` or Hub id of a speech dataset, for --backend openai-audio")
+	flags.StringVar(&f.audio.Subset, "audio-dataset-config", "", "the `config` of --audio-dataset-name")
+	flags.StringVar(&f.audio.Split, "audio-dataset-split", "", "the `split` of --audio-dataset-name (default test.clean for LibriSpeech)")
+	flags.StringVar(&f.language, "audio-language", "", "the language `code` to send with each clip (default the row's own, else en)")
 	flags.Float64Var(&f.audio.MaxSeconds, "audio-duration-limit", fibClipLimit, "skip the clips of --audio-dataset-name over these `seconds`")
 	flags.Float64Var(&d.MinSeconds, "asr-min-audio-len-sec", 0, "skip clips under these `seconds`")
 	flags.Float64Var(&d.MaxSeconds, "asr-max-audio-len-sec", math.Inf(1), "skip clips over these `seconds`")

@@ -48,15 +48,14 @@ var samplingFlags = []string{"temperature", "top-p", "min-p", "frequency-penalty
 
 func (f *benchFlags) add(cmd *cobra.Command) {
 	f.set = cmd.Flags()
-	f.set.SortFlags = false
 	f.addEngine(cmd)
 	f.data.add(cmd)
 	f.addLoad(cmd)
 	f.addBody(cmd)
 	f.scoring.add(cmd)
 	f.report.add(cmd)
-	f.set.StringVar(&f.out, "out", "", "keep the run's capture in this `folder` or s3:// prefix")
-	f.set.BoolVar(&f.engineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
+	f.set.StringVar(&f.out, "out", "", "keep the run's capture in this `folder` or s3:// prefix (default none is kept)")
+	f.set.BoolVar(&f.engineMetrics, "engine-metrics", false, engineMetricsUsage)
 	f.set.BoolVar(&f.quiet, "disable-tqdm", false, "show no progress")
 	addCompatFlags(cmd)
 }
@@ -64,14 +63,14 @@ func (f *benchFlags) add(cmd *cobra.Command) {
 func (f *benchFlags) addEngine(cmd *cobra.Command) {
 	flags, o := f.set, &f.direct
 	f.report.file.Backend = string(dialect.CompletionsBackend)
-	choiceVar(cmd, &f.report.file.Backend, "backend", "the `API`: "+strings.Join(dialect.BackendNames(), ", "), dialect.BackendNames()...)
+	choiceVar(cmd, &f.report.file.Backend, "backend", "the `API`: "+backendHelp, dialect.BackendNames()...)
 	flags.StringVar(&f.host, "host", "127.0.0.1", "the engine's `host`, without --base-url")
 	flags.Uint16Var(&f.port, "port", 8000, "the engine's `port`, without --base-url")
 	f.target.add(cmd)
 	flags.StringVar(&o.Endpoint, "endpoint", "", "the `path` of the requests (default the backend's usual one)")
 	flags.StringVarP(&o.Model, "model", "m", "", "the model's `name`, and the default tokenizer (default the first that the engine lists)")
 	flags.StringVar(&o.ServedModel, "served-model-name", "", "the `name` to put in the requests (default the model)")
-	flags.StringVar(&o.Tokenizer, "tokenizer", "", "the `path` or Hub id of a tokenizer.json (default the model's, else the engine's route)")
+	flags.StringVar(&o.Tokenizer, "tokenizer", "", "the `path` of a tokenizer.json or its folder, or a Hub id (default the model's, else the engine's route, else estimates)")
 	flags.BoolVar(&o.SkipTokenizer, "skip-tokenizer-init", false, "do not look for the model's tokenizer")
 }
 
@@ -80,15 +79,15 @@ func (f *benchFlags) addLoad(cmd *cobra.Command) {
 	flags.IntVarP(&o.NumPrompts, "num-prompts", "n", 1000, "send `N` requests, with repeats if the dataset has fewer; also --num-of-req")
 	flags.BoolVar(&o.NoOversample, "no-oversample", false, "never repeat a request to reach --num-prompts")
 	flags.BoolVar(&o.NoShuffle, "disable-shuffle", false, "keep the dataset's order")
-	flags.Uint32Var(&o.Seed, "seed", 0, "the `number` that decides the prompts and their times")
+	flags.Uint32Var(&o.Seed, "seed", 0, "the `number` that decides the prompts and their times (default 0)")
 	flags.Float64Var(&o.Arrivals.Rate, "request-rate", math.Inf(1), "send `R` requests a second; inf is all at once; also --requests-per-second")
 	flags.Float64Var(&o.Arrivals.Burstiness, "burstiness", 1, "the gamma `shape` of the gaps: 1 is Poisson, less is burstier, inf is constant")
-	flags.UintVar(&f.maxConcurrency, "max-concurrency", 0, "keep at most `N` requests in flight; also --max-concurrent")
+	flags.UintVar(&f.maxConcurrency, "max-concurrency", 0, "keep at most `N` requests in flight; also --max-concurrent (default no limit)")
 	choiceVar(cmd, &o.Arrivals.Ramp, "ramp-up-strategy", "raise the rate along this curve", string(arrival.Linear), string(arrival.Exponential))
-	flags.Uint16Var(&f.rampStart, "ramp-up-start-rps", 0, "the `rate` of a ramp's first request")
-	flags.Uint16Var(&f.rampEnd, "ramp-up-end-rps", 0, "the `rate` of a ramp's last request")
+	flags.Uint16Var(&f.rampStart, "ramp-up-start-rps", 0, "start a ramp at `R` requests a second")
+	flags.Uint16Var(&f.rampEnd, "ramp-up-end-rps", 0, "end a ramp at `R` requests a second")
 	flags.UintVar(&f.warmups, "num-warmups", 0, "first send the first request `N` times, unmeasured")
-	durationVar(flags, &o.ReadyWithin, "ready-check-timeout-sec", 0, "wait this many `seconds` for a test request to succeed")
+	durationVar(flags, &o.ReadyWithin, "ready-check-timeout-sec", 0, "wait this many `seconds` for a test request to succeed (default none is sent)")
 	flags.BoolVar(&o.Profile, "profile", false, "call the engine's /start_profile and /stop_profile around the run")
 }
 
@@ -97,10 +96,10 @@ func (f *benchFlags) addBody(cmd *cobra.Command) {
 	flags.BoolVar(&o.IgnoreEOS, "ignore-eos", false, "have each reply run to its cap (default on for random)")
 	flags.BoolVar(&o.HonourEOS, "disable-ignore-eos", false, "send no ignore_eos, even for random")
 	for _, name := range samplingFlags {
-		if usage := "set " + fieldOf(name) + " in each request"; name == "top-k" || name == "logprobs" {
-			flags.Int(name, 0, usage)
+		if usage := "set " + fieldOf(name) + " in each request to "; name == "top-k" || name == "logprobs" {
+			flags.Int(name, 0, usage+"`N`")
 		} else {
-			flags.Float64(name, 0, usage)
+			flags.Float64(name, 0, usage+"`X`")
 		}
 	}
 	flags.StringVar(&f.extraBody, "extra-body", "", extraBodyUsage)

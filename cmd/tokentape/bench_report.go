@@ -21,7 +21,7 @@ import (
 // to tell their values from.
 const anyWord = "."
 
-const benchFigures = "ttft,tpot,itl,e2el,ttfc,ttfa,ttfs,underrun,lag,client_queue_time,e2el_including_client_queue"
+const benchFigures = "ttft, tpot, itl, e2el, ttfc, ttfa, ttfs, underrun, lag, client_queue_time, e2el_including_client_queue"
 
 // benchReportFlags say what bench prints and saves.
 type benchReportFlags struct {
@@ -33,13 +33,13 @@ type benchReportFlags struct {
 
 func (f *benchReportFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.metrics, "percentile-metrics", "", "the `figures` to show, of "+benchFigures+" (default ttft,tpot,itl; e2el for embeddings and rerank)")
-	flags.StringVar(&f.percentiles, "metric-percentiles", "99", "the `percentiles` to show, such as 50,99,99.9")
+	flags.StringVar(&f.metrics, "percentile-metrics", "", "the `list` of figures to show, joined by commas, of "+benchFigures+" (default ttft,tpot,itl; e2el for embeddings and rerank)")
+	flags.StringVar(&f.percentiles, "metric-percentiles", "99", "the `list` of percentiles to show, such as 50,99,99.9")
 	f.output.addGoodput(flags)
 	flags.BoolVar(&f.save, "save-result", false, "write vLLM's result file")
 	flags.BoolVar(&f.detailed, "save-detailed", false, "put each request's lengths, times and text in the result")
 	flags.BoolVar(&f.file.Append, "append-result", false, "add the result to the file as a line of its own")
-	flags.StringVar(&f.file.Dir, "result-dir", "", "the `folder` of the result file")
+	flags.StringVar(&f.file.Dir, "result-dir", "", "the `folder` of the result file (default the current one)")
 	flags.StringVar(&f.file.Name, "result-filename", "", "the `name` of the result file (default LABEL-RATEqps-MODEL-DATE.json)")
 	flags.StringVar(&f.file.Label, "label", "", "the `text` that opens the file's name (default the backend)")
 	listVar(flags, &f.file.Metadata, "metadata", anyWord, "put these `KEY=VALUE` pairs in the result")

@@ -44,7 +44,12 @@ Without it, each figure may worsen by 10% and the status is 0.`,
   tokentape compare answers/old answers/new --fail-if 'answer_drift>5%' --fail-if 'malformed_share>+1%'
   tokentape compare ./capture runs/new --markdown comment.md --html compare.html
   tokentape compare old.json new.json --json -`,
-		Args: cobra.ExactArgs(2),
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return errors.New("name two captures or result files, BASE and NEW; several runs of one side go in one folder")
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options, err := f.options()
 			if err != nil {
@@ -56,11 +61,12 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 	listVar(cmd.Flags(), &f.failIf, "fail-if", `^[\w.]+\s*[<>]`,
 		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800'; repeatable")
 	cmd.Flags().BoolVar(&f.showAnswers, "show-answers", false, "show the texts of the answers that changed most, side by side, in the table and on the page")
-	addSessionFlags(cmd, &f.sessions)
+	addSessionFlags(cmd.Flags(), &f.sessions)
 	f.output.addGoodput(cmd.Flags())
 	cmd.Flags().StringVar(&f.output.json, "json", "", jsonUsage)
 	cmd.Flags().StringVar(&f.output.html, "html", "", htmlUsage)
 	cmd.Flags().StringVar(&f.markdown, "markdown", "", "write the comparison as Markdown to `FILE`; - is stdout, in place of the table")
+	setHelp(cmd, "reference/compare.md", common("fail-if"), resultGroup, sessionGroup)
 	return cmd
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func newDemoCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Record, replay, compare and plan against simulated engines",
 		Long: `Record chat traffic through the proxy in front of a simulated engine, replay it
@@ -18,7 +18,7 @@ against a slower one, compare the two, and plan for three times the traffic. It
 takes about 10 seconds, needs no network, and leaves its captures and a report in
 a new folder under ./runs.`,
 		Example: "  tokentape demo",
-		Args:    cobra.NoArgs,
+		Args:    noArguments("takes no arguments"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			err := demo.Run(cmd.Context(), os.Stdout, notef, writeComparison)
 			if err != nil && cmd.Context().Err() != nil {
@@ -27,4 +27,6 @@ a new folder under ./runs.`,
 			return err
 		},
 	}
+	setHelp(cmd, "guides")
+	return cmd
 }

@@ -37,12 +37,14 @@ prompts: times, token counts and an id for each 512-token block of a prompt. It 
 carries each request's id, session and LABELS, which may name your customers. Before
 you publish it, pipe it through jq -c 'del(.id, .session, .labels)'.
 
-Of a damaged capture it prints what can be read, and exits with status 1.`,
+Of a damaged capture it prints what can be read, and exits with status 1.
+
+` + captureHelp,
 		Example: `  tokentape export ./capture --since 15m | jq -r .request.body
   tokentape export ./capture --no-bodies --where 'ttft_ms>500' --where tenant=acme
   tokentape export ./capture --format parquet > requests.parquet
   tokentape export s3://tapes/chat --format mooncake > trace.jsonl`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsCapture,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if format == "parquet" && term.IsTerminal(int(os.Stdout.Fd())) {
 				return usageErrorf("Parquet is not for a terminal; add > FILE.parquet")
@@ -95,9 +97,10 @@ Of a damaged capture it prints what can be read, and exits with status 1.`,
 		},
 	}
 	selection.add(cmd)
-	addSessionFlags(cmd, &sessions)
-	choiceVar(cmd, &format, "format", "what to print", "jsonl", "csv", "parquet", "mooncake")
+	addSessionFlags(cmd.Flags(), &sessions)
+	choiceVar(cmd, &format, "format", "what to print, as described above", "jsonl", "csv", "parquet", "mooncake")
 	cmd.Flags().BoolVar(&noBodies, "no-bodies", false, "leave out the bodies of requests and replies")
+	setHelp(cmd, "reference/captures.md", common("format no-bodies"), selectGroup, sessionGroup)
 	return cmd
 }
 

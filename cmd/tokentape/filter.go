@@ -27,9 +27,9 @@ type filterFlags struct {
 }
 
 func newFilterCommand() *cobra.Command {
-	f := filterFlags{record: "full"}
+	var f filterFlags
 	cmd := &cobra.Command{
-		Use:   "filter CAPTURE... (--out DIR | --in-place)",
+		Use:   "filter CAPTURE... (--out FOLDER | --in-place)",
 		Short: "Keep only some exchanges of a capture, or only their shapes",
 		Long: `Make a capture of only the exchanges that are selected. What --where selects
 STAYS: to remove a customer, select the others with !=.
@@ -41,7 +41,7 @@ something that was to go.`,
 		Example: `  tokentape filter ./capture --where tenant=acme --since 2d --out ./acme
   tokentape filter ./capture --where 'tenant!=acme' --in-place
   tokentape filter s3://tapes/chat --record shape --out s3://tapes/shapes`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsCapture,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o, err := f.options(args)
 			if err != nil {
@@ -55,12 +55,13 @@ something that was to go.`,
 	}
 	f.selection.add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.sessionBy, "session-by", "", "take the value of this `label` for the session")
+	addSessionBy(flags, &f.sessionBy)
 	flags.StringVar(&f.out, "out", "", "write a new capture to this `folder` or s3:// prefix")
 	flags.BoolVar(&f.inPlace, "in-place", false, "remove all other exchanges from the capture itself, for good")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "with --in-place, do not ask")
-	choiceVar(cmd, &f.record, "record", "keep the bodies, or only their shape and no content", "full", "shape")
-	flags.StringVar(&f.keyFile, "shape-key-file", "", "`file` with the secret that keys the hashes of shapes (default: random)")
+	addRecord(cmd, &f.record)
+	addShapeKeyFile(flags, &f.keyFile)
+	setHelp(cmd, "reference/privacy.md", common("out in-place yes record shape-key-file"), selectGroup, sessionGroup)
 	return cmd
 }
 
@@ -70,7 +71,7 @@ func (f *filterFlags) options(args []string) (o filter.Options, err error) {
 	shapes := f.record == "shape"
 	switch {
 	case f.inPlace == (f.out != ""):
-		return o, usageErrorf("give either --out DIR for a new capture, or --in-place to change this one")
+		return o, usageErrorf("give either --out FOLDER for a new capture, or --in-place to change this one")
 	case f.keyFile != "" && !shapes:
 		return o, usageErrorf("--shape-key-file needs --record shape")
 	case f.inPlace && len(args) > 1:

@@ -46,7 +46,8 @@ func (d *durationFlag) String() string {
 	if *d == 0 {
 		return "0"
 	}
-	return time.Duration(*d).String()
+	// Go writes 6h as 6h0m0s.
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(*d).String())
 }
 
 func (d *durationFlag) Set(text string) error {

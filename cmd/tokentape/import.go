@@ -33,7 +33,7 @@ is saved as one self-contained file of JSON Lines.
   tokentape import ./capture --scale 10 -o tenfold.jsonl.zst
   tokentape import sharegpt.json --conversations --request-rate 5 -o chat.jsonl
   tokentape import conversation_trace.jsonl --json -`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsSource,
 		RunE: func(cmd *cobra.Command, sources []string) error { return f.run(cmd.Context(), sources) },
 	}
 	f.source.add(cmd)
@@ -42,7 +42,9 @@ is saved as one self-contained file of JSON Lines.
 	flags.StringVar(&f.output.json, "json", "", "write the description as JSON to `FILE`; - is stdout, in place of the table")
 	flags.StringVar(&f.source.options.Model, "model", "", "the `name` to put in every request (default as recorded; for a dataset, chosen at replay)")
 	flags.BoolVar(&f.anonymize, "anonymize", false, "keep only the shape of each request: no text, image or audio")
-	flags.StringVar(&f.keyFile, "shape-key-file", "", "hash the shapes with the key in `FILE`, so that several imports agree (default a random key)")
+	addShapeKeyFile(flags, &f.keyFile)
+	setHelp(cmd, "reference/traces.md", common("out json anonymize shape-key-file"),
+		selectGroup, loadGroup, sessionGroup, requestGroup, datasetGroup, syntheticGroup, speechGroup)
 	return cmd
 }
 

@@ -30,27 +30,29 @@ type loadFlags struct {
 	limits measure.Limits
 }
 
-const extraBodyUsage = "set the fields of this `JSON` object in each request, over any others; null removes one"
+const (
+	extraBodyUsage     = "set the fields of this `JSON` object in each request, over any others; null removes one"
+	engineMetricsUsage = "sample the engine's queue, KV use and cache hits every second"
+)
 
 // loadUsage is the help of the flags whose default or reach depends on the command.
 type loadUsage struct{ speed, duration, cache string }
 
 func (l *loadFlags) add(cmd *cobra.Command, usage loadUsage) {
 	flags, o := cmd.Flags(), &l.options
-	flags.SortFlags = false
 	l.job.Notef = notef
 	l.target.add(cmd)
-	choiceVar(cmd, &o.Engine, "engine", "the `kind` of engine, where the guess is wrong: "+strings.Join(dialect.EngineNames(), ", "), dialect.EngineNames()...)
-	flags.StringVar(&o.Endpoint, "endpoint", "", "send the requests of this `path`'s API there (default their own paths)")
+	choiceVar(cmd, &o.Engine, "engine", "the `kind` of engine: "+strings.Join(dialect.EngineNames(), ", ")+" (default asked of the engine; a gateway is other)", dialect.EngineNames()...)
+	flags.StringVar(&o.Endpoint, "endpoint", "", "send the requests of this `path`'s API there; a path of no known API takes all inference requests (default their own paths)")
 	flags.StringVar(&l.extraBody, "extra-body", "", extraBodyUsage)
 	flags.StringVar(&o.Model, "model", "", "put this `name` in every request (default the recorded one, else the first that the engine lists)")
 	flags.Float64Var(&o.Speed, "speed", 1, usage.speed)
 	durationVar(flags, &o.Duration, "duration", 0, usage.duration)
-	flags.IntVar(&o.MaxConcurrency, "max-concurrency", 0, "keep at most `N` requests in flight (default no limit)")
+	flags.IntVar(&o.MaxConcurrency, "max-concurrency", 0, "keep at most `N` requests in flight; the wait for a slot is in lag, not in TTFT (default no limit)")
 	flags.BoolVar(&o.PinOutput, "pin-output", false, "make each reply as long as the recorded one")
 	choiceVar(cmd, &o.Cache, "cache", usage.cache, string(replay.KeepCache), string(replay.SaltCache), string(replay.ResetCache))
-	flags.BoolVar(&o.EngineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
-	flags.StringVar(&l.job.Out, "out", "", "add the runs to this `folder` or s3:// prefix (default a new folder under ./runs)")
+	flags.BoolVar(&o.EngineMetrics, "engine-metrics", false, engineMetricsUsage)
+	flags.StringVar(&l.job.Out, "out", "", "add the runs to the capture in this `folder` or s3:// prefix (default a new folder under ./runs)")
 	l.scoring.add(cmd)
 	l.output.addGoodput(flags)
 	l.output.addFiles(flags)

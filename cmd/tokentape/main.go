@@ -19,21 +19,15 @@ import (
 	"github.com/tokentape/tokentape/internal/version"
 )
 
-var commands = []func() *cobra.Command{
-	newBenchCommand,
-	newCompareCommand,
-	newDemoCommand,
-	newExportCommand,
-	newFilterCommand,
-	newImportCommand,
-	newPlanCommand,
-	newProxyCommand,
-	newReplayCommand,
-	newWatchableReportCommand,
-	newShowCommand,
-	newSimCommand,
-	newSweepCommand,
-	newVerifyCommand,
+// commandGroups lists the commands as the help does.
+var commandGroups = []struct {
+	heading  string
+	commands []func() *cobra.Command
+}{
+	{"Record traffic and send load", []func() *cobra.Command{newProxyCommand, newReplayCommand, newBenchCommand, newSweepCommand}},
+	{"Read the results", []func() *cobra.Command{newReportCommand, newShowCommand, newCompareCommand, newPlanCommand}},
+	{"Work on captures and traces", []func() *cobra.Command{newImportCommand, newExportCommand, newFilterCommand, newVerifyCommand}},
+	{"Try it without an engine", []func() *cobra.Command{newDemoCommand, newSimCommand}},
 }
 
 func main() { os.Exit(run(os.Args[1:])) }
@@ -70,16 +64,29 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "tokentape",
 		Short: "Record inference traffic, replay it on time and measure it",
+		Long: `Record inference traffic, replay it on time and measure it.
+
+The exit status is 0 when done, 1 when the job failed and 2 for wrong usage. compare --fail-if
+exits with 3 for a limit that is broken, and 4 for one that it cannot judge.`,
 		Example: `  tokentape demo
   tokentape proxy --upstream http://127.0.0.1:8000 --capture ./capture
+  tokentape report ./capture
   tokentape replay ./capture --base-url http://127.0.0.1:8001`,
 		Version:       version.Number,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	for _, command := range commands {
-		root.AddCommand(withExitStatus(command()))
+	cobra.EnableCommandSorting = false
+	for _, group := range commandGroups {
+		root.AddGroup(&cobra.Group{ID: group.heading, Title: group.heading + ":"})
+		for _, newCommand := range group.commands {
+			cmd := withExitStatus(newCommand())
+			cmd.GroupID = group.heading
+			root.AddCommand(cmd)
+		}
 	}
+	setHelp(root, "guides")
+	root.SetFlagErrorFunc(explainFlagError)
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  source <(tokentape completion bash)"

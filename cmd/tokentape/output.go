@@ -31,12 +31,13 @@ type outputFlags struct {
 }
 
 const (
-	jsonUsage = "write the figures as JSON to `FILE`; - is stdout, in place of the table"
-	htmlUsage = "also write a page with charts, which works offline, to `FILE`"
+	jsonUsage  = "write the figures as JSON to `FILE`; - is stdout, in place of the table"
+	limitsHelp = "these `limits` in ms, such as ttft:500 tpot:50, on ttft, tpot and e2el, or speech output's ttfs and underrun"
+	htmlUsage  = "also write a page with charts, which works offline, to `FILE`"
 )
 
 func (o *outputFlags) addGoodput(flags *pflag.FlagSet) {
-	listVar(flags, &o.goodput, "goodput", `^\w+:[-+.\d]`, "count the requests within these `limits` on ttft, tpot and e2el, or speech output's ttfs and underrun, in ms: ttft:500 tpot:50")
+	listVar(flags, &o.goodput, "goodput", `^\w+:[-+.\d]`, "count the requests within "+limitsHelp)
 }
 
 func (o *outputFlags) addFiles(flags *pflag.FlagSet) {

@@ -17,7 +17,6 @@ import (
 	"github.com/tokentape/tokentape/internal/job/plan"
 	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/render/html"
-	"github.com/tokentape/tokentape/replay"
 )
 
 type planCommand struct {
@@ -44,32 +43,32 @@ cache would hold is told for any source, with no fit.
   tokentape plan ./capture --scale 3 --replicas 4 --route session --html plan.html
   tokentape plan ./capture --slots 256 --batch-tokens 8192 --save-profile h100.json
   tokentape plan sharegpt.json --request-rate 5 --profile h100.json`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsSource,
 		RunE: func(cmd *cobra.Command, sources []string) error { return c.run(cmd.Context(), sources) },
 	}
 	flags, o := cmd.Flags(), &c.options
-	flags.SortFlags = false
 	flags.StringArrayVar(&o.Fit, "fit", nil, "fit the engine to this `CAPTURE`; repeatable (default the sources that are captures)")
 	flags.StringVar(&c.profile, "profile", "", "take the engine from this `FILE` of --save-profile, in place of a fit")
 	flags.StringVar(&c.saveProfile, "save-profile", "", "keep the fit and its check in `FILE`, for plan and sim")
-	flags.IntVar(&o.Replicas, "replicas", 0, "share the load among `N` such engines (default as many as the source went to)")
-	choiceVar(cmd, &o.Route, "route", "how the replicas share the load (default round-robin)", string(replay.RoundRobin), string(replay.LeastBusy), string(replay.BySession))
+	flags.IntVar(&o.Replicas, "replicas", 0, "share the load among `N` such engines (default as many as served the source at once, or 1 with --fit or --profile)")
+	addRoute(cmd, &o.Route)
 	flags.IntVar(&o.Limits.Slots, "slots", 0, "an engine runs at most `N` requests at once (default inferred, if the traffic reached it)")
-	flags.IntVar(&o.Limits.BatchTokens, "batch-tokens", 0, "a step takes at most `N` tokens (default inferred, likewise)")
-	flags.IntVar(&o.Limits.CacheTokens, "cache-tokens", 0, "an engine's prefix cache holds `N` tokens (default inferred, likewise)")
-	flags.StringVar(&o.ModelConfig, "model-config", "", "give the cache's sizes in GiB too, by the model's config.json in this `PATH`")
+	flags.IntVar(&o.Limits.BatchTokens, "batch-tokens", 0, "a step takes at most `N` tokens (default inferred, if the traffic reached it)")
+	flags.IntVar(&o.Limits.CacheTokens, "cache-tokens", 0, "an engine's prefix cache holds `N` tokens (default inferred, if the traffic filled it)")
+	flags.StringVar(&o.ModelConfig, "model-config", "", "give the cache's sizes in GiB too, from the `path` of the model's config.json or its folder")
 	c.output.addGoodput(flags)
-	flags.Lookup("goodput").Usage = "find the most load, and the replicas needed, within these `limits` on ttft, tpot and e2el, in ms: ttft:500 tpot:50"
+	flags.Lookup("goodput").Usage = "find the most load, and the replicas needed, within these `limits` in ms, such as ttft:500 tpot:50, on ttft, tpot and e2el"
 	flags.StringVar(&c.attainment, "attainment", "99%", attainmentUsage)
 	flags.Float64Var(&o.Price, "price", 0, "what a replica costs `PER_HOUR`, for the cost of a million output tokens")
 	flags.BoolVar(&o.ShowPrompts, "show-prompts", false, "quote the prompts where their prefixes break")
-	c.output.flags = flags
 	flags.StringVar(&c.output.json, "json", "", jsonUsage)
 	flags.StringVar(&c.output.html, "html", "", htmlUsage)
 	c.source.add(cmd)
 	// These are refused with a remedy, as the simulation has neither.
 	_, _ = flags.MarkHidden("users"), flags.MarkHidden("conversations")
-	flags.Lookup("sessions").Usage = "play every user turn, each after the reply before it, so a faster engine finishes sooner"
+	setHelp(cmd, "reference/plan.md", common("scale replicas route goodput attainment price html"),
+		flagGroup{"Simulated engine", "fit profile save-profile slots batch-tokens cache-tokens model-config"},
+		resultGroup, selectGroup, loadGroup, sessionGroup, requestGroup, datasetGroup, syntheticGroup, speechGroup)
 	return cmd
 }
 
@@ -112,7 +111,7 @@ func (c *planCommand) run(ctx context.Context, sources []string) error {
 		return errors.Join(err, c.save(result.Used.Profile, result.Used.Check))
 	case result.Refusal == nil && (o.Goodput.Any() || o.Price > 0 || c.saveProfile != ""):
 		return errors.Join(err, usageErrorf("no source is a capture, so there is no engine to predict; give --fit CAPTURE or --profile FILE"))
-	case result.Refusal != nil && slices.ContainsFunc([]string{"fit", "profile", "save-profile", "scale", "goodput", "price"}, c.output.flags.Changed):
+	case result.Refusal != nil && slices.ContainsFunc([]string{"fit", "profile", "save-profile", "scale", "goodput", "price"}, c.source.flags.Changed):
 		return errors.Join(err, errors.New("no prediction: "+result.Refusal.Reason))
 	}
 	return err
@@ -128,11 +127,9 @@ func (c *planCommand) save(profile *steps.Profile, check *steps.Check) error {
 
 // check completes the options that do not depend on the sources.
 func (c *planCommand) check() (err error) {
-	flags, o := c.output.flags, &c.options
-	for _, name := range []string{"replicas", "slots", "batch-tokens", "cache-tokens"} {
-		if n, _ := flags.GetInt(name); flags.Changed(name) && n < 1 {
-			return usageErrorf("--%s must be at least 1", name)
-		}
+	flags, o := c.source.flags, &c.options
+	if err := atLeastOne(flags, "replicas", "slots", "batch-tokens", "cache-tokens"); err != nil {
+		return err
 	}
 	switch {
 	case c.source.conversations:
@@ -170,7 +167,7 @@ func (c *planCommand) sweepCommand(sources []string) string {
 	}
 	words = append(words, "--pin-output")
 	sweepFlags := newSweepCommand().Flags()
-	c.output.flags.Visit(func(flag *pflag.Flag) {
+	c.source.flags.Visit(func(flag *pflag.Flag) {
 		if sweepFlags.Lookup(flag.Name) == nil || flag.Name == "json" || flag.Name == "html" || flag.Name == "route" && c.options.Replicas < 2 {
 			return
 		}

@@ -37,7 +37,7 @@ type proxyFlags struct {
 }
 
 func newProxyCommand() *cobra.Command {
-	p := proxyFlags{record: "full", websocket: "relay"}
+	p := proxyFlags{websocket: "relay"}
 	cmd := &cobra.Command{
 		Use:   "proxy --upstream URL",
 		Short: "Relay traffic to an engine and record it",
@@ -50,7 +50,7 @@ The flag wins over the variable.`,
   tokentape proxy --upstream http://127.0.0.1:8000 --listen :8080 --admin :9090 --max-age 7d
   tokentape proxy --upstream http://127.0.0.1:8000 --record shape --ship s3://bucket/prod
   tokentape proxy --upstream http://127.0.0.1:8000 --label tenant=header:X-Tenant --label caller=key`,
-		Args: cobra.NoArgs,
+		Args: noArguments("takes only flags, such as --upstream URL and --capture FOLDER"),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := flagsFromEnv(cmd.Flags()); err != nil {
 				return err
@@ -66,30 +66,33 @@ The flag wins over the variable.`,
 		},
 	}
 	f := cmd.Flags()
-	f.SortFlags = false
-	f.StringVar(&p.Upstream, "upstream", "", "`URL` of the engine")
-	f.StringVar(&p.listen, "listen", "127.0.0.1:8080", "`address` for the traffic")
-	f.StringVar(&p.admin, "admin", "", "`address` for /healthz, /readyz and /metrics (default: none)")
-	f.StringVar(&p.Capture, "capture", "./capture", "`folder` to record in")
-	choiceVar(cmd, &p.record, "record", "keep the bodies, or only their shape and no content", "full", "shape")
-	f.StringVar(&p.shapeKeyFile, "shape-key-file", "", "`file` with the secret that keys the hashes of shapes (default: random for this run)")
-	f.BoolVar(&p.KeepCredentials, "keep-credentials", false, "store the credentials in bodies and paths unmasked, so that a replay sends them")
-	choiceVar(cmd, &p.websocket, "websocket", "relay WebSockets unrecorded, or answer 426 so that clients use HTTP", "relay", "refuse")
-	f.Float64Var(&p.Sample, "sample", 1, "`share` of the traffic to store, in whole sessions where requests have ids")
-	f.Var(commaFlag{&p.Labels, "="}, "label", "label each exchange, as `NAME=SOURCE`: header:X-Tenant, body:metadata.team, text:eu-1, or key for a hash of the API key (repeatable)")
-	f.Var(commaFlag{&p.KeepHeaders, ""}, "keep-header", "also store the request header of this `name`, which a replay then sends (repeatable)")
-	f.BoolVar(&p.EngineMetrics, "engine-metrics", false, "sample the engine's queue, KV use and cache hits every second")
-	sizeVar(f, &p.MaxSize, "max-size", 10<<30, "delete the oldest segments to keep the folder at this size (0: no limit)")
-	durationVar(f, &p.MaxAge, "max-age", 0, "delete segments older than this, such as 7d (0: no limit)")
-	f.StringVar(&p.ship, "ship", "", "upload each closed segment to this `s3://bucket/prefix`")
-	durationVar(f, &p.shipEvery, "ship-every", s3.SealEvery, "with --ship, close a segment after this long; longer ones share more history")
-	sizeVar(f, &p.Buffer, "buffer", proxy.DefaultBuffer, "most memory to use for recording")
+	f.StringVar(&p.Upstream, "upstream", "", "the engine's `URL`, http or https; a path in it, less a final /v1, goes before each request's")
+	f.StringVar(&p.listen, "listen", "127.0.0.1:8080", "take the traffic on this `address`; :8080 is every interface")
+	f.StringVar(&p.admin, "admin", "", "serve /healthz, /readyz and /metrics on this `address` (default none)")
+	f.StringVar(&p.Capture, "capture", "./capture", "record in this `folder`, which several proxies can share")
+	addRecord(cmd, &p.record)
+	addShapeKeyFile(f, &p.shapeKeyFile)
+	f.BoolVar(&p.KeepCredentials, "keep-credentials", false, "store the credentials in bodies, paths and errors unmasked, so that a replay sends them")
+	choiceVar(cmd, &p.websocket, "websocket", "relay WebSockets unrecorded, or answer 426, at which a client such as Codex falls back to HTTP", "relay", "refuse")
+	f.Float64Var(&p.Sample, "sample", 1, "store this `share` of the traffic, in whole sessions where requests have ids; the metrics still count all")
+	f.Var(commaFlag{&p.Labels, "="}, "label", "label each exchange, as `NAME=SOURCE`, where SOURCE is header:X-Tenant, body:metadata.team, text:eu-1, or key for a hash of the API key; repeat it, or separate up to 16 with commas")
+	f.Var(commaFlag{&p.KeepHeaders, ""}, "keep-header", "also store the request header of this `name`, which a replay then sends; one with credentials is refused; repeat it, or separate up to 16 with commas")
+	f.BoolVar(&p.EngineMetrics, "engine-metrics", false, engineMetricsUsage)
+	sizeVar(f, &p.MaxSize, "max-size", 10<<30, "delete the oldest segments, shipped or not, to keep the folder at this size; 0 is no limit")
+	durationVar(f, &p.MaxAge, "max-age", 0, "delete segments older than this, such as 7d (default no limit)")
+	f.StringVar(&p.ship, "ship", "", "upload each sealed segment, and the last at shutdown, to this `URL`, as s3://bucket/prefix")
+	durationVar(f, &p.shipEvery, "ship-every", s3.SealEvery, "with --ship, seal a segment after this long; longer ones store a conversation's history less often")
+	sizeVar(f, &p.Buffer, "buffer", proxy.DefaultBuffer, "use this much memory for recording; bodies that do not fit go to a temporary file")
 	sizeVar(f, &p.MaxBody, "max-body", proxy.DefaultMaxBody, "answer 413 to a larger request body")
-	durationVar(f, &p.ClientTimeout, "client-timeout", proxy.DefaultClientTimeout, "longest wait for a request's head, and longest pause in its body")
-	durationVar(f, &p.Drain, "drain", 25*time.Second, "time for the streams in flight to finish after SIGTERM")
-	f.StringVar(&p.tlsCert, "tls-cert", "", "PEM `file` with the certificate chain to show clients; SIGHUP reads it again")
-	f.StringVar(&p.tlsKey, "tls-key", "", "PEM `file` with its key")
-	f.StringVar(&p.UpstreamCA, "upstream-ca", "", "PEM `file` with the CAs to trust for an https engine (default: the system's)")
+	durationVar(f, &p.ClientTimeout, "client-timeout", proxy.DefaultClientTimeout, "the longest wait for a request's head, and pause in its body; a connection may idle four times as long")
+	durationVar(f, &p.Drain, "drain", 25*time.Second, "give the streams in flight this long to finish after SIGTERM or Ctrl-C")
+	f.StringVar(&p.tlsCert, "tls-cert", "", "serve TLS with the certificate chain in this PEM `file`; SIGHUP reads it and the key again")
+	f.StringVar(&p.tlsKey, "tls-key", "", "the PEM `file` with the key of --tls-cert")
+	f.StringVar(&p.UpstreamCA, "upstream-ca", "", "trust only the authorities in this PEM `file` for an https engine (default the system's)")
+	setHelp(cmd, "reference/proxy.md", common("upstream listen capture admin label"),
+		flagGroup{"What is recorded", "record shape-key-file sample keep-header keep-credentials engine-metrics"},
+		flagGroup{"Storage", "max-size max-age ship ship-every buffer"},
+		flagGroup{"Connections", "max-body client-timeout drain websocket tls-cert tls-key upstream-ca"})
 	return cmd
 }
 
@@ -99,7 +102,7 @@ func flagsFromEnv(flags *pflag.FlagSet) (err error) {
 		name := "TOKENTAPE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
 		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !f.Changed && err == nil {
 			if invalid := f.Value.Set(value); invalid != nil {
-				err = usageErrorf("%s=%s: %w", name, value, invalid)
+				err = usageErrorf("%s=%s: %w", name, value, explainValueError(f, invalid))
 			}
 		}
 	})

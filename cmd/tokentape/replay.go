@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"os"
 
@@ -32,18 +33,21 @@ unless a flag edits them. Ctrl-C stops sending and reports what was measured.
   tokentape replay sharegpt.json --base-url http://127.0.0.1:8000 --conversations --request-rate 2 --duration 5m
   tokentape replay ./capture --base-url http://127.0.0.1:8001 --follow --delay 30s --out ./candidate
   srun -n 8 tokentape replay trace.jsonl.zst --base-url http://gpu1:8000 --shard auto --out /shared/run`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsSource,
 		RunE: func(cmd *cobra.Command, sources []string) error { return c.run(cmd.Context(), sources) },
 	}
 	c.add(cmd, loadUsage{
-		speed:    "divide the trace's times by `X`",
-		duration: "loop or cut the trace to send for this long",
+		speed:    "divide the trace's times and pauses by `X`",
+		duration: "loop or cut the trace to send for this long, and then wait for the replies (default the trace once)",
 		cache:    "leave the engine's prefix cache, make each run cold with a salt, or call its reset route (default keep; salt with several runs, unless --greedy)",
 	})
 	cmd.Flags().IntVar(&c.options.Runs, "runs", 1, "send the trace `N` times, so that compare can see the noise between runs")
 	cmd.Flags().BoolVar(&c.options.Greedy, "greedy", false, "ask for temperature 0 and a fixed seed, so that compare can match answers word for word")
 	c.follow.add(cmd)
 	c.shard.add(cmd)
+	setHelp(cmd, "reference/replay.md", common("base-url pin-output runs out html"),
+		loadGroup, sessionGroup, requestGroup, engineGroup, resultGroup, selectGroup, datasetGroup, syntheticGroup, speechGroup,
+		flagGroup{"Live traffic", "follow delay"}, flagGroup{"Several processes", "shard shards run-id shard-timeout"})
 	return cmd
 }
 
@@ -54,10 +58,7 @@ func (c *replayCommand) run(ctx context.Context, sources []string) (err error) {
 	if c.follow.on {
 		return c.runFollow(ctx, sources[0])
 	}
-	if c.options.Runs < 1 {
-		return usageErrorf("--runs must be at least 1")
-	}
-	if err := c.source.checkBurstiness(); err != nil {
+	if err := cmp.Or(atLeastOne(c.source.flags, "runs"), c.source.checkBurstiness()); err != nil {
 		return err
 	}
 	if c.options.Shard, err = c.shard.resolve(c.job.Out, os.Getenv); err != nil {

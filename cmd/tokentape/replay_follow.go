@@ -39,8 +39,8 @@ var notWithFollow = []struct {
 
 func (f *followFlags) add(cmd *cobra.Command) {
 	f.flags = cmd.Flags()
-	f.flags.BoolVar(&f.on, "follow", false, "send the requests that a proxy is recording in the SOURCE folder, until Ctrl-C or --duration")
-	durationVar(f.flags, &f.delay, "delay", 30*time.Second, "with --follow, send each request this long after its recorded time")
+	f.flags.BoolVar(&f.on, "follow", false, "send the requests that a proxy is recording in the SOURCE folder, until Ctrl-C or --duration; --max-concurrency is then 4096 by default")
+	durationVar(f.flags, &f.delay, "delay", 30*time.Second, "with --follow, send each request this long after its recorded time; make it a second longer than your longest replies")
 }
 
 func (f *followFlags) check(sources []string, out string) error {
@@ -51,10 +51,8 @@ func (f *followFlags) check(sources []string, out string) error {
 		return nil
 	}
 	for _, refused := range notWithFollow {
-		for _, name := range refused.flags {
-			if f.flags.Changed(name) {
-				return usageErrorf("--%s does not go with --follow, which %s", name, refused.reason)
-			}
+		if err := refuseWith(f.flags, "follow", refused.reason, refused.flags...); err != nil {
+			return err
 		}
 	}
 	if len(sources) > 1 {

@@ -17,8 +17,8 @@ import (
 type scoringFlags struct{ normalizer, spellings string }
 
 func (s *scoringFlags) add(cmd *cobra.Command) {
-	choiceVar(cmd, &s.normalizer, "normalizer", "the `rules` for word errors: basic, or english as on the leaderboards (default basic)", audio.Basic, audio.English)
-	cmd.Flags().StringVar(&s.spellings, "spellings", "", "with --normalizer english, the `path` or Hub id of a normalizer.json (default the model's)")
+	choiceVar(cmd, &s.normalizer, "normalizer", "for word errors, ignore only case and punctuation, or also how English numbers, titles and contractions are written, as the leaderboards do (default basic)", audio.Basic, audio.English)
+	cmd.Flags().StringVar(&s.spellings, "spellings", "", "with --normalizer english, the `path` or Hub id of a Whisper model's normalizer.json, for British spellings (default the model's)")
 }
 
 func (s *scoringFlags) apply(ctx context.Context, o *replay.Options, e *engine.Client, tokenizerName, model string) (err error) {

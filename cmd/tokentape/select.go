@@ -14,6 +14,10 @@ import (
 	"github.com/tokentape/tokentape/internal/job"
 )
 
+// captureHelp ends the description of each command that only reads a CAPTURE.
+const captureHelp = `A CAPTURE is a folder, a segment file or an s3:// prefix, and may still be being
+written. Several are read as one.`
+
 // selectFlags choose a part of a capture.
 type selectFlags struct {
 	since, until timeFlag
@@ -24,11 +28,11 @@ type selectFlags struct {
 func (s *selectFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	s.since.until, s.until.since = &s.until, &s.since
-	flags.Var(&s.since, "since", "only exchanges that started at or after this time (2026-03-01T14:00:00Z; local without a zone) or this long ago (15m)")
+	flags.Var(&s.since, "since", "only exchanges that started at or after this time: 2026-03-01T14:00:00Z, '2026-03-01 14:00' in the local zone, or how long ago, such as 15m or 2d")
 	flags.Var(&s.until, "until", "only exchanges that started before this time, written as for --since")
-	flags.StringVar(&s.path, "path", "", "only requests to this path or one below it, such as /v1/chat/completions")
-	flags.StringVar(&s.model, "only-model", "", "only requests for this model")
-	flags.Var(&s.where, "where", "only exchanges that meet this `condition` on a label or a key of export, such as tenant=acme or 'ttft_ms>500'; repeatable")
+	flags.StringVar(&s.path, "path", "", "only requests to this `path` or one below it, such as /v1/audio")
+	flags.StringVar(&s.model, "only-model", "", "only requests for the model of this `name`")
+	flags.Var(&s.where, "where", "only exchanges that meet this `condition`: a label or a key of export, one of = != < <= > >=, and a value, such as tenant=acme or 'ttft_ms>500'; repeat it for several that must all hold")
 }
 
 // selection is for the commands that read captures themselves.
@@ -57,9 +61,13 @@ func describeSelection(flags *pflag.FlagSet) string {
 }
 
 // addSessionFlags is for the commands that find sessions and send nothing.
-func addSessionFlags(cmd *cobra.Command, s *job.Sessions) {
-	cmd.Flags().BoolVar(&s.Always, "find-sessions", false, "find sessions without ids by their content even in a large capture, which reads all its bodies")
-	cmd.Flags().StringVar(&s.Label, "session-by", "", "take the value of this `label` for the session")
+func addSessionFlags(flags *pflag.FlagSet, s *job.Sessions) {
+	flags.BoolVar(&s.Always, "find-sessions", false, "look for sessions that have no ids even in a large capture, which reads all its bodies")
+	addSessionBy(flags, &s.Label)
+}
+
+func addSessionBy(flags *pflag.FlagSet, label *string) {
+	flags.StringVar(label, "session-by", "", "take requests with the same value of this `label` as one session (default by their ids and content)")
 }
 
 // whereFlag collects conditions.

@@ -5,7 +5,19 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
+
+func addRecord(cmd *cobra.Command, record *string) {
+	*record = "full"
+	choiceVar(cmd, record, "record", "keep the bodies, or only their shape and no content", "full", "shape")
+}
+
+func addShapeKeyFile(flags *pflag.FlagSet, file *string) {
+	flags.StringVar(file, "shape-key-file", "", "hash shapes with the secret in this `file`, of 16 bytes or more; pods or runs agree only if they share it (default a random one)")
+}
 
 // shapeKey returns the key of --shape-key-file, or a random one if file is empty.
 func shapeKey(file string) ([]byte, error) {

@@ -22,9 +22,9 @@ const defaultShardTimeout = 5 * time.Minute
 
 func (s *shardFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.shard, "shard", "", "send share `I/N` of the trace, I from 0; auto takes it from Slurm or a Kubernetes Indexed Job")
-	flags.IntVar(&s.count, "shards", 0, "the `number` of shards, for --shard auto in an Indexed Job")
-	flags.StringVar(&s.runID, "run-id", "", "the `name` under which the shards meet in --out (default Slurm's job and step)")
+	flags.StringVar(&s.shard, "shard", "", "send share `I/N` of the trace, I from 0, or auto to take it from Slurm or a Kubernetes Indexed Job; rates, users and concurrency are totals over all shards")
+	flags.IntVar(&s.count, "shards", 0, "there are `N` shards, for --shard auto in an Indexed Job")
+	flags.StringVar(&s.runID, "run-id", "", "the `name` under which the shards meet in --out, new for each replay (default Slurm's job and step)")
 	durationVar(flags, &s.timeout, "shard-timeout", defaultShardTimeout, "give up if the other shards have not all come within this time")
 }
 

@@ -21,7 +21,9 @@ For a session, print its tree of turns and sub-agents, with the wait before each
 The output holds prompts and answers.
 
 ID is an exchange's RUN/NUMBER or a unique ending of it, an id that its client or
-engine gave it, an id that compare prints, or a session's name or id.`,
+engine gave it, an id that compare prints, or a session's name or id.
+
+` + captureHelp,
 		Example: `  tokentape show ./capture 20260301T120000Z-k3v7q2m4xa/4711
   tokentape show ./capture /4711 --tree
   tokentape show ./capture chatcmpl-8f3a --json - | jq .why`,
@@ -46,7 +48,8 @@ engine gave it, an id that compare prints, or a session's name or id.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&options.Tree, "tree", false, "print the session that the request is part of")
 	flags.BoolVar(&full, "full", false, "print long prompts and answers whole, and the tools on offer")
-	flags.StringVar(&options.SessionBy, "session-by", "", "take the value of this `label` for the session")
+	addSessionBy(flags, &options.SessionBy)
 	flags.StringVar(&output.json, "json", "", "write it all as JSON to `FILE`; - is stdout, in place of the text")
+	setHelp(cmd, "reference/report.md")
 	return cmd
 }

@@ -42,8 +42,14 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
   tokentape sim --fault cut=0.05 stall=0.01
   tokentape sim --profile engine.json
   tokentape sim --from ./capture`,
-		Args: cobra.NoArgs,
+		Args: noArguments("takes only flags, such as --listen ADDRESS or --from CAPTURE"),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if err := cmp.Or(
+				refuseWith(cmd.Flags(), "from", "plays replies back as they were recorded", "model", "ttft", "itl", "prefill", "slots", "output-len", "fault", "seed", "profile"),
+				refuseWith(cmd.Flags(), "profile", "gives the times itself", "ttft", "itl", "prefill"),
+			); err != nil {
+				return err
+			}
 			if o.Faults, err = sim.ParseFaults(faults); err != nil {
 				return usageErrorf("--fault: %w", err)
 			}
@@ -69,30 +75,26 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 			}
 			l, err := net.Listen("tcp", listen)
 			if err != nil {
-				return err
+				return fmt.Errorf("%w; name another address with --listen", err)
 			}
 			notef("Listening on http://%s", l.Addr())
 			return sim.Serve(cmd.Context(), l, engine)
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar(&listen, "listen", "127.0.0.1:8000", "address to serve on")
-	f.StringVar(&o.Model, "model", "sim", "model that /v1/models lists")
-	durationVar(f, &o.TTFT, "ttft", 50*time.Millisecond, "time from getting a slot to the first token")
-	durationVar(f, &o.ITL, "itl", 10*time.Millisecond, "time between tokens")
-	durationVar(f, &o.Prefill, "prefill", 0, "time added to --ttft for each uncached prompt token, such as 100us")
-	f.IntVar(&o.Slots, "slots", 0, "requests served at once, while the rest queue (0: no limit)")
-	f.IntVar(&o.OutputTokens, "output-len", 32, "tokens in a reply whose request sets no cap")
-	listVar(f, &faults, "fault", `=`, "`KIND=SHARE` of requests that go wrong; KIND is refuse, error, cut or stall")
-	f.Uint64Var(&o.Seed, "seed", 0, "seed that picks the requests that go wrong")
+	f.StringVar(&listen, "listen", "127.0.0.1:8000", "serve on this `address`")
+	f.StringVar(&o.Model, "model", "sim", "the `name` that /v1/models lists; a request may name any")
+	durationVar(f, &o.TTFT, "ttft", 50*time.Millisecond, "the time from getting a slot to the first token")
+	durationVar(f, &o.ITL, "itl", 10*time.Millisecond, "the time from each token to the next")
+	durationVar(f, &o.Prefill, "prefill", 0, "add this to --ttft for each uncached prompt token, such as 100us")
+	f.IntVar(&o.Slots, "slots", 0, "serve `N` requests at once, while the rest queue in order (default no limit)")
+	f.IntVar(&o.OutputTokens, "output-len", 32, "put `N` tokens in a reply whose request sets no cap")
+	listVar(f, &faults, "fault", `=`, "make requests go wrong, as `KIND=SHARE`, such as cut=0.05; KIND is refuse, error, cut or stall; repeatable")
+	f.Uint64Var(&o.Seed, "seed", 0, "the `number` that decides which requests go wrong (default 0)")
 	f.StringVar(&profile, "profile", "", "serve the engine that plan --save-profile kept in this `FILE`")
-	f.StringArrayVar(&from, "from", nil, "play back this `CAPTURE`")
-	for _, simulated := range []string{"model", "ttft", "itl", "prefill", "slots", "output-len", "fault", "seed", "profile"} {
-		cmd.MarkFlagsMutuallyExclusive("from", simulated)
-	}
-	for _, timing := range []string{"ttft", "itl", "prefill"} {
-		cmd.MarkFlagsMutuallyExclusive("profile", timing)
-	}
+	f.StringArrayVar(&from, "from", nil, "play back this `CAPTURE`; repeatable")
+	setHelp(cmd, "reference/sim.md", common("listen ttft itl slots"),
+		flagGroup{"Replies", "model output-len prefill fault seed"}, flagGroup{"In place of set times", "profile from"})
 	return cmd
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/job"
@@ -22,7 +23,9 @@ const sourceHelp = `A SOURCE is a capture (a folder, a segment or an s3:// prefi
 dataset file or folder, hf:owner/name, random, prefix_repetition, or - for
 standard input. Its kind is recognised from its content. Several are merged.`
 
-// sourceFlags are the flags with which import, replay and sweep build a trace.
+var backendHelp = strings.Join(dialect.BackendNames(), ", ") + "; openai and vllm are completions"
+
+// sourceFlags are the flags with which import, replay, sweep and plan build a trace.
 type sourceFlags struct {
 	// options holds the flags that go to trace.Open as they are. A command may
 	// set more of it before it calls open.
@@ -35,45 +38,45 @@ type sourceFlags struct {
 	keepLinks bool
 
 	prefixLen, repeatedPrefixLen int
-	cmd                          *cobra.Command
+	flags                        *pflag.FlagSet
 }
 
 func (s *sourceFlags) add(cmd *cobra.Command) {
-	s.cmd = cmd
 	flags, o := cmd.Flags(), &s.options
-	choiceVar(cmd, &o.Format, "format", "the `kind` of each SOURCE, where its content leaves doubt: capture, trace, sharegpt, custom, mooncake, ...", trace.Formats()...)
+	s.flags = flags
+	choiceVar(cmd, &o.Format, "format", "the `kind` of each SOURCE, where its content leaves doubt: "+strings.Join(trace.Formats(), ", "), trace.Formats()...)
 	s.selection.add(cmd)
-	flags.StringVar(&o.SessionBy, "session-by", "", "take the value of this `label` for the session")
-	flags.BoolVar(&o.AllRequests, "all-requests", false, "also take a capture's requests to paths that are no known inference API")
-	flags.BoolVar(&s.conversations, "conversations", false, "play every user turn; each waits for the reply before it, and carries it")
-	flags.BoolVar(&s.sessions, "sessions", false, "as --conversations, but only a session's first request keeps its time, so a faster engine finishes sooner")
-	flags.Float64Var(&o.Scale, "scale", 0, "play `X` times the sessions over the same span; implies --sessions")
-	flags.IntVar(&o.Users, "users", 0, "keep `N` sessions alive for --duration; implies --sessions")
+	addSessionBy(flags, &o.SessionBy)
+	flags.BoolVar(&o.AllRequests, "all-requests", false, "also take a capture's requests to paths that are no known inference API, such as admin routes")
+	flags.BoolVar(&s.conversations, "conversations", false, "as --sessions, but no request leaves before its recorded time")
+	flags.BoolVar(&s.sessions, "sessions", false, "play every turn of each session: the first at its time, and each other once the replies that it waited for have ended and its recorded pause has passed, so a faster engine finishes sooner")
+	flags.Float64Var(&o.Scale, "scale", 0, "play `X` times the sessions over the same span, with their pauses unchanged; implies --sessions")
+	flags.IntVar(&o.Users, "users", 0, "have `N` users each play one session after another, for replay's --duration; implies --sessions")
 
 	flags.IntVar(&o.NumPrompts, "num-prompts", 0, "take the first `N` requests, with repeats if there are fewer (default all)")
 	flags.BoolVar(&o.NoOversample, "no-oversample", false, "never repeat a request to reach --num-prompts")
 	flags.Float64Var(&o.Rate, "request-rate", 0, "send `R` requests a second at random times; inf is all at once (default the source's own times, else inf)")
 	flags.Float64Var(&o.Burstiness, "burstiness", 1, "the gamma `shape` of the gaps at --request-rate: 1 is Poisson, less is burstier, inf is constant")
-	flags.Uint32Var(&o.Seed, "seed", 0, "the `number` that decides repeats, copies, random times and synthetic prompts")
+	flags.Uint32Var(&o.Seed, "seed", 0, "the `number` that decides repeats, copies, random times and synthetic prompts (default 0)")
 	durationVar(flags, &o.Busiest, "busiest", 0, "take only the window of this length with the most requests")
 	durationVar(flags, &o.MaxGap, "max-gap", 0, "shorten every longer pause between two requests to this")
-	flags.Float64Var(&o.InputScale, "input-scale", 0, "shorten filler and shapes to this `share` of their length, and keep what they have in common")
-	flags.IntVar(&o.MaxInputLen, "max-input-len", 0, "shorten filler prompts to `N` tokens, and leave out longer real ones")
+	flags.Float64Var(&o.InputScale, "input-scale", 0, "shorten each filler or shape prompt, and the prefixes that it shares, to this `share` of its length; real text is refused")
+	flags.IntVar(&o.MaxInputLen, "max-input-len", 0, "shorten filler prompts to `N` tokens, after --input-scale, and leave out longer real ones")
 
-	choiceVar(cmd, &o.Backend, "backend", "the `API` for a dataset: openai-chat, openai, openai-audio, openai-embeddings, ... (default chat, or audio for speech)", dialect.BackendNames()...)
-	flags.StringVar(&o.Tokenizer, "tokenizer", "", "the `path` or Hub id of a tokenizer.json, to count tokens and size filler (default estimates)")
-	flags.IntVar(&o.OutputLen, "output-len", 0, "cap each reply to a dataset's row at `N` tokens (default the row's own length, else 256)")
+	choiceVar(cmd, &o.Backend, "backend", "the `API` for a dataset: "+backendHelp+" (default openai-chat, or openai-audio for speech)", dialect.BackendNames()...)
+	flags.StringVar(&o.Tokenizer, "tokenizer", "", "the `path` of a tokenizer.json or its folder, or a Hub id, to count tokens and size filler (default estimates)")
+	flags.IntVar(&o.OutputLen, "output-len", 0, "cap each reply to a dataset's row at `N` tokens (default the length that the row states, else that of its reply, else 256)")
 	flags.StringVar(&o.Language, "audio-language", "", "the language `code` to send with each clip of a dataset (default the row's own, else none)")
-	flags.StringVar(&o.Dataset.PromptField, "prompt-field", "", "the `name` of the field or column with the prompt (default prompt)")
+	flags.StringVar(&o.Dataset.PromptField, "prompt-field", "", "the `name` of the field or column with the prompt (default prompt, or another usual name)")
 	flags.StringVar(&o.Dataset.Config, "hf-subset", "", "the `config` of a Hub dataset or a folder")
 	flags.StringVar(&o.Dataset.Split, "hf-split", "", "the `split` of a Hub dataset or a folder")
 
 	synthetic := &o.Dataset.Synthetic
-	flags.IntVar(&synthetic.InputLen, "input-len", 0, "`tokens` in a synthetic prompt, after its prefix (default 1024; prefix_repetition 256)")
+	flags.IntVar(&synthetic.InputLen, "input-len", 0, "put `N` tokens in a synthetic prompt, after its prefix (default 1024; 256 for prefix_repetition)")
 	flags.Float64Var(&synthetic.InputRange, "random-range-ratio", 0, "vary the lengths of random by this `share`, from 0 to below 1")
-	flags.IntVar(&s.prefixLen, "random-prefix-len", 0, "`tokens` that all prompts of random begin with")
-	flags.IntVar(&s.repeatedPrefixLen, "prefix-repetition-prefix-len", 0, "`tokens` in each prefix of prefix_repetition (default 256)")
-	flags.IntVar(&synthetic.Prefixes, "prefix-repetition-num-prefixes", 0, "the `number` of prefixes of prefix_repetition (default 10)")
+	flags.IntVar(&s.prefixLen, "random-prefix-len", 0, "begin all prompts of random with the same `N` tokens")
+	flags.IntVar(&s.repeatedPrefixLen, "prefix-repetition-prefix-len", 0, "put `N` tokens in each prefix of prefix_repetition (default 256)")
+	flags.IntVar(&synthetic.Prefixes, "prefix-repetition-num-prefixes", 0, "give prefix_repetition `N` different prefixes (default 10)")
 }
 
 // open builds the trace of the sources, and says on stderr what they are. The
@@ -134,11 +137,9 @@ func interruptibleStdin(ctx context.Context) io.Reader {
 }
 
 func (s *sourceFlags) check(sources []string) error {
-	flags, o := s.cmd.Flags(), &s.options
-	for _, name := range []string{"num-prompts", "users", "max-input-len", "output-len", "input-len", "prefix-repetition-prefix-len", "prefix-repetition-num-prefixes"} {
-		if n, _ := flags.GetInt(name); flags.Changed(name) && n < 1 {
-			return usageErrorf("--%s must be at least 1", name)
-		}
+	flags, o := s.flags, &s.options
+	if err := atLeastOne(flags, "num-prompts", "users", "max-input-len", "output-len", "input-len", "prefix-repetition-prefix-len", "prefix-repetition-num-prefixes"); err != nil {
+		return err
 	}
 	switch {
 	case flags.Changed("scale") && !(o.Scale > 0), flags.Changed("input-scale") && !(o.InputScale > 0):
@@ -174,7 +175,7 @@ func (s *sourceFlags) check(sources []string) error {
 
 // checkBurstiness is for the commands that have no rate but --request-rate.
 func (s *sourceFlags) checkBurstiness() error {
-	if s.cmd.Flags().Changed("burstiness") && s.options.Rate == 0 {
+	if s.flags.Changed("burstiness") && s.options.Rate == 0 {
 		return usageErrorf("--burstiness needs --request-rate")
 	}
 	return nil

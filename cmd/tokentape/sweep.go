@@ -41,24 +41,28 @@ and ends early once it has plainly failed.
   tokentape sweep ./capture --busiest 2m --pin-output --base-url http://127.0.0.1:8000 --goodput ttft:1000
   tokentape sweep ./capture --users 16 --pin-output --base-url http://127.0.0.1:8000 --goodput ttft:2000
   tokentape sweep random --base-url http://127.0.0.1:8000 --concurrencies 1 4 16 64 --json curve.json`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsSource,
 		RunE: func(cmd *cobra.Command, sources []string) error { return c.run(cmd.Context(), sources) },
 	}
 	flags := cmd.Flags()
 	const numbers = `^[\d.,]+$`
 	flags.StringVar(&c.attainment, "attainment", "99%", attainmentUsage)
-	listVar(flags, &c.rates, "rates", numbers, "walk these `rates`, in requests a second, in place of a search")
-	listVar(flags, &c.concurrencies, "concurrencies", numbers, "walk these `numbers` of requests in flight, or with --sessions of users, in place of a search")
+	listVar(flags, &c.rates, "rates", numbers, "walk this `list` of requests a second, such as 1 2 4, in place of a search; a timed trace is sped up or scaled to each")
+	listVar(flags, &c.concurrencies, "concurrencies", numbers, "walk this `list` of requests in flight, such as 1 8 64, or with --sessions of users, in place of a search")
 	c.add(cmd, loadUsage{
 		speed:    "for a timed trace, start the search at speed `X`",
 		duration: "the length of a step (default 30s, or longer where the limits or the replies are long)",
 		cache:    "leave the engine's prefix cache, make each step cold with a salt, or call its reset route (default salt)",
 	})
+	flags.Lookup("goodput").Usage = "a request must be within " + limitsHelp
 	flags.Lookup("request-rate").Usage = "start the search at `R` requests a second, and ignore the source's own times"
 	flags.Lookup("scale").Usage = "search for the most times the source's sessions, from `X`; implies --sessions"
 	flags.Lookup("users").Usage = "search for the most sessions at once, from `N`; implies --sessions"
 	// With random gaps, the verdict of a short step would depend on the draw.
 	c.source.options.Burstiness, flags.Lookup("burstiness").DefValue = math.Inf(1), "inf"
+	setHelp(cmd, "reference/sweep.md", common("base-url goodput attainment pin-output html"),
+		flagGroup{"Steps", "duration rates concurrencies"},
+		loadGroup, sessionGroup, requestGroup, engineGroup, resultGroup, selectGroup, datasetGroup, syntheticGroup, speechGroup)
 	return cmd
 }
 
@@ -80,7 +84,7 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 		o.Scale, t = cmp.Or(o.Scale, 1)*t.Scale(), originals
 	}
 	o.Replay = c.options
-	switch axis, flags := o.Axis(t), c.source.cmd.Flags(); {
+	switch axis, flags := o.Axis(t), c.source.flags; {
 	case o.Replay.Conversations && (o.Replay.Sessions || axis == sweep.Scale || axis == sweep.Users):
 		return usageErrorf("--conversations keeps the recorded times, so it goes with none of --sessions, --scale and --users")
 	case (flags.Changed("scale") || flags.Changed("users")) && (o.Rates != nil || o.Concurrencies != nil):
@@ -134,7 +138,7 @@ func (c *sweepCommand) sweepOptions() (o sweep.Options, err error) {
 	return o, err
 }
 
-const attainmentUsage = "the `share` of requests that must meet the limits"
+const attainmentUsage = "the `share` of requests that must meet the --goodput limits"
 
 func parseAttainment(text string) (float64, error) {
 	number, isPercent := strings.CutSuffix(text, "%")

@@ -35,12 +35,17 @@ func (t *targetFlags) add(cmd *cobra.Command) {
 		signal.Ignore(syscall.SIGPIPE)
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&t.baseURLs, "base-url", nil, "the engine's `URL`, such as http://127.0.0.1:8000; repeat it for each replica")
-	choiceVar(cmd, &t.route, "route", "how several --base-url share the load (default round-robin)", string(replay.RoundRobin), string(replay.LeastBusy), string(replay.BySession))
-	listVar(flags, &t.headers, "header", `^[\w-]+(=|: )`, "send this `NAME=VALUE` with every request; a key can also be given in OPENAI_API_KEY")
-	flags.StringVar(&t.caFile, "ca-file", "", "trust only the authorities in this PEM `FILE` for an https engine")
+	flags.StringArrayVar(&t.baseURLs, "base-url", nil, "the engine's `URL`, with or without /v1, such as http://127.0.0.1:8000; repeat it for each replica")
+	addRoute(cmd, &t.route)
+	listVar(flags, &t.headers, "header", `^[\w-]+(=|: )`, "send this `NAME=VALUE` or 'NAME: VALUE' with every request, in place of a recorded header of that name; repeatable; a key can also be given in OPENAI_API_KEY")
+	flags.StringVar(&t.caFile, "ca-file", "", "trust only the authorities in this PEM `file` for an https engine (default the system's)")
 	flags.BoolVar(&t.insecure, "insecure", false, "accept any certificate from an https engine")
-	durationVar(flags, &t.timeout, "timeout", 10*time.Minute, "fail a request once the engine has been silent for this long")
+	durationVar(flags, &t.timeout, "timeout", 10*time.Minute, "fail a request once the engine has been silent, or sent only pings, for this long; a slow stream is never cut")
+}
+
+func addRoute[T ~string](cmd *cobra.Command, route *T) {
+	choiceVar(cmd, route, "route", "send a request to each replica in turn, to the one with the fewest in flight, or to that of its session (default round-robin)",
+		string(replay.RoundRobin), string(replay.LeastBusy), string(replay.BySession))
 }
 
 // raiseGOMAXPROCS keeps the dispatcher on time. On a small machine

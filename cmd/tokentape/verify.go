@@ -14,17 +14,19 @@ import (
 )
 
 func newVerifyCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "verify CAPTURE...",
 		Short: "Check every stored byte of a capture",
 		Long: `Read every exchange and body of a capture, and check them and each sealed
 segment against their checksums. For each damaged file, print its name and what
 was lost, and exit with status 1. A capture that lost bodies, times or exchanges
-while it was recorded is called incomplete, and the status is 0. The capture may
-be in use, and is not changed.`,
+while it was recorded is called incomplete, and the status is 0. The capture is
+not changed.
+
+` + captureHelp,
 		Example: `  tokentape verify ./capture
   tokentape verify s3://tapes/chat`,
-		Args: cobra.MinimumNArgs(1),
+		Args: needsCapture,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := job.Open(cmd.Context(), args, capture.Query{})
 			if err != nil {
@@ -58,6 +60,8 @@ be in use, and is not changed.`,
 			return damageError(r)
 		},
 	}
+	setHelp(cmd, "reference/captures.md")
+	return cmd
 }
 
 // noteMissing reports the exchanges that were dropped while recording, or whose
