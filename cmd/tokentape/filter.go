@@ -67,7 +67,7 @@ something that was to go.`,
 
 func (f *filterFlags) options(args []string) (o filter.Options, err error) {
 	o.Selection = f.selection.selection(job.Sessions{Label: f.sessionBy})
-	selects := len(o.Where) > 0 || o.Path != "" || o.Model != "" || !o.Since.IsZero() || !o.Until.IsZero()
+	selects := o.Narrows()
 	shapes := f.record == "shape"
 	switch {
 	case f.inPlace == (f.out != ""):
@@ -99,10 +99,7 @@ func filterTo(ctx context.Context, w io.Writer, locations []string, out string, 
 	for _, damage := range copied.Damage {
 		notef("%s", damage)
 	}
-	if n := len(copied.Damage); n > 0 {
-		return fmt.Errorf("found damage in %s", english.Plural(n, "file", ""))
-	}
-	return nil
+	return job.DamageError(len(copied.Damage))
 }
 
 func filterInPlace(ctx context.Context, w io.Writer, location string, o filter.Options, yes bool) error {

@@ -134,7 +134,9 @@ func openPlayback(ctx context.Context, locations []string) (*sim.Playback, error
 	}
 	defer reader.Close()
 	playback, err := sim.NewPlayback(reader.Exchanges(q))
-	noteMissing(reader, q)
+	for _, note := range reader.MissingNotes(q) {
+		notef("%s", note)
+	}
 	for _, damage := range reader.Damage() {
 		notef("Warning: %s", damage)
 	}
