@@ -67,6 +67,7 @@ func (f *benchFlags) addEngine(cmd *cobra.Command) {
 	flags.StringVar(&f.host, "host", "127.0.0.1", "the engine's `host`, without --base-url")
 	flags.Uint16Var(&f.port, "port", 8000, "the engine's `port`, without --base-url")
 	f.target.add(cmd)
+	flags.Lookup("base-url").Usage += " (default from --host and --port)"
 	flags.StringVar(&o.Endpoint, "endpoint", "", "the `path` of the requests (default the backend's usual one)")
 	flags.StringVarP(&o.Model, "model", "m", "", "the model's `name`, and the default tokenizer (default the first that the engine lists)")
 	flags.StringVar(&o.ServedModel, "served-model-name", "", "the `name` to put in the requests (default the model)")

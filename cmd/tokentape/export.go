@@ -23,8 +23,8 @@ field of --where and each label, and no bodies.
 
 With --format mooncake, print a trace for other tools and simulators that has no
 prompts: times, token counts and an id for each 512-token block of a prompt. It also
-carries each request's id, session and LABELS, which may name your customers. Before
-you publish it, pipe it through jq -c 'del(.id, .session, .labels)'.
+carries each request's id, session and labels, which may name your customers. The last
+example removes those, for a trace that you publish.
 
 Of a damaged capture it prints what can be read, and exits with status 1.
 
@@ -32,7 +32,8 @@ Of a damaged capture it prints what can be read, and exits with status 1.
 		Example: `  tokentape export ./capture --since 15m | jq -r .request.body
   tokentape export ./capture --no-bodies --where 'ttft_ms>500' --where tenant=acme
   tokentape export ./capture --format parquet > requests.parquet
-  tokentape export s3://tapes/chat --format mooncake > trace.jsonl`,
+  tokentape export s3://tapes/chat --format mooncake > trace.jsonl
+  tokentape export ./capture --format mooncake | jq -c 'del(.id, .session, .labels)' > public.jsonl`,
 		Args: needsCapture,
 		RunE: func(cmd *cobra.Command, locations []string) error {
 			if export.Format == job.Parquet && term.IsTerminal(int(os.Stdout.Fd())) {

@@ -77,6 +77,7 @@ func (l *loadFlags) check(ctx context.Context) (err error) {
 	if l.engine, err = l.target.apply(o); err != nil {
 		return err
 	}
+	l.output.selection = l.source.selection.describe()
 	if l.limits, err = l.output.parse(); err != nil {
 		return err
 	}

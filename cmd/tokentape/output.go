@@ -26,8 +26,8 @@ type outputFlags struct {
 	goodput    []string
 	json, html string
 	showErrors bool
-	// flags are all of the command's, among them those that select exchanges.
-	flags *pflag.FlagSet
+	// selection tells a page which exchanges it is about. It is empty for all.
+	selection string
 }
 
 const (
@@ -41,7 +41,6 @@ func (o *outputFlags) addGoodput(flags *pflag.FlagSet) {
 }
 
 func (o *outputFlags) addFiles(flags *pflag.FlagSet) {
-	o.flags = flags
 	flags.StringVar(&o.json, "json", "", jsonUsage)
 	flags.BoolVar(&o.showErrors, "show-errors", false, "put the engine's error messages, which may quote prompts, in files too")
 	flags.StringVar(&o.html, "html", "", htmlUsage)
@@ -97,7 +96,7 @@ func (o *outputFlags) writeReport(subject string, result *job.Result) error {
 			return err
 		}
 		return html.Report{
-			Subject: subject, Selection: describeSelection(o.flags), Side: side, ShowErrors: o.showErrors,
+			Subject: subject, Selection: o.selection, Side: side, ShowErrors: o.showErrors,
 			Explain: result.Explain, Tail: result.Tail, LongestSessions: result.LongestSessions,
 		}.Write(w)
 	})

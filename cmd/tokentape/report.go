@@ -75,6 +75,7 @@ func (c *reportCommand) run(ctx context.Context, locations []string) (err error)
 	if c.watch {
 		return c.runWatch(ctx, locations)
 	}
+	c.output.selection = c.selection.describe()
 	if o.Sort != "" {
 		o.Slowest = cmp.Or(o.Slowest, sortSlowest)
 	}

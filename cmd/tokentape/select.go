@@ -40,23 +40,21 @@ func (s *selectFlags) selection(sessions job.Sessions) job.Selection {
 	return job.Selection{Query: s.query(), Where: s.where.parsed, Sessions: sessions}
 }
 
-// describeSelection writes those of selectFlags that were given, for a page.
-func describeSelection(flags *pflag.FlagSet) string {
+// describe writes the flags that were given, for a page.
+func (s *selectFlags) describe() string {
 	var words []string
-	flags.Visit(func(flag *pflag.Flag) {
-		switch value := flag.Value.(type) {
-		case *whereFlag:
-			for _, condition := range value.parsed.Redacted() {
-				words = append(words, "--where "+condition)
-			}
-		case *timeFlag:
-			words = append(words, "--"+flag.Name+" "+value.at.UTC().Format(time.RFC3339))
-		default:
-			if flag.Name == "path" || flag.Name == "only-model" {
-				words = append(words, "--"+flag.Name+" "+value.String())
-			}
+	add := func(flag, value string) {
+		if value != "" {
+			words = append(words, flag, value)
 		}
-	})
+	}
+	add("--only-model", s.model)
+	add("--path", s.path)
+	add("--since", s.since.utc())
+	add("--until", s.until.utc())
+	for _, condition := range s.where.parsed.Redacted() {
+		add("--where", condition)
+	}
 	return strings.Join(words, " ")
 }
 
@@ -107,6 +105,13 @@ func (t *timeFlag) String() string {
 		return ""
 	}
 	return t.at.Format(time.RFC3339Nano)
+}
+
+func (t *timeFlag) utc() string {
+	if t.at.IsZero() {
+		return ""
+	}
+	return t.at.UTC().Format(time.RFC3339)
 }
 
 func (t *timeFlag) Set(text string) (err error) {

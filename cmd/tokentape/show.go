@@ -17,7 +17,7 @@ func newShowCommand() *cobra.Command {
 		Use:   "show CAPTURE... ID",
 		Short: "Print one request or session of a capture",
 		Long: `Print a request's labels, prompt, answer and timeline, and where its time went.
-For a session, print its tree of turns and sub-agents, with the wait before each.
+For a session, print its tree of turns and sub-agents, with the gap before each.
 The output holds prompts and answers.
 
 ID is an exchange's RUN/NUMBER or a unique ending of it, an id that its client or

@@ -51,7 +51,7 @@ func (s *sourceFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&s.conversations, "conversations", false, "as --sessions, but no request leaves before its recorded time")
 	flags.BoolVar(&s.sessions, "sessions", false, "play every turn of each session: the first at its time, and each other once the replies that it waited for have ended and its recorded pause has passed, so a faster engine finishes sooner")
 	flags.Float64Var(&o.Scale, "scale", 0, "play `X` times the sessions over the same span, with their pauses unchanged; implies --sessions")
-	flags.IntVar(&o.Users, "users", 0, "have `N` users each play one session after another, for replay's --duration; implies --sessions")
+	flags.IntVar(&o.Users, "users", 0, "have `N` users each play one session after another, for the --duration of a replay; implies --sessions")
 
 	flags.IntVar(&o.NumPrompts, "num-prompts", 0, "take the first `N` requests, with repeats if there are fewer (default all)")
 	flags.BoolVar(&o.NoOversample, "no-oversample", false, "never repeat a request to reach --num-prompts")

@@ -28,11 +28,11 @@ type sweepCommand struct {
 func newSweepCommand() *cobra.Command {
 	c := new(sweepCommand)
 	cmd := &cobra.Command{
-		Use:   "sweep SOURCE... --base-url URL --goodput LIMIT...",
+		Use:   "sweep SOURCE... --base-url URL --goodput LIMITS",
 		Short: "Find the most load at which an engine meets latency limits",
 		Long: `Search for the highest request rate, or for a timed trace the highest speed, at
-which enough requests meet the --goodput limits. With --scale, search for how many
-times the source's sessions; with --users, for how many sessions at once. Or walk
+which enough requests meet the --goodput limits. With --scale, search for the highest
+multiple of the source's sessions; with --users, for the most sessions at once. Or walk
 a list of rates or concurrencies. Each step starts cold with the engine drained,
 and ends early once it has plainly failed.
 
@@ -56,8 +56,8 @@ and ends early once it has plainly failed.
 	})
 	flags.Lookup("goodput").Usage = "a request must be within " + limitsHelp
 	flags.Lookup("request-rate").Usage = "start the search at `R` requests a second, and ignore the source's own times"
-	flags.Lookup("scale").Usage = "search for the most times the source's sessions, from `X`; implies --sessions"
-	flags.Lookup("users").Usage = "search for the most sessions at once, from `N`; implies --sessions"
+	flags.Lookup("scale").Usage = "search for the highest multiple of the source's sessions, starting at `X`; implies --sessions"
+	flags.Lookup("users").Usage = "search for the most sessions at once, starting at `N`; implies --sessions"
 	// With random gaps, the verdict of a short step would depend on the draw.
 	c.source.options.Burstiness, flags.Lookup("burstiness").DefValue = math.Inf(1), "inf"
 	setHelp(cmd, "reference/sweep.md", common("base-url goodput attainment pin-output html"),
@@ -108,7 +108,7 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	return sweep.Run(ctx, c.job, t, o, func(result *sweep.Result) error {
 		return errors.Join(c.output.print(result.Table, result.JSON(render.Options{ShowErrors: c.output.showErrors})),
 			writePage(c.output.html, func(w io.Writer) error {
-				return result.HTML(w, engineHost(o.Replay.BaseURL), describeSelection(c.output.flags))
+				return result.HTML(w, engineHost(o.Replay.BaseURL), c.output.selection)
 			}))
 	})
 }
