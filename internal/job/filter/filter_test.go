@@ -68,7 +68,7 @@ func TestInPlaceLeavesNoByte(t *testing.T) {
 	wantGone(t, dir, secret)
 	wantHeld(t, dir, numbers(24, notAcme))
 	_, after := read(t, dir)
-	if before[0].Warnings = after[0].Warnings; len(after[0].Warnings) != 1 || !reflect.DeepEqual(before, after) {
+	if before[0].Filtered, before[0].Warnings = true, after[0].Warnings; len(after[0].Warnings) != 1 || !reflect.DeepEqual(before, after) {
 		t.Errorf("the run was %+v, and is %+v", before, after)
 	}
 
