@@ -80,7 +80,7 @@ func (dec *rowDecoder) cutToBounds(r *speechRow, clip *Audio) error {
 	fits := end > 0 && off <= boundsSlack && off < end-clip.Duration
 	if embedded := clip.path == ""; fits || embedded && max(start, end) > clip.Duration+durationSlack {
 		if dec.opening {
-			dec.noteUnused(&row{value: r.objects[0]}, oneOf(startField, endField), "They lie past the end of the clip, which is taken as already cut and is sent whole.")
+			dec.noteUnused(&row{value: r.objects[0]}, oneOf(startField, endField), "The part would lie past the end of the clip, which is taken as already cut and is sent whole.")
 		}
 		return nil
 	}
