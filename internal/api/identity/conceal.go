@@ -42,16 +42,16 @@ func (c Concealer) ClientIDs(ids []capture.ClientID) []capture.ClientID {
 	return concealed
 }
 
-// Conceal replaces all that r took from a request or its reply. A text label is
-// the operator's own, and stays.
-func (r *Rules) Conceal(c Concealer, x *capture.Exchange) {
+// Conceal replaces the ids and labels of x. Those that textLabels names are the
+// operator's own, and stay.
+func (c Concealer) Conceal(x *capture.Exchange, textLabels []string) {
 	ids := &x.IDs
-	for _, id := range []*string{&ids.Request, &ids.Trace, &ids.Reply, &ids.PreviousReply} {
+	for _, id := range []*string{&x.Session, &ids.Request, &ids.Trace, &ids.Reply, &ids.PreviousReply} {
 		*id = c.Value(*id)
 	}
 	ids.Client = c.ClientIDs(ids.Client)
 	for i, label := range x.Labels {
-		if !slices.ContainsFunc(r.labels, func(l labelRule) bool { return l.name == label.Name && l.text != "" }) {
+		if !slices.Contains(textLabels, label.Name) {
 			x.Labels[i].Value = c.Value(label.Value)
 		}
 	}

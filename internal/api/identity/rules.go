@@ -28,7 +28,8 @@ var (
 
 // Rules say what to keep of requests beyond their ids. They are safe for concurrent use.
 type Rules struct {
-	labels []labelRule
+	labels     []labelRule
+	textLabels []string
 	// kept has the headers to store, by their names in lower case.
 	kept map[string]string
 
@@ -87,15 +88,8 @@ func NewRules(labels, keepHeaders []string, isField func(name string) bool) (*Ru
 	return r, nil
 }
 
-// TextLabels names the labels that take nothing from a request.
-func (r *Rules) TextLabels() (names []string) {
-	for _, l := range r.labels {
-		if l.text != "" {
-			names = append(names, l.name)
-		}
-	}
-	return names
-}
+// TextLabels names the labels that take nothing from a request. The slice is shared.
+func (r *Rules) TextLabels() []string { return r.textLabels }
 
 // read notes a header or a member, whichever is not empty.
 func (r *Rules) read(header, member string) {
@@ -143,6 +137,7 @@ func (r *Rules) addLabel(spec string, isField func(string) bool) (err error) {
 		if l.text = argument; l.text == "" || l.text != labelValue(l.text) {
 			return fmt.Errorf("%s: a text has from 1 to %d bytes, and no control characters", name, maxLabelValue)
 		}
+		r.textLabels = append(r.textLabels, name)
 	case strings.EqualFold(source, "key"):
 		l.key = true
 	default:

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/tokentape/tokentape/capture"
@@ -12,7 +11,8 @@ import (
 )
 
 // A shaper makes of a stored exchange what a proxy with --record shape and the same
-// key would have stored.
+// key would have stored. The headers of --keep-header are dropped and not hashed, and
+// the Origin of a replay's exchange stays.
 type shaper struct {
 	taker     *shape.Taker
 	concealer identity.Concealer
@@ -25,10 +25,7 @@ func newShaper(key []byte) *shaper {
 // dropContent leaves readable the labels that textLabels names, between commas.
 func (s *shaper) dropContent(x *capture.Exchange, textLabels string) {
 	api := dialect.ByName(x.Dialect)
-	x.ErrorMessage, x.ErrorType, x.Reply.FinishReason = "", shape.Label(x.ErrorType), shape.Label(x.Reply.FinishReason)
-	if api == nil {
-		x.Model, x.ErrorType = "", ""
-	} else if x.Request.Body != nil {
+	if api != nil && x.Request.Body != nil {
 		request := content.RequestOf(x)
 		// A request that cannot be read has no shape, and so is not replayed.
 		if draft, begun, err := s.taker.Begin(request, nil); err == nil {
@@ -37,21 +34,6 @@ func (s *shaper) dropContent(x *capture.Exchange, textLabels string) {
 		}
 		x.Lost.RequestBody = x.Lost.RequestBody || request.Err != nil
 	}
-	x.Request.Target, x.Request.Header = shape.Target(api, x.Request.Target), shape.Header(api, x.Request.Header)
-	x.Request.Body, x.Reply.Body, x.Reply.Header = nil, nil, nil
-	if speech := x.Speech; speech != nil {
-		speech.Reference, speech.Transcript, speech.Clip = "", "", ""
-	}
-	x.Masked, x.Lost.ReplyBody = capture.Masked{}, false
-
-	ids := &x.IDs
-	for _, id := range []*string{&x.Session, &ids.Request, &ids.Trace, &ids.Reply, &ids.PreviousReply} {
-		*id = s.concealer.Value(*id)
-	}
-	ids.Client = s.concealer.ClientIDs(ids.Client)
-	for i, label := range x.Labels {
-		if !slices.Contains(strings.Split(textLabels, ","), label.Name) {
-			x.Labels[i].Value = s.concealer.Value(label.Value)
-		}
-	}
+	shape.Strip(api, x)
+	s.concealer.Conceal(x, strings.Split(textLabels, ","))
 }

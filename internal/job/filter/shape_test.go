@@ -19,7 +19,8 @@ import (
 	"github.com/tokentape/tokentape/proxy"
 )
 
-// recordThroughProxy stores the same traffic each time: a chat, a stream, a refusal and an unknown API.
+// recordThroughProxy stores the same traffic each time: a chat, a stream, a refusal,
+// a reply in an unknown encoding and an unknown API.
 func recordThroughProxy(t *testing.T, shapeKey []byte) (dir string) {
 	engine := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -28,6 +29,9 @@ func recordThroughProxy(t *testing.T, shapeKey []byte) (dir string) {
 		case strings.Contains(string(body), "refuse"):
 			w.WriteHeader(http.StatusBadRequest)
 			fmt.Fprint(w, `{"error":{"type":"acme_error","message":"no acme"}}`)
+		case strings.Contains(string(body), "encoded"):
+			w.Header().Set("Content-Encoding", "acme")
+			fmt.Fprint(w, "acme")
 		case strings.Contains(string(body), "stream"):
 			w.Header().Set("Content-Type", "text/event-stream")
 			fmt.Fprint(w, `data: {"id":"acme-2","choices":[{"delta":{"content":"Dear acme, it is done."},"finish_reason":"acme"}]}`+"\n\ndata: [DONE]\n\n")
@@ -48,7 +52,7 @@ func recordThroughProxy(t *testing.T, shapeKey []byte) (dir string) {
 	served := make(chan error, 1)
 	go func() { served <- p.Serve(ctx, l) }()
 	const chat = "/acme/v1/chat/completions"
-	for _, r := range [][2]string{{chat, `"user":"acme"`}, {chat, `"stream":true`}, {chat, `"stop":"refuse"`}, {"/acme/other", `"n":1`}} {
+	for _, r := range [][2]string{{chat, `"user":"acme"`}, {chat, `"stream":true`}, {chat, `"stop":"refuse"`}, {chat, `"stop":"encoded"`}, {"/acme/other", `"n":1`}} {
 		request, err := http.NewRequest(http.MethodPost, "http://"+l.Addr().String()+r[0],
 			strings.NewReader(`{"model":"m",`+r[1]+`,"messages":[{"role":"user","content":"Sum up the acme merger, in plain words."}]}`))
 		must(t, err)
@@ -74,7 +78,7 @@ func TestShapesAreThoseOfAProxyWithTheSameKey(t *testing.T) {
 	want, wantRuns := read(t, recordThroughProxy(t, key))
 	if diff := cmp.Diff(want, got,
 		cmpopts.IgnoreTypes(time.Time{}, time.Duration(0), []capture.Chunk(nil)),
-		cmpopts.IgnoreFields(capture.Exchange{}, "Run", "KernelTimes")); diff != "" || len(got) != 4 || got[0].Request.Shape == nil {
+		cmpopts.IgnoreFields(capture.Exchange{}, "Run", "KernelTimes")); diff != "" || len(got) != 5 || got[0].Request.Shape == nil {
 		t.Errorf("%d exchanges (-proxy +filter):\n%s", len(got), diff)
 	}
 	if diff := cmp.Diff(wantRuns[0].Settings, gotRuns[0].Settings); diff != "" {

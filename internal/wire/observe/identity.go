@@ -58,7 +58,7 @@ func (t *Tap) setIdentity(found identity.Found, reply dialect.Reply) (wanted boo
 	})
 	if o.ShapeKey != nil {
 		c := identity.NewConcealer(o.ShapeKey)
-		o.Identity.Conceal(c, x)
+		c.Conceal(x, o.Identity.TextLabels())
 		for i, h := range kept {
 			kept[i].Value = c.Value(h.Value)
 		}

@@ -23,9 +23,7 @@ func (t *Tap) score(s *capture.Speech, req request, transcript string) {
 		}
 	}
 	s.Edits, s.Words, s.Normalizer = s.Substitutions+s.Deletions+s.Insertions, len(want), o.Normalizer.Name()
-	if o.ShapeKey == nil {
-		s.Reference, s.Transcript, s.Clip = strings.Join(want, " "), strings.Join(got, " "), clipName(req)
-	}
+	s.Reference, s.Transcript, s.Clip = strings.Join(want, " "), strings.Join(got, " "), clipName(req)
 }
 
 func clipName(req request) string {

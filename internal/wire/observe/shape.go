@@ -10,19 +10,13 @@ import (
 	"github.com/tokentape/tokentape/internal/api/shape"
 )
 
-// keepShapeOnly takes all content out of the exchange.
+// keepShapeOnly replaces all content of the exchange with its request's shape.
 func (t *Tap) keepShapeOnly(req request, reply dialect.Reply) {
-	x := t.x
-	x.Request.Body, x.ErrorMessage = nil, ""
-	x.Request.Target = shape.Target(t.dialect, x.Request.Target)
-	x.Request.Header = append(shape.Header(t.dialect, x.Request.Header), unreadableMark(x.Request.Header)...)
-	x.Reply.Header = unreadableMark(x.Reply.Header)
-	x.ErrorType, x.Reply.FinishReason = shape.Label(x.ErrorType), shape.Label(x.Reply.FinishReason)
+	x, early := t.x, t.early
+	shape.Strip(t.dialect, x)
 	if t.dialect == nil {
-		x.Model, x.ErrorType = "", ""
 		return
 	}
-	early := t.early
 	var begun []byte
 	if early == nil {
 		early = new(earlyShape)
@@ -139,13 +133,4 @@ func (t *Tap) omitAudio() {
 		u.pieces, u.held = slices.Delete(u.pieces, 1, 2), u.held-int64(len(piece))
 		r.budget.add(-int64(len(piece)))
 	}
-}
-
-// unreadableMark keeps, for the report's warning, the fact that we could not read
-// an encoding. Its name is the client's or the engine's text, and is not kept.
-func unreadableMark(header []capture.Header) []capture.Header {
-	if content.Readable(header) {
-		return nil
-	}
-	return []capture.Header{{Name: "Content-Encoding", Value: "unknown"}}
 }

@@ -6,8 +6,35 @@ import (
 	"strings"
 
 	"github.com/tokentape/tokentape/capture"
+	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
+
+// Strip takes all content out of an exchange whose API is d, or nil if that is unknown.
+// The caller takes the shape first, and hashes the ids and labels with an identity.Concealer.
+func Strip(d *dialect.Dialect, x *capture.Exchange) {
+	x.Request.Body, x.Reply.Body, x.ErrorMessage = nil, nil, ""
+	x.Masked, x.Lost.ReplyBody = capture.Masked{}, false
+	x.Request.Target = Target(d, x.Request.Target)
+	x.Request.Header = append(Header(d, x.Request.Header), unreadableMark(x.Request.Header)...)
+	x.Reply.Header = unreadableMark(x.Reply.Header)
+	x.ErrorType, x.Reply.FinishReason = knownReason(x.ErrorType), knownReason(x.Reply.FinishReason)
+	if d == nil {
+		x.Model, x.ErrorType = "", ""
+	}
+	if s := x.Speech; s != nil {
+		s.Reference, s.Transcript, s.Clip = "", "", ""
+	}
+}
+
+// unreadableMark keeps, for the report's warning, the fact that we could not read
+// an encoding. Its name is the client's or the engine's text, and is not kept.
+func unreadableMark(header []capture.Header) []capture.Header {
+	if content.Readable(header) {
+		return nil
+	}
+	return []capture.Header{{Name: "Content-Encoding", Value: "unknown"}}
+}
 
 // A version is a date, which some APIs refuse a request without.
 var version = regexp.MustCompile(`^20\d\d-\d\d-\d\d(-preview)?$`)
@@ -41,8 +68,8 @@ func Header(d *dialect.Dialect, header []capture.Header) []capture.Header {
 }
 
 var (
-	status = regexp.MustCompile(`^[1-5]\d\d$`)
-	labels = strings.Fields(`
+	status  = regexp.MustCompile(`^[1-5]\d\d$`)
+	reasons = strings.Fields(`
 		stop length tool_calls function_call content_filter abort error eos eos_token limit word
 		end_turn max_tokens stop_sequence tool_use pause_turn refusal model_context_window_exceeded
 		completed incomplete failed max_output_tokens response.failed load unload
@@ -53,11 +80,11 @@ var (
 		BadRequestError NotFoundError InternalServerError ServiceUnavailableError`)
 )
 
-// Label returns what a shape keeps of a finish reason or an error type. An engine
+// knownReason returns what a shape keeps of a finish reason or an error type. An engine
 // may put anything there, such as the stop string, so only known ones are kept.
-func Label(label string) string {
-	if slices.Contains(labels, label) || status.MatchString(label) {
-		return label
+func knownReason(reason string) string {
+	if slices.Contains(reasons, reason) || status.MatchString(reason) {
+		return reason
 	}
 	return ""
 }
