@@ -46,13 +46,9 @@ func startRecording(o Options, rules *identity.Rules, count func(*capture.Exchan
 		return nil, err
 	}
 	r := &recording{writer: writer, sampler: newSampler(o.Sample), log: o.Log}
-	filter := func(x *capture.Exchange) bool {
-		count(x)
-		return r.sampler.keeps(x)
-	}
 	r.recorder = observe.NewRecorder(observe.Options{
 		Buffer: half, ShapeKey: shapeKey, KeepCredentials: o.KeepCredentials, Identity: rules,
-		Filter: filter, Sink: r.store, Panicked: r.panicked,
+		Finished: count, Filter: r.sampler.keeps, Sink: r.store, Panicked: r.panicked,
 		Spill: spool.In(o.Capture), SpillFailed: r.spillFailed, SlowUploads: true, Drain: r.drain,
 	})
 	return r, nil

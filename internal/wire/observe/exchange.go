@@ -115,8 +115,15 @@ func (t *Tap) finish() (size int64) {
 		length, _ := req.audio()
 		x.Speech = &capture.Speech{Duration: length}
 	}
-	wanted := t.setIdentity(found, reply)
+	t.setIdentity(found, reply)
 	dropMaskedWords(x)
+	if r.options.Finished != nil {
+		r.options.Finished(x)
+	}
+	wanted := r.options.Filter == nil || r.options.Filter(x)
+	if wanted {
+		t.storeIdentity(found)
+	}
 
 	const eventSize = 16
 	size = int64(cap(x.Request.Body) + cap(x.Request.Shape) + cap(x.Reply.Body) + (cap(x.Reply.Chunks)+cap(x.Reply.Events))*eventSize)

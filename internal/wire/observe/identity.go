@@ -40,18 +40,20 @@ func (t *Tap) finishIdentity(req openRequest) identity.Found {
 	return t.identity.Finish(t.recorder.masks())
 }
 
-// setIdentity reports whether Sink is to get the exchange.
-func (t *Tap) setIdentity(found identity.Found, reply dialect.Reply) (wanted bool) {
-	o, x := &t.recorder.options, t.x
+func (t *Tap) setIdentity(found identity.Found, reply dialect.Reply) {
+	x := t.x
 	ofReply := x.IDs.Request
 	x.IDs = found.IDs
 	if x.IDs.Reply = reply.ID; x.IDs.Request == "" {
 		x.IDs.Request = identity.RequestID(ofReply)
 	}
 	x.Labels = slices.Concat(x.Labels, found.Labels)
-	if o.Filter != nil && !o.Filter(x) {
-		return false
-	}
+}
+
+// storeIdentity adds the headers that the rules keep and, for a shape, hashes those,
+// the ids and the labels.
+func (t *Tap) storeIdentity(found identity.Found) {
+	o, x := &t.recorder.options, t.x
 	// Those of the allow-list are stored by its rules.
 	kept := slices.DeleteFunc(found.Header, func(h capture.Header) bool {
 		return slices.ContainsFunc(requestHeaders, func(name string) bool { return strings.EqualFold(name, h.Name) })
@@ -64,7 +66,6 @@ func (t *Tap) setIdentity(found identity.Found, reply dialect.Reply) (wanted boo
 		}
 	}
 	x.Request.Header = append(x.Request.Header, kept...)
-	return true
 }
 
 // requestIDIn takes the raw header of a reply. Anthropic's API leaves out the X-.

@@ -53,8 +53,11 @@ type Options struct {
 	KeepCredentials bool
 	// Identity, if not nil, says which labels and further headers to keep.
 	Identity *identity.Rules
-	// Filter, if not nil, sees each finished exchange before ShapeKey is applied to
-	// its ids and labels, and says whether Sink gets it. It is called as Sink is.
+	// Finished, if not nil, sees every exchange, whatever Filter says. It is called as
+	// Sink is, and must not keep the exchange.
+	Finished func(*capture.Exchange)
+	// Filter, if not nil, says whether Sink gets an exchange. It is called as Sink is,
+	// before ShapeKey is applied to the ids and labels.
 	Filter func(*capture.Exchange) bool
 	// CountTokens, if not nil, gives the counts that the engine does not. It is
 	// called from several goroutines.
