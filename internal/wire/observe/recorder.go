@@ -98,8 +98,8 @@ type Request struct {
 }
 
 func (r *Request) dialect() *dialect.Dialect {
-	if r.Method != http.MethodPost {
-		return nil
+	if r.API != nil || r.Method != http.MethodPost {
+		return r.API
 	}
 	return dialect.ByPath(r.Target)
 }
@@ -189,7 +189,7 @@ func (r *Recorder) Begin(req Request) *Tap {
 		r.dropped.Add(1)
 		return nil
 	}
-	t := &Tap{recorder: r, dialect: cmp.Or(req.API, req.dialect()), done: req.Done}
+	t := &Tap{recorder: r, dialect: req.dialect(), done: req.Done}
 	t.input, t.reference, t.audio = req.Input, req.Reference, req.Audio
 	t.x = &capture.Exchange{Number: number, Due: req.Due, Dialect: t.dialect.Name(), Origin: req.Origin}
 	t.x.Session, t.x.Upstream = req.Session, req.Upstream
