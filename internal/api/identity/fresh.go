@@ -16,8 +16,8 @@ import (
 	"github.com/tokentape/tokentape/internal/api/dialect"
 )
 
-// Fresh returns the UUID that stands for a recorded id under a salt.
-func Fresh(salt, hash string) string {
+// freshID returns the UUID that stands for a recorded id under a salt.
+func freshID(salt, hash string) string {
 	b := sha256.Sum256([]byte(salt + "\x00" + hash))
 	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80 // version 4, and RFC 9562's variant
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:16])
@@ -48,7 +48,7 @@ func Refresh(ids []capture.ClientID, salt string, header []capture.Header, body 
 		if !ok {
 			continue
 		}
-		fresh := Fresh(salt, id.Hash)
+		fresh := freshID(salt, id.Hash)
 		if old := e.put(&p, fresh); distinctive.MatchString(old) && !json.Valid([]byte(old)) {
 			oldAndNew = append(oldAndNew, old, fresh)
 		}

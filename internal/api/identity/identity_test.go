@@ -183,7 +183,7 @@ func TestRefreshedRequestsHaveTheSameStructure(t *testing.T) {
 			}
 			for i, id := range sent {
 				want := recorded[i]
-				if want.Hash = Hash(Fresh("salt", want.Hash)); id != want {
+				if want.Hash = Hash(freshID("salt", want.Hash)); id != want {
 					t.Errorf("%s: sent %v, want %v", name, id, want)
 				}
 			}

@@ -48,7 +48,7 @@ func (p *Prefix) Download(ctx context.Context, dir string, since, until time.Tim
 		return "", err
 	}
 	if len(objects) == 0 {
-		return "", fmt.Errorf("%s holds nothing", p)
+		return "", fmt.Errorf("%s holds nothing; check the bucket and the prefix", p)
 	}
 	if slices.ContainsFunc(objects, isSegment) {
 		objects = slices.DeleteFunc(objects, func(name string) bool { return !isSegment(name) || outside(name, since, until) })

@@ -34,8 +34,8 @@ const (
 
 const maxSizeLine = 4 << 10
 
-// ErrChunk is a violation of the chunked encoding.
-var ErrChunk = errors.New("the chunked encoding is malformed")
+// errChunk is a violation of the chunked encoding.
+var errChunk = errors.New("the chunked encoding is malformed")
 
 // Body returns the body that f announces, which is empty if it announces none.
 func (f Framing) Body() Body {
@@ -60,7 +60,7 @@ func (b *Body) Next(p []byte) (data []byte, n int, err error) {
 	for n < len(p) && b.state != ended {
 		if b.state != inData {
 			if !b.step(p[n]) {
-				return data, n, ErrChunk
+				return data, n, errChunk
 			}
 			n++
 			continue

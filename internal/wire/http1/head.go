@@ -50,8 +50,8 @@ type Field struct {
 // Is reports whether the field has the given name, in any letter case.
 func (f Field) Is(name string) bool { return equalFold(f.Name, name) }
 
-// Lists reports whether token is among the field's comma-separated values.
-func (f Field) Lists(token string) bool {
+// lists reports whether token is among the field's comma-separated values.
+func (f Field) lists(token string) bool {
 	for item := range bytes.SplitSeq(f.Value, []byte{','}) {
 		if equalFold(trimSpace(item), token) {
 			return true
@@ -167,11 +167,11 @@ func ParseFraming(header []byte) (Framing, error) {
 			}
 			framing.Chunked = true
 		case f.Is("Connection"):
-			framing.Close = framing.Close || f.Lists("close")
-			framing.KeepAlive = framing.KeepAlive || f.Lists("keep-alive")
-			upgrade = upgrade || f.Lists("upgrade")
+			framing.Close = framing.Close || f.lists("close")
+			framing.KeepAlive = framing.KeepAlive || f.lists("keep-alive")
+			upgrade = upgrade || f.lists("upgrade")
 		case f.Is("Upgrade"):
-			webSocket = webSocket || f.Lists("websocket")
+			webSocket = webSocket || f.lists("websocket")
 		}
 	}
 	if framing.Chunked && framing.Length >= 0 {

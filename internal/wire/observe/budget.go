@@ -18,9 +18,9 @@ const (
 	waitShare    share = 22
 	replyShare   share = 24
 	requestShare share = 27
-	// Past crowded, the requests of streams that go on are given up as well.
-	crowded    share = 28
-	timesShare share = 30
+	// Past crowdedShare, the requests of streams that go on are given up as well.
+	crowdedShare share = 28
+	timesShare   share = 30
 	// Undecoded reads come last: without them not even the counts are known.
 	readsShare share = 32
 )

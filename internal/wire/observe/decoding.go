@@ -30,8 +30,8 @@ type decoding struct {
 	bytes      replyBytes
 	keepsBytes bool
 	timeline   timeline
-	// listener is nil until audio comes.
-	listener *listener
+	// audioTimer is nil until audio comes.
+	audioTimer *audioTimer
 
 	now                time.Duration // of the read being decoded
 	firstFrame, finish moment
@@ -95,10 +95,10 @@ func (rd *decoding) note(p dialect.Progress) {
 		rd.finish = moment{rd.now, true}
 	}
 	if len(p.Sound) > 0 {
-		if rd.listener == nil {
-			rd.listener = new(listener)
+		if rd.audioTimer == nil {
+			rd.audioTimer = new(audioTimer)
 		}
-		rd.listener.hear(rd.now, p.Sound)
+		rd.audioTimer.add(rd.now, p.Sound)
 	}
 	for _, o := range p.Outputs {
 		if o.Blank == 0 {
@@ -115,7 +115,7 @@ func (rd *decoding) fit(t *Tap) {
 	rd.charge(b)
 	rd.park(t)
 	// A reply that is on disk frees too little to be given up as early as the others.
-	full := b.past(replyShare) && !t.recorder.spilling() || b.past(crowded)
+	full := b.past(replyShare) && !t.recorder.spilling() || b.past(crowdedShare)
 	if !rd.bytes.lost && (full || rd.bytes.size > t.recorder.maxReplyBytes()) {
 		rd.bytes.shed()
 		rd.charge(b)
@@ -123,7 +123,7 @@ func (rd *decoding) fit(t *Tap) {
 		t.parked.reply.drop(t.recorder)
 		t.mu.Unlock()
 	}
-	if b.past(crowded) {
+	if b.past(crowdedShare) {
 		t.mu.Lock()
 		t.upload.makeRoom(t.recorder)
 		t.mu.Unlock()
@@ -144,7 +144,7 @@ func (rd *decoding) fit(t *Tap) {
 }
 
 func (rd *decoding) charge(b *budget) {
-	held := int64(rd.bytes.held + rd.timeline.held() + rd.listener.held() + rd.decoder.Held())
+	held := int64(rd.bytes.held + rd.timeline.held() + rd.audioTimer.held() + rd.decoder.Held())
 	if rd.inflater != nil {
 		held += rd.inflater.Held()
 	}

@@ -47,46 +47,46 @@ type pageList struct {
 	room int
 }
 
-func (in *pageList) full() bool { return in.room <= readHeader }
+func (l *pageList) full() bool { return l.room <= readHeader }
 
 // put copies as much of b as fits, and returns the rest.
-func (in *pageList) put(at time.Duration, b []byte) []byte {
-	p := in.last
-	room := p.data[len(p.data)-in.room:]
+func (l *pageList) put(at time.Duration, b []byte) []byte {
+	p := l.last
+	room := p.data[len(p.data)-l.room:]
 	n := copy(room[readHeader:], b)
 	binary.LittleEndian.PutUint64(room, uint64(at))
 	binary.LittleEndian.PutUint16(room[8:], uint16(n))
-	in.room -= readHeader + n
-	p.used = len(p.data) - in.room
+	l.room -= readHeader + n
+	p.used = len(p.data) - l.room
 	return b[n:]
 }
 
 // grow adds an empty page if there is room for one.
-func (in *pageList) grow(b *budget) bool {
+func (l *pageList) grow(b *budget) bool {
 	if !b.take(pageSize, readsShare) {
 		return false
 	}
 	p := pagePool.Get().(*page)
-	if in.last == nil {
-		in.first = p
+	if l.last == nil {
+		l.first = p
 	} else {
-		in.last.next = p
+		l.last.next = p
 	}
-	in.last, in.room = p, len(p.data)
-	in.pages++
+	l.last, l.room = p, len(p.data)
+	l.pages++
 	return true
 }
 
 // take removes the oldest page, or returns nil. The page being filled is taken
 // only with all.
-func (in *pageList) take(all bool) *page {
-	p := in.first
-	if p == nil || p == in.last && !all {
+func (l *pageList) take(all bool) *page {
+	p := l.first
+	if p == nil || p == l.last && !all {
 		return nil
 	}
-	if in.first = p.next; in.first == nil {
-		in.last, in.room = nil, 0
+	if l.first = p.next; l.first == nil {
+		l.last, l.room = nil, 0
 	}
-	in.pages--
+	l.pages--
 	return p
 }

@@ -24,8 +24,8 @@ import (
 	"github.com/tokentape/tokentape/internal/store/spool"
 )
 
-// DefaultBuffer is the Buffer of Options that set none.
-const DefaultBuffer = 128 << 20
+// defaultBuffer is the Buffer of Options that set none.
+const defaultBuffer = 128 << 20
 
 // maxWorkers decode millions of chunks a second. More would only add to the
 // exchanges being unpacked at once, which the buffer does not count.
@@ -118,7 +118,7 @@ type Recorder struct {
 	overflow     *spool.Overflow // nil without Options.Spill
 	spillShare   share
 	spillAgainAt atomic.Int64 // by clock
-	relief       relief
+	backpressure backpressure
 	undrained    atomic.Int64
 	began        time.Time
 
@@ -131,11 +131,11 @@ type Recorder struct {
 // NewRecorder starts a recorder, which must be closed.
 func NewRecorder(o Options) *Recorder {
 	if o.Buffer <= 0 {
-		o.Buffer = DefaultBuffer
+		o.Buffer = defaultBuffer
 	}
 	o.Identity = cmp.Or(o.Identity, identity.NoRules)
 	r := &Recorder{options: o, prompts: content.NewPrompts(o.CountTokens), spillShare: spillShare, began: time.Now()}
-	r.relief.turn = make(chan struct{}, 1)
+	r.backpressure.turn = make(chan struct{}, 1)
 	if o.Spill != nil {
 		r.overflow = spool.NewOverflow(o.Spill, maxSpilled)
 	}

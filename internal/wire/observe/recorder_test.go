@@ -114,7 +114,7 @@ func TestLongStreamsAreHeldCompressed(t *testing.T) {
 }
 
 func TestTenThousandStreams(t *testing.T) {
-	withBench(t, DefaultBuffer, func(b *bench) {
+	withBench(t, defaultBuffer, func(b *bench) {
 		for _, x := range b.end(b.stream(10_000, 20, question)...) {
 			if x.Lost != (capture.Lost{}) || x.Outcome != capture.OK || len(x.Reply.Events) != 20 {
 				t.Fatalf("lost %+v, %s, %d events", x.Lost, x.Outcome, len(x.Reply.Events))
@@ -158,7 +158,7 @@ func TestWhatIsShedFirst(t *testing.T) {
 func TestManyLargeUploads(t *testing.T) {
 	const uploads, size, piece = 100, 25 << 20, 256 << 10
 	for _, header := range []string{fmt.Sprintf("Content-Length: %d\r\n", size), "Transfer-Encoding: chunked\r\n"} {
-		withBench(t, DefaultBuffer, func(b *bench) {
+		withBench(t, defaultBuffer, func(b *bench) {
 			taps := make([]*Tap, uploads)
 			for i := range taps {
 				taps[i] = b.Begin(Request{Method: "POST", Target: "/upload", Header: []byte(header)})

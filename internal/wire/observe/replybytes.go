@@ -24,45 +24,45 @@ type replyBytes struct {
 	lost   bool
 }
 
-func (a *replyBytes) add(plain []byte, s *scratch, last bool) {
-	a.size += int64(len(plain))
+func (r *replyBytes) add(plain []byte, s *scratch, last bool) {
+	r.size += int64(len(plain))
 	if last {
-		a.tail = append(make([]byte, 0, len(plain)), plain...)
+		r.tail = append(make([]byte, 0, len(plain)), plain...)
 		return
 	}
 	s.packed = s2.Encode(s.packed[:cap(s.packed)], plain)
 	block := binary.LittleEndian.AppendUint16(make([]byte, 0, 2+len(s.packed)), uint16(len(s.packed)))
-	a.blocks = append(a.blocks, append(block, s.packed...))
+	r.blocks = append(r.blocks, append(block, s.packed...))
 	const sliceHeader = 24
-	a.held += cap(block) + 2*sliceHeader
+	r.held += cap(block) + 2*sliceHeader
 }
 
 // takeBlocks removes the blocks so far, and returns them as one.
-func (a *replyBytes) takeBlocks() []byte {
-	joined := bytes.Join(a.blocks, nil)
-	a.blocks, a.held = nil, 0
+func (r *replyBytes) takeBlocks() []byte {
+	joined := bytes.Join(r.blocks, nil)
+	r.blocks, r.held = nil, 0
 	return joined
 }
 
-func (a *replyBytes) shed() { *a = replyBytes{lost: true} }
+func (r *replyBytes) shed() { *r = replyBytes{lost: true} }
 
-func (a *replyBytes) all() []byte {
-	if a.blocks == nil {
-		return a.tail
+func (r *replyBytes) all() []byte {
+	if r.blocks == nil {
+		return r.tail
 	}
-	body := make([]byte, a.size)
+	body := make([]byte, r.size)
 	n := 0
-	for _, rest := range a.blocks {
+	for _, rest := range r.blocks {
 		for len(rest) > 0 {
 			end := min(2+int(binary.LittleEndian.Uint16(rest)), len(rest))
 			plain, err := s2.Decode(body[n:], rest[2:end])
 			if err != nil {
-				a.shed()
+				r.shed()
 				return nil
 			}
 			n, rest = n+len(plain), rest[end:]
 		}
 	}
-	copy(body[n:], a.tail)
+	copy(body[n:], r.tail)
 	return body
 }

@@ -54,7 +54,7 @@ func (t *Tap) offerShape() {
 		return
 	}
 	t.shaped = make(chan struct{})
-	r.relief.expect(r.clock())
+	r.backpressure.expect(r.clock())
 	if u.size > hugeSize {
 		r.hugeShapes.push(t, true)
 	} else {
@@ -75,7 +75,7 @@ func (t *Tap) awaitEarlyShape() {
 func (t *Tap) takeEarlyShape(*scratch, *workQueue) (more bool) {
 	r := t.recorder
 	defer close(t.shaped)
-	defer r.relief.pending.Add(-1)
+	defer r.backpressure.pending.Add(-1)
 	t.mu.Lock()
 	upload, omitted, header := t.upload.take(), t.upload.omitted, t.x.Request.Header
 	t.mu.Unlock()
@@ -94,7 +94,7 @@ func (t *Tap) takeEarlyShape(*scratch, *workQueue) (more bool) {
 	early.spoken = req.hasAudio()
 	dialect.Members(req.Body, t.identity.Member)
 	early.found = t.finishIdentity(req)
-	r.relief.progressed(r.clock())
+	r.backpressure.progressed(r.clock())
 
 	t.mu.Lock()
 	defer t.mu.Unlock()

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"slices"
-	"sync/atomic"
 	"time"
 )
 
@@ -57,7 +56,7 @@ func (t *Tap) offerSpill() {
 	if r := t.recorder; !t.spillQueued && r.spilling() {
 		if p, _ := t.nextSpill(); p != nil {
 			t.spillQueued = true
-			r.relief.expect(r.clock())
+			r.backpressure.expect(r.clock())
 			r.spills.push(t, true)
 		}
 	}
@@ -72,7 +71,7 @@ func (t *Tap) spill(*scratch, *workQueue) (more bool) {
 	p, pieces := t.nextSpill()
 	if p == nil || !r.spilling() {
 		t.spillQueued = false
-		r.relief.pending.Add(-1)
+		r.backpressure.pending.Add(-1)
 		return false
 	}
 	n := 0
@@ -86,7 +85,7 @@ func (t *Tap) spill(*scratch, *workQueue) (more bool) {
 	if err != nil {
 		r.spillFailed(err)
 	} else {
-		r.relief.progressed(r.clock())
+		r.backpressure.progressed(r.clock())
 	}
 	t.mu.Lock()
 
@@ -142,58 +141,5 @@ func (rd *decoding) unpark(r *Recorder, p *parked) {
 	outputs, haveOutputs := p.outputs.join(r, tl.outputs.data)
 	if tl.reads.data, tl.outputs.data = reads, outputs; !haveReads || !haveOutputs {
 		*tl = timeline{cut: true}
-	}
-}
-
-const (
-	// maxUploadWait is the longest that one upload is slowed, in all.
-	maxUploadWait = 2 * time.Second
-	// maxSilence is how long the workers may make no room before nobody waits for them.
-	maxSilence = 200 * time.Millisecond
-	// Uploads are slowed for maxBurst at a stretch, and then for one part in
-	// restFactor of the time. So a slow disk or a lasting overload costs bodies,
-	// and not the clients' time.
-	maxBurst   = 4 * time.Second
-	restFactor = 100
-)
-
-// relief follows the work that frees memory: spilling, and taking shapes. A burst
-// of uploads can outrun either, which is what awaitRoom is for.
-type relief struct {
-	pending atomic.Int64
-	// last is when room was last made, or work came after a rest.
-	last atomic.Int64
-	// turn makes those that wait go on in order, and one at a time.
-	turn chan struct{}
-	// restedAt is when all waiting so far will be made up for. It needs the turn.
-	restedAt time.Duration
-}
-
-func (f *relief) expect(now time.Duration) {
-	if f.pending.Add(1) == 1 {
-		f.progressed(now)
-	}
-}
-
-func (f *relief) progressed(now time.Duration) { f.last.Store(int64(now)) }
-
-// awaitRoom waits up to limit while the buffer is nearly full and is being
-// emptied, and returns how long it took.
-func (r *Recorder) awaitRoom(limit time.Duration) time.Duration {
-	f, began := &r.relief, r.clock()
-	select {
-	case f.turn <- struct{}{}:
-		defer func() { <-f.turn }()
-	case <-time.After(limit):
-		return limit
-	}
-	for {
-		now := r.clock()
-		if !r.budget.past(waitShare) || f.pending.Load() == 0 || now-time.Duration(f.last.Load()) > maxSilence ||
-			now-began >= limit || f.restedAt-now >= maxBurst*restFactor {
-			return now - began
-		}
-		time.Sleep(time.Millisecond)
-		f.restedAt = max(f.restedAt, now) + (r.clock()-now)*restFactor
 	}
 }

@@ -14,7 +14,7 @@ import (
 // The benchmarks include the workers: run them with -cpu 1 for the whole cost.
 
 func keepUp(r *Recorder) {
-	for r.Held() > DefaultBuffer/4 || r.waiting.Load() > 1000 {
+	for r.Held() > defaultBuffer/4 || r.waiting.Load() > 1000 {
 		runtime.Gosched()
 	}
 }

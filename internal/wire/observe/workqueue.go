@@ -36,71 +36,71 @@ type workQueue struct {
 }
 
 func newWorkQueue(workers int, do job) *workQueue {
-	l := &workQueue{job: do}
-	l.ready.L = &l.mu
-	l.timer = time.AfterFunc(time.Hour, func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.armed = false
-		l.ready.Signal()
+	q := &workQueue{job: do}
+	q.ready.L = &q.mu
+	q.timer = time.AfterFunc(time.Hour, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		q.armed = false
+		q.ready.Signal()
 	})
-	l.timer.Stop()
+	q.timer.Stop()
 	for range workers {
-		l.workers.Go(l.work)
+		q.workers.Go(q.work)
 	}
-	return l
+	return q
 }
 
 // push queues a tap, and wakes a worker now or within batchDelay.
-func (l *workQueue) push(t *Tap, now bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.first > 0 && l.first >= len(l.queue)/2 {
-		n := copy(l.queue, l.queue[l.first:])
-		clear(l.queue[n:])
-		l.queue, l.first = l.queue[:n], 0
+func (q *workQueue) push(t *Tap, now bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.first > 0 && q.first >= len(q.queue)/2 {
+		n := copy(q.queue, q.queue[q.first:])
+		clear(q.queue[n:])
+		q.queue, q.first = q.queue[:n], 0
 	}
-	l.queue = append(l.queue, t)
+	q.queue = append(q.queue, t)
 	switch {
-	case now || len(l.queue)-l.first >= batchSize:
-		l.ready.Signal()
-	case !l.armed && !l.closed:
-		l.armed = true
-		l.timer.Reset(batchDelay)
+	case now || len(q.queue)-q.first >= batchSize:
+		q.ready.Signal()
+	case !q.armed && !q.closed:
+		q.armed = true
+		q.timer.Reset(batchDelay)
 	}
 }
 
-func (l *workQueue) wake() { l.ready.Signal() }
+func (q *workQueue) wake() { q.ready.Signal() }
 
 // pop waits for a tap, and says whether it was the last. It returns nil once the
 // workQueue is closed and empty.
-func (l *workQueue) pop() (t *Tap, last bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.first == len(l.queue) {
-		if l.closed {
+func (q *workQueue) pop() (t *Tap, last bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.first == len(q.queue) {
+		if q.closed {
 			return nil, true
 		}
-		l.ready.Wait()
+		q.ready.Wait()
 	}
-	t, l.queue[l.first] = l.queue[l.first], nil
-	l.first++
-	if len(l.queue)-l.first >= batchSize {
-		l.ready.Signal()
+	t, q.queue[q.first] = q.queue[q.first], nil
+	q.first++
+	if len(q.queue)-q.first >= batchSize {
+		q.ready.Signal()
 	}
-	return t, l.first == len(l.queue)
+	return t, q.first == len(q.queue)
 }
 
-func (l *workQueue) work() {
+func (q *workQueue) work() {
 	var s scratch
 	var began, rested time.Time // of this stretch of work
-	for t, last := l.pop(); t != nil; t, last = l.pop() {
+	for t, last := q.pop(); t != nil; t, last = q.pop() {
 		if began.IsZero() {
 			began = time.Now()
 			rested = began
 		}
-		if more := t.workGuarded(&s, l); more {
-			l.push(t, true)
+		if more := t.workGuarded(&s, q); more {
+			q.push(t, true)
 		} else if last {
 			began = time.Time{}
 			continue
@@ -112,11 +112,11 @@ func (l *workQueue) work() {
 	}
 }
 
-func (l *workQueue) close() {
-	l.mu.Lock()
-	l.closed = true
-	l.timer.Stop()
-	l.ready.Broadcast()
-	l.mu.Unlock()
-	l.workers.Wait()
+func (q *workQueue) close() {
+	q.mu.Lock()
+	q.closed = true
+	q.timer.Stop()
+	q.ready.Broadcast()
+	q.mu.Unlock()
+	q.workers.Wait()
 }

@@ -108,7 +108,7 @@ func NewPool(baseURL string, o Options) (*Pool, error) {
 // Get returns a connection for one request: an idle one, or else a new one. The
 // context bounds only the connecting.
 func (p *Pool) Get(ctx context.Context) (*Conn, error) {
-	if c := p.Idle(); c != nil {
+	if c := p.takeIdle(); c != nil {
 		return c, nil
 	}
 	began := time.Now()
@@ -119,8 +119,8 @@ func (p *Pool) Get(ctx context.Context) (*Conn, error) {
 	return &Conn{Connect: time.Since(began), pool: p, sock: sock}, nil
 }
 
-// Idle returns an open connection for one request, or nil if none is idle.
-func (p *Pool) Idle() *Conn {
+// takeIdle returns an open connection for one request, or nil if none is idle.
+func (p *Pool) takeIdle() *Conn {
 	for {
 		idle, ok := p.pop()
 		if !ok {

@@ -145,13 +145,13 @@ func TestConnectionIsReusedOnlyWhenThatIsSafe(t *testing.T) {
 				engine.Close()
 			}
 			call.Abort() // too late to matter
-			conn := p.Idle()
+			conn := p.takeIdle()
 			if conn != nil && strings.HasPrefix(c.reply, streamHead) && time.Since(replied) < restAfterStream {
 				t.Error("the connection had no rest")
 			}
 			if conn == nil {
 				time.Sleep(restAfterStream)
-				conn = p.Idle()
+				conn = p.takeIdle()
 			}
 			if (conn != nil) != c.reused && time.Since(replied) < maxIdle {
 				t.Errorf("reused: %v", conn != nil)
@@ -258,7 +258,7 @@ func TestReplyIsReceivedWhileALargeRequestIsStuck(t *testing.T) {
 	if got, err := call.wait(); got != "<413>no" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if p.Idle() != nil {
+	if p.takeIdle() != nil {
 		t.Error("a connection with half a request in it was kept")
 	}
 }

@@ -14,9 +14,9 @@ import (
 // usualSampleRate is that of OpenAI's PCM.
 const usualSampleRate = 24000
 
-// A listener times the audio of a speech reply as it is decoded, so that its figures
+// An audioTimer times the audio of a speech reply as it is decoded, so that its figures
 // need none of the bytes afterwards.
-type listener struct {
+type audioTimer struct {
 	meter audio.Meter
 	// first and underrun go by the meter.
 	first    moment
@@ -35,41 +35,41 @@ type arrival struct {
 	before int64
 }
 
-func (l *listener) hear(at time.Duration, piece []byte) {
-	before := l.meter.Playable()
-	if l.meter.Write(piece); l.meter.Playable() > before {
-		l.first = cmp.Or(l.first, moment{at, true})
-		l.underrun = max(l.underrun, at-l.first.at-before)
+func (timer *audioTimer) add(at time.Duration, piece []byte) {
+	before := timer.meter.Playable()
+	if timer.meter.Write(piece); timer.meter.Playable() > before {
+		timer.first = cmp.Or(timer.first, moment{at, true})
+		timer.underrun = max(timer.underrun, at-timer.first.at-before)
 	}
-	if !l.meter.HasSignature() {
-		for n := len(l.arrivals); n > 1; n-- {
-			a, b := l.arrivals[n-2], l.arrivals[n-1]
-			if float64(b.at-a.at)*float64(l.size-a.before) > float64(at-a.at)*float64(b.before-a.before) {
+	if !timer.meter.HasSignature() {
+		for n := len(timer.arrivals); n > 1; n-- {
+			a, b := timer.arrivals[n-2], timer.arrivals[n-1]
+			if float64(b.at-a.at)*float64(timer.size-a.before) > float64(at-a.at)*float64(b.before-a.before) {
 				break
 			}
-			l.arrivals = l.arrivals[:n-1]
+			timer.arrivals = timer.arrivals[:n-1]
 		}
-		l.arrivals = append(l.arrivals, arrival{at, l.size})
+		timer.arrivals = append(timer.arrivals, arrival{at, timer.size})
 	}
-	l.size += int64(len(piece))
+	timer.size += int64(len(piece))
 }
 
-func (l *listener) held() int {
-	if l == nil {
+func (timer *audioTimer) held() int {
+	if timer == nil {
 		return 0
 	}
 	const arrivalSize = 16
-	return l.meter.Held() + cap(l.arrivals)*arrivalSize
+	return timer.meter.Held() + cap(timer.arrivals)*arrivalSize
 }
 
 // asSamples gives the figures of bare samples.
-func (l *listener) asSamples(start time.Duration, bytesPerSecond int64) *capture.Speech {
+func (timer *audioTimer) asSamples(start time.Duration, bytesPerSecond int64) *capture.Speech {
 	lengthOf := func(size int64) time.Duration {
 		return time.Duration(float64(size) * float64(time.Second) / float64(bytesPerSecond))
 	}
-	first := l.arrivals[0].at
-	speech := &capture.Speech{Output: lengthOf(l.size), FirstSound: since(start, first)}
-	for _, a := range l.arrivals {
+	first := timer.arrivals[0].at
+	speech := &capture.Speech{Output: lengthOf(timer.size), FirstSound: since(start, first)}
+	for _, a := range timer.arrivals {
 		speech.Underrun = max(speech.Underrun, a.at-first-lengthOf(a.before))
 	}
 	return speech
@@ -103,12 +103,12 @@ func sampleFormatOf(header []capture.Header, reply dialect.Reply, request []byte
 // setSpeechOutput needs the exchange's times and outcome, and comes after its shape is taken.
 // header is the reply's from before that.
 func (t *Tap) setSpeechOutput(header []capture.Header, req request, reply dialect.Reply, followed bool) {
-	x, l := t.x, t.decoding.listener
+	x, timer := t.x, t.decoding.audioTimer
 	if t.dialect != dialect.Speech {
 		return
 	}
 	whole := followed && reply.Unread == 0
-	if l == nil {
+	if timer == nil {
 		x.Reply.Empty = whole && x.Outcome == capture.OK && (reply.Streamed || x.Reply.Size == 0)
 		return
 	}
@@ -118,18 +118,18 @@ func (t *Tap) setSpeechOutput(header []capture.Header, req request, reply dialec
 	}
 	start, format := x.Start.Sub(t.base), sampleFormatOf(header, reply, body)
 	// A server may send MP3 whatever was asked. Samples do not pass for that for long.
-	framed := l.meter.HasSignature() || l.meter.Known() && l.meter.Playable() > 100*time.Millisecond
+	framed := timer.meter.HasSignature() || timer.meter.Known() && timer.meter.Playable() > 100*time.Millisecond
 	switch {
 	case format.rate > 0 && !framed:
-		x.Speech = l.asSamples(start, int64(format.rate)*int64(format.frameSize))
+		x.Speech = timer.asSamples(start, int64(format.rate)*int64(format.frameSize))
 		if format.assumed {
 			x.Speech.AssumedRate = format.rate
 		}
-	case l.first.seen && (l.meter.Known() || l.meter.HasSignature()):
-		x.Speech = &capture.Speech{Output: l.meter.Length(), FirstSound: since(start, l.first.at), Underrun: l.underrun}
-		whole = whole && l.meter.Known()
+	case timer.first.seen && (timer.meter.Known() || timer.meter.HasSignature()):
+		x.Speech = &capture.Speech{Output: timer.meter.Length(), FirstSound: since(start, timer.first.at), Underrun: timer.underrun}
+		whole = whole && timer.meter.Known()
 	default:
-		x.Reply.Empty = whole && x.Outcome == capture.OK && l.meter.Known()
+		x.Reply.Empty = whole && x.Outcome == capture.OK && timer.meter.Known()
 		return
 	}
 	if !whole {
