@@ -27,7 +27,8 @@ const (
 )
 
 // operations maps dialects to the operations of OpenTelemetry's GenAI conventions.
-// One that is missing goes by its own name.
+// One that is missing goes by its own name. The conventions' gen_ai_provider_name is
+// left out, since the proxy does not know its engine.
 var operations = map[string]string{
 	"responses": "chat", "messages": "chat", "ollama-chat": "chat",
 	"completions": "text_completion", "llamacpp": "text_completion", "ollama-generate": "text_completion",

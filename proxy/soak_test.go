@@ -23,6 +23,7 @@ import (
 	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
+// For a real soak: go test ./proxy -run Soak -v -soak 10m -timeout 0
 var soakFor = flag.Duration("soak", 2*time.Second, "how long TestSoak sends traffic")
 
 // A soak request's id decides its body and its reply, so that the engine, the

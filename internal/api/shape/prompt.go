@@ -85,6 +85,8 @@ func (c *chain) remember(role, text string, calls []string) uint64 {
 	return c.add('T', strings.TrimSpace(text))
 }
 
+// text counts a block by its own bytes and those before it, so that all proxies agree
+// on a shared prefix.
 func (p *prompt) text(text string) Part {
 	part := Part{Kind: dialect.Text}
 	part.Blocks = slices.Grow(part.Blocks, (len(text)+59)/60)

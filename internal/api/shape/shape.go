@@ -1,5 +1,7 @@
 // Package shape keeps what a request costs an engine and nothing of what it says,
-// and builds requests of filler that cost the same. docs/reference/shape.md has the format.
+// and builds requests of filler that cost the same. A Shape is stored as its JSON.
+//
+// Its hashes are HMAC-SHA256 cut to 48 bits, but for those of phrases: see phraseHash.
 package shape
 
 import (
@@ -59,8 +61,8 @@ type Part struct {
 	Seconds float64 `json:"seconds,omitempty"`
 }
 
-// A Block is about 16 tokens of a prompt: its hash, bytes and tokens. It is an
-// array because a prompt has hundreds.
+// A Block is 60 to 100 bytes of a prompt's text, or 16 token ids: its hash, bytes and
+// tokens. It is an array because a prompt has hundreds.
 type Block [3]uint64
 
 // Hash is equal for two blocks only if their prompts are equal up to their ends.

@@ -24,7 +24,8 @@ type Copied struct {
 }
 
 // Copy writes the selected exchanges of some captures to out, a folder or an s3://
-// prefix that holds no capture yet.
+// prefix that holds no capture yet. It copies a live segment as far as it is written,
+// and of a damaged one what can be read.
 func Copy(ctx context.Context, locations []string, out string, o Options) (*Copied, error) {
 	to, err := openTarget(ctx, out, locations)
 	if err != nil {

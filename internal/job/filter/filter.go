@@ -1,5 +1,9 @@
 // Package filter makes a capture of only some exchanges, as a copy or in place.
-// docs/reference/filter.md says what it promises.
+//
+// A segment that loses an exchange is packed afresh from those that stay, so that no
+// piece which only the removed ones used survives. In place, second copies of a segment
+// are rewritten too, and files that a killed process left half-written are deleted.
+// Live and damaged segments and symbolic links are left as they are, and reported.
 package filter
 
 import (

@@ -13,6 +13,7 @@ import (
 
 // maskAndIdentify does both in one pass over the request's body. The same pass
 // tells whether the conversation may hold audio, so that no other is parsed for it.
+// A request whose body was lost has only the ids and labels of its header.
 func (t *Tap) maskAndIdentify(req request) (found identity.Found, mayHaveAudio bool) {
 	if t.early != nil {
 		return t.early.found, true // only a shape is taken early, and that needs no mask
