@@ -14,7 +14,7 @@ import (
 var (
 	// ownCounts finds the counts of a run's own work in one of its warnings. Other numbers
 	// there are about its trace, and so are the same in every repeat and shard.
-	ownCounts = regexp.MustCompile(`\b\d[\d,]* of \d[\d,]* (request|pinned request|reading)s?\b|\bafter \d[\d,]* (of its )?requests?\b`)
+	ownCounts = regexp.MustCompile(`\b\d[\d,]* of \d[\d,]* (request|pinned request|reading)s?\b|\bafter \d[\d,]* requests?\b`)
 	digits    = regexp.MustCompile(`\d[\d,]*`)
 )
 
@@ -53,7 +53,7 @@ func storedWarnings(runs []capture.Run) []string {
 			sums = append(sums, humanize.Comma(sum))
 		}
 		counts := fmt.Sprintf(w.counts, sums...)
-		if sums != nil && (t.sums[len(sums)-1] != 1 || strings.Contains(counts, "of its")) {
+		if sums != nil && t.sums[len(sums)-1] != 1 {
 			counts += "s"
 		}
 		texts[i] = w.before + counts + w.after

@@ -30,8 +30,7 @@ func TestStoredCountsAddUpHoweverTheyAreWritten(t *testing.T) {
 	for _, test := range []struct{ first, second, want string }{
 		{"1 of 1 request failed.", "1 of 1 request failed.", "2 of 2 requests failed."},
 		{"1 of 1 request failed.", "1,000 of 1200 requests failed.", "1,001 of 1,201 requests failed."},
-		{"It stopped after 0 of its requests.", "It stopped after 1 of its requests.", "It stopped after 1 of its requests."},
-		{"It stopped after 10 of its requests.", "It stopped after 10 of its requests.", "It stopped after 20 of its requests."},
+		{"It stopped after 10 requests.", "It stopped after 10 requests.", "It stopped after 20 requests."},
 		{"It stopped after 0 requests.", "It stopped after 1 requests.", "It stopped after 1 request."},
 	} {
 		got := storedWarnings([]capture.Run{{Warnings: []string{test.first}}, {Warnings: []string{test.second}}})
