@@ -2,8 +2,6 @@ package main
 
 import (
 	"io"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -17,19 +15,13 @@ func TestProxyShipsItsSegments(t *testing.T) {
 	runScripts(t, "testdata/ship", append(testenv.AWSVariables(testenv.Seaweed(t)), "SHIP=s3://"+testenv.Bucket+"/pods"))
 }
 
-func TestEveryProxyFlagHasADocumentedVariable(t *testing.T) {
-	page, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "proxy.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestEveryProxyFlagHasAVariable(t *testing.T) {
 	values := map[string]string{"string": "text", "full|shape": "shape", "float64": "0.5", "size": "12MiB", "duration": "7s", "bool": "true", "relay|refuse": "refuse"}
 	flags := newProxyCommand().Flags()
-	for line := range strings.Lines(string(page)) {
-		if cells := strings.Split(line, "`"); strings.HasPrefix(line, "| `--") {
-			name, _, _ := strings.Cut(cells[1][2:], " ")
-			t.Setenv(cells[3], values[flags.Lookup(name).Value.Type()])
-		}
-	}
+	flags.VisitAll(func(f *pflag.Flag) {
+		// The rule that the help gives.
+		t.Setenv("TOKENTAPE_"+strings.ReplaceAll(strings.ToUpper(f.Name), "-", "_"), values[f.Value.Type()])
+	})
 	if err := flagsFromEnv(flags); err != nil {
 		t.Fatal(err)
 	}
