@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -62,6 +63,9 @@ func (o *outputFlags) parse() (measure.Limits, error) {
 func checkOutput(flag, name string) error {
 	if name == "" || name == toStdout {
 		return nil
+	}
+	if strings.HasPrefix(name, "--") {
+		return usageErrorf("%s needs a value before %s, such as a file's name", flag, name)
 	}
 	if info, err := os.Stat(name); err == nil && info.IsDir() {
 		return usageErrorf("%s %s: that is a folder; name a file", flag, name)

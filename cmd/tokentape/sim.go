@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"strconv"
 	"time"
@@ -21,7 +20,7 @@ import (
 func newSimCommand() *cobra.Command {
 	var (
 		o       sim.Options
-		listen  string
+		address string
 		profile string
 		from    []string
 		faults  []string
@@ -53,8 +52,11 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 			if o.Faults, err = sim.ParseFaults(faults); err != nil {
 				return usageErrorf("--fault: %w", err)
 			}
-			if o.Slots < 0 || o.OutputTokens < 1 || o.OutputTokens > sim.MaxOutputTokens {
-				return usageErrorf("--slots must be 0 or more, and --output-len from 1 to %d", sim.MaxOutputTokens)
+			if o.Slots < 0 {
+				return usageErrorf("--slots cannot be negative; 0 is no limit")
+			}
+			if o.OutputTokens < 1 || o.OutputTokens > sim.MaxOutputTokens {
+				return usageErrorf("--output-len must be from 1 to %d", sim.MaxOutputTokens)
 			}
 			if cmd.Flags().Changed("profile") {
 				if err := useProfile(cmd, profile, &o); err != nil {
@@ -73,16 +75,16 @@ recorded times instead. A request that the capture does not hold gets a 404.`,
 				// A bare number is seconds, which "--ttft 200" may not have meant.
 				notef("Simulating a first token after %v, then one every %v", o.TTFT, o.ITL)
 			}
-			l, err := net.Listen("tcp", listen)
+			l, err := listen("--listen", address)
 			if err != nil {
-				return fmt.Errorf("%w; name another address with --listen", err)
+				return err
 			}
 			notef("Listening on http://%s", l.Addr())
 			return sim.Serve(cmd.Context(), l, engine)
 		},
 	}
 	f := cmd.Flags()
-	f.StringVar(&listen, "listen", "127.0.0.1:8000", "serve on this `address`")
+	f.StringVar(&address, "listen", "127.0.0.1:8000", "serve on this `address`")
 	f.StringVar(&o.Model, "model", "sim", "the `name` that /v1/models lists; a request may name any")
 	durationVar(f, &o.TTFT, "ttft", 50*time.Millisecond, "the time from getting a slot to the first token")
 	durationVar(f, &o.ITL, "itl", 10*time.Millisecond, "the time from each token to the next")

@@ -63,6 +63,10 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 		flag := invalid.GetFlag()
 		return fmt.Errorf(`invalid argument %q for "--%s" flag: %w`, invalid.GetValue(), flag.Name, explainValueError(flag, invalid.Unwrap()))
 	}
+	if missing, ok := errors.AsType[*pflag.ValueRequiredError](err); ok && !missing.GetFlag().Hidden {
+		name, description := describeFlag(missing.GetFlag())
+		return fmt.Errorf("%w\n  %s: %s", err, name, description)
+	}
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
 		// pflag reads -json as the shorthands j, s, o and n.
 		name, _, _ := strings.Cut(unknown.GetSpecifiedShortnames(), "=")
