@@ -13,7 +13,6 @@ import (
 
 	"github.com/tokentape/tokentape/internal/analysis/steps"
 	"github.com/tokentape/tokentape/internal/job/plan"
-	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/render/html"
 )
 
@@ -75,22 +74,15 @@ func (c *planCommand) run(ctx context.Context, sources []string) error {
 		return err
 	}
 	o := c.options
-	// The plan scales the source's own sessions, as often as it needs to.
-	if o.Scale = c.source.options.Scale; o.Scale > 0 {
-		c.source.options.Scale = 1
-	}
-	c.source.keepLinks = true
+	c.source.keepLinks, c.source.scalesLater = true, true
 	opened, err := c.source.open(ctx, sources)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	t := (*load.Trace)(opened).Originals()
-	if t != (*load.Trace)(opened) {
-		o.Scale = cmp.Or(o.Scale, 1) * opened.Scale()
-	}
+	t, scale := c.source.originals(opened)
 	o.Sources, o.Select, o.Seed = sources, c.source.selection.query(), c.source.options.Seed
-	o.Sessions = c.source.sessions
+	o.Sessions, o.Scale = c.source.sessions, scale
 	o.Sweep, o.Notef, o.Curve = c.sweepCommand(sources), notef, c.output.html != ""
 	switch {
 	case opened.Users() > 0:

@@ -30,7 +30,7 @@ func (c *planCommand) sweepCommand(sources []string) string {
 		default:
 			switch {
 			case flag.Name == "scale":
-				// By now the flag's own value is 1.
+				// The plan adds the scale that it was asked about.
 			case value.Type() == "bool":
 				words = append(words, "--"+flag.Name+"="+value.String())
 			default:

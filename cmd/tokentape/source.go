@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -36,6 +37,8 @@ type sourceFlags struct {
 	sessions bool
 	// keepLinks asks for a capture's conversations even without --conversations.
 	keepLinks bool
+	// scalesLater keeps open from adding the copies of --scale. See originals.
+	scalesLater bool
 
 	prefixLen, repeatedPrefixLen int
 	flags                        *pflag.FlagSet
@@ -90,6 +93,9 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 	if slices.Contains(sources, "-") {
 		o.Stdin = interruptibleStdin(ctx)
 	}
+	if s.scalesLater && o.Scale > 0 {
+		o.Scale = 1
+	}
 	o.EveryTurn = s.conversations || s.sessions
 	o.Unlinked = !o.EveryTurn && !s.keepLinks
 	o.Dataset.Progress = os.Stderr
@@ -122,6 +128,17 @@ func (s *sourceFlags) open(ctx context.Context, sources []string) (t *trace.Trac
 		notef("Read %s (%s)", source.Name, source.Kind)
 	}
 	return t, nil
+}
+
+// originals is for sweep and plan, which scale the sessions anew for each load that they try.
+// It returns t without the copies that a saved trace may hold, and the scale that those and
+// --scale come to, which is 0 for neither.
+func (s *sourceFlags) originals(t *trace.Trace) (_ *load.Trace, scale float64) {
+	opened := (*load.Trace)(t)
+	if opened.Originals() == opened {
+		return opened, s.options.Scale
+	}
+	return opened.Originals(), cmp.Or(s.options.Scale, 1) * t.Scale()
 }
 
 // interruptibleStdin returns standard input as a reader that fails when ctx ends.

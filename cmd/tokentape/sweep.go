@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/tokentape/tokentape/internal/arrival"
 	"github.com/tokentape/tokentape/internal/job/sweep"
-	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/render"
 	"github.com/tokentape/tokentape/replay"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -71,19 +69,15 @@ func (c *sweepCommand) run(ctx context.Context, sources []string) error {
 	if err != nil {
 		return err
 	}
-	// Each step scales the source's own sessions anew.
-	if o.Scale = c.source.options.Scale; o.Scale > 0 {
-		c.source.options.Scale = 1
-	}
-	t, err := c.open(ctx, sources)
+	c.source.scalesLater = true
+	opened, err := c.open(ctx, sources)
 	if err != nil {
 		return err
 	}
-	defer t.Close()
-	if originals := (*trace.Trace)((*load.Trace)(t).Originals()); originals != t {
-		o.Scale, t = cmp.Or(o.Scale, 1)*t.Scale(), originals
-	}
-	o.Replay = c.options
+	defer opened.Close()
+	originals, scale := c.source.originals(opened)
+	t := (*trace.Trace)(originals)
+	o.Replay, o.Scale = c.options, scale
 	switch axis, flags := o.Axis(t), c.source.flags; {
 	case o.Replay.Conversations && (o.Replay.Sessions || axis == sweep.Scale || axis == sweep.Users):
 		return usageErrorf("--conversations keeps the recorded times, so it goes with none of --sessions, --scale and --users")
