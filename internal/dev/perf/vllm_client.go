@@ -38,10 +38,11 @@ func (r *rig) vllmClient() error {
 }
 
 // benchRound leaves out of a chunk's CPU what a run of one short request takes,
-// since vLLM's client spends seconds on its imports.
+// since vLLM's client spends seconds on its imports. On few streams, the noise
+// of those seconds outweighs the rest.
 func (r *rig) benchRound(command func(flags ...string) *exec.Cmd, model string, l load) ([]float64, error) {
 	run := func(streams, chunks int) (cost, error) {
-		p, err := startProcess(command("--backend", "openai-chat", "--endpoint", "/v1/chat/completions", "--base-url", "http://"+r.engine,
+		p, err := startProcess(command("--endpoint-type", "openai-chat", "--endpoint", "/v1/chat/completions", "--base-url", "http://"+r.engine,
 			"--model", model, "--served-model-name", "clock", "--dataset-name", "random", "--random-input-len", "50",
 			"--random-output-len", strconv.Itoa(chunks), "--num-prompts", strconv.Itoa(streams), "--request-rate", strconv.Itoa(streams),
 			"--disable-tqdm", "--save-result", "--save-detailed", "--result-filename", r.fresh("result.json")))
