@@ -11,6 +11,10 @@ import (
 // cached tokens only with the flag --enable-prompt-tokens-details. There are no
 // grammars, so no forced tools or response schemas.
 //
+// It is conda-forge's CUDA build (3.2 GB) on a CPU, through the plugin in testdata,
+// which makes attention the identity. The HTTP layer, scheduler, prefix cache, sampler
+// and metrics are its own, but its speed means nothing.
+//
 // It takes 20 to 70 s of a core to start, so its tests belong in
 // internal/dev/engines, which .ci/run runs once and alone.
 func VLLM(t T, flags ...string) string {
