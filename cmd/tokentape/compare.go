@@ -59,7 +59,7 @@ Without it, each figure may worsen by 10% and the status is 0.`,
 		},
 	}
 	listVar(cmd.Flags(), &f.failIf, "fail-if", `^[\w.]+\s*[<>]`,
-		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800'; repeatable")
+		"a `limit` on the change, such as 'p99_ttft_ms>+10%', or on the new value, such as 'p99_ttft_ms>800', in quotes for the shell; repeatable")
 	cmd.Flags().BoolVar(&f.showAnswers, "show-answers", false, "show the texts of the answers that changed most, side by side, in the table and on the page")
 	addSessionFlags(cmd.Flags(), &f.sessions)
 	f.output.addGoodput(cmd.Flags())

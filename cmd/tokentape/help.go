@@ -23,8 +23,8 @@ const (
 	narrowColumn = 8
 )
 
-// setHelp makes cmd's help list its flags in these groups, and end with the page of docs/
-// to read. A flag is listed in the first group that names it.
+// setHelp makes cmd's help list its flags in these groups, and end with the page to read,
+// a path under docs. A flag is listed in the first group that names it.
 func setHelp(cmd *cobra.Command, page string, groups ...flagGroup) {
 	cmd.Flags().SortFlags = false
 	cmd.SetHelpFunc(func(cmd *cobra.Command, _ []string) {

@@ -52,7 +52,7 @@ cache would hold is told for any source, with no fit.
 	flags.IntVar(&o.Limits.Slots, "slots", 0, "an engine runs at most `N` requests at once (default inferred, if the traffic reached it)")
 	flags.IntVar(&o.Limits.BatchTokens, "batch-tokens", 0, "a step takes at most `N` tokens (default inferred, if the traffic reached it)")
 	flags.IntVar(&o.Limits.CacheTokens, "cache-tokens", 0, "an engine's prefix cache holds `N` tokens (default inferred, if the traffic filled it)")
-	flags.StringVar(&o.ModelConfig, "model-config", "", "give the cache's sizes in GiB too, from the `path` of the model's config.json or its folder")
+	flags.StringVar(&o.ModelConfig, "model-config", "", "give the cache's sizes in GiB too, from the `path` of the model's config.json or its folder; keys and values are taken to be 16-bit unless the model is float32")
 	c.output.addGoodput(flags)
 	flags.Lookup("goodput").Usage = "find the most load, and the replicas needed, within these `limits` in ms, such as ttft:500 tpot:50, on ttft, tpot and e2el"
 	flags.StringVar(&c.attainment, "attainment", "99%", attainmentUsage)

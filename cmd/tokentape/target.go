@@ -40,7 +40,7 @@ func (t *targetFlags) add(cmd *cobra.Command) {
 	listVar(flags, &t.headers, "header", `^[\w-]+(=|: )`, "send this `NAME=VALUE` or 'NAME: VALUE' with every request, in place of a recorded header of that name; repeatable; a key can also be given in OPENAI_API_KEY")
 	flags.StringVar(&t.caFile, "ca-file", "", "trust only the authorities in this PEM `file` for an https engine (default the system's)")
 	flags.BoolVar(&t.insecure, "insecure", false, "accept any certificate from an https engine")
-	durationVar(flags, &t.timeout, "timeout", 10*time.Minute, "fail a request once the engine has been silent, or sent only pings, for this long; a slow stream is never cut")
+	durationVar(flags, &t.timeout, "timeout", 10*time.Minute, "fail a request once the engine has been silent, or sent only pings, for this long; it also bounds connecting, but a slow stream is never cut")
 }
 
 func addRoute[T ~string](cmd *cobra.Command, route *T) {
