@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/wer"
 	"github.com/tokentape/tokentape/internal/load"
 	"github.com/tokentape/tokentape/internal/route"
 	"github.com/tokentape/tokentape/replay/trace"
@@ -141,7 +141,7 @@ func (o Options) Check(t *trace.Trace) error {
 		return errors.New("--runs, --max-concurrency, --duration and --timeout cannot be negative")
 	case o.Cache != KeepCache && o.Cache != SaltCache && o.Cache != ResetCache:
 		return fmt.Errorf("--cache must be keep, salt or reset, not %q", o.Cache)
-	case o.Normalizer != "" && o.Normalizer != audio.Basic && o.Normalizer != audio.English:
+	case o.Normalizer != "" && o.Normalizer != wer.Basic && o.Normalizer != wer.English:
 		return fmt.Errorf("--normalizer must be basic or english, not %q", o.Normalizer)
 	case route.Check(string(o.Route)) != nil:
 		return route.Check(string(o.Route))
@@ -173,11 +173,11 @@ func (o *Options) checkEdits(t *trace.Trace) error {
 	return err
 }
 
-func (o *Options) normalizer() audio.Normalizer {
-	if o.Normalizer == audio.English {
-		return audio.NewEnglish(o.Spellings)
+func (o *Options) normalizer() wer.Normalizer {
+	if o.Normalizer == wer.English {
+		return wer.NewEnglish(o.Spellings)
 	}
-	return audio.Normalizer{}
+	return wer.Normalizer{}
 }
 
 // closedLoop reports whether the run lasts by the clock and not by the trace's times.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
-	"github.com/tokentape/tokentape/internal/api/audio"
+	"github.com/tokentape/tokentape/internal/api/wer"
 )
 
 // wordErrorKinds adds the rows under the word error rate.
@@ -99,12 +99,12 @@ func (p *page) alignment(s *capture.Speech, full bool) {
 // alignedBlocks folds an alignment into lines of reference, transcript and marks.
 func alignedBlocks(reference, transcript []string) (blocks [][3]string) {
 	used := alignmentWidth
-	for _, edit := range audio.Align(reference, transcript) {
+	for _, edit := range wer.Align(reference, transcript) {
 		cells := [3]string{"*", "*", string(edit)}
-		if edit != audio.Insertion {
+		if edit != wer.Insertion {
 			cells[0], reference = PlainName(reference[0]), reference[1:]
 		}
-		if edit != audio.Deletion {
+		if edit != wer.Deletion {
 			cells[1], transcript = PlainName(transcript[0]), transcript[1:]
 		}
 		columns := max(terminalWidth(cells[0]), terminalWidth(cells[1]), 1) + 1

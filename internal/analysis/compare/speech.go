@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/tokentape/tokentape/internal/analysis/measure"
-	"github.com/tokentape/tokentape/internal/api/audio"
+	"github.com/tokentape/tokentape/internal/api/wer"
 )
 
 // speech is what a side's transcripts change about a comparison.
@@ -35,7 +35,7 @@ func speechOfResult(r *result, outputTokens measure.Number) speech {
 	if r.number(werKey).Known() {
 		s.recordedShare = measure.Number(r.numbers["wer_recorded_share"])
 		if s.normalizer, _ = r.Normalizer.(string); s.normalizer == "" && r.Version != "" {
-			s.normalizer = audio.Basic
+			s.normalizer = wer.Basic
 		}
 	}
 	if r.Backend == "openai-audio" || r.Backend == nil && r.number("rtfx") > 0 {

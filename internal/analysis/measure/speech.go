@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/wer"
 )
 
 // MixedNormalizers is the Normalizer of clips that were not all scored by one.
@@ -87,7 +87,7 @@ func (s *Speech) addScoring(clip *capture.Speech) {
 	s.Substitutions += int64(clip.Substitutions)
 	s.Deletions += int64(clip.Deletions)
 	s.Insertions += int64(clip.Insertions)
-	name := cmp.Or(clip.Normalizer, audio.Basic)
+	name := cmp.Or(clip.Normalizer, wer.Basic)
 	if s.Normalizer = cmp.Or(s.Normalizer, name); s.Normalizer != name {
 		s.Normalizer = MixedNormalizers
 	}

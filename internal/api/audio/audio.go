@@ -1,5 +1,5 @@
-// Package audio finds the duration of an encoded clip without decoding it, cuts
-// parts out of one, and counts the word errors of a transcript.
+// Package audio finds the duration of an encoded clip without decoding it, and
+// cuts parts out of one.
 package audio
 
 import (

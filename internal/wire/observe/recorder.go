@@ -15,12 +15,12 @@ import (
 	"time"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/content"
 	"github.com/tokentape/tokentape/internal/api/credential"
 	"github.com/tokentape/tokentape/internal/api/dialect"
 	"github.com/tokentape/tokentape/internal/api/identity"
 	"github.com/tokentape/tokentape/internal/api/shape"
+	"github.com/tokentape/tokentape/internal/api/wer"
 	"github.com/tokentape/tokentape/internal/store/spool"
 )
 
@@ -63,7 +63,7 @@ type Options struct {
 	// called from several goroutines.
 	CountTokens content.Counter
 	// Normalizer makes words of a transcript and of its Reference.
-	Normalizer audio.Normalizer
+	Normalizer wer.Normalizer
 	// Sink gets each finished exchange and owns it afterwards. It is called from
 	// several goroutines, and decoding waits while it runs.
 	Sink func(*capture.Exchange)

@@ -4,21 +4,21 @@ import (
 	"strings"
 
 	"github.com/tokentape/tokentape/capture"
-	"github.com/tokentape/tokentape/internal/api/audio"
 	"github.com/tokentape/tokentape/internal/api/dialect"
+	"github.com/tokentape/tokentape/internal/api/wer"
 )
 
 // score counts the word errors of a transcript, and keeps the words for show to align.
 func (t *Tap) score(s *capture.Speech, req request, transcript string) {
 	o := &t.recorder.options
 	want, got := o.Normalizer.Words(t.reference), o.Normalizer.Words(transcript)
-	for _, edit := range audio.Align(want, got) {
+	for _, edit := range wer.Align(want, got) {
 		switch edit {
-		case audio.Substitution:
+		case wer.Substitution:
 			s.Substitutions++
-		case audio.Deletion:
+		case wer.Deletion:
 			s.Deletions++
-		case audio.Insertion:
+		case wer.Insertion:
 			s.Insertions++
 		}
 	}

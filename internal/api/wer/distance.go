@@ -1,4 +1,4 @@
-package audio
+package wer
 
 // lastRow returns the Levenshtein distance of a from each prefix of b, by Myers'
 // bit-vector method (J. ACM 46(3), 1999): 64 rows of the table at a time, in memory

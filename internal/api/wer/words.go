@@ -1,4 +1,6 @@
-package audio
+// Package wer counts the word errors of a transcript. A Normalizer turns it and
+// its reference into words, and Align finds the fewest edits between the two.
+package wer
 
 import (
 	"crypto/sha256"
