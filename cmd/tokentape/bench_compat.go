@@ -189,7 +189,7 @@ func rewriteCompatFlags(root *cobra.Command, args []string) []string {
 	return rewritten
 }
 
-// joinJSONParts sets each part in the value of its flag.
+// joinJSONParts sets each part in the value of its flag, adding to any that was given whole.
 func joinJSONParts(flags *pflag.FlagSet) error {
 	parts, _ := flags.GetStringArray(jsonPartFlag)
 	for _, part := range parts {

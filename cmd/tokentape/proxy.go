@@ -90,6 +90,7 @@ The flag wins over the variable.`,
 }
 
 // flagsFromEnv sets each flag that was not given from its TOKENTAPE_ variable.
+// An empty variable counts as unset.
 func flagsFromEnv(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "TOKENTAPE_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))

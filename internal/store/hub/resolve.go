@@ -179,6 +179,8 @@ func (c catalogue) choose(config, split string) (*Split, error) {
 	return &Split{Config: config, Name: split, Files: files, Folder: folder}, nil
 }
 
+// defaultConfig is the config that is marked or named as the default, else the only
+// one, else the only one that has the split. It is "" if that leaves a choice.
 func (c catalogue) defaultConfig(split string) string {
 	for _, name := range []string{c.preferred, "default"} {
 		if c.configs[name] != nil {
