@@ -13,7 +13,12 @@ import (
 )
 
 // needs lists the further programs that a page or its script in testdata runs.
-var needs = map[string][]string{}
+var needs = map[string][]string{
+	"agents":       {"python3"},
+	"production":   {"curl"},
+	"release-gate": {"python3"},
+	"speech":       {"python3", "espeak-ng", "ffmpeg", "pocketsphinx_continuous"},
+}
 
 func TestPages(t *testing.T) {
 	// The tests in the namespaces inherit the binary that is built outside them.

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+. "$CHECKOUT/internal/dev/manual/testdata/engines.sh"
+
+cp -R "$testdata/capture" .
+batching_sim 8000

@@ -1,0 +1,4 @@
+# shellcheck shell=bash
+. "$CHECKOUT/internal/dev/manual/testdata/engines.sh"
+
+sim 8000
