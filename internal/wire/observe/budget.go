@@ -5,23 +5,38 @@ import "sync/atomic"
 // tapCost is about what an exchange holds before it has any bytes.
 const tapCost = 2 << 10
 
-// A share is the part of the buffer, in 32nds, up to which one kind of
-// thing may fill it. Their order is the order in which things are given up.
+// A share is how full the buffer is, in 32nds. The fuller it gets, the more is given
+// up, in the order below: first what costs nothing, then replies' bytes, then requests'
+// bytes, and times and counts last, since every figure is made of those. Each comment
+// names the functions that act on it. The exchange's Lost says what is missing.
 type share int64
 
 const (
-	// Past spillShare, bytes go to disk. Shapes go sooner, to leave room for the
-	// requests that wait for theirs.
+	// With a ShapeKey, shapes and times go to disk this early, to leave room for the
+	// requests that wait for their shape (park, spill). The middle of a recording, which
+	// its shape does not need, is freed as it arrives (omitAudio).
 	shapeSpillShare share = 4
-	spillShare      share = 16
-	// Past waitShare, large uploads are slowed while room is being made.
-	waitShare    share = 22
-	replyShare   share = 24
+	// An exchange that ends wakes a worker at once, and does not wait for a batch (End).
+	wakeShare share = 12
+	// Bytes and times go to disk, if there is one (park, spill).
+	spillShare share = 16
+	// With a ShapeKey, a long reply's text is dropped. It cannot go to disk, and only
+	// links the next turn (fit).
+	longTextShare share = 20
+	// Large uploads are slowed while room is being made (awaitRoom).
+	waitShare share = 22
+	// Replies lose their bytes, unless the disk is taking them (fit).
+	replyShare share = 24
+	// A request that needs more room loses its body (upload.grow).
 	requestShare share = 27
-	// Past crowdedShare, the requests of streams that go on are given up as well.
+	// Streams that go on lose their request's body, and their bytes even if those are on disk (fit).
 	crowdedShare share = 28
-	timesShare   share = 30
-	// Undecoded reads come last: without them not even the counts are known.
+	// Replies lose their text and further times, and those that are costly to decode
+	// their counts (fit). New shapes are lost (takeEarlyShape), and if many ended
+	// exchanges wait, so are whole new ones (Begin).
+	timesShare share = 30
+	// A read that finds no room takes that of its request's body. Failing that, it is
+	// lost with the rest of its reply, whose counts are then unknown (addPage).
 	readsShare share = 32
 )
 

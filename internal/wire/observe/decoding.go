@@ -109,7 +109,7 @@ func (rd *decoding) note(p dialect.Progress) {
 }
 
 // fit accounts for what the last page added, and gives up what there is no room
-// for: the reply's bytes, then the request's, then times, then counts.
+// for, in the order that the shares in budget.go state.
 func (rd *decoding) fit(t *Tap) {
 	b := &t.recorder.budget
 	rd.charge(b)
@@ -128,8 +128,7 @@ func (rd *decoding) fit(t *Tap) {
 		t.upload.makeRoom(t.recorder)
 		t.mu.Unlock()
 	}
-	// In shape mode the text cannot go to disk, and only links the next turn.
-	longText := !rd.keepsBytes && b.past(waitShare-2) && rd.decoder.Held() > longTextSize
+	longText := !rd.keepsBytes && b.past(longTextShare) && rd.decoder.Held() > longTextSize
 	if longText || b.past(timesShare) || int64(rd.decoder.Held()) > b.maxReply() {
 		rd.decoder.DropText()
 		rd.charge(b)

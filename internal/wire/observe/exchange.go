@@ -15,7 +15,8 @@ const (
 	hugeSize  = 8 << 20
 )
 
-// conclude has a tap finished that has ended and been read.
+// conclude builds the exchange of a tap that has ended and been decoded, or hands
+// it to a queue for large ones.
 func (t *Tap) conclude() {
 	r := t.recorder
 	t.concluded = true

@@ -3,7 +3,11 @@
 // and a test run are measured by one definition.
 //
 // A Tap only copies what it is given. Workers decode the copies in batches while
-// the reply is still open, and build the exchange once it has ended.
+// the reply is still open, and build the exchange once it has ended. Read
+// tap.go, decoding.go and exchange.go in that order.
+//
+// All open exchanges share one buffer. What is given up as it fills, and in which
+// order, is stated in budget.go.
 package observe
 
 import (
@@ -111,9 +115,13 @@ type Recorder struct {
 	shapes  *shape.Taker // nil unless only shapes are kept
 	// urgent has workers of its own so that a Done never waits for batch's.
 	batch, urgent *workQueue
-	// These take shapes early, build exchanges, and write to overflow.
-	largeShapes, hugeShapes, large, huge, spills *workQueue
-	prompts                                      *content.Prompts
+	// largeShapes and hugeShapes take a request's shape while its reply is open.
+	largeShapes, hugeShapes *workQueue
+	// large and huge build the exchanges that would hold up batch.
+	large, huge *workQueue
+	// spills writes to overflow.
+	spills  *workQueue
+	prompts *content.Prompts
 
 	overflow     *spool.Overflow // nil without Options.Spill
 	spillShare   share

@@ -180,6 +180,8 @@ func (t *Tap) Body(at time.Time, kernel bool, p []byte) {
 	t.mu.Unlock()
 }
 
+// addPage makes room for more reads or else sets overflowed, and queues the tap
+// once it has a full page to decode. It needs t.mu.
 func (t *Tap) addPage() {
 	r := t.recorder
 	b := &r.budget
@@ -223,7 +225,7 @@ func (t *Tap) End(at time.Time, how Ending, detail string) {
 		r.urgent.push(t, true)
 	case !t.queued:
 		t.queued = true
-		r.batch.push(t, r.budget.past(replyShare/2))
+		r.batch.push(t, r.budget.past(wakeShare))
 	}
 }
 
