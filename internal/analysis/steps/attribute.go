@@ -6,6 +6,35 @@ import (
 	"time"
 )
 
+// These thresholds decide whether a step worked on a prompt that ends in a later one.
+// A prompt's work is what the costs predict for it, and a step's excess is its time
+// beyond decoding.
+const (
+	// frameDelay is how long after their step its frames may reach us.
+	frameDelay = time.Millisecond
+	// A step may have been full if its excess is over fullOverDecode of its decoding, and
+	// over fullOverLater of the next step's excess or else over all its decoding.
+	fullOverDecode = 0.25
+	fullOverLater  = 0.5
+	// A prompt that has been given over mostlyPlaced of its work is not looked for
+	// beyond a step that it had no part in.
+	mostlyPlaced = 0.5
+	// maxOverrun is the part of its work by which a prompt's shares may exceed that work,
+	// for it still to get an excess that nothing else explains.
+	maxOverrun = 0.25
+	// Beside prompts that end in the step, it gets a share if what is left of its work is
+	// over minLeft of that work or of the excess, or if the excess is over
+	// unexplainedExcess times their work.
+	minLeft           = 0.15
+	unexplainedExcess = 1.5
+	// maxCarried is the most of an excess that it gets for the work that it has left.
+	maxCarried = 0.95
+	// The earliest prompt that ends in a step gets at least minFirstShare of its due by work.
+	minFirstShare = 0.05
+	// minWork, in ms, keeps a prompt that costs nothing from making a division by zero.
+	minWork = 1e-6
+)
+
 // An attribution says which prompts took how much of each step.
 type attribution struct {
 	costs Costs
@@ -69,12 +98,12 @@ func (r *Recording) attribute(c Costs) *attribution {
 			began = r.steps[k-1].at
 		}
 		if r.seen(k) {
-			latestStart = began + time.Millisecond // frames reach us a little after their step
+			latestStart = began + frameDelay
 		}
 		excess := max(0, millis(at-began)-decode)
 
 		// A step that left a prompt part-way was full, so it was not much shorter than the next.
-		mayBeFull := excess > 0.25*decode && (excess > min(0.5*laterExcess, decode) || !r.seen(k))
+		mayBeFull := excess > fullOverDecode*decode && (excess > min(fullOverLater*laterExcess, decode) || !r.seen(k))
 		var carried *request
 		var most float64
 		for _, q := range partWay {
@@ -84,7 +113,7 @@ func (r *Recording) attribute(c Costs) *attribution {
 		}
 		var endingWork float64
 		for _, q := range ending {
-			endingWork += max(q.work(c), 1e-6)
+			endingWork += max(q.work(c), minWork)
 		}
 		here = append(here[:0], ending...)
 		rest := excess
@@ -110,7 +139,7 @@ func (r *Recording) attribute(c Costs) *attribution {
 		}
 		// llama.cpp lets a new prompt overtake one that is part-way, for whole steps.
 		partWay = slices.DeleteFunc(partWay, func(q *request) bool {
-			return !mayBeFull || q.start > began || slices.Contains(here, q) || a.spent[q.index] > 0.5*q.work(c)
+			return !mayBeFull || q.start > began || slices.Contains(here, q) || a.spent[q.index] > mostlyPlaced*q.work(c)
 		})
 		partWay = append(partWay, here...)
 		laterExcess = 0
@@ -126,12 +155,12 @@ func (r *Recording) attribute(c Costs) *attribution {
 // its whole work, what is left of that, and the work of the prompts that end here.
 func carriedShare(work, left, endingWork, excess float64) float64 {
 	switch {
-	case endingWork == 0 && left > -0.25*work:
+	case endingWork == 0 && left > -maxOverrun*work:
 		return excess // nothing else explains it
 	case endingWork == 0:
 		return 0
-	case left > 0.15*min(work, excess) || excess > 1.5*endingWork && left > -0.25*work:
-		return max(excess-endingWork, min(left, 0.95*excess))
+	case left > minLeft*min(work, excess) || excess > unexplainedExcess*endingWork && left > -maxOverrun*work:
+		return max(excess-endingWork, min(left, maxCarried*excess))
 	}
 	return 0
 }
@@ -146,15 +175,15 @@ func (a *attribution) give(k int, q *request, ms float64) {
 func (a *attribution) divide(k int, ending []*request, ms float64) {
 	var later float64
 	for _, q := range ending[min(1, len(ending)):] {
-		later += max(q.work(a.costs), 1e-6)
+		later += max(q.work(a.costs), minWork)
 	}
 	for i, q := range ending {
-		work := max(q.work(a.costs), 1e-6)
+		work := max(q.work(a.costs), minWork)
 		if i > 0 {
 			a.give(k, q, ms*work/later)
 			continue
 		}
-		first := min(max(ms-later, 0.05*ms*work/(work+later)), ms*work/(work+later))
+		first := min(max(ms-later, minFirstShare*ms*work/(work+later)), ms*work/(work+later))
 		a.give(k, q, first)
 		ms -= first
 	}
