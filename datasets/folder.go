@@ -17,11 +17,11 @@ import (
 )
 
 var (
-	audioName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|oga|opus|m4a|webm|weba)$`)
-	imageName    = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|bmp|tiff?)$`)
+	audioName    = hub.AudioName
+	imageName    = hub.ImageName
 	tableName    = regexp.MustCompile(`(?i)\.(parquet|jsonl?|ndjson|csv|tsv)(\.gz|\.zst)?$`)
 	harName      = regexp.MustCompile(`(?i)\.har(\.gz|\.zst)?$`)
-	metadataName = regexp.MustCompile(`(^|/)metadata\.(csv|jsonl|parquet)$`)
+	metadataName = hub.MetadataName
 )
 
 // folder is a local folder and the paths of its files, with slashes, in order.

@@ -11,13 +11,18 @@ import (
 // tableKinds holds the endings of files of rows, most wanted first.
 var tableKinds = []string{".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv"}
 
+// These match the files of a folder of media, on the Hub and on disk alike.
 var (
-	mediaName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|opus|m4a|webm|jpe?g|png|webp|gif)$`)
-	metadataName = regexp.MustCompile(`(^|/)metadata\.(csv|jsonl|parquet)$`)
-	notData      = regexp.MustCompile(`(^|/)(\.|__|(dataset_infos?|dataset_dict|config|state)\.json$)`)
-	shardName    = regexp.MustCompile(`^data/([\w.]+)-\d{5}-of-\d{5}`)
-	splitWord    = regexp.MustCompile(`(?:^|[-._ 0-9/])(train|training|validation|valid|val|dev|test|testing|eval|evaluation)[-._ 0-9/]`)
-	splitOfWord  = map[string]string{
+	AudioName    = regexp.MustCompile(`(?i)\.(wav|flac|mp3|ogg|oga|opus|m4a|webm|weba)$`)
+	ImageName    = regexp.MustCompile(`(?i)\.(jpe?g|png|webp|gif|bmp|tiff?)$`)
+	MetadataName = regexp.MustCompile(`(^|/)metadata\.(csv|jsonl|parquet)$`)
+)
+
+var (
+	notData     = regexp.MustCompile(`(^|/)(\.|__|(dataset_infos?|dataset_dict|config|state)\.json$)`)
+	shardName   = regexp.MustCompile(`^data/([\w.]+)-\d{5}-of-\d{5}`)
+	splitWord   = regexp.MustCompile(`(?:^|[-._ 0-9/])(train|training|validation|valid|val|dev|test|testing|eval|evaluation)[-._ 0-9/]`)
+	splitOfWord = map[string]string{
 		"training": "train",
 		"valid":    "validation", "val": "validation", "dev": "validation",
 		"testing": "test", "eval": "test", "evaluation": "test",
@@ -28,7 +33,7 @@ func tableKind(name string) string {
 	return path.Ext(strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst"))
 }
 
-func isMedia(name string) bool { return mediaName.MatchString(name) }
+func isMedia(name string) bool { return AudioName.MatchString(name) || ImageName.MatchString(name) }
 
 func isData(name string) bool {
 	return !notData.MatchString(name) && (isMedia(name) || slices.Contains(tableKinds, tableKind(name)))
@@ -99,7 +104,7 @@ func splitsByName(paths []string) map[string][]string {
 	return map[string][]string{"train": paths}
 }
 
-func isTable(name string) bool { return !isMedia(name) && !metadataName.MatchString(name) }
+func isTable(name string) bool { return !isMedia(name) && !MetadataName.MatchString(name) }
 
 // oneKind keeps one form of data that was uploaded in several.
 func oneKind(paths []string) []string {
@@ -108,7 +113,7 @@ func oneKind(paths []string) []string {
 			return tables
 		}
 	}
-	return append(keep(paths, metadataName.MatchString), keep(paths, isMedia)...)
+	return append(keep(paths, MetadataName.MatchString), keep(paths, isMedia)...)
 }
 
 var globSyntax = strings.NewReplacer(`\*\*/`, `(?:.*/)?`, `\*\*`, `.*`, `\*`, `[^/]*`, `\?`, `[^/]`, `\[!`, `[^`, `\[`, `[`, `\]`, `]`)

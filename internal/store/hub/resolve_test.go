@@ -58,6 +58,7 @@ func TestResolve(t *testing.T) {
 		"words":    repoOf("", "my_dev.jsonl.gz my_dev.csv train/1.jsonl latest.jsonl dataset_infos.json"),
 		"plain":    repoOf("", "ShareGPT.json raw/part1.json clean.py"),
 		"clips":    repoOf("", "b.wav a.wav metadata.csv"),
+		"rarer":    repoOf("", "a.oga b.weba c.bmp d.tif e.TIFF f.txt"),
 		"code":     repoOf("", "loader.py"),
 		"broken":   repoOf("---\nconfigs: [\n---\n", "a.json"),
 	} {
@@ -81,6 +82,7 @@ func TestResolve(t *testing.T) {
 		{"plain", "", "", "ShareGPT.json"},
 		{"plain/raw/part1.json", "", "", "raw/part1.json"},
 		{"clips", "", "", "metadata.csv a.wav b.wav"},
+		{"rarer", "", "", "a.oga b.weba c.bmp d.tif e.TIFF"},
 		{"code", "", "", "audio or image files"},
 		{"broken", "", "", "name one file after the id"},
 	}
