@@ -26,8 +26,6 @@ func blocksOf(r *Request, taker *shape.Taker) (b promptBlocks, err error) {
 	if r.Body == nil {
 		return b, nil
 	}
-	// Where a body names no model, a gateway goes by the beginning of the path.
-	gateway, _, _ := strings.Cut(r.Target, dialect.BarePath(r.Target))
 	data, err := r.Body.load()
 	var s *shape.Shape
 	switch {
@@ -37,7 +35,7 @@ func blocksOf(r *Request, taker *shape.Taker) (b promptBlocks, err error) {
 		if err != nil {
 			return b, err
 		}
-		return promptBlocks{all: prefix.For(cmp.Or(f.Model, gateway), f.blocks()), preamble: f.outline().preamble}, nil
+		return promptBlocks{all: prefix.For(r.servedBy(f.Model), f.blocks()), preamble: f.outline().preamble}, nil
 	case r.Body.form == Shaped:
 		s, err = shape.Parse(data)
 	default:
@@ -46,7 +44,7 @@ func blocksOf(r *Request, taker *shape.Taker) (b promptBlocks, err error) {
 	if s == nil {
 		return b, err
 	}
-	b.all, b.fixed = prefix.For(cmp.Or(s.Model, gateway), prefix.OfShape(s)), r.Body.form == Exact
+	b.all, b.fixed = prefix.For(r.servedBy(s.Model), prefix.OfShape(s)), r.Body.form == Exact
 	end := 0
 	for i, turn := range s.Turns {
 		inPreamble := b.preamble == end && (turn.Role == "system" || turn.Role == "developer")
@@ -65,4 +63,11 @@ func blocksOf(r *Request, taker *shape.Taker) (b promptBlocks, err error) {
 		}
 	}
 	return b, nil
+}
+
+// servedBy names whose prefix cache the request meets: the model of its body or, where
+// that names none, the beginning of its path, by which a gateway then goes.
+func (r *Request) servedBy(model string) string {
+	gateway, _, _ := strings.Cut(r.Target, dialect.BarePath(r.Target))
+	return cmp.Or(model, gateway)
 }

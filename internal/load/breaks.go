@@ -2,7 +2,6 @@ package load
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -82,8 +81,7 @@ func layoutOf(r *Request, data []byte) (*prefix.Layout, error) {
 	default:
 		layOutExact(l, r.open(data), r.Input.Tokens)
 	}
-	gateway, _, _ := strings.Cut(r.Target, dialect.BarePath(r.Target))
-	l.Model = cmp.Or(l.Model, gateway)
+	l.Model = r.servedBy(l.Model)
 	return l, nil
 }
 

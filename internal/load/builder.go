@@ -184,13 +184,13 @@ func (b *Builder) account(list Requests) error {
 		total += n
 	}
 	if total > 0 {
-		b.Warnf("Left out of the trace: %s (%s).", counted(total, "request"), skipped)
+		b.Warnf("Left out of the trace: %s (%s).", english.Plural(total, "request", ""), skipped)
 	}
 	if b.shrinks() {
 		b.Warnf("--input-scale made the prompts %g times as long as they were.", b.InputScale)
 	}
 	if b.shortened.prompts > 0 {
-		b.Warnf("--max-input-len %d shortened %s, by %s in all.", b.MaxInputLen, counted(b.shortened.prompts, "prompt"), counted(b.shortened.tokens, "token"))
+		b.Warnf("--max-input-len %d shortened %s, by %s in all.", b.MaxInputLen, english.Plural(b.shortened.prompts, "prompt", ""), english.Plural(b.shortened.tokens, "token", ""))
 	}
 	for _, err := range list {
 		return err
@@ -226,23 +226,19 @@ func (b *Builder) chooseLoad(ctx context.Context, list Requests) (_ Requests, er
 		return nil, err
 	}
 	if missing := b.NumPrompts - t.length; missing > 0 && b.NoOversample {
-		b.Warnf("The source has only %s of the %s asked for.", counted(t.length, "request"), humanize.Comma(int64(b.NumPrompts)))
+		b.Warnf("The source has only %s of the %s asked for.", english.Plural(t.length, "request", ""), humanize.Comma(int64(b.NumPrompts)))
 	} else if missing > 0 {
 		if list, err = Oversample(ctx, t, b.NumPrompts, b.draws); err != nil {
 			return nil, err
 		}
 		b.repeats = missing
 		b.Warnf("Repeats make up %s of the %s, since the source has only %s. A repeat hits the prefix cache; --no-oversample sends none.",
-			humanize.Comma(int64(missing)), counted(b.NumPrompts, "request"), humanize.Comma(int64(t.length)))
+			humanize.Comma(int64(missing)), english.Plural(b.NumPrompts, "request", ""), humanize.Comma(int64(t.length)))
 	}
 	if b.Rate == 0 {
 		return list, nil
 	}
 	return Paced(ctx, list, t.length+b.repeats, b.arrivals())
-}
-
-func counted(n int, noun string) string {
-	return humanize.Comma(int64(n)) + " " + english.PluralWord(n, noun, "")
 }
 
 func (b *Builder) draws() func(n int) int { return rand.New(rand.NewPCG(uint64(b.Seed), 0)).IntN }

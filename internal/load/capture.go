@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
@@ -39,13 +41,13 @@ func (b *Builder) AddCaptures(ctx context.Context, paths []string) error {
 		}
 	}
 	if dropped > 0 {
-		b.Warnf("The recording dropped %s, so the trace is lighter than the traffic was.", counted(dropped, "exchange"))
+		b.Warnf("The recording dropped %s, so the trace is lighter than the traffic was.", english.Plural(dropped, "exchange", ""))
 	}
 	if missing := measure.Missing(reader.Runs(), b.Select); missing > 0 {
-		b.Warnf("The trace lacks %s of segments that were deleted, by retention or by hand, or left out.", counted(int(missing), "exchange"))
+		b.Warnf("The trace lacks %s of segments that were deleted, by retention or by hand, or left out.", english.Plural(int(missing), "exchange", ""))
 	}
 	if damage := reader.Damage(); len(damage) > 0 {
-		b.Warnf("The capture is damaged in %s, and what was lost is not in the trace; `tokentape verify` says more.", counted(len(damage), "place"))
+		b.Warnf("The capture is damaged in %s, and what was lost is not in the trace; `tokentape verify` says more.", english.Plural(len(damage), "place", ""))
 	}
 	b.add(source, fromZero(kept))
 	return nil

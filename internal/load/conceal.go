@@ -40,9 +40,5 @@ func (c *concealer) conceal(r *Request) {
 	}
 	run := r.ID[:max(0, strings.LastIndexByte(r.ID, '/'))]
 	r.ClientIDs, r.Labels = c.ClientIDs(r.ClientIDs), slices.Clone(r.Labels)
-	for i, label := range r.Labels {
-		if !slices.Contains(c.textLabels[run], label.Name) {
-			r.Labels[i].Value = c.Value(label.Value)
-		}
-	}
+	c.ConcealLabels(r.Labels, c.textLabels[run])
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/prefix"
 	"github.com/tokentape/tokentape/internal/api/content"
@@ -65,15 +67,15 @@ func newCopier(ctx context.Context, t *Trace, table *sessionTable) (*copier, err
 	})
 	warnf := func(format string, args ...any) { c.warnings = append(c.warnings, fmt.Sprintf(format, args...)) }
 	if fixed > 0 {
-		warnf("The copies of %s are the same as the original, which has no text to make them differ: only audio or images, or a body of no known API. An engine that caches those serves them faster than new ones.", counted(fixed, "request"))
+		warnf("The copies of %s are the same as the original, which has no text to make them differ: only audio or images, or a body of no known API. An engine that caches those serves them faster than new ones.", english.Plural(fixed, "request", ""))
 	}
 	if media > 0 {
-		warnf("The copies of %s have the original's images or audio, which an engine may cache apart from the text.", counted(media, "request"))
+		warnf("The copies of %s have the original's images or audio, which an engine may cache apart from the text.", english.Plural(media, "request", ""))
 	}
 	if count == 1 && len(prompted) > 0 {
 		warnf("The source is one session, so its copies are taken to share its tools and system prompt, where it shows them, and nothing else.")
 	} else if same := len(prompted) - c.shared.Owners(); 10*same > len(prompted) {
-		warnf("In %d of %s, every prompt is also another session's, so their copies share all of it too and hit the prefix cache.", same, counted(len(prompted), "session"))
+		warnf("In %d of %s, every prompt is also another session's, so their copies share all of it too and hit the prefix cache.", same, english.Plural(len(prompted), "session", ""))
 	} else if gain := c.shared.SharedMisses(); len(table.sessions) == t.length && count >= 20 && gain > 0.05 {
 		warnf("Each session of the source is one request, so copies share all that any two requests did. If those were turns of one conversation, the cached share is up to %.0f points above what new users would give.", 100*gain)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/tidwall/gjson"
 
 	"github.com/tokentape/tokentape/capture"
@@ -63,16 +64,16 @@ func (b *Builder) AddDataset(ctx context.Context, name, path string) error {
 	kept, err := b.Spool.keep(ctx, list)
 	source.Skipped.Merge(dataset.Skipped())
 	if rows.imagesLeftOut > 0 {
-		b.Warnf("The source gives no sizes for the images of %s, so only their text is sent.", counted(rows.imagesLeftOut, "request"))
+		b.Warnf("The source gives no sizes for the images of %s, so only their text is sent.", english.Plural(rows.imagesLeftOut, "request", ""))
 	}
 	if rows.withoutPrompt > 0 {
 		if q := b.Select; len(b.Where) > 0 || q.Path != "" || !q.Since.IsZero() || !q.Until.IsZero() {
 			return optionsError(name + " has calls without their prompts, among which --where, --since, --until and --path cannot select; filter the file first")
 		}
-		b.Warnf("%s has no prompt for %s, so filler of the recorded length is sent, which shares no prefix.", name, counted(rows.withoutPrompt, "request"))
+		b.Warnf("%s has no prompt for %s, so filler of the recorded length is sent, which shares no prefix.", name, english.Plural(rows.withoutPrompt, "request", ""))
 	}
 	if rows.partlyLogged > 0 {
-		b.Warnf("%s holds too little text for the recorded length of %s, as when tools or a system prompt were not logged. They are sent as logged, so the load is lighter than it was.", name, counted(rows.partlyLogged, "prompt"))
+		b.Warnf("%s holds too little text for the recorded length of %s, as when tools or a system prompt were not logged. They are sent as logged, so the load is lighter than it was.", name, english.Plural(rows.partlyLogged, "prompt", ""))
 	}
 	b.add(source, fromZero(rows.linked(kept)))
 	return err

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tokentape/tokentape/capture"
 	"github.com/tokentape/tokentape/internal/analysis/measure"
 	"github.com/tokentape/tokentape/internal/analysis/query"
@@ -197,13 +199,13 @@ func (f *Follower) Warnings() []string {
 	warnings := slices.Concat(f.builder.warnings, measure.DamageWarnings(damage))
 	if deleted > 0 {
 		warnings = append(warnings, fmt.Sprintf("Deleted from the followed capture before it was read, and so not sent: %s. "+
-			"Its retention must outlast --delay and any backlog.", counted(int(deleted), "exchange")))
+			"Its retention must outlast --delay and any backlog.", english.Plural(int(deleted), "exchange", "")))
 	}
 	if len(f.skipped) > 0 {
 		warnings = append(warnings, fmt.Sprintf("Left out of the followed requests: %s.", f.skipped))
 	}
 	if f.read > 0 && f.selected == 0 {
-		warnings = append(warnings, fmt.Sprintf("--where, --path and --only-model selected nothing of %s.", counted(f.read, "exchange")))
+		warnings = append(warnings, fmt.Sprintf("--where, --path and --only-model selected nothing of %s.", english.Plural(f.read, "exchange", "")))
 	}
 	return warnings
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // A graph holds what a pass through a trace must know ahead, so that it can forget
@@ -88,7 +90,7 @@ func (g *graph) warn(warnings []string) []string {
 	if g.crossing == 0 {
 		return warnings
 	}
-	return append(slices.Clip(warnings), fmt.Sprintf("Left out: %s from one session to another. A request waits only for those of its own session.", counted(g.crossing, "link")))
+	return append(slices.Clip(warnings), fmt.Sprintf("Left out: %s from one session to another. A request waits only for those of its own session.", english.Plural(g.crossing, "link", "")))
 }
 
 // A walk is one pass through a graph's trace.

@@ -102,15 +102,15 @@ func figureRows(figures []compare.Row) [][]string {
 		if r.Figure == "wer" {
 			places = 4
 		}
-		low, high := percent(r.Low), percent(r.High)
+		low, high := percentChange(r.Low), percentChange(r.High)
 		if r.OnValue {
 			low, high = Decimal(r.NewLow, places), Decimal(r.NewHigh, places)
 		}
-		base, new, change := Decimal(r.Base, places), Decimal(r.New, places), percent(r.Change)
+		base, new, change := Decimal(r.Base, places), Decimal(r.New, places), percentChange(r.Change)
 		if r.InPoints {
-			base, new, change = sharePercent(r.Base), sharePercent(r.New), points(r.Change)
+			base, new, change = percent(r.Base, 1), percent(r.New, 1), points(r.Change)
 			if low, high = points(r.Low), points(r.High); r.OnValue {
-				low, high = sharePercent(r.NewLow), sharePercent(r.NewHigh)
+				low, high = percent(r.NewLow, 1), percent(r.NewHigh, 1)
 			}
 		}
 		interval := low + " to " + high
@@ -128,7 +128,7 @@ func figureRows(figures []compare.Row) [][]string {
 	return rows
 }
 
-func percent(change measure.Number) string {
+func percentChange(change measure.Number) string {
 	switch {
 	case !change.Known():
 		return absent
@@ -146,7 +146,7 @@ func sliceRows(p *compare.Pairs) [][]string {
 	for i, parts := range [][]compare.Slice{p.ByPromptLength, p.ByModel, p.ByTime} {
 		by := []string{"prompt length", "model", "time"}[i]
 		for _, s := range parts {
-			rows = append(rows, []string{by, Plain(s.Label, nameLength), strconv.Itoa(s.Count), Decimal(s.Base, 2), Decimal(s.New, 2), percent(s.Change)})
+			rows = append(rows, []string{by, Plain(s.Label, nameLength), strconv.Itoa(s.Count), Decimal(s.Base, 2), Decimal(s.New, 2), percentChange(s.Change)})
 			by = ""
 		}
 	}

@@ -49,7 +49,7 @@ func sideAnswerRows(base, new *compare.SideAnswers) [][]string {
 	}
 	add("Judged", base.Judged, new.Judged)
 	if base.Judged+new.Judged > 0 {
-		rows = append(rows, []string{"Malformed", sharePercent(base.MalformedShare()), sharePercent(new.MalformedShare())})
+		rows = append(rows, []string{"Malformed", percent(base.MalformedShare(), 1), percent(new.MalformedShare(), 1)})
 	}
 	addEach("Malformed: ", base.Failed, new.Failed)
 	for _, skip := range answer.Skips {
@@ -67,16 +67,16 @@ func driftRows(drifts []compare.Drift) [][]string {
 	for _, d := range drifts {
 		interval := absent
 		if d.Low.Known() && d.High.Known() {
-			interval = sharePercent(d.Low) + " to " + sharePercent(d.High)
+			interval = percent(d.Low, 1) + " to " + percent(d.High, 1)
 		}
-		rows = append(rows, []string{d.Kind, strconv.Itoa(d.Requests), sharePercent(d.Differ), sharePercent(d.Floor), sharePercent(d.Drift), interval})
+		rows = append(rows, []string{d.Kind, strconv.Itoa(d.Requests), percent(d.Differ, 1), percent(d.Floor, 1), percent(d.Drift, 1), interval})
 	}
 	return rows
 }
 
 func partedRows(t *compare.Texts) [][]string {
 	row := func(label string, count int) []string {
-		return []string{label, strconv.Itoa(count), sharePercent(measure.Ratio(count, t.Compared))}
+		return []string{label, strconv.Itoa(count), percent(measure.Ratio(count, t.Compared), 1)}
 	}
 	rows := [][]string{{"", "Answers", "Share"}, row("Equal", t.Equal)}
 	for i, count := range t.Parted {
@@ -85,13 +85,6 @@ func partedRows(t *compare.Texts) [][]string {
 		}
 	}
 	return rows
-}
-
-func sharePercent(share measure.Number) string {
-	if !share.Known() {
-		return absent
-	}
-	return Decimal(100*share, 1) + "%"
 }
 
 func points(change measure.Number) string {

@@ -64,6 +64,13 @@ func Decimal(n measure.Number, places int) string {
 	return strconv.FormatFloat(float64(n), 'f', places, 64)
 }
 
+func percent(share measure.Number, places int) string {
+	if !share.Known() {
+		return absent
+	}
+	return Decimal(100*share, places) + "%"
+}
+
 // Seconds writes a time in seconds, to the millisecond.
 func Seconds(d time.Duration) string { return Decimal(measure.Number(d.Seconds()), 3) }
 

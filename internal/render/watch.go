@@ -60,7 +60,7 @@ func (f *Frame) Lines(screen Screen) []string {
 		say("%s req/s and %s output tok/s%s, over %s s of traffic", Decimal(s.RequestThroughput(), 2), Decimal(s.OutputThroughput(), 1), goodput, Decimal(s.Seconds(), 0))
 	}
 	if e := s.Engine; e != nil {
-		say("Engine at its peaks: %s waiting, %s running, KV use %s", Decimal(e.Waiting, 0), Decimal(e.Running, 0), percentOrAbsent(e.KVUse))
+		say("Engine at its peaks: %s waiting, %s running, KV use %s", Decimal(e.Waiting, 0), Decimal(e.Running, 0), percent(e.KVUse, 0))
 	}
 	if s.Exchanges() > 0 || s.Engine != nil {
 		p.printf("\n")
@@ -143,13 +143,6 @@ func briefLatency(d *measure.Distribution) string {
 
 func briefMilliseconds(ms measure.Number) string {
 	return strings.TrimSuffix(shortMilliseconds(ms), " ms")
-}
-
-func percentOrAbsent(share measure.Number) string {
-	if !share.Known() {
-		return absent
-	}
-	return Decimal(100*share, 0) + "%"
 }
 
 // shortDuration writes 5m for 5m0s.

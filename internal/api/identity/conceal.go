@@ -50,9 +50,14 @@ func (c Concealer) Conceal(x *capture.Exchange, textLabels []string) {
 		*id = c.Value(*id)
 	}
 	ids.Client = c.ClientIDs(ids.Client)
-	for i, label := range x.Labels {
+	c.ConcealLabels(x.Labels, textLabels)
+}
+
+// ConcealLabels replaces the values in place, but for those that textLabels names.
+func (c Concealer) ConcealLabels(labels []capture.Label, textLabels []string) {
+	for i, label := range labels {
 		if !slices.Contains(textLabels, label.Name) {
-			x.Labels[i].Value = c.Value(label.Value)
+			labels[i].Value = c.Value(label.Value)
 		}
 	}
 }

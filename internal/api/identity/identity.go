@@ -43,13 +43,6 @@ func Of(ids []capture.ClientID, role capture.IDRole) string {
 	return ""
 }
 
-// Read returns the ids of a request whose body has no Content-Encoding.
-func Read(header []capture.Header, body []byte) capture.IDs {
-	r := Request{rules: NoRules, header: header}
-	dialect.Members(body, r.Member)
-	return r.ids()
-}
-
 func (r *Request) ids() (ids capture.IDs) {
 	if len(r.header)+len(r.members) == 0 {
 		return ids

@@ -27,6 +27,13 @@ const (
 var codexBody = fmt.Sprintf(`{"model":"m","input":"I am %[2]s", "prompt_cache_key":%[1]q,"client_metadata":`+
 	`{"session_id":%[1]q,"thread_id":%[2]q,"x-codex-window-id":"%[2]s:0","x-codex-turn-metadata":%[3]q}}`, tree, child, codexMetadata)
 
+// idsIn returns the ids of a request whose body has no Content-Encoding.
+func idsIn(header []capture.Header, body []byte) capture.IDs {
+	r := Request{rules: NoRules, header: header}
+	dialect.Members(body, r.Member)
+	return r.ids()
+}
+
 func lines(raw string) (header []capture.Header) {
 	for line := range strings.Lines(raw) {
 		name, value, _ := strings.Cut(line, ":")
@@ -74,7 +81,7 @@ func TestKnownClients(t *testing.T) {
 				t.Errorf("%s: the %s is %q, want %q", name, role, got, want)
 			}
 		}
-		if diff := cmp.Diff(ids, Read(lines(c.header), []byte(c.body))); diff != "" {
+		if diff := cmp.Diff(ids, idsIn(lines(c.header), []byte(c.body))); diff != "" {
 			t.Errorf("%s: Read differs:\n%s", name, diff)
 		}
 	}
@@ -174,10 +181,10 @@ var uuid = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-
 // A replay has the body of a full capture, or filler, and none of the headers.
 func TestRefreshedRequestsHaveTheSameStructure(t *testing.T) {
 	for name, c := range clients {
-		recorded := Read(lines(c.header), []byte(c.body)).Client
+		recorded := idsIn(lines(c.header), []byte(c.body)).Client
 		for _, body := range []string{`{"model":"m",` + strings.Replace(c.body[1:], "}", `"a":1}`, strings.Count(" "+c.body, " {}")), `{"model":"m"}`} {
 			header, edited := Refresh(recorded, "salt", nil, []byte(body))
-			sent := Read(header, edited).Client
+			sent := idsIn(header, edited).Client
 			if body == `{"model":"m"}` && name == "no proof" && string(edited) != body || len(sent) != len(recorded) || !json.Valid(edited) {
 				t.Fatalf("%s: sent %v and %s", name, header, edited)
 			}
@@ -194,7 +201,7 @@ func TestRefreshedRequestsHaveTheSameStructure(t *testing.T) {
 func TestRefreshFollowsIDsIntoOtherPlacesButNotThePrompt(t *testing.T) {
 	header := lines("X-Codex-Turn-Metadata: " + codexMetadata + "\r\nX-Route: to/" + child)
 	before := slices.Clone(header)
-	got, body := Refresh(Read(lines(codexHeader), []byte(codexBody)).Client, "salt", header, []byte(codexBody))
+	got, body := Refresh(idsIn(lines(codexHeader), []byte(codexBody)).Client, "salt", header, []byte(codexBody))
 	newTree, newChild := capture.HeaderValue(got, "session-id"), capture.HeaderValue(got, "thread-id")
 	if !uuid.MatchString(newTree) || !uuid.MatchString(newChild) || newTree == newChild || !slices.Equal(header, before) {
 		t.Fatalf("got %v", got)
@@ -212,7 +219,7 @@ func TestRefreshFollowsIDsIntoOtherPlacesButNotThePrompt(t *testing.T) {
 
 func TestRefreshLeavesWhatOnlyResemblesAShortID(t *testing.T) {
 	const body = `{"metadata":{"session_id":"1","n":11},"user":"u1"}`
-	_, got := Refresh(Read(nil, []byte(body)).Client, "salt", nil, []byte(body))
+	_, got := Refresh(idsIn(nil, []byte(body)).Client, "salt", nil, []byte(body))
 	if uuid.ReplaceAllString(string(got), "1") != body || string(got) == body {
 		t.Errorf("got %s", got)
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/tokentape/tokentape/capture"
@@ -67,7 +66,7 @@ func waterfallSection(s *series.Series) section {
 
 // promptTokens is empty if the length is not known.
 func promptTokens(c capture.Count) string {
-	text := humanize.Comma(int64(c.Tokens)) + " " + english.PluralWord(c.Tokens, "token", "")
+	text := english.Plural(c.Tokens, "token", "")
 	switch c.Source {
 	case "":
 		return ""
