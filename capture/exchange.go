@@ -1,5 +1,9 @@
 // Package capture holds the Exchange, the one record that the proxy and the
 // replay engine both write, and the store that keeps exchanges on disk.
+//
+// A capture is a folder of segment files. [Create] returns a [Writer], which queues
+// exchanges and commits them from a goroutine of its own. [Open] returns a [Reader],
+// which merges the segments in order of start, also while they are being written.
 package capture
 
 import (

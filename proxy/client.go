@@ -189,9 +189,9 @@ func (c *client) isInterrupted() bool {
 	return c.interrupted
 }
 
-// drainInput ends our side and reads what the client is still sending, yielding
-// before each piece of in is discarded. Closing on unread bytes sends a reset,
-// which can destroy the reply before the client has read it.
+// drainInput ends our side and reads what the client is still sending. It is an
+// iterator, which yields before each piece of in is discarded. Closing on unread
+// bytes sends a reset, which can destroy the reply before the client has read it.
 func (c *client) drainInput(yield func() bool) {
 	const longest, silence = 10 * time.Second, time.Second
 	c.sock.CloseWrite()

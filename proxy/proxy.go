@@ -3,6 +3,10 @@
 //
 // Recording may fail; serving goes on. What could not be kept is counted in the
 // capture, the log and the metrics.
+//
+// To follow a request, read serve.go (connections are accepted), client.go (fasthttp
+// parses a head), relay.go (the exchange from start to end), upload.go and reply.go
+// (its two directions), and recording.go (the copy goes to the capture).
 package proxy
 
 import (

@@ -1,5 +1,9 @@
 // Package job is the one way to send a load, keep and ship its capture,
 // summarise it and be interrupted. Replay, bench, sweep and demo all go through it.
+//
+// It is also how commands read captures. [Open] finds one on disk or in object
+// storage, [Select] narrows it to some exchanges, and [Summarize] measures those
+// into the [Result] that package render prints.
 package job
 
 import (

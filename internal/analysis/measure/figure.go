@@ -1,4 +1,8 @@
 // Package measure turns exchanges into figures. It reads no file and no clock.
+//
+// A [Figure], such as TTFT, is defined for one exchange. A [Tally] takes exchanges one
+// at a time and gives their [Summary], with a [Distribution] of each figure. What was
+// not observed is [Absent], and never zero.
 package measure
 
 import (

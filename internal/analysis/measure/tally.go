@@ -11,9 +11,9 @@ import (
 	"github.com/tokentape/tokentape/internal/analysis/session"
 )
 
-// Clients choose model names and paths, and engines error types, so their
-// numbers are capped.
 const (
+	// Model names and paths come from clients, and error types from engines, so
+	// the rows of the breakdown and of the errors are capped.
 	maxRows   = 32
 	maxErrors = 20
 	// exactGroupValues is the Distribution.Exact of a group or a row of the breakdown.
@@ -66,6 +66,7 @@ type Tally struct {
 	rows    map[rowKey]*BreakdownRow
 	// last is the row of the exchange before.
 	last *BreakdownRow
+	// gaps holds the present exchange's ITLs, and is reused for the next.
 	gaps []time.Duration
 	// other takes the exchanges of unknown routes. It is nil until there is one.
 	other *Tally

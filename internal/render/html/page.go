@@ -1,4 +1,8 @@
 // Package html writes figures as one page that needs no network.
+//
+// Each kind of result, such as a [Report], fills a page with tiles and sections of
+// tables and charts. The one template, page.html, writes it with the styles and the
+// scripts that draw the charts inside.
 package html
 
 import (

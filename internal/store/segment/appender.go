@@ -16,6 +16,8 @@ import (
 // of it, so that a huge body is not held three times over.
 const spillSize = 4 << 20
 
+// Under heavy load, a body below smallBody is searched for known pieces only if
+// one lies in its first smallOpening bytes.
 const smallBody, smallOpening = 4 << 10, 384
 
 // ErrGone says that a live segment was deleted, moved or cut by someone else.
@@ -98,8 +100,8 @@ func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 	stream.long = len(body) >= longBody
 	// body[unwritten:at] is new, and is written in one go when a known piece ends it.
 	at, unwritten := 0, 0
-	// In a flood, a small body that opens with nothing known is not searched further.
-	// If a later one quotes it, that one is.
+	// Traffic too heavy for zstd's search cuts this one short too. A later body that
+	// quotes a small one is still searched whole.
 	end := len(body)
 	if end < smallBody && stream.effort == stream.huffmanOnly {
 		end = min(end, smallOpening)
@@ -129,7 +131,7 @@ func (a *Appender) AddRequest(ranges []Range, body []byte) []Range {
 		table.noteLong(added)
 	} else if len(body) >= 1<<10 {
 		// Deduplicated bytes are refunded, so conversations get full zstd at any rate.
-		// A stock reply that a flood repeats is too short to be one.
+		// The least size keeps out the short stock replies that a load test repeats.
 		stream.thorough.charge(min(added-int64(len(body))/2, 0))
 	}
 	return ranges

@@ -124,7 +124,7 @@ func (l *Loop) run() {
 			if !l.read(s, space) {
 				woke = true
 			} else if pause > 0 {
-				pause = min(pause, s.patience())
+				pause = min(pause, s.maxPause())
 			}
 		}
 		clear(ready)
@@ -159,9 +159,9 @@ func (l *Loop) read(s *stream, space []byte) bool {
 	return false
 }
 
-// patience is how long the stream can be left unread. A read has one stamp, so
+// maxPause is how long the stream can be left unread. A read has one stamp, so
 // that must be far below the gap between its chunks.
-func (s *stream) patience() time.Duration {
+func (s *stream) maxPause() time.Duration {
 	if !s.conn.last.Kernel || s.reads == 0 {
 		return 0
 	}

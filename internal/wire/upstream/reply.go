@@ -59,6 +59,9 @@ var (
 // as a stream, worth the system calls that move it to a Loop and back.
 const trickleReads = 3
 
+// smallRead is the most bytes in such a read.
+const smallRead = 8 << 10
+
 // Receive reads the reply to a request of the given method, and returns when it
 // ended. The error is nil if the reply was whole; otherwise it is ErrAborted,
 // ErrTimeout, that of Drain, or says how the engine broke off. A 101 reply ends
@@ -100,7 +103,7 @@ type reply struct {
 	watched   bool // for silence
 	final     bool // the last head has been read
 	upgraded  bool
-	backlog   bool
+	backlog   bool // the forwarder must Drain before the next read
 	body      http1.Body
 
 	conn    *Conn
@@ -108,7 +111,7 @@ type reply struct {
 	scanner http1.HeadScanner
 	partial []byte // of a head that spans reads
 	head    Head
-	trickle int
+	trickle int // small reads in a row
 
 	headOnly, untilClose, keepAlive bool
 	// announced says that the head promises a stream, which need not prove itself one.
@@ -130,7 +133,7 @@ func (r *reply) read() error {
 	}
 	defer b.Release()
 	r.take(b.Bytes, b.At)
-	if r.trickle++; !r.final || len(b.Bytes) > 8<<10 {
+	if r.trickle++; !r.final || len(b.Bytes) > smallRead {
 		r.trickle = 0
 	} else if r.announced {
 		r.announced, r.trickle = false, trickleReads
