@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,10 +25,27 @@ func TestAReportAddsUpTheCountsOfEveryWarning(t *testing.T) {
 			links.early.Add(1)
 			links.resumed.Add(1)
 		}
-		return append(missed.warnings(sent), links.warnings(sent)...)
+		return slices.Concat(missed.warnings(sent), links.warnings(sent),
+			[]string{missedReadingsWarning(n, sent), stoppedWarning(context.Canceled, sent)})
 	}
-	got := reported(stored(1, 4), stored(2, 5))
-	if want := len(missedEditWarnings) + 2; strings.Count(got, "3 of 9 requests") != want || strings.Contains(got, "%!") {
-		t.Errorf("want %d warnings about 3 of 9 requests, got:\n%s", want, got)
+	for _, c := range []struct {
+		first, second []string
+		n, sent       string
+	}{
+		{stored(1, 4), stored(2, 5), "3", "9"},
+		{stored(1, 1), stored(1, 1), "2", "2"},
+		{stored(1, 1), stored(1100, 1200), "1,101", "1,201"},
+	} {
+		got := reported(c.first, c.second)
+		for counts, want := range map[string]int{
+			c.n + " of " + c.sent + " requests": len(missedEditWarnings) + 2,
+			c.n + " of " + c.sent + " readings": 1,
+			"after " + c.sent + " requests":     1,
+			"%!":                                0,
+		} {
+			if strings.Count(got, counts) != want {
+				t.Errorf("want %d warnings with %q, got:\n%s", want, counts, got)
+			}
+		}
 	}
 }

@@ -224,12 +224,7 @@ func (a *activeRun) warnings(stopped error) []string {
 	sent, _ := a.sender.Counts()
 	warnings := append(a.missed.warnings(sent), a.links.warnings(sent)...)
 	if stopped != nil {
-		why := stopped.Error()
-		if errors.Is(stopped, context.Canceled) {
-			why = "it was interrupted"
-		}
-		warnings = append(warnings, fmt.Sprintf("The run stopped early, after %s: %s. Those in flight count as cancelled, so the figures favour short requests.",
-			english.Plural(sent, "request", ""), why))
+		warnings = append(warnings, stoppedWarning(stopped, sent))
 	}
 	if a.sender.OutOfSockets() {
 		warnings = append(warnings, "tokentape ran out of file descriptors or local ports, so some requests left late. "+
@@ -239,4 +234,13 @@ func (a *activeRun) warnings(stopped error) []string {
 		warnings = append(warnings, "The trace was looped, and its repeats can hit the prefix cache. --cache salt makes each loop cold.")
 	}
 	return warnings
+}
+
+func stoppedWarning(cause error, sent int) string {
+	why := cause.Error()
+	if errors.Is(cause, context.Canceled) {
+		why = "it was interrupted"
+	}
+	return fmt.Sprintf("The run stopped early, after %s: %s. Those in flight count as cancelled, so the figures favour short requests.",
+		english.Plural(sent, "request", ""), why)
 }

@@ -32,9 +32,13 @@ func (a *activeRun) sampleEngine(ctx context.Context) {
 	})
 	if missed > 0 {
 		a.update(func(run *capture.Run) {
-			run.Warnings = append(run.Warnings, fmt.Sprintf("%d of %s of the engine's metrics failed.", missed, english.Plural(asked, "reading", "")))
+			run.Warnings = append(run.Warnings, missedReadingsWarning(missed, asked))
 		})
 	}
+}
+
+func missedReadingsWarning(missed, asked int) string {
+	return fmt.Sprintf("%d of %s of the engine's metrics failed.", missed, english.Plural(asked, "reading", ""))
 }
 
 func everyOther(samples []capture.EngineSample) []capture.EngineSample {

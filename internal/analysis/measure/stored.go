@@ -13,7 +13,9 @@ import (
 
 var (
 	// ownCounts finds the counts of a run's own work in one of its warnings. Other numbers
-	// there are about its trace, and so are the same in every repeat and shard.
+	// there are about its trace, and so are the same in every repeat and shard. Package
+	// replay words them, and its missed_test.go holds them against this pattern. Release
+	// 0.1.0 also wrote "pinned requests".
 	ownCounts = regexp.MustCompile(`\b\d[\d,]* of \d[\d,]* (request|pinned request|reading)s?\b|\bafter \d[\d,]* requests?\b`)
 	digits    = regexp.MustCompile(`\d[\d,]*`)
 )
