@@ -101,6 +101,8 @@ func runOf(sources []*source) Run {
 	return run
 }
 
+const whatACaptureIs = "the folder that a proxy or a replay recorded in"
+
 func (r *Reader) load(paths []string) error {
 	// A segment that is sealed meanwhile can be missed under both of its names, so
 	// the folders are listed again.
@@ -109,11 +111,13 @@ func (r *Reader) load(paths []string) error {
 		again = round == 0
 		for _, path := range paths {
 			files, err := segmentsAt(path)
-			if err != nil {
+			if errors.Is(err, fs.ErrNotExist) {
+				return fmt.Errorf("opening the capture: %w; give %s", err, whatACaptureIs)
+			} else if err != nil {
 				return fmt.Errorf("opening the capture: %w", err)
 			}
 			if len(files) == 0 {
-				return fmt.Errorf("%s holds no capture: no file in it ends in %s or %s", path, segment.SealedSuffix, segment.LiveSuffix)
+				return fmt.Errorf("%s holds no capture: no file in it ends in %s or %s; give %s", path, segment.SealedSuffix, segment.LiveSuffix, whatACaptureIs)
 			}
 			for _, file := range files {
 				if seen[file] {
@@ -134,7 +138,7 @@ func (r *Reader) load(paths []string) error {
 	if len(r.sources) > 0 {
 		return nil
 	}
-	problems := []string{"no segment of the capture can be read"}
+	problems := []string{"no segment of the capture can be read; a capture is " + whatACaptureIs + ", not a dataset or a trace"}
 	for _, d := range r.Damage() {
 		problems = append(problems, d.String())
 	}

@@ -29,7 +29,7 @@ func ParseFaults(words []string) (map[Fault]float64, error) {
 		name, value, _ := strings.Cut(word, "=")
 		share, err := strconv.ParseFloat(value, 64)
 		if err != nil || !(share >= 0) || !slices.Contains(faults, Fault(name)) {
-			return nil, fmt.Errorf("%q: want one of %v and a share, such as cut=0.05", word, faults)
+			return nil, fmt.Errorf("%q: want refuse, error, cut or stall and a share, such as cut=0.05", word)
 		}
 		shares[Fault(name)] += share
 		sum += share

@@ -131,7 +131,7 @@ func selectionWarnings(s *Summary, stored []capture.Run, o Options) []string {
 	q := o.Query
 	selected := o.Keep != nil || q.Path != "" || q.Model != "" || !q.Since.IsZero() || !q.Until.IsZero()
 	w.add(s.Exchanges() == 0 && !selected, "There are no exchanges to measure.")
-	w.add(s.Exchanges() == 0 && selected, "No exchange matches the selection.")
+	w.add(s.Exchanges() == 0 && selected, "No exchange matches the selection. Leave out its flags one by one to see which excludes them.")
 	shapes := slices.ContainsFunc(stored, func(run capture.Run) bool { return settings.Parse(run.Settings).Record == "shape" })
 	w.add(s.Exchanges() == 0 && o.Keep != nil && shapes,
 		"In a shape-only capture, ids and the labels that come from requests are keyed hashes, which --by and export show.")
