@@ -149,3 +149,17 @@ func TestShowAndSlowestGiveAnExchangeTheSameKeys(t *testing.T) {
 		}
 	}
 }
+
+func TestShowSaysThatItLeavesPausesOut(t *testing.T) {
+	x := chatOf("An answer", "Why?")
+	var at time.Duration
+	for _, gap := range []time.Duration{10, 10, 400, 10, 10, 100, 10, 10, 300, 10, 10, 200} {
+		at += gap * time.Millisecond
+		x.Reply.Events = append(x.Reply.Events, capture.Event{At: at})
+	}
+	text, object := printShown(t, &Shown{Exchange: x}, false)
+	got := object.Get(`timeline.#(event=="resume")#.at_ms|@ugly`).Raw
+	if got != "[420,860,1080]" || !strings.Contains(text, "the 3 longest of 4 pauses") {
+		t.Errorf("output goes on at %s in\n%s", got, text)
+	}
+}

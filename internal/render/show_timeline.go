@@ -45,7 +45,8 @@ func timelineOf(x *capture.Exchange) (all []moment) {
 		if i := slices.IndexFunc(events, func(e capture.Event) bool { return !e.Reasoning }); i > 0 {
 			add(events[i].At, "first_answer", "first output after the reasoning")
 		}
-		for _, i := range pauses(events) {
+		longest := pauses(events)
+		for _, i := range slices.Sorted(slices.Values(longest[:min(len(longest), maxPauses)])) {
 			add(events[i-1].At, "pause", fmt.Sprintf("pause after output %d of %d", i, len(events)))
 			add(events[i].At, "resume", "output goes on")
 		}
@@ -70,7 +71,7 @@ func lagWords(lag capture.Lag) string {
 	return joinPresent(", ", part(lag.Upload, "of upload"), part(lag.Turn, "for its turn"), part(lag.Slot, "for a slot"), part(lag.Connect, "to connect"))
 }
 
-// pauses returns the events that end the longest gaps, of those that stand out.
+// pauses returns the events that end the gaps that stand out, the longest first.
 func pauses(events []capture.Event) []int {
 	const least, timesMedian = 50 * time.Millisecond, 5
 	gap := func(i int) time.Duration { return events[i].At - events[i-1].At }
@@ -85,9 +86,7 @@ func pauses(events []capture.Event) []int {
 	}
 	slices.SortStableFunc(ends, func(a, b int) int { return cmp.Compare(gap(b), gap(a)) })
 	limit := max(least, timesMedian*gap(ends[len(ends)/2]))
-	ends = slices.DeleteFunc(ends[:min(len(ends), maxPauses)], func(i int) bool { return gap(i) < limit })
-	slices.Sort(ends)
-	return ends
+	return slices.DeleteFunc(ends, func(i int) bool { return gap(i) < limit })
 }
 
 func milliseconds(d time.Duration) string { return Decimal(measure.Milliseconds(d), 1) }
@@ -95,6 +94,9 @@ func milliseconds(d time.Duration) string { return Decimal(measure.Milliseconds(
 func timelineSection(x *capture.Exchange) Section {
 	row := func(at, after, words string) []string { return []string{fmt.Sprintf("%10s %10s", at, after), words} }
 	out, moments := Section{Title: "Timeline", Rows: [][]string{row("At (ms)", "After", "")}}, timelineOf(x)
+	if n := len(pauses(x.Reply.Events)); n > maxPauses {
+		out.Title = fmt.Sprintf("Timeline, with the %d longest of %d pauses", maxPauses, n)
+	}
 	for i, m := range moments {
 		after := ""
 		if i > 0 {
