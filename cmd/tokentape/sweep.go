@@ -53,6 +53,7 @@ and ends early once it has plainly failed.
 		cache:    "leave the engine's prefix cache, make each step cold with a salt, or call its reset route (default salt)",
 	})
 	flags.Lookup("goodput").Usage = "a request must be within " + limitsHelp
+	flags.Lookup("timeout").Usage += "; a limit on ttft or e2el cuts it to about a step's length"
 	flags.Lookup("request-rate").Usage = "start the search at `R` requests a second, and ignore the source's own times"
 	flags.Lookup("scale").Usage = "search for the highest multiple of the source's sessions, starting at `X`; implies --sessions"
 	flags.Lookup("users").Usage = "search for the most sessions at once, starting at `N`; implies --sessions"

@@ -120,7 +120,7 @@ func (p *Plan) ProfileSection() Section {
 		{"Slots", describeLimit(profile.Slots, "--slots")},
 		{"Tokens a step", describeLimit(profile.BatchTokens, "--batch-tokens")},
 		{"Cache (tokens)", describeLimit(profile.CacheTokens, "--cache-tokens")},
-		{"Seen", fmt.Sprintf("up to %s at once, prompts of up to %s tokens, busy %.0f%% of the time", english.Plural(seen.Streams, "stream", ""), humanize.Comma(int64(seen.Input)), 100*seen.Busy)},
+		{"Seen", fmt.Sprintf("up to %s at once, prompts of up to %s tokens, with a request open %.0f%% of the time", english.Plural(seen.Streams, "stream", ""), humanize.Comma(int64(seen.Input)), 100*seen.Busy)},
 	}}
 	if profile.TokensPerFrame >= 1.05 {
 		s.Rows = append(s.Rows, []string{"Tokens a frame", significant(profile.TokensPerFrame)})

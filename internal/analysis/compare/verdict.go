@@ -155,7 +155,7 @@ func (c *Comparison) explainMethod(base, new *input) {
 		c.Method = WithoutMethod
 	case base.Runs == 1 && new.Runs == 1:
 		c.Method = ByBlocks
-		remedy := "Use replay --runs 3 to include it."
+		remedy := "Make three runs to include it (replay --runs 3, or bench --append-result)."
 		if c.follows {
 			remedy = "To include it, " + withoutFollow(fewestRuns) + "."
 		}
