@@ -14,6 +14,7 @@ import (
 
 // needs lists the further programs that a page or its script in testdata runs.
 var needs = map[string][]string{
+	"README":       {"espeak-ng"},
 	"agents":       {"python3"},
 	"production":   {"curl"},
 	"release-gate": {"python3"},
