@@ -1,6 +1,17 @@
 # Fails if a candidate engine is slower than the current one, or answers differently.
 # Copy it to .github/workflows/, and run it by hand or call it from the workflow that
 # starts the candidate. docs/guides/release-gate.md explains the commands.
+#
+# Before the first run:
+# - Give a self-hosted runner near the engines tokentape on its PATH. In a clone of
+#   tokentape: GOBIN=/usr/local/bin go install ./cmd/tokentape
+# - Put a trace on it: tokentape import ./capture --busiest 5m -o /srv/peak.jsonl.zst
+#   The job sends it 12 times, so 5 minutes take an hour.
+# - If the engines need a key, keep it in the secret ENGINE_API_KEY. A calling workflow
+#   must pass that on.
+#
+# Both engines must already be serving, under the trace's model name: the job does not
+# wait for one to load. It fails on any verdict but not_worse, inconclusive included.
 name: Release gate
 
 on:
@@ -20,6 +31,9 @@ on:
         required: true
   workflow_call:
     inputs: *inputs
+    secrets:
+      ENGINE_API_KEY:
+        required: false
 
 permissions: {}
 
@@ -28,13 +42,13 @@ concurrency: release-gate
 
 jobs:
   gate:
-    # A machine near the engines, with tokentape on its PATH.
     runs-on: self-hosted
     timeout-minutes: 180
     env:
       BASE_URL: ${{ inputs.base-url }}
       NEW_URL: ${{ inputs.new-url }}
       TRACE: ${{ inputs.trace }}
+      OPENAI_API_KEY: ${{ secrets.ENGINE_API_KEY }}
     steps:
       # --out adds to a folder, so the steps work in one that each job finds empty.
       - name: Is it slower?
