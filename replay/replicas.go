@@ -47,7 +47,7 @@ func (r *replicas) connect(ctx context.Context, o *Options, host string) error {
 		}
 		r.pools = append(r.pools, pool)
 		if err := pool.Warm(ctx, 1); err != nil {
-			return fmt.Errorf("cannot reach the engine at %s: %w; nothing was sent", pool.URL(), err)
+			return fmt.Errorf("%w; nothing was sent", engine.Unreachable(pool.URL(), err))
 		}
 		client, err := engine.New(pool.URL(), o.Header, pool.TLSConfig())
 		if err != nil {

@@ -15,7 +15,7 @@ func newDemoCommand() *cobra.Command {
 		Short: "Record, replay, compare and plan against simulated engines",
 		Long: `Record chat traffic through the proxy in front of a simulated engine, replay it
 against a slower one, compare the two, and plan for three times the traffic. It
-takes about 10 seconds, needs no network, and leaves its captures and a report in
+takes 10 to 15 seconds, needs no network, and leaves its captures and a report in
 a new folder under ./runs.`,
 		Example: "  tokentape demo",
 		Args:    noArguments("takes no arguments"),

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,12 +99,20 @@ func explainValueError(flag *pflag.Flag, err error) error {
 	return errors.New("want a number")
 }
 
-// similarFlags returns up to three flags that hold name, or are a typo away from it.
+// namesakes pairs the flags that mean the same in different commands.
+var namesakes = map[string]string{
+	"upstream": "base-url", "base-url": "upstream",
+	"upstream-ca": "ca-file", "ca-file": "upstream-ca",
+	"record": "anonymize", "anonymize": "record",
+}
+
+// similarFlags returns name's namesake, or up to three flags that hold name or are a typo
+// away from it.
 func similarFlags(flags *pflag.FlagSet, name string) (similar []string) {
 	if len(name) < 3 {
 		return nil
 	}
-	if flag := flags.Lookup(name); flag != nil {
+	if flag := cmp.Or(flags.Lookup(name), flags.Lookup(namesakes[name])); flag != nil {
 		return []string{"--" + flag.Name}
 	}
 	flags.VisitAll(func(flag *pflag.Flag) {

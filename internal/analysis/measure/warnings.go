@@ -152,7 +152,7 @@ func (w *warnings) addTiming(s *Summary, counts warningCounts, paced bool) {
 
 func (w *warnings) addTokens(s *Summary, counts warningCounts) {
 	w.add(s.Output.Estimated > 0,
-		"Output tokens are estimated for %s, which gave no usage. TPOT and token throughput rest on that estimate. Have clients ask for usage.",
+		"Output tokens are estimated for %s, which gave no usage. TPOT and token throughput rest on that estimate. Have clients ask for usage; in a chat, that is stream_options.include_usage.",
 		outOf(s.Output.Estimated, s.Completed, "reply"))
 	w.add(s.Input.Estimated > 0, "Input tokens are estimated for %s.", outOf(s.Input.Estimated, s.Completed, "request"))
 	w.add(s.Output.FromTokenizer > 0, "Output tokens of %s were counted by the tokenizer, not the engine.", outOf(s.Output.FromTokenizer, s.Completed, "reply"))

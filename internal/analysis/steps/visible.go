@@ -45,7 +45,7 @@ func (r *Recording) checkRequests(in window) error {
 	case requests >= fewestRequests && lumped > (tokens-unstreamed)/4:
 		return refuse(Buffered, "%.0f%% of the streamed tokens came in lumps, so something buffers the replies", 100*lumped/(tokens-unstreamed))
 	case watched < fewestRequests:
-		return refuse(TooLittle, "a fit takes %d streamed replies, and it had %.0f", fewestRequests, watched)
+		return refuse(TooLittle, "inferring the engine's costs takes %d streamed replies, not %.0f", fewestRequests, watched)
 	case counted < requests/2:
 		return refuse(NoCounts, "%.0f%% of the requests have no count of their prompt's tokens", 100-100*counted/requests)
 	}
@@ -75,7 +75,7 @@ func (r *Recording) checkSteps(in window) (shared bool, err error) {
 		}
 	}
 	if steps < fewestSteps {
-		return false, refuse(TooLittle, "a fit takes %d steps, and it had %.0f", fewestSteps, steps)
+		return false, refuse(TooLittle, "inferring the engine's costs takes %d of its steps, not %.0f", fewestSteps, steps)
 	}
 	if several < fewestShared {
 		return false, nil

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -134,7 +135,7 @@ func (c *Client) call(ctx context.Context, method, route string, body []byte) ([
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot reach the engine at %s%s: %w", c.origin, c.path, err)
+		return nil, Unreachable(c.origin+c.path.String(), err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
@@ -169,4 +170,13 @@ func (c *Client) WaitReady(ctx context.Context, patience time.Duration) error {
 			return ctx.Err()
 		}
 	}
+}
+
+// Unreachable is the error for an engine at address that err kept us from talking to.
+func Unreachable(address string, err error) error {
+	remedy := ""
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		remedy = "; start it, or correct its address"
+	}
+	return fmt.Errorf("cannot reach the engine at %s: %w%s", address, err, remedy)
 }
