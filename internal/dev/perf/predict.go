@@ -61,7 +61,20 @@ type engineSeconds struct{ Queue, Prefill float64 }
 
 const recordingFile = "recording.json"
 
-// predict checks plan, and the split of report --slowest, against real engines.
+// predict checks plan, and the split of report --slowest, against real engines with
+// 8 slots and 256 tokens a step. It takes about 16 minutes, and an idle machine.
+//
+// A burst gives an engine's capacity. Then three loads of Poisson arrivals take turns: a
+// light one at 50%, a heavy one at 80%, and another mix at 70% of its own capacity, with
+// prompts twice as long and replies half as long. plan fits only the light runs, in
+// copies without the engine's own times, and predicts each other run from its arrivals
+// and lengths. The most load is the highest scale of a light trace at which 90% of the
+// requests meet limits on TTFT and TPOT.
+//
+// Prompts of seven times the mean length are planted in further runs, and every stream
+// that ran from such a prompt's arrival to its first token should name it. Queue times
+// are held against llama.cpp's timings for each request, and against vLLM's /metrics
+// for each run's mean.
 func (r *rig) predict() error {
 	var recordings []*engineRecord
 	for _, engine := range realEngines {

@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"strconv"
@@ -38,8 +39,7 @@ func (r *rig) vllmClient() error {
 }
 
 // benchRound leaves out of a chunk's CPU what a run of one short request takes,
-// since vLLM's client spends seconds on its imports. On few streams, the noise
-// of those seconds outweighs the rest.
+// since vLLM's client spends seconds on its imports.
 func (r *rig) benchRound(command func(flags ...string) *exec.Cmd, model string, l load) ([]float64, error) {
 	run := func(streams, chunks int) (cost, error) {
 		p, err := startProcess(command("--endpoint-type", "openai-chat", "--endpoint", "/v1/chat/completions", "--base-url", "http://"+r.engine,
@@ -71,6 +71,10 @@ func (r *rig) benchRound(command func(flags ...string) *exec.Cmd, model string, 
 	v, err := measureErrors(l, used, seen)
 	if err != nil {
 		return nil, err
+	}
+	// On fewer streams, the noise in those seconds outweighs the rest.
+	if l.streams < 1000 {
+		v.cpuPerChunk = math.NaN()
 	}
 	return []float64{
 		percentile(v.itl, 50), percentile(v.itl, 99), percentile(v.ttft, 50), percentile(v.ttft, 99),
