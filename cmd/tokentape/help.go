@@ -7,11 +7,12 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
+
+	"github.com/tokentape/tokentape/internal/render"
 )
 
 const (
@@ -76,19 +77,7 @@ type helpWriter struct {
 
 // wrap writes text after the prefix first, and its later lines after the prefix later.
 func (w helpWriter) wrap(first, later, text string) {
-	fmt.Fprintln(w, first+strings.Join(fill(strings.Fields(text), w.width-len(later)), "\n"+later))
-}
-
-// fill joins words into lines of at most width characters. A longer word gets its own.
-func fill(words []string, width int) (lines []string) {
-	for _, word := range words {
-		if last := len(lines) - 1; last >= 0 && utf8.RuneCountInString(lines[last]+" "+word) <= width {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
+	fmt.Fprintln(w, first+strings.Join(render.Fill(strings.Fields(text), w.width-len(later), "", ""), "\n"+later))
 }
 
 // examples writes a command for each line of text. A long one is broken before a flag,
@@ -99,7 +88,7 @@ func (w helpWriter) examples(text string) {
 	for line := range strings.SplitSeq(text, "\n") {
 		if len(line) > w.width {
 			parts := strings.Split(strings.ReplaceAll(line, " --", "\n--"), "\n")
-			line = strings.Join(fill(parts, w.width-len(continuation+indent)), continuation+"\n"+indent)
+			line = strings.Join(render.Fill(parts, w.width-len(continuation+indent), "", ""), continuation+"\n"+indent)
 		}
 		fmt.Fprintln(w, line)
 	}

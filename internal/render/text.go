@@ -129,10 +129,16 @@ func (p *page) section(s Section) {
 func (p *page) wrap(first, later, text string) { p.wrapWithin(wrapWidth, first, later, text) }
 
 func (p *page) wrapWithin(width int, first, later, text string) {
+	p.printf("%s\n", strings.Join(Fill(strings.Fields(text), width, first, later), "\n"))
+}
+
+// Fill joins words into lines of at most width characters, of which the first begins with
+// first, and the others with later. A longer word gets a line of its own.
+func Fill(words []string, width int, first, later string) (lines []string) {
 	line, empty := first, true
-	for word := range strings.FieldsSeq(text) {
+	for _, word := range words {
 		if !empty && utf8.RuneCountInString(line+word) >= width {
-			p.printf("%s\n", line)
+			lines = append(lines, line)
 			line, empty = later, true
 		}
 		if !empty {
@@ -140,7 +146,7 @@ func (p *page) wrapWithin(width int, first, later, text string) {
 		}
 		line, empty = line+word, false
 	}
-	p.printf("%s\n", line)
+	return append(lines, line)
 }
 
 func (p *page) flush(w io.Writer) error {
