@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tokentape/tokentape/internal/dev/testenv"
 	"github.com/tokentape/tokentape/internal/wire/socket/sockettest"
 )
 
@@ -112,10 +112,7 @@ func TestProxySpeaksTLSBothWays(t *testing.T) {
 
 func TestProxyRelaysAHundredLargeUploadsInBoundedMemory(t *testing.T) {
 	// The test's own binary may hold the race detector, which multiplies memory.
-	program, dir := filepath.Join(t.TempDir(), "tokentape"), t.TempDir()
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, ".").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
+	program, dir := testenv.Tokentape(t), t.TempDir()
 	s := startSidecar(t, program, digestingEngine(t), dir, "--client-timeout", "5m")
 	body, digest := noise(25 << 20)
 	var uploads sync.WaitGroup

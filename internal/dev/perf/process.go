@@ -33,9 +33,16 @@ type process struct {
 	err    error
 }
 
-func (r *rig) start(stdout io.Writer, args ...string) (*process, error) {
+// offline returns a command that does not ask the Hub, and ends with the benchmark.
+func (r *rig) offline(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(r.ctx, args[0], args[1:]...)
-	cmd.Stdout, cmd.Env = stdout, append(os.Environ(), "HF_HUB_OFFLINE=1")
+	cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1")
+	return cmd
+}
+
+func (r *rig) start(stdout io.Writer, args ...string) (*process, error) {
+	cmd := r.offline(args...)
+	cmd.Stdout = stdout
 	return startProcess(cmd)
 }
 

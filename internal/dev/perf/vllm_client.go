@@ -18,9 +18,7 @@ import (
 func (r *rig) vllmClient() error {
 	return testenv.With(func(t testenv.T) error {
 		ours := func(flags ...string) *exec.Cmd {
-			cmd := exec.CommandContext(r.ctx, r.tokentape, append([]string{"bench", "serve"}, flags...)...)
-			cmd.Env = append(os.Environ(), "HF_HUB_OFFLINE=1")
-			return cmd
+			return r.offline(append([]string{r.tokentape, "bench", "serve"}, flags...)...)
 		}
 		theirs := func(flags ...string) *exec.Cmd { return testenv.VLLMBench(t, flags...) }
 		for _, streams := range []int{r.scaled(100), r.scaled(1000)} {

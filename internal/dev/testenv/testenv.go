@@ -77,7 +77,7 @@ func Program(t T, name string) string {
 func Tokentape(t T) string {
 	t.Helper()
 	binary := filepath.Join(t.TempDir(), "tokentape")
-	build := exec.Command("go", "build", "-o", binary, "./cmd/tokentape")
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/tokentape")
 	build.Dir = Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, out)
